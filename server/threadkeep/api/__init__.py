@@ -1,0 +1,1 @@
+"""HTTP, WebSocket and SSE: thin shells over the turn runner."""

@@ -1,0 +1,94 @@
+"""Messages and quotations as the context rules see them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from threadkeep.context.tokens import MESSAGE_OVERHEAD, TokenCounter, load_counter
+from threadkeep.objects import RecallSource, Role
+
+
+@dataclass(slots=True)
+class HistoryMessage:
+    role: Role
+    content: str
+    seq: int = 0
+    name: str | None = None
+    created_at: datetime | None = None
+    tokens: int | None = None
+    """The size of `content` by the counter in use, if it is already known."""
+
+    @property
+    def speaker(self) -> str:
+        return self.name or self.role
+
+    @property
+    def is_blank(self) -> bool:
+        return not self.content or self.content.isspace()
+
+
+@dataclass(slots=True)
+class Quotation:
+    """Text quoted word for word in one prompt: an old message, or a passage."""
+
+    source: RecallSource
+    text: str
+    label: str = ""
+    """A message's speaker, or a document's name."""
+    created_at: datetime | None = None
+    """Set for messages only."""
+    tokens: int | None = None
+    """The size of `text` by the counter in use, if it is already known."""
+
+
+def message_tokens(message: HistoryMessage, count: TokenCounter) -> int:
+    """What a message costs in a prompt. A blank one is never sent."""
+    if message.is_blank:
+        return 0
+    content = count(message.content) if message.tokens is None else message.tokens
+    label = (
+        count(message.speaker) + 2
+        if message.role == "system" or (message.name and message.role == "user")
+        else 0
+    )
+    return content + label + MESSAGE_OVERHEAD
+
+
+def messages_to_text(messages: Iterable[HistoryMessage], *, numbered: bool = False) -> str:
+    """A transcript: `speaker: text` for each message that is not blank, under one date line a day.
+
+    With `numbered`, each starts with `[seq]`, so that a model can cite it.
+    """
+    lines = []
+    day = None
+    for message in messages:
+        if message.is_blank:
+            continue
+        if message.created_at and message.created_at.date() != day:
+            day = message.created_at.date()
+            lines.append(f"({day.isoformat()})")
+        number = f"[{message.seq}] " if numbered else ""
+        lines.append(f"{number}{message.speaker}: {message.content}")
+    return "\n".join(lines)
+
+
+def trim_context(
+    messages: Sequence[HistoryMessage],
+    *,
+    max_tokens: int | None = None,
+    max_messages: int | None = None,
+    count: TokenCounter | None = None,
+) -> list[HistoryMessage]:
+    """The longest unbroken run of the newest messages within both limits. Blank ones count for neither."""
+    tokens = spoken = 0
+    start = len(messages)
+    for message in reversed(messages):
+        spoken += not message.is_blank
+        if max_messages is not None and spoken > max_messages:
+            break
+        if max_tokens is not None:
+            tokens += message_tokens(message, count or load_counter())
+            if tokens > max_tokens:
+                break
+        start -= 1
+    return list(messages[start:])

@@ -1,0 +1,136 @@
+"""Token counters: tiktoken with no network, a Hugging Face tokenizer, or an estimate."""
+
+import base64
+import gzip
+import math
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from types import FunctionType
+
+from threadkeep.errors import ConfigurationError
+from threadkeep.objects import PromptMessage
+
+MESSAGE_OVERHEAD = 4
+REQUEST_OVERHEAD = 3
+
+# Byte-pair merging is quadratic in an unbroken run, and a very long one overflows tiktoken's stack.
+_SLICE_CHARS = 4000
+
+
+@dataclass(frozen=True)
+class TokenCounter:
+    """Call it with a text to get that text's size in tokens."""
+
+    name: str
+    count_slice: Callable[[str], int]
+
+    def __call__(self, text: str, *, stop_after: float = math.inf) -> int:
+        """Past `stop_after` the result is only a lower bound, which makes refusing huge text cheap."""
+        total = 0
+        for start in range(0, len(text), _SLICE_CHARS):
+            total += self.count_slice(text[start : start + _SLICE_CHARS])
+            if total > stop_after:
+                break
+        return total
+
+    def request(self, messages: Iterable[PromptMessage]) -> int:
+        return REQUEST_OVERHEAD + sum(self(message["content"]) + MESSAGE_OVERHEAD for message in messages)
+
+    def fitting_length(self, text: str, tokens: int) -> int:
+        """How many leading characters of `text` fit in `tokens`."""
+        low, high = 0, min(len(text), max(tokens, 1))
+        while self(text[:high]) <= tokens:
+            if high == len(text):
+                return high
+            low, high = high, min(len(text), high * 2)
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (middle, high) if self(text[:middle]) <= tokens else (low, middle)
+        return low
+
+
+@cache
+def load_counter(name: str = "o200k_base") -> TokenCounter:
+    """`o200k_base`, `cl100k_base`, `estimate` or `hf:NAME_OR_PATH`. Loading can take a second."""
+    if name == "estimate":
+        return TokenCounter(name, _estimate)
+    if name.startswith("hf:"):
+        return TokenCounter(name, _hugging_face(name.removeprefix("hf:")))
+    if name in ("o200k_base", "cl100k_base"):
+        return TokenCounter(name, _tiktoken(name))
+    raise ConfigurationError(f"Unknown tokenizer {name!r}. Use o200k_base, cl100k_base, estimate or hf:NAME.")
+
+
+_PIECES = re.compile(
+    r"(?P<letters>[A-Za-z]+)|(?P<digits>[0-9]+)|(?P<space>[ \t\r\n]+)"
+    r"|(?P<cjk>[\u3000-\u30ff\u3400-\u9fff\uac00-\ud7af\uff00-\uffef]+)|.",
+    re.DOTALL,
+)
+
+
+def _estimate(text: str) -> int:
+    """Errs high: a low guess overflows the window, while a high one only folds a little early."""
+    total = 0.0
+    for piece in _PIECES.finditer(text):
+        length = piece.end() - piece.start()
+        match piece.lastgroup:
+            case "letters":
+                total += max(1.15, length / 4.5)
+            case "digits":
+                total += 1 + length / 2.5
+            case "space":
+                total += 0 if piece.group() == " " else 1 + length / 16
+            case "cjk":
+                total += 1.6 * length
+            case _:
+                total += max(1, 0.75 * len(piece.group().encode(errors="replace")))
+    return math.ceil(total)
+
+
+def _tiktoken(name: str) -> Callable[[str], int]:
+    import tiktoken
+    from tiktoken_ext import openai_public
+
+    def shipped_ranks(*_: object, **__: object) -> dict[bytes, int]:
+        packed = files(__package__).joinpath("vocabularies", f"{name}.tiktoken.gz").read_bytes()
+        pairs = (line.split() for line in gzip.decompress(packed).splitlines())
+        return {base64.b64decode(token): int(rank) for token, rank in pairs}
+
+    # tiktoken's definition holds the split pattern but downloads the ranks, so run a copy that reads ours.
+    definition = FunctionType(
+        getattr(openai_public, name).__code__, vars(openai_public) | {"load_tiktoken_bpe": shipped_ranks}
+    )
+    encoding = tiktoken.Encoding(**definition())
+    return lambda text: len(encoding.encode_ordinary(text))
+
+
+def _hugging_face(name_or_path: str) -> Callable[[str], int]:
+    try:
+        from huggingface_hub import hf_hub_download
+        from tokenizers import Tokenizer
+    except ImportError:
+        raise ConfigurationError(
+            "A Hugging Face tokenizer needs threadkeep's `hf` extra. Install it, "
+            "or set THREADKEEP_TOKENIZER=o200k_base."
+        ) from None
+    path = Path(name_or_path).expanduser()
+    try:
+        if path.is_dir():
+            path /= "tokenizer.json"
+        elif not path.exists():
+            path = Path(hf_hub_download(name_or_path, "tokenizer.json"))
+        tokenizer = Tokenizer.from_file(str(path))
+    except Exception as error:  # tokenizers raises plain Exception
+        raise ConfigurationError(
+            f"Cannot load the tokenizer hf:{name_or_path} ({type(error).__name__}). "
+            "Set THREADKEEP_TOKENIZER to a model name on the hub or a folder that holds tokenizer.json."
+        ) from error
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    # A typed "<|im_end|>" is text, and takes as many tokens as text does.
+    tokenizer.encode_special_tokens = True
+    return lambda text: len(tokenizer.encode(text, add_special_tokens=False))

@@ -1,0 +1,72 @@
+"""The one error tree. Each class has the API's stable code and its HTTP status."""
+
+from typing import ClassVar
+
+
+class ThreadkeepError(Exception):
+    """The message says what was wrong and what to do. It holds no secret and no message text."""
+
+    code: ClassVar[str] = "internal"
+    http_status: ClassVar[int] = 500
+
+    @property
+    def message(self) -> str:
+        return str(self)
+
+
+class InvalidRequestError(ThreadkeepError):
+    code = "invalid_request"
+    http_status = 422
+
+
+class ContextOverflowError(ThreadkeepError):
+    """Something that may not be cut does not fit the model's window."""
+
+    code = "context_overflow"
+    http_status = 422
+
+
+class UnauthorizedError(ThreadkeepError):
+    code = "unauthorized"
+    http_status = 401
+
+
+class ForbiddenError(ThreadkeepError):
+    code = "forbidden"
+    http_status = 403
+
+
+class NotFoundError(ThreadkeepError):
+    code = "not_found"
+    http_status = 404
+
+
+class ConflictError(ThreadkeepError):
+    code = "conflict"
+    http_status = 409
+
+
+class TooLargeError(ThreadkeepError):
+    code = "too_large"
+    http_status = 413
+
+
+class RateLimitedError(ThreadkeepError):
+    code = "rate_limited"
+    http_status = 429
+
+
+class ProviderError(ThreadkeepError):
+    code = "provider_error"
+    http_status = 502
+
+
+class UnavailableError(ThreadkeepError):
+    """The server or its database cannot serve this now. Trying again later can help."""
+
+    code = "unavailable"
+    http_status = 503
+
+
+class ConfigurationError(ThreadkeepError):
+    """A setting or the installation is wrong, and the operator must change it."""

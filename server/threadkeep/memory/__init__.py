@@ -1,0 +1,1 @@
+"""What is remembered: summaries, citations, recall and documents."""

@@ -1,0 +1,262 @@
+"""The objects of the public API, shared by the server and the client."""
+
+import re
+import secrets
+from datetime import datetime
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+from typing_extensions import TypedDict
+
+Role = Literal["user", "assistant", "system"]
+Status = Literal[
+    "queued", "streaming", "complete", "truncated", "filtered", "cancelled", "interrupted", "failed", "erased"
+]
+Kind = Literal["fact", "goal", "decision", "constraint", "question"]
+Reason = Literal["fold", "compress", "fallback", "edit", "restore", "rewind", "erase"]
+Why = Literal["replaced", "resolved", "compressed", "no_room", "edited"]
+Thinking = Literal["off", "low", "high"]
+RecallScope = Literal["off", "conversation", "user"]
+Purpose = Literal["reply", "fold", "ask", "embedding"]
+SeqRange = tuple[int, int]
+
+OPEN_STATUSES: tuple[Status, ...] = ("queued", "streaming")
+MAX_MESSAGE_BYTES = 1024 * 1024
+MAX_METADATA_BYTES = 16 * 1024
+MAX_WINDOW_TOKENS = 10_000_000
+# Model names go into URL paths, so no segment may climb out of one.
+MODEL_NAME_PATTERN = r"^[A-Za-z0-9][\w.:@+-]*(/[A-Za-z0-9][\w.:@+-]*)*$"
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def storable(text: str) -> str:
+    """Replace NUL and lone surrogates, which databases refuse, with U+FFFD."""
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def new_id(prefix: str, random_bytes: int = 10) -> str:
+    return f"{prefix}_{secrets.token_hex(random_bytes)}"
+
+
+class PromptMessage(TypedDict):
+    """One message of a request to a model, in the OpenAI shape."""
+
+    role: Role
+    content: str
+
+
+class Error(BaseModel):
+    code: str
+    message: str
+
+
+class ConversationSettings(BaseModel):
+    """Overrides of the server's settings for one conversation."""
+
+    model_config = ConfigDict(frozen=True)
+
+    model: Annotated[str, Field(max_length=200, pattern=MODEL_NAME_PATTERN)] | None = None
+    context_window: Annotated[int, Field(ge=256, le=MAX_WINDOW_TOKENS)] | None = None
+    output_reserve: Annotated[int, Field(ge=1, le=MAX_WINDOW_TOKENS)] | None = None
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    thinking: Thinking | None = None
+    max_recent_messages: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
+    recall: RecallScope | None = None
+
+
+class SummaryState(BaseModel):
+    version: int
+    through_seq: int
+    pending: bool
+    last_error: Error | None
+
+
+class Conversation(BaseModel):
+    id: str
+    key: str | None
+    title: str | None
+    user: str | None
+    metadata: dict[str, Any]
+    system: str | None
+    settings: dict[str, Any]
+    closed: bool
+    forked_from: str | None
+    created_at: datetime
+    updated_at: datetime
+    last_seq: int
+    epoch: int
+    summary: SummaryState
+
+
+class Usage(BaseModel):
+    """Cached tokens are part of `input_tokens`; reasoning is part of `output_tokens`."""
+
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    estimated: bool = False
+
+
+class Message(BaseModel):
+    seq: int
+    role: Role
+    name: str | None = None
+    content: str
+    status: Status
+    key: str | None = None
+    reply_to: int | None = None
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    pinned: bool = False
+    retired: bool = False
+    created_at: datetime
+    error: Error | None = None
+    usage: Usage | None = None
+
+    @property
+    def is_final(self) -> bool:
+        return self.status not in OPEN_STATUSES
+
+
+class Turn(BaseModel):
+    message: Message | None
+    reply: Message
+
+
+class Statement(BaseModel):
+    """One line of a summary. It never changes: new text gets a new id."""
+
+    model_config = ConfigDict(frozen=True)
+
+    id: str = Field(default_factory=lambda: new_id("s", 5))
+    kind: Kind = "fact"
+    text: str
+    sources: tuple[int, ...] = ()
+    supported: bool = False
+    locked: bool = False
+    replaces: tuple[str, ...] = ()
+
+
+class RemovedStatement(BaseModel):
+    id: str
+    text: str
+    why: Why
+
+
+class MissedSentence(BaseModel):
+    seq: int
+    text: str
+
+
+class Summary(BaseModel):
+    """One version of a conversation's summary. The defaults are version 0: none yet."""
+
+    version: int = 0
+    through_seq: int = 0
+    reason: Reason | None = None
+    model: str | None = None
+    tokens: int = 0
+    attempts: int = 0
+    created_at: datetime | None = None
+    text: str = ""
+    statements: list[Statement] = Field(default_factory=list)
+    added: list[str] = Field(default_factory=list)
+    removed: list[RemovedStatement] = Field(default_factory=list)
+    missed: list[MissedSentence] = Field(default_factory=list)
+
+
+class TokenCounts(BaseModel):
+    system: int
+    summary: int
+    recent: int
+    recalled: int
+    current: int
+    total: int
+
+
+class RecalledMessage(BaseModel):
+    conversation_id: str
+    seq: int
+
+
+class RecalledDocument(BaseModel):
+    document_id: str
+    page: int
+    position: int = Field(description="The passage's place in the document, from 0.")
+
+
+class RecalledPassage(BaseModel):
+    passage: int = Field(description="An index into the turn's own `passages`.")
+
+
+RecallSource = RecalledMessage | RecalledDocument | RecalledPassage
+
+
+class Receipt(BaseModel):
+    model: str
+    parameters: dict[str, Any]
+    window: int
+    budget: int
+    tokens: TokenCounts
+    summary_version: int
+    summary_through_seq: int
+    statements_left_out: list[str]
+    pinned: list[int]
+    recent: list[SeqRange]
+    omitted: list[SeqRange]
+    skipped: list[int]
+    recalled: list[RecallSource]
+    messages: list[PromptMessage] | None = Field(default=None, exclude_if=lambda value: value is None)
+    sha256: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    erased: bool = False
+
+
+class Answer(BaseModel):
+    """What `ask` returns."""
+
+    content: str
+    status: Status
+    usage: Usage
+    receipt: Receipt
+
+
+class Resume(BaseModel):
+    idle_seconds: int
+    statements: list[Statement]
+    open_questions: list[Statement]
+    messages: list[Message]
+
+
+class Document(BaseModel):
+    id: str
+    name: str
+    pages: int
+    passages: int
+
+
+class Event(BaseModel):
+    id: str
+    at: datetime
+    action: str
+    conversation_id: str | None
+    key_id: str | None
+    details: dict[str, Any]
+
+
+class UsageTotal(BaseModel):
+    model: str
+    purpose: Purpose
+    calls: int
+    failed_calls: int
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+
+
+T = TypeVar("T")
+
+
+class Page(BaseModel, Generic[T]):
+    data: list[T]
+    has_more: bool = False
+    next: str | None = None

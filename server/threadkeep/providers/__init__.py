@@ -1,0 +1,1 @@
+"""One adapter for each model API, and one retry policy for them all."""

@@ -1,0 +1,1 @@
+"""Tables and queries. The only package that knows SQL or its dialects."""

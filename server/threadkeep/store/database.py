@@ -1,0 +1,135 @@
+"""Runs a store operation as one transaction, in one hop to a thread.
+
+An operation is a plain function whose first argument is a connection. Once it has started, it runs to its
+end even if the task that awaits it is cancelled, so a dropped socket cannot leave a transaction half done.
+"""
+
+import asyncio
+import json
+import sqlite3
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
+
+from threadkeep.errors import ConfigurationError, UnavailableError
+from threadkeep.logs import log
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Operation = Callable[Concatenate[Connection, P], T]
+
+_BUSY_SECONDS = 60
+_SQLITE_PRAGMAS = (
+    "journal_mode = WAL",
+    # An acknowledged message must outlast a power cut too.
+    "synchronous = FULL",
+    "foreign_keys = ON",
+    "secure_delete = ON",
+)
+
+
+class Database:
+    def __init__(self, url: str, *, pool_size: int = 8) -> None:
+        self.url = _with_driver(url)
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        self.engine = _create_engine(self.url, pool_size)
+        # SQLite takes one writer at a time, and a queue is fairer than its busy handler.
+        writers = 1 if self.is_sqlite else pool_size // 2
+        self._writers = ThreadPoolExecutor(writers, "store-write")
+        self._readers = ThreadPoolExecutor(
+            min(pool_size // 2, 3) if self.is_sqlite else writers, "store-read"
+        )
+
+    async def read(self, operation: Operation[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run an operation that only reads, on one consistent snapshot."""
+        work = partial(self._run, False, operation, args, kwargs)
+        return await asyncio.get_running_loop().run_in_executor(self._readers, work)
+
+    async def write(self, operation: Operation[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        work = partial(self._run, True, operation, args, kwargs)
+        return await asyncio.get_running_loop().run_in_executor(self._writers, work)
+
+    @contextmanager
+    def transaction(self, *, write: bool) -> Iterator[Connection]:
+        """The blocking form of `read` and `write`, for code that is not on the event loop."""
+        with self._translating_faults(), self.engine.connect() as connection, connection.begin():
+            if self.is_sqlite:
+                # With a plain BEGIN, a writer that reads first fails at once if another wrote meanwhile.
+                _driver(connection).execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            elif not write:
+                _driver(connection).execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            yield connection
+
+    def close(self) -> None:
+        """Wait for running operations, then close every connection."""
+        self._writers.shutdown()
+        self._readers.shutdown()
+        self.engine.dispose()
+
+    def _run(self, write: bool, operation: Callable[..., T], args: Any, kwargs: Any) -> T:
+        with self.transaction(write=write) as connection:
+            return operation(connection, *args, **kwargs)
+
+    @contextmanager
+    def _translating_faults(self) -> Iterator[None]:
+        driver = self.engine.dialect.loaded_dbapi
+        try:
+            yield
+        except (OperationalError, InterfaceError, PoolTimeoutError, driver.OperationalError) as error:
+            cause = error.orig if isinstance(error, DBAPIError) else error
+            log.error("database_unavailable", cause=str(cause).partition("\n")[0])
+            raise UnavailableError(
+                "The database cannot be used now: it may be full, busy or down. Try again later."
+            ) from error
+
+
+def _driver(connection: Connection) -> Any:
+    return connection.connection.driver_connection
+
+
+def _with_driver(text: str) -> URL:
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        raise ConfigurationError("THREADKEEP_DATABASE_URL is not a valid URL.") from None
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+        raise ConfigurationError("THREADKEEP_DATABASE_URL must be sqlite:///FILE or postgresql://HOST/NAME.")
+    return url.set(drivername="sqlite", database=str(Path(url.database or "").expanduser().absolute()))
+
+
+def _create_engine(url: URL, pool_size: int) -> Engine:
+    create = partial(
+        create_engine,
+        url,
+        pool_size=pool_size,
+        # Parameters hold message text, which must not reach a log through an exception.
+        hide_parameters=True,
+        json_serializer=partial(json.dumps, separators=(",", ":"), ensure_ascii=False),
+    )
+    if url.get_backend_name() == "postgresql":
+        try:
+            return create(connect_args={"connect_timeout": 5})
+        except ImportError:
+            raise ConfigurationError("PostgreSQL needs threadkeep's `postgres` extra. Install it.") from None
+
+    try:
+        Path(url.database or "").parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise ConfigurationError(f"THREADKEEP_DATABASE_URL: cannot make its folder: {error}") from None
+    engine = create(connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None})
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        for pragma in _SQLITE_PRAGMAS:
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine

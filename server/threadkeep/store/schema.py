@@ -1,0 +1,311 @@
+"""The tables. Only the migrations create them; a test keeps the two in step."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    text,
+)
+
+
+class UtcDateTime(TypeDecorator[datetime]):
+    """Stored without a zone, so that both databases agree whatever their own zone is."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+Json = JSON(none_as_null=True)
+Serial = BigInteger().with_variant(Integer, "sqlite")
+IS_OPEN = text("status IN ('queued', 'streaming')")
+"""Spelled out, not bound: SQLite uses a partial index only when a query repeats its very condition."""
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+    }
+)
+
+
+def conversation_column(*, primary_key: bool = True) -> Column[Any]:
+    return Column(
+        "conversation_id",
+        Text,
+        ForeignKey("conversations.id", ondelete="CASCADE"),
+        primary_key=primary_key,
+        nullable=False,
+    )
+
+
+def _partial(name: str, *columns: str, where: Any, unique: bool = False) -> Index:
+    return Index(name, *columns, unique=unique, sqlite_where=where, postgresql_where=where)
+
+
+conversations = Table(
+    "conversations",
+    metadata,
+    Column("number", Serial, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("owner", Text, nullable=False),
+    Column("key", Text),
+    Column("user", Text),
+    Column("title", Text),
+    # The message that the title was taken from, if it was, so that erasing that message reaches it.
+    Column("title_seq", Integer),
+    Column("metadata", Json),
+    Column("revision", Integer, nullable=False),
+    Column("closed", Boolean, nullable=False, default=False),
+    Column("forked_from", Text),
+    # The id of the first conversation in a line of forks.
+    Column("family", Text, nullable=False),
+    # What an import read this from, so that a second import adds nothing.
+    Column("source", Text),
+    # Set while an import is filling the conversation. Until it is cleared, nothing shows it.
+    Column("importing_until", Double),
+    Column("created_at", UtcDateTime, nullable=False),
+    Column("updated_at", UtcDateTime, nullable=False),
+    Column("last_seq", Integer, nullable=False, default=0),
+    Column("epoch", Integer, nullable=False, default=0),
+    # The newest version is never deleted without a newer one taking its place, so numbers are not reused.
+    Column("summary_version", Integer, nullable=False, default=0),
+    Column("summary_through_seq", Integer, nullable=False, default=0),
+    Column("fold_fence", Integer, nullable=False, default=0),
+    Column("fold_lease_until", Double),
+    Column("fold_error", Json),
+    Column("fold_failures", Integer, nullable=False, default=0),
+    Column("fold_bad_answers", Integer, nullable=False, default=0),
+    Column("fold_retry_at", Double),
+    # By model and tokenizer: the provider's count divided by ours.
+    Column("token_factors", Json),
+    Index("ix_conversations_activity", "owner", "updated_at", "id"),
+    _partial("ix_conversations_user", "owner", "user", where=text('"user" IS NOT NULL')),
+    _partial("ix_conversations_key", "owner", "key", where=text("key IS NOT NULL"), unique=True),
+    _partial("ix_conversations_source", "owner", "source", where=text("source IS NOT NULL"), unique=True),
+    sqlite_autoincrement=True,
+)
+
+revisions = Table(
+    "revisions",
+    metadata,
+    conversation_column(),
+    Column("revision", Integer, primary_key=True),
+    Column("system", Text),
+    Column("settings", Json),
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    conversation_column(),
+    Column("seq", Integer, primary_key=True),
+    Column("role", Text, nullable=False),
+    Column("name", Text),
+    Column("status", Text, nullable=False),
+    Column("key", Text),
+    Column("reply_to", Integer),
+    Column("pinned", Boolean, nullable=False, default=False),
+    Column("retired", Boolean, nullable=False, default=False),
+    Column("created_at", UtcDateTime, nullable=False),
+    Column("tokens", Integer),
+    Column("tokenizer", Text),
+    # Of a final message, so that a change made behind the server's back shows.
+    Column("digest", LargeBinary),
+    # The lease on a conversation is the lease on its oldest open reply. Each claim raises the fence.
+    Column("fence", Integer, nullable=False, default=0),
+    Column("lease_until", Double),
+    Column("cancel_requested", Boolean, nullable=False, default=False),
+    Column("input_tokens", Integer),
+    Column("cached_tokens", Integer),
+    Column("output_tokens", Integer),
+    Column("usage_estimated", Boolean),
+    Column("error", Json),
+    Column("metadata", Json),
+    # On a reply: its turn's own `instructions` and `passages`.
+    Column("extras", Json),
+    Column("content", Text, nullable=False),
+    _partial("ix_messages_key", "conversation_id", "key", where=text("key IS NOT NULL"), unique=True),
+    _partial("ix_messages_open", "conversation_id", "seq", where=IS_OPEN),
+    _partial("ix_messages_pinned", "conversation_id", "seq", where=text("pinned")),
+)
+
+# One row a rewind. Summary versions up to `after_version` were made while these messages were live.
+retirements = Table(
+    "retirements",
+    metadata,
+    conversation_column(),
+    Column("epoch", Integer, primary_key=True),
+    Column("first_seq", Integer, nullable=False),
+    Column("last_seq", Integer, nullable=False),
+    Column("after_version", Integer, nullable=False),
+)
+
+summaries = Table(
+    "summaries",
+    metadata,
+    conversation_column(),
+    Column("version", Integer, primary_key=True),
+    Column("through_seq", Integer, nullable=False),
+    # The last message that was read at all. If it is past `through_seq`, `read_offset` characters of it were.
+    Column("read_seq", Integer, nullable=False),
+    Column("read_offset", Integer, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("model", Text),
+    Column("tokens", Integer, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    # Built from messages that are now retired, so it cannot be restored.
+    Column("stale", Boolean, nullable=False, default=False),
+    Column("created_at", UtcDateTime, nullable=False),
+    # Of the coverage and the statements' ids.
+    Column("digest", LargeBinary, nullable=False),
+    # [seq, start, end] for each sentence: a reference, not a copy.
+    Column("missed", Json),
+)
+
+statements = Table(
+    "statements",
+    metadata,
+    conversation_column(),
+    Column("id", Text, primary_key=True),
+    # Orders a summary: the version that first held the statement, then its place among those added.
+    Column("position", BigInteger, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("supported", Boolean, nullable=False),
+    Column("locked", Boolean, nullable=False),
+    Column("sources", Json),
+    Column("replaces", Json),
+    Column("digest", LargeBinary, nullable=False),
+    Column("text", Text, nullable=False),
+)
+
+# A statement is in the versions from `added_in` up to, but not in, `removed_in`. The two are equal for one
+# that a single fold both wrote and dropped.
+intervals = Table(
+    "intervals",
+    metadata,
+    conversation_column(),
+    Column("added_in", Integer, primary_key=True),
+    Column("statement_id", Text, primary_key=True),
+    Column("removed_in", Integer),
+    Column("why", Text),
+    Index("ix_intervals_removed", "conversation_id", "removed_in"),
+)
+
+receipts = Table(
+    "receipts",
+    metadata,
+    conversation_column(),
+    Column("seq", Integer, primary_key=True),
+    # Null once the receipt is erased.
+    Column("sha256", LargeBinary),
+    # Of the plan, whose figures the prompt's hash does not cover.
+    Column("digest", LargeBinary, nullable=False),
+    Column("plan", Json, nullable=False),
+)
+
+# The other conversations whose messages a receipt quotes, so that erasing there reaches it.
+receipt_links = Table(
+    "receipt_links",
+    metadata,
+    conversation_column(),
+    Column("seq", Integer, primary_key=True),
+    Column("source_id", Text, primary_key=True),
+    Index("ix_receipt_links_source", "source_id"),
+)
+
+documents = Table(
+    "documents",
+    metadata,
+    conversation_column(),
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("pages", Integer, nullable=False),
+    Column("passages", Integer, nullable=False),
+    Column("created_at", UtcDateTime, nullable=False),
+)
+
+passages = Table(
+    "passages",
+    metadata,
+    conversation_column(),
+    Column("document_id", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("page", Integer, nullable=False),
+    Column("text", Text, nullable=False),
+)
+
+# No foreign key here or on calls: both outlive the conversation.
+events = Table(
+    "events",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("at", UtcDateTime, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("conversation_id", Text),
+    Column("key_id", Text),
+    Column("details", Json),
+    Index("ix_events_owner", "owner", "id"),
+    Index("ix_events_conversation", "conversation_id", "id"),
+    sqlite_autoincrement=True,
+)
+
+calls = Table(
+    "calls",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("at", UtcDateTime, nullable=False),
+    Column("conversation_id", Text),
+    Column("model", Text, nullable=False),
+    Column("purpose", Text, nullable=False),
+    Column("failed", Boolean, nullable=False),
+    Column("input_tokens", Integer, nullable=False),
+    Column("cached_tokens", Integer, nullable=False),
+    Column("output_tokens", Integer, nullable=False),
+    Index("ix_calls_owner", "owner", "conversation_id"),
+)
+
+keys = Table(
+    "keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("sha256", LargeBinary, nullable=False, unique=True),
+    Column("owner", Text, nullable=False),
+    Column("read_only", Boolean, nullable=False),
+    Column("created_at", UtcDateTime, nullable=False),
+    Column("revoked_at", UtcDateTime),
+)
+
+tickets = Table(
+    "tickets",
+    metadata,
+    Column("sha256", LargeBinary, primary_key=True),
+    conversation_column(primary_key=False),
+    # The key that made it. Revoking that key ends the ticket.
+    Column("key_id", Text),
+    Column("expires_at", UtcDateTime, nullable=False),
+    Index("ix_tickets_conversation", "conversation_id"),
+)

@@ -1,0 +1,1 @@
+"""Runs turns and folds, and tells subscribers what changed."""
