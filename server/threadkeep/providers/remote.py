@@ -1,0 +1,235 @@
+"""What the HTTP adapters share: sending, deadlines, and reading a stream to its end."""
+
+import asyncio
+import base64
+import json
+from abc import abstractmethod
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
+from contextlib import aclosing, asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import httpx
+
+from threadkeep.errors import ProviderError
+from threadkeep.objects import MAX_MESSAGE_BYTES, PromptMessage, Usage
+from threadkeep.providers.base import (
+    ChatRequest,
+    Finished,
+    FinishReason,
+    ModelInfo,
+    Provider,
+    ProviderEvent,
+    Reasoning,
+    Text,
+    TransientProviderError,
+)
+from threadkeep.providers.connections import Connections
+from threadkeep.providers.endpoints import Endpoint
+from threadkeep.providers.failures import Failure, ResendError, explain
+from threadkeep.providers.framing import Lines, ServerSentEvents
+from threadkeep.providers.reply_text import ReplyText
+from threadkeep.settings import Settings
+
+Json = dict[str, Any]
+
+SILENCES_PER_CALL = 30
+"""A whole call may last this many times the longest silence."""
+USAGE_WAIT_SECONDS = 2
+"""After its finish reason a reply is whole, and only the usage is still to come."""
+
+_NETWORK_FAULTS = (httpx.RequestError, OSError)  # TimeoutError is an OSError
+_UNEXPECTED_JSON = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+
+
+@dataclass(frozen=True, slots=True)
+class RemoteModelInfo(ModelInfo):
+    max_output_tokens: int | None = None
+
+
+@dataclass(slots=True)
+class Reading:
+    """What a stream has told so far, besides its text."""
+
+    reason: FinishReason | None = None
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+
+    @property
+    def usage(self) -> Usage | None:
+        """Some servers send zeros in place of a count."""
+        if not self.input_tokens:
+            return None
+        return Usage(
+            input_tokens=self.input_tokens, cached_tokens=self.cached_tokens, output_tokens=self.output_tokens
+        )
+
+
+class RemoteProvider(Provider):
+    framing: ClassVar[type[Lines]] = ServerSentEvents
+    finish_reasons: ClassVar[dict[str, FinishReason]]
+    vendor_needs_key: ClassVar[bool] = True
+
+    def __init__(self, endpoint: Endpoint, settings: Settings) -> None:
+        self._endpoint = endpoint
+        self._settings = settings
+        self._url = httpx.URL(endpoint.url)
+        self._connections = Connections(self._url)
+        self._quirks: set[tuple[str, str]] = set()
+
+    @abstractmethod
+    def _chat(self, request: ChatRequest) -> tuple[str, Json]:
+        """The path and the body of a streamed call."""
+
+    @abstractmethod
+    def _read(self, event: Json, reading: Reading) -> Iterator[str | Reasoning]:
+        """Yield what one event adds to the reply, and note its finish reason and usage."""
+
+    def _headers(self) -> dict[str, str]:
+        return {"authorization": f"Bearer {self._endpoint.key}"} if self._endpoint.key else {}
+
+    def _explain(self, failure: Failure, request: ChatRequest | None) -> ProviderError:
+        return explain(failure, request, self._endpoint)
+
+    def _quirk_shown(self, failure: Failure, body: Json) -> str | None:
+        """The name of a known way in which this model differs, if that is why it refused `body`."""
+        return None
+
+    async def stream(self, request: ChatRequest) -> AsyncGenerator[ProviderEvent, None]:
+        reading, reply, length = Reading(), ReplyText(request.model), 0
+        with self._our_errors():
+            async with aclosing(self._pieces(request, reading)) as pieces:
+                async for piece in pieces:
+                    if isinstance(piece, Reasoning):
+                        yield piece
+                    elif text := reply.feed(piece):
+                        yield Text(text)
+                        # Only a server that ignores the output limit gets this far.
+                        if (length := length + len(text)) > MAX_MESSAGE_BYTES:
+                            reading.reason = "truncated"
+                            break
+                    elif reply.is_thinking:
+                        yield Reasoning()
+            if reading.reason is None:
+                raise TransientProviderError(
+                    "The provider's stream ended before the reply did. "
+                    f"If this keeps happening, check {self._endpoint.url_setting}."
+                )
+            if text := reply.finish():
+                yield Text(text)
+            yield Finished(reading.reason, reading.usage)
+
+    async def aclose(self) -> None:
+        await self._connections.aclose()
+
+    async def _pieces(self, request: ChatRequest, reading: Reading) -> AsyncGenerator[str | Reasoning, None]:
+        clock, silence = asyncio.get_running_loop().time, self._settings.provider_timeout_seconds
+        call_deadline = clock() + SILENCES_PER_CALL * silence
+        frames = self.framing()
+        async with self._send(*self._chat(request), request) as response:
+            chunks, deadline = response.aiter_bytes(), clock() + silence
+            while True:
+                try:
+                    async with asyncio.timeout_at(deadline):
+                        chunk = await anext(chunks, None)
+                except _NETWORK_FAULTS:
+                    if reading.reason:
+                        return
+                    raise
+                for payload in frames.finish() if chunk is None else frames.feed(chunk):
+                    for piece in self._read(self._parse(payload, request), reading):
+                        yield piece
+                        # Keep-alives do not count, or they could hold a dead call open.
+                        deadline = min(clock() + silence, call_deadline)
+                if chunk is None:
+                    return
+                if reading.reason:
+                    deadline = min(deadline, clock() + USAGE_WAIT_SECONDS)
+
+    async def _fetch(self, path: str, body: Json | None = None) -> Any:
+        """One call that is not streamed: a POST, or without a body a GET. Use it under `_our_errors`."""
+        async with (
+            asyncio.timeout(self._settings.provider_timeout_seconds),
+            self._send(path, body) as response,
+        ):
+            return self._parse(await response.aread(), None)
+
+    @asynccontextmanager
+    async def _send(
+        self, path: str, body: Json | None, request: ChatRequest | None = None
+    ) -> AsyncIterator[httpx.Response]:
+        if self.vendor_needs_key and self._endpoint.is_the_vendors_own and not self._endpoint.key:
+            raise ProviderError(f"The provider needs a key. Set {self._endpoint.key_setting}.")
+        seconds = self._settings.provider_timeout_seconds
+        async with self._connections.send(self._request(path, body), seconds) as response:
+            if response.is_success:
+                yield response
+                return
+            async with asyncio.timeout(seconds):
+                failure = Failure.of_response(response.status_code, response.headers, await response.aread())
+        if request and body and failure.is_bad_request and (quirk := self._quirk_shown(failure, body)):
+            self._quirks.add((request.model, quirk))
+            raise ResendError("The model needs the request in another form.")
+        raise self._explain(failure, request)
+
+    def _request(self, path: str, body: Json | None) -> httpx.Request:
+        """A query or a password in the base URL, as gateways use, goes with every call."""
+        headers = {"user-agent": "threadkeep"} | self._headers()
+        if self._url.userinfo:
+            login = base64.b64encode(f"{self._url.username}:{self._url.password}".encode()).decode()
+            headers["authorization"] = f"Basic {login}"
+        path, _, query = path.partition("?")
+        url = self._url.copy_with(path=self._url.path.rstrip("/") + path)
+        if query:
+            url = url.copy_merge_params(query)
+        return httpx.Request("GET" if body is None else "POST", url, headers=headers, json=body)
+
+    def _parse(self, payload: bytes, request: ChatRequest | None) -> Any:
+        event = json.loads(payload.decode(errors="replace"))
+        if isinstance(event, list):
+            event = event[0]
+        if error := event.get("error"):
+            raise self._explain(Failure.of_error(error), request)
+        return event
+
+    def _finish_reason(self, name: str) -> FinishReason:
+        if name not in self.finish_reasons:
+            raise TransientProviderError("The provider gave up on the reply. Try again later.")
+        return self.finish_reasons[name]
+
+    @contextmanager
+    def _our_errors(self) -> Iterator[None]:
+        """The causes are dropped, since they can hold the URL or a piece of the reply."""
+        try:
+            yield
+        except TimeoutError:
+            raise TransientProviderError(
+                "The provider took too long. If the model is just slow, "
+                "raise THREADKEEP_PROVIDER_TIMEOUT_SECONDS."
+            ) from None
+        except (httpx.ConnectError, httpx.ProxyError) as error:
+            cause = "Its certificate is not trusted: set SSL_CERT_FILE, or check"
+            if "CERTIFICATE_VERIFY_FAILED" not in str(error):
+                cause = "Check that it is running, and check"
+            raise TransientProviderError(
+                f"Cannot reach the provider. {cause} {self._endpoint.url_setting}."
+            ) from None
+        except _NETWORK_FAULTS:
+            raise TransientProviderError("The connection to the provider broke. Try again.") from None
+        except _UNEXPECTED_JSON:
+            raise TransientProviderError(
+                f"The provider's answer is not in the {self._endpoint.provider} format. "
+                f"If this keeps happening, check {self._endpoint.url_setting}."
+            ) from None
+
+
+def split_system(messages: Sequence[PromptMessage]) -> tuple[str, Sequence[PromptMessage]]:
+    """For the APIs that take the system text apart from the turns."""
+    if messages[0]["role"] == "system":
+        return messages[0]["content"], messages[1:]
+    return "", messages
+
+
+def without_none(**fields: Any) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}

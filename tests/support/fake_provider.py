@@ -1,0 +1,122 @@
+"""A strict OpenAI-compatible server. For benchmarks: `python -m tests.support.fake_provider --help`."""
+
+import argparse
+import threading
+from contextlib import suppress
+
+from tests.support.fake_vendor import FakeVendor, Reply, Request, only_fields, require, sse
+
+__all__ = ["FakeProvider", "Reply", "Request"]
+
+CHAT_FIELDS = (
+    *("model", "messages", "stream", "stream_options"),
+    *("max_tokens", "max_completion_tokens", "temperature", "reasoning_effort"),
+)
+
+
+class FakeProvider(FakeVendor):
+    listed_models = ("fake", "chat", "summarizer")
+    """The names that `/models` lists when `window` is not a dict. Any name can be called."""
+
+    @property
+    def base_url(self):
+        return f"{self.origin}/v1"
+
+    def route(self, http, body):
+        match http.method, http.path:
+            case "POST", "/v1/chat/completions":
+                only_fields(body, *CHAT_FIELDS)
+                require(body.get("stream") or "stream_options" not in body, "stream_options without stream")
+                require(not {"max_tokens", "max_completion_tokens"} <= set(body), "two output limits")
+                for message in body["messages"]:
+                    only_fields(message, "role", "content")
+                limit = body.get("max_tokens") or body.get("max_completion_tokens")
+                return Request(body["model"], body["messages"], body, limit, body.get("stream", False))
+            case "GET", "/v1/models":
+                names = self.window if isinstance(self.window, dict) else self.listed_models
+                return {"object": "list", "data": [self._listing(name) for name in names]}
+            case "POST", "/v1/embeddings":
+                only_fields(body, "model", "input", "encoding_format")
+                vectors = self.embed(body["model"], body["input"])
+                rows = [
+                    {"object": "embedding", "index": i, "embedding": row} for i, row in enumerate(vectors)
+                ]
+                tokens = sum(map(self.count, body["input"]))
+                usage = {"prompt_tokens": tokens, "total_tokens": tokens}
+                # Backwards, since only `index` gives the order.
+                return {"object": "list", "model": body["model"], "data": rows[::-1], "usage": usage}
+        return None
+
+    def _listing(self, name):
+        window = {"max_model_len": self.window_of(name)} if self.tell_window else {}
+        return {"id": name, "object": "model", "created": 0, "owned_by": "fake"} | window
+
+    def error_body(self, status, message, code=None):
+        kind = "server_error" if status >= 500 else "invalid_request_error"
+        return {"error": {"message": message, "type": kind, "param": None, "code": code}}
+
+    def overflow_body(self, request, window):
+        message = (
+            f"This model's maximum context length is {window} tokens. "
+            f"However, your messages resulted in {request.tokens} tokens."
+        )
+        return self.error_body(400, message, "context_length_exceeded")
+
+    def opening(self, request, reasoning, usage):
+        thought = self._chunk(request, {"reasoning_content": reasoning}) if reasoning else b""
+        return self._chunk(request, {"role": "assistant", "content": ""}) + thought
+
+    def delta(self, request, text):
+        return self._chunk(request, {"content": text})
+
+    def closing(self, request, reason, usage):
+        ending = self._chunk(request, {}, reason) if reason else b""
+        if usage and request.body.get("stream_options", {}).get("include_usage"):
+            ending += sse(_envelope(request, "chat.completion.chunk", []) | _usage(usage))
+        return ending + b"data: [DONE]\n\n"
+
+    def stream_error(self, body):
+        return sse(body) + b"data: [DONE]\n\n"
+
+    def whole(self, request, text, reason, usage):
+        choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": reason}
+        return _envelope(request, "chat.completion", [choice]) | (_usage(usage) if usage else {})
+
+    def _chunk(self, request, delta, reason=None):
+        choice = {"index": 0, "delta": delta, "finish_reason": reason}
+        return sse(_envelope(request, "chat.completion.chunk", [choice]))
+
+
+def _envelope(request, kind, choices):
+    return {"id": "chatcmpl-fake", "object": kind, "created": 0, "model": request.model, "choices": choices}
+
+
+def _usage(usage):
+    return {
+        "usage": {
+            "prompt_tokens": usage["input"],
+            "completion_tokens": usage["output"],
+            "total_tokens": usage["input"] + usage["output"],
+            "prompt_tokens_details": {"cached_tokens": usage["cached"]},
+        }
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Prints its base URL, then serves until it is stopped.")
+    parser.add_argument("--port", type=int, default=0)
+    parser.add_argument("--window", type=int, default=8000)
+    parser.add_argument("--tokenizer", default="o200k_base")
+    parser.add_argument("--words", type=int, default=20, help="in each reply: word0 word1 ...")
+    parser.add_argument("--delay", type=float, default=0, help="seconds before each word")
+    options = parser.parse_args()
+    reply = Reply([f"{' ' if n else ''}word{n}" for n in range(options.words)], delay=options.delay)
+    with FakeProvider(options.window, options.tokenizer, port=options.port, record=False) as fake:
+        fake.respond_with(lambda request: reply)
+        print(fake.base_url, flush=True)
+        with suppress(KeyboardInterrupt):
+            threading.Event().wait()
+
+
+if __name__ == "__main__":
+    main()

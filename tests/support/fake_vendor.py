@@ -1,0 +1,250 @@
+"""What the fake providers share: scripted replies, and the checks that a strict model server makes."""
+
+import asyncio
+import concurrent.futures
+import inspect
+import json
+import re
+import threading
+import traceback
+import zlib
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+
+from tests.support.fake_http import HttpServer
+from threadkeep.context.tokens import load_counter
+
+
+class Signal(threading.Event):
+    """`signal.wait(seconds)` in a thread, or `await signal` on an event loop."""
+
+    def __await__(self):
+        if not (yield from asyncio.to_thread(self.wait, 30).__await__()):
+            raise TimeoutError("the fake provider never got this far")
+
+
+@dataclass
+class Reply:
+    """How to answer one request. Counts are of chunks; a string is sent a word to a chunk."""
+
+    text: str | list[str] = "Noted."
+    delay: float = 0
+    """Seconds before each chunk."""
+    hold_after: int | None = None
+    """Sets `reached` after this many chunks, and goes on at `release()`."""
+    break_after: int | None = None
+    """Drops the connection after this many chunks or, given `error`, sends that in the stream."""
+    status: int = 200
+    error: dict | str | bytes | None = None
+    """A message to put in the vendor's error shape, or the whole body."""
+    headers: dict = field(default_factory=dict)
+    finish_reason: str | None = "stop"
+    """`stop`, `length`, `content_filter`, or a vendor's own word. None ends the stream without one."""
+    usage: bool | dict | None = True
+    """True for real counts, None for no usage, or any of `input`, `cached` and `output` to override."""
+    reasoning: str = ""
+    raw: list[bytes] | None = None
+    """The chunks of the stream exactly as they go on the wire."""
+    reached: Signal = field(default_factory=Signal)
+    abandoned: Signal = field(default_factory=Signal)
+    """Set if the caller hung up before the end."""
+    _released: concurrent.futures.Future = field(default_factory=concurrent.futures.Future, repr=False)
+
+    @property
+    def chunks(self):
+        return re.findall(r"\s*\S+|\s+", self.text) if isinstance(self.text, str) else list(self.text)
+
+    def release(self):
+        if not self._released.done():
+            self._released.set_result(None)
+
+
+@dataclass
+class Request:
+    model: str
+    messages: list[dict]
+    """In the OpenAI shape, whatever the vendor."""
+    body: dict
+    output_limit: int | None
+    stream: bool
+    headers: dict = field(default_factory=dict)
+    tokens: int = 0
+
+
+class Rejection(Exception):
+    def __init__(self, why, status=400, body=None):
+        super().__init__(why)
+        self.status, self.body = status, body
+
+
+def require(condition, why):
+    if not condition:
+        raise Rejection(why)
+
+
+def only_fields(value, *known):
+    unknown = sorted(set(value) - set(known))
+    require(not unknown, f"unknown fields: {', '.join(unknown)}")
+
+
+def sse(data, event=None):
+    name = f"event: {event}\n" if event else ""
+    text = f"{name}data: {json.dumps(data, ensure_ascii=False)}\n\n"
+    return text.encode(errors="backslashreplace")  # half a surrogate pair goes as its JSON escape
+
+
+def embedding_of(text, dimensions=64):
+    """A bag of words, so that texts with words in common are near each other."""
+    vector = [0.0] * dimensions
+    for word in re.findall(r"\w+", text.lower()) or [""]:
+        vector[zlib.crc32(word.encode()) % dimensions] += 1
+    length = sum(value * value for value in vector) ** 0.5
+    return [value / length for value in vector]
+
+
+class FakeVendor(HttpServer):
+    """A subclass speaks one vendor's dialect: `route`, `error_body`, `overflow_body` and the stream's parts."""
+
+    content_type = "text/event-stream"
+    key_header, key_format = "authorization", "Bearer {}"
+    finish_reasons = None
+
+    def __init__(
+        self, window=8000, tokenizer="o200k_base", *, tell_window=False, key=None, port=0, record=True
+    ):
+        """`window` is one number, or a dict by model name. With `key`, any other key is refused."""
+        super().__init__(port)
+        self.window, self.tell_window, self.key = window, tell_window, key
+        self.count = load_counter(tokenizer)
+        self.requests = [] if record else deque(maxlen=0)
+        """Every chat request, the rejected ones included."""
+        self.http_requests = [] if record else deque(maxlen=0)
+        self.embedded = [] if record else deque(maxlen=0)
+        self.rejected = []
+        self._scripts = defaultdict(deque)
+        self._responders = {None: lambda request: Reply()}
+
+    @property
+    def base_url(self):
+        return self.origin
+
+    def script(self, *replies, model=None):
+        """Queue one-off answers, for one model or for any."""
+        self._scripts[model].extend(replies)
+
+    def respond_with(self, responder, model=None):
+        """Set the standing answer: `responder(request)` gives a Reply or a string, and may be async."""
+        self._responders[model] = responder
+
+    def window_of(self, model):
+        return self.window[model] if isinstance(self.window, dict) else self.window
+
+    async def handle(self, http, connection):
+        self.http_requests.append(http)
+        try:
+            if self.key and http.headers.get(self.key_header) != self.key_format.format(self.key):
+                raise self.bad_key(http.headers.get(self.key_header))
+            answer = self.route(http, json.loads(http.content) if http.content else None)
+            if isinstance(answer, Request):
+                answer.headers = http.headers
+                await self._chat(answer, connection)
+            elif answer is None:
+                connection.respond(404, self.error_body(404, "no such route"))
+            else:
+                connection.respond(200, answer)
+        except Rejection as rejection:
+            self.rejected.append(str(rejection))
+            connection.respond(
+                rejection.status, rejection.body or self.error_body(rejection.status, str(rejection))
+            )
+        except Exception:
+            self.rejected.append(traceback.format_exc())
+            connection.respond(400, self.error_body(400, "malformed request"))
+
+    def bad_key(self, given):
+        return Rejection(f"Incorrect API key provided: {given}", 401)
+
+    def embed(self, model, texts):
+        """The vectors, unless an error is scripted for this very model."""
+        require(texts and all(texts), "empty input")
+        if self._scripts[model]:
+            reply = self._scripts[model].popleft()
+            raise Rejection("scripted", reply.status, self._error_of(reply))
+        self.embedded.extend(texts)
+        return [embedding_of(text) for text in texts]
+
+    def check(self, request):
+        roles = [message["role"] for message in request.messages]
+        turns = roles[1:] if roles[:1] == ["system"] else roles
+        require("system" not in turns, "a second or late system message")
+        require(turns == ["user", "assistant"] * (len(turns) // 2) + ["user"], "roles not alternating")
+        require(all(message["content"].strip() for message in request.messages), "blank content")
+        window = self.window_of(request.model)
+        if request.tokens + (request.output_limit or 1) > window:
+            why = f"over the window: {request.tokens} + {request.output_limit} > {window}"
+            raise Rejection(why, body=self.overflow_body(request, window))
+
+    async def _chat(self, request, connection):
+        request.tokens = self.count.request(request.messages)
+        self.requests.append(request)
+        self.check(request)
+        if script := self._scripts.get(request.model) or self._scripts.get(None):
+            reply = script.popleft()
+        else:
+            reply = self._responders.get(request.model, self._responders[None])(request)
+            reply = await reply if inspect.isawaitable(reply) else reply
+        reply = Reply(reply) if isinstance(reply, str) else reply
+        try:
+            await self._answer(request, reply, connection)
+        except asyncio.CancelledError:
+            reply.abandoned.set()
+            raise
+
+    async def _answer(self, request, reply, connection):
+        if reply.status != 200:
+            await self._hold(reply, 0)
+            return connection.respond(reply.status, self._error_of(reply), reply.headers)
+        chunks = reply.raw or reply.chunks
+        reason = (self.finish_reasons or {}).get(reply.finish_reason, reply.finish_reason)
+        usage = None
+        if reply.usage:
+            usage = {"input": request.tokens, "cached": 0, "output": self.count("".join(reply.chunks))}
+            usage |= reply.usage if isinstance(reply.usage, dict) else {}
+        if not request.stream:
+            return connection.respond(200, self.whole(request, "".join(chunks), reason, usage))
+        connection.begin_stream(self.content_type, reply.headers)
+        connection.write(b"" if reply.raw else self.opening(request, reply.reasoning, usage))
+        for sent in range(len(chunks) + 1):
+            await self._hold(reply, sent)
+            if reply.break_after == sent:
+                if not reply.error:
+                    return connection.transport.close()
+                connection.write(self.stream_error(self._error_of(reply)))
+                return connection.end_stream()
+            if sent < len(chunks):
+                if reply.delay:
+                    await asyncio.sleep(reply.delay)
+                connection.write(chunks[sent] if reply.raw else self.delta(request, chunks[sent]))
+        connection.write(b"" if reply.raw else self.closing(request, reason, usage))
+        return connection.end_stream()
+
+    async def _hold(self, reply, sent):
+        if reply.hold_after == sent:
+            reply.reached.set()
+            await asyncio.shield(asyncio.wrap_future(reply._released))
+
+    def _error_of(self, reply):
+        if isinstance(reply.error, dict | bytes):
+            return reply.error
+        return self.error_body(
+            500 if reply.status == 200 else reply.status, reply.error or "scripted failure"
+        )
+
+    def whole(self, request, text, reason, usage):
+        raise Rejection("this fake only streams")
+
+    def opening(self, request, reasoning, usage):
+        raise NotImplementedError
+
+    def stream_error(self, body):
+        return sse(body)
