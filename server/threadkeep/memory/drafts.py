@@ -1,0 +1,75 @@
+"""The summarising model as a fold sees it, and what a fold hands back."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from threadkeep.context.tokens import TokenCounter, load_counter
+from threadkeep.errors import ProviderError
+from threadkeep.objects import PromptMessage, Statement, Why
+
+DEFAULT_LIMIT_TOKENS = 1000
+
+
+class BadAnswerError(ProviderError):
+    """The summariser's answer was blank, cut off or a refusal. A smaller batch may do better."""
+
+
+@dataclass(frozen=True)
+class SummarizerAnswer:
+    text: str
+    cut_off: bool = False
+    """The model reached its output limit."""
+    refused: bool = False
+    """The provider's filter stopped the answer."""
+
+
+@dataclass(frozen=True)
+class Summarizer:
+    """A model that writes summaries. Wherever one is asked for, `None` means `extractive`."""
+
+    complete: Callable[[list[PromptMessage]], Awaitable[SummarizerAnswer | str]]
+    budget_tokens: int
+    """The most that a request may hold, by `count.request`: the window less the output limit."""
+    count: TokenCounter = field(default_factory=load_counter)
+
+    def fits(self, request: list[PromptMessage]) -> bool:
+        # Asking with `stop_after` first keeps a huge message from being counted to its end.
+        last = self.count(request[-1]["content"], stop_after=self.budget_tokens)
+        return (
+            last + self.count.request([*request[:-1], {"role": "user", "content": ""}]) <= self.budget_tokens
+        )
+
+    async def ask(self, request: list[PromptMessage]) -> str:
+        """The text of a whole answer, or `BadAnswerError`."""
+        answer = await self.complete(request)
+        if isinstance(answer, str):
+            answer = SummarizerAnswer(answer)
+        if answer.refused:
+            raise BadAnswerError(
+                "The summariser's provider refused to answer. If this goes on, change THREADKEEP_SUMMARY_MODEL."
+            )
+        if answer.cut_off:
+            raise BadAnswerError(
+                "The summariser's answer was cut off at its output limit. "
+                "If this goes on, name a THREADKEEP_SUMMARY_MODEL that reasons less or writes less."
+            )
+        if not answer.text.strip():
+            raise BadAnswerError(
+                "The summariser's answer was blank. If this goes on, change THREADKEEP_SUMMARY_MODEL."
+            )
+        return answer.text
+
+
+@dataclass
+class SummaryDraft:
+    """A summary's next version, before it is stored."""
+
+    statements: list[Statement]
+    removed: list[tuple[Statement, Why]] = field(default_factory=list)
+    """Includes statements that were both written and dropped on the way to this draft."""
+    missed: list[tuple[int, int, int]] = field(default_factory=list)
+    """`(seq, start, end)` of sentences with a name or a number that no statement took up."""
+    attempts: int = 0
+    """Compression calls made."""
+    reason: Literal["fold", "compress", "fallback"] = "fold"

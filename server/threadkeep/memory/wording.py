@@ -1,0 +1,146 @@
+"""Reads text into comparable keys: its names, its numbers and the words that carry its substance."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from threadkeep.context.words import CJK, stem, unify
+from threadkeep.memory import lexicon
+from threadkeep.memory.numerals import find_numerals
+
+Keys = frozenset[str]
+"""One thing that a text says. Another text says it too if it holds any one of these keys."""
+
+_TOKEN = re.compile(
+    rf"(?P<cjk>[{CJK}]+)|(?P<word>(?:[^\W\d_{CJK}]|[\u0300-\u036f\u0900-\u0963]){{1,60}})|[^\s]"
+)
+_CHINESE_FILLER = re.compile(lexicon.CHINESE_FILLER)
+_GIVEN = f"[{lexicon.GIVEN_NAME_CHARACTERS}]"
+_CHINESE_NAME = re.compile(
+    rf"(?P<place>{'|'.join(sorted(lexicon.CHINESE_PLACES))})"
+    rf"|[{lexicon.SURNAMES}](?:先生|女士|小姐|太太|老师|医生|医师|教授|经理|律师|教练|师傅|阿姨|总|{_GIVEN}{{1,2}})"
+    rf"|[小老阿][{lexicon.SURNAMES}{lexicon.GIVEN_NAME_CHARACTERS}]"
+    rf"|^[{lexicon.COMMON_SURNAMES}]."
+    rf"|(?<=叫)(?![我你他她了做什外车]).{{2,3}}$"
+    rf"|[{lexicon.TRANSLITERATING_CHARACTERS}]{{3,8}}"
+    r"|[^的了是在去到于从和住读上这那个家所]{2}(?=大学|医院|银行|集团|公园|县|镇)"
+)
+_OPENERS = frozenset('.!?:;。([-–—•*"“')
+_PAUSES = frozenset(",.!?-–—")
+
+
+@dataclass(slots=True)
+class Wording:
+    keys: set[str] = field(default_factory=set)
+    """Everything that the text proves."""
+    names: list[Keys] = field(default_factory=list)
+    numbers: list[Keys] = field(default_factory=list)
+    substance: dict[Keys, float] = field(default_factory=dict)
+    """The other words that matter, and how much of a word each is: a Chinese character is half."""
+    addressed: list[Keys] = field(default_factory=list)
+    """Names that are only called out, as in "Thanks, Ana!"."""
+    subject: Keys | None = None
+    """The name that the text opens with."""
+    first_person: bool = False
+
+    @property
+    def details(self) -> list[Keys]:
+        return self.names + self.numbers
+
+    def words_in(self, keys: set[str]) -> float:
+        """How many words of this text's substance the keys prove."""
+        return sum(size for word, size in self.substance.items() if not word.isdisjoint(keys))
+
+
+class _Word(NamedTuple):
+    exact: Keys
+    loose: Keys
+    """Also matches other endings. Empty for a word that says little."""
+    plain: str
+    can_be_name: bool
+
+
+def read_wording(text: str) -> Wording:
+    numerals, rest = find_numerals(unify(text))
+    wording = Wording(numbers=[numeral.accepts for numeral in numerals if numeral.accepts])
+    for numeral in numerals:
+        wording.keys |= numeral.offers
+    previous = ""
+    for token in _TOKEN.finditer(rest):
+        if token.lastgroup == "word":
+            _add_word(wording, token, previous)
+        elif token.lastgroup == "cjk":
+            _add_characters(wording, token.group(), opens=not previous)
+        previous = token.group()
+    return wording
+
+
+def fingerprint(text: str) -> str:
+    """Equal for texts that differ only in case, spacing, script or closing punctuation."""
+    return "".join(unify(text).casefold().split()).rstrip(".。!")
+
+
+def _add_word(wording: Wording, token: re.Match[str], previous: str) -> None:
+    spelling = token.group()
+    word = _word(spelling)
+    wording.keys |= word.loose or word.exact
+    wording.first_person |= word.plain in lexicon.FIRST_PERSON
+    if word.can_be_name:
+        opens = not previous or previous in _OPENERS
+        if not opens or not spelling.istitle() or not lexicon.is_ordinary(spelling.lower()):
+            following = token.string[token.end() : token.end() + 2].strip()[:1]
+            greeted = previous == "," or previous.lower() in lexicon.SMALL_TALK
+            if greeted and following in _PAUSES and not (wording.substance or wording.names):
+                wording.addressed.append(word.exact)
+                return
+            wording.names.append(word.exact)
+            if not previous:
+                wording.subject = word.exact
+            return
+    if word.loose:
+        wording.substance[word.loose] = 1
+
+
+@lru_cache(maxsize=20_000)
+def _word(spelling: str) -> _Word:
+    plain = "".join(c for c in unicodedata.normalize("NFD", spelling.lower()) if not unicodedata.combining(c))
+    exact = frozenset({stem(plain)})
+    if plain in lexicon.FUNCTION_WORDS or plain in lexicon.REPORTING_WORDS or plain in lexicon.SMALL_TALK:
+        return _Word(exact, frozenset(), plain, can_be_name=spelling in ("US", "LA", "Will", "Don"))
+    # A short root lets "moro" match "mora", and "allergy" match "allergic", in any language.
+    root = stem(lexicon.IRREGULAR_FORMS.get(plain, plain))
+    root = (root.rstrip("aeiou") if len(root) > 3 else root)[:5]
+    return _Word(exact, exact | {f"~{root}"}, plain, can_be_name=spelling != spelling.lower())
+
+
+def _add_characters(wording: Wording, run: str, *, opens: bool) -> None:
+    """Text without spaces is compared by neighbouring pairs of characters."""
+    wording.keys.update(run, _pairs(run))
+    wording.first_person |= "我" in run
+    for match in _CHINESE_NAME.finditer(run):
+        if name := _chinese_name(match):
+            wording.names += [frozenset({pair}) for pair in _pairs(name)]
+            if opens and match.start() == 0 and not match["place"]:
+                wording.subject = frozenset({name[:2]})
+    for piece in _CHINESE_FILLER.split(run):
+        pairs = _pairs(piece)
+        for index, character in enumerate(piece):
+            wording.substance[frozenset(pairs[max(index - 1, 0) : index + 1] or character)] = 0.5
+
+
+def _chinese_name(match: re.Match[str]) -> str:
+    """The match, less any characters that belong to an ordinary word."""
+    name, run, (start, end) = match.group(), match.string, match.span()
+    if match["place"]:
+        return name
+    if lexicon.is_ordinary(name[:2]) or (start and lexicon.is_ordinary(run[start - 1 : start + 1])):
+        return ""
+    if end < len(run) and lexicon.is_ordinary(run[end - 1 : end + 1]):
+        return name[:-1] if len(name) > 2 else ""
+    return name
+
+
+def _pairs(run: str) -> list[str]:
+    return [run[index : index + 2] for index in range(len(run) - 1)]
