@@ -103,11 +103,16 @@ def embedding_of(text, dimensions=64):
 
 
 class FakeVendor(HttpServer):
-    """A subclass speaks one vendor's dialect: `route`, `error_body`, `overflow_body` and the stream's parts."""
+    """A subclass speaks one vendor's dialect.
+
+    It gives `route`, `error_body`, `overflow_body`, and a stream's `opening`, `delta` and `closing`.
+    """
 
     content_type = "text/event-stream"
     key_header, key_format = "authorization", "Bearer {}"
     finish_reasons = None
+    max_output = 8192
+    """The output limit that the vendor tells, along with the window."""
 
     def __init__(
         self, window=8000, tokenizer="o200k_base", *, tell_window=False, key=None, port=0, record=True
@@ -138,6 +143,9 @@ class FakeVendor(HttpServer):
 
     def window_of(self, model):
         return self.window[model] if isinstance(self.window, dict) else self.window
+
+    def window_for(self, request):
+        return self.window_of(request.model)
 
     async def handle(self, http, connection):
         self.http_requests.append(http)
@@ -179,7 +187,7 @@ class FakeVendor(HttpServer):
         require("system" not in turns, "a second or late system message")
         require(turns == ["user", "assistant"] * (len(turns) // 2) + ["user"], "roles not alternating")
         require(all(message["content"].strip() for message in request.messages), "blank content")
-        window = self.window_of(request.model)
+        window = self.window_for(request)
         if request.tokens + (request.output_limit or 1) > window:
             why = f"over the window: {request.tokens} + {request.output_limit} > {window}"
             raise Rejection(why, body=self.overflow_body(request, window))
@@ -242,9 +250,6 @@ class FakeVendor(HttpServer):
 
     def whole(self, request, text, reason, usage):
         raise Rejection("this fake only streams")
-
-    def opening(self, request, reasoning, usage):
-        raise NotImplementedError
 
     def stream_error(self, body):
         return sse(body)

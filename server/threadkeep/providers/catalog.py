@@ -1,21 +1,28 @@
 """Turns the settings, and a conversation's overrides of them, into models to call."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from threadkeep.context.tokens import TokenCounter
 from threadkeep.errors import ConfigurationError, InvalidRequestError, ProviderError
+from threadkeep.logs import log
 from threadkeep.objects import ConversationSettings, Usage
+from threadkeep.providers.anthropic import AnthropicProvider
 from threadkeep.providers.base import Call, ModelInfo, Provider
 from threadkeep.providers.descriptions import Description, Descriptions
 from threadkeep.providers.endpoints import Endpoint, chat_endpoint, embeddings_endpoint, summary_endpoint
+from threadkeep.providers.gemini import GeminiProvider
 from threadkeep.providers.model import Completion, Model, record
+from threadkeep.providers.ollama import OllamaProvider
+from threadkeep.providers.openai import OpenAIProvider
 from threadkeep.providers.remote import RemoteModelInfo
 from threadkeep.providers.retry import RetryPolicy
 from threadkeep.settings import EXTRACTIVE, Settings
+
+if TYPE_CHECKING:
+    from threadkeep.providers.local import LocalProvider
 
 __all__ = ["Completion", "Model", "Models"]
 
@@ -28,11 +35,11 @@ EMBEDDING_BATCH = 32
 EMBEDDING_CHARS = 2000
 """Longer texts are cut, since a provider refuses the whole batch for one of them."""
 
-_ADAPTERS = {
-    "openai": "OpenAIProvider",
-    "ollama": "OllamaProvider",
-    "gemini": "GeminiProvider",
-    "anthropic": "AnthropicProvider",
+_ADAPTERS: dict[str, Callable[[Endpoint, Settings], Provider]] = {
+    "openai": OpenAIProvider,
+    "ollama": OllamaProvider,
+    "gemini": GeminiProvider,
+    "anthropic": AnthropicProvider,
 }
 
 
@@ -46,24 +53,24 @@ class Models:
     async def start(self) -> None:
         """Load what the first turn needs. A remote provider that cannot be reached does not stop this."""
         settings = self._settings
-        for model, endpoint in {settings.model: self._chat, settings.summarizer: self._summary}.items():
+        for model, endpoint in ((settings.model, self._chat), (settings.summarizer, self._summary)):
             if endpoint.provider == "local":
-                await self._provider(endpoint).prepare(_name(model))  # type: ignore[attr-defined]
+                await cast("LocalProvider", self._provider(endpoint)).prepare(_name(model))
         if settings.embeddings and self._embeddings.provider == "anthropic":
             raise ConfigurationError("Anthropic has no embeddings. Name another in THREADKEEP_EMBEDDINGS.")
-        try:
-            await self.for_replies(ConversationSettings())
-        except InvalidRequestError as error:
-            raise ConfigurationError(f"THREADKEEP_OUTPUT_RESERVE: {error}") from None
-        await self.for_summaries(ConversationSettings())
+        if settings.embeddings and self._embeddings.provider == "local":
+            await self._provider(self._embeddings).embed(_name(settings.embeddings), ["ready"])
+        defaults = ConversationSettings()
+        chat, _ = await asyncio.gather(self.for_replies(defaults), self.for_summaries(defaults))
+        if settings.output_reserve not in (None, chat.output_reserve):
+            log.warning("output_reserve_lowered", window=chat.window, output_reserve=chat.output_reserve)
 
     async def for_replies(self, overrides: ConversationSettings) -> Model:
         settings, name = self._settings, self._chat_name(overrides)
         known, count = await self._descriptions.get(self._provider(self._chat), name)
         window = self._chat_window(overrides, known.info)
         reserve = overrides.output_reserve or settings.output_reserve
-        is_outgrown = not overrides.output_reserve and (overrides.context_window or overrides.model)
-        if reserve is None or (reserve >= window and is_outgrown):
+        if reserve is None or (reserve >= window and not overrides.output_reserve):
             reserve = _allowed_output(window // 8, known.info)
         if reserve >= window:
             raise InvalidRequestError(
@@ -160,12 +167,12 @@ class Models:
 
     def _provider(self, endpoint: Endpoint) -> Provider:
         if endpoint not in self._providers:
-            module = import_module(f"threadkeep.providers.{endpoint.provider}")
-            self._providers[endpoint] = (
-                module.LocalProvider()
-                if endpoint.provider == "local"
-                else getattr(module, _ADAPTERS[endpoint.provider])(endpoint, self._settings)
-            )
+            if endpoint.provider == "local":
+                from threadkeep.providers.local import LocalProvider
+
+                self._providers[endpoint] = LocalProvider()
+            else:
+                self._providers[endpoint] = _ADAPTERS[endpoint.provider](endpoint, self._settings)
         return self._providers[endpoint]
 
     def _chat_name(self, overrides: ConversationSettings) -> str:

@@ -54,13 +54,14 @@ class Descriptions:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def _ask(self, provider: Provider, name: str, known: Description) -> None:
-        patience = PATIENCE_SECONDS if isinstance(provider, RemoteProvider) else None
+        is_awaited = not known.count
+        patience = PATIENCE_SECONDS if is_awaited and isinstance(provider, RemoteProvider) else None
         try:
             try:
                 async with asyncio.timeout(patience):
                     info, pause = await provider.describe(name), math.inf
             except (ProviderError, TimeoutError) as error:
-                if not known.count:
+                if is_awaited:
                     log.warning("model_not_described", error=str(error) or "The provider did not answer.")
                 info, pause = known.info, ASK_AGAIN_SECONDS
             count = await asyncio.to_thread(load_counter, self._tokenizer or info.tokenizer or "o200k_base")

@@ -98,17 +98,14 @@ class OpenAIProvider(RemoteProvider):
             listed = (await self._fetch("/models"))["data"]
             if any(entry.get("owned_by") == "llamacpp" for entry in listed):
                 # The list tells the window that the model was trained with, not the one that it runs with.
-                properties = await self._fetch("/../props" if self._url.path.endswith("/v1") else "/props")
-                return ModelInfo(window=int(properties["default_generation_settings"]["n_ctx"]))
+                at_root = "/../props" if self._url.path.endswith("/v1") else "/props"
+                running = (await self._fetch(at_root))["default_generation_settings"]
+                return RemoteModelInfo.of(running["n_ctx"], None)
             entry: Json = next((entry for entry in listed if entry.get("id") == model), {})
             served = entry.get("top_provider") or {}
             windows = [entry.get(name) for name in ("max_model_len", "context_length", "context_window")]
-            return RemoteModelInfo(
-                window=min(
-                    (int(size) for size in (*windows, served.get("context_length")) if size), default=None
-                ),
-                max_output_tokens=int(served.get("max_completion_tokens") or 0) or None,
-            )
+            window = min(filter(None, [*windows, served.get("context_length")]), default=None)
+            return RemoteModelInfo.of(window, served.get("max_completion_tokens"))
 
     async def embed(self, model: str, texts: Sequence[str]) -> tuple[list[list[float]], Usage | None]:
         with self._our_errors():

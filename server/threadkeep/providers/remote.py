@@ -6,8 +6,8 @@ import json
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 from contextlib import aclosing, asynccontextmanager, contextmanager
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
 
 import httpx
 
@@ -46,6 +46,10 @@ _UNEXPECTED_JSON = (ValueError, TypeError, LookupError, AttributeError, Recursio
 class RemoteModelInfo(ModelInfo):
     max_output_tokens: int | None = None
 
+    @classmethod
+    def of(cls, window: Any, max_output_tokens: Any) -> Self:
+        return cls(int(window or 0) or None, max_output_tokens=int(max_output_tokens or 0) or None)
+
 
 @dataclass(slots=True)
 class Reading:
@@ -55,6 +59,8 @@ class Reading:
     input_tokens: int = 0
     cached_tokens: int = 0
     output_tokens: int = 0
+    counts: Json = field(default_factory=dict)
+    """The vendor's own figures, where it sends them a few at a time."""
 
     @property
     def usage(self) -> Usage | None:

@@ -1,0 +1,158 @@
+"""Google's Gemini API, which also serves Gemma."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+from urllib.parse import quote
+
+from threadkeep.errors import ProviderError
+from threadkeep.objects import Thinking, Usage
+from threadkeep.providers.base import (
+    ChatRequest,
+    FinishReason,
+    ModelInfo,
+    PromptTooLargeError,
+    Reasoning,
+    TransientProviderError,
+)
+from threadkeep.providers.failures import Failure, key_refused, out_of_quota
+from threadkeep.providers.remote import (
+    Json,
+    Reading,
+    RemoteModelInfo,
+    RemoteProvider,
+    split_system,
+    without_none,
+)
+
+GEMMA_WINDOW = 6000
+"""Gemma's quota is 16,000 input tokens a minute, which chat and summaries share."""
+
+_THINKING_BUDGETS = {"off": 0, "low": 1024, "high": -1}  # -1 leaves it to the model
+_NO_ALLOWANCE = re.compile(r"limit: 0(?![\d.]\d)")
+_RETRY_DELAY = re.compile(r'"retrydelay": "(\d{1,9})')
+
+
+class GeminiProvider(RemoteProvider):
+    finish_reasons: ClassVar[dict[str, FinishReason]] = {
+        "STOP": "complete",
+        "MAX_TOKENS": "truncated",
+        "CONTINUATION": "truncated",
+        "SAFETY": "filtered",
+        "RECITATION": "filtered",
+        "BLOCKLIST": "filtered",
+        "PROHIBITED_CONTENT": "filtered",
+        "SPII": "filtered",
+    }
+
+    def _headers(self) -> dict[str, str]:
+        return without_none(**{"x-goog-api-key": self._endpoint.key})
+
+    def _chat(self, request: ChatRequest) -> tuple[str, Json]:
+        system, turns = split_system(request.messages)
+        contents: list[Json] = [
+            {"role": "user" if turn["role"] == "user" else "model", "parts": [{"text": turn["content"]}]}
+            for turn in turns
+        ]
+        if system and (request.model, "no_system") in self._quirks:
+            contents[0]["parts"], system = [{"text": f"{system}\n\n{turns[0]['content']}"}], ""
+        return f"{_path(request.model)}:streamGenerateContent?alt=sse", without_none(
+            systemInstruction={"parts": [{"text": system}]} if system else None,
+            contents=contents,
+            generationConfig=without_none(
+                maxOutputTokens=request.max_output_tokens,
+                temperature=request.temperature,
+                thinkingConfig=_thinking(request.model, request.thinking) if request.thinking else None,
+            ),
+        )
+
+    def _quirk_shown(self, failure: Failure, body: Json) -> str | None:
+        is_refused = "systemInstruction" in body and failure.says("developer instruction is not enabled")
+        return "no_system" if is_refused else None
+
+    def _read(self, event: Json, reading: Reading) -> Iterator[str | Reasoning]:
+        if usage := event.get("usageMetadata"):
+            reading.input_tokens = usage.get("promptTokenCount", 0)
+            reading.cached_tokens = usage.get("cachedContentTokenCount", 0)
+            reading.output_tokens = usage.get("candidatesTokenCount", 0) + usage.get("thoughtsTokenCount", 0)
+        if (event.get("promptFeedback") or {}).get("blockReason"):
+            reading.reason = "filtered"
+        for candidate in event.get("candidates") or ():
+            for part in (candidate.get("content") or {}).get("parts") or ():
+                if part.get("thought"):
+                    yield Reasoning()
+                elif text := part.get("text"):
+                    yield text
+            if reason := candidate.get("finishReason"):
+                reading.reason = self._finish_reason(reason)
+
+    def _explain(self, failure: Failure, request: ChatRequest | None) -> ProviderError:
+        if failure.is_bad_request and failure.says("api_key_invalid"):
+            return key_refused(self._endpoint)
+        if failure.status == 429 and (error := _beyond_waiting(failure, request)):
+            return error
+        error = super()._explain(failure, request)
+        delay = failure.number(_RETRY_DELAY)
+        if (
+            isinstance(error, TransientProviderError)
+            and error.retry_after_seconds is None
+            and delay is not None
+        ):
+            error.retry_after_seconds = delay + 1  # it was rounded down
+        return error
+
+    async def describe(self, model: str) -> ModelInfo:
+        if _is_gemma(model):
+            return ModelInfo(window=GEMMA_WINDOW)
+        with self._our_errors():
+            limits = await self._fetch(_path(model))
+            return RemoteModelInfo.of(limits.get("inputTokenLimit"), limits.get("outputTokenLimit"))
+
+    async def embed(self, model: str, texts: Sequence[str]) -> tuple[list[list[float]], Usage | None]:
+        requests = [{"model": _resource(model), "content": {"parts": [{"text": text}]}} for text in texts]
+        with self._our_errors():
+            answer = await self._fetch(f"{_path(model)}:batchEmbedContents", {"requests": requests})
+            return [row["values"] for row in answer["embeddings"]], None
+
+
+def _resource(model: str) -> str:
+    """Google's own lists show names with this prefix, so people copy it."""
+    return f"models/{model.removeprefix('models/')}"
+
+
+def _path(model: str) -> str:
+    return f"/v1beta/{quote(_resource(model))}"
+
+
+def _is_gemma(model: str) -> bool:
+    return "gemma" in model.lower()
+
+
+def _thinking(model: str, thinking: Thinking) -> Json:
+    if "gemini-2" in model:
+        return {"thinkingBudget": _THINKING_BUDGETS[thinking]}
+    # Gemma's thinking is only on or off.
+    is_minimal = thinking == "off" or (thinking == "low" and _is_gemma(model))
+    return {"thinkingLevel": "minimal" if is_minimal else thinking}
+
+
+def _beyond_waiting(failure: Failure, request: ChatRequest | None) -> ProviderError | None:
+    """Every 429 speaks of quota and billing, so only its details tell which kind it is."""
+    violations = [
+        violation
+        for detail in failure.error.get("details") or ()
+        for violation in detail.get("violations", ())
+    ]
+    is_daily = any("PerDay" in violation.get("quotaId", "") for violation in violations)
+    if is_daily or _NO_ALLOWANCE.search(failure.text) or failure.says("prepayment credits"):
+        return out_of_quota()
+    for violation in violations:
+        allowed = float(violation.get("quotaValue", math.inf))
+        if request and "InputTokens" in violation.get("quotaId", "") and allowed < request.input_tokens:
+            return PromptTooLargeError(
+                f"The request is larger than the provider's quota of {allowed:.0f} tokens a minute. "
+                "Lower THREADKEEP_CONTEXT_WINDOW.",
+                limit_tokens=int(allowed),
+            )
+    return None

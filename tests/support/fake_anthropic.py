@@ -1,0 +1,93 @@
+"""A strict server with Anthropic's Messages API."""
+
+from tests.support.fake_vendor import FakeVendor, Request, only_fields, require, sse
+
+FINISH_REASONS = {"stop": "end_turn", "length": "max_tokens", "content_filter": "refusal"}
+ERROR_TYPES = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    529: "overloaded_error",
+}
+FIELDS = ("model", "max_tokens", "system", "messages", "stream", "temperature", "thinking", "output_config")
+
+
+class FakeAnthropic(FakeVendor):
+    key_header, key_format = "x-api-key", "{}"
+    finish_reasons = FINISH_REASONS
+
+    def route(self, http, body):
+        version = http.headers.get("anthropic-version")
+        require(version, "anthropic-version: header is required")
+        if http.method == "GET" and http.path.startswith("/v1/models/"):
+            model = http.path.removeprefix("/v1/models/")
+            limits = (self.window_of(model), self.max_output) if self.tell_window else (None, None)
+            return {"type": "model", "id": model, "max_input_tokens": limits[0], "max_tokens": limits[1]}
+        if (http.method, http.path) != ("POST", "/v1/messages"):
+            return None
+        only_fields(body, *FIELDS)
+        require(version == "2023-06-01" or "temperature" not in body, "temperature: not permitted")
+        require(all(turn["role"] != "system" for turn in body["messages"]), "system is not a role")
+        turns = [{"role": "system", "content": body["system"]}] if "system" in body else []
+        messages = [
+            {"role": turn["role"], "content": _text(turn["content"])} for turn in turns + body["messages"]
+        ]
+        return Request(body["model"], messages, body, body["max_tokens"], body.get("stream", False))
+
+    def error_body(self, status, message):
+        error = {"type": ERROR_TYPES.get(status, "api_error"), "message": message}
+        return {"type": "error", "error": error, "request_id": "req_fake"}
+
+    def overflow_body(self, request, window):
+        return self.error_body(400, f"prompt is too long: {request.tokens} tokens > {window} maximum")
+
+    def opening(self, request, reasoning, usage):
+        usage = usage or {"input": 0, "cached": 0}
+        fresh = usage["input"] - usage["cached"]
+        counts = {
+            "input_tokens": fresh - fresh // 2,
+            "cache_creation_input_tokens": fresh // 2,
+            "cache_read_input_tokens": usage["cached"],
+            "output_tokens": 1,
+        }
+        message = {"id": "msg_fake", "type": "message", "role": "assistant", "model": request.model}
+        events = _event("message_start", message=message | {"content": [], "usage": counts}) + _event("ping")
+        request.text_index = 1 if reasoning else 0
+        if reasoning:
+            block = {"type": "thinking", "thinking": "", "signature": ""}
+            events += _event("content_block_start", index=0, content_block=block)
+            events += _delta(0, type="thinking_delta", thinking=reasoning)
+            events += _delta(0, type="signature_delta", signature="signed")
+            events += _event("content_block_stop", index=0)
+        block = {"type": "text", "text": ""}
+        return events + _event("content_block_start", index=request.text_index, content_block=block)
+
+    def delta(self, request, text):
+        return _delta(request.text_index, type="text_delta", text=text)
+
+    def closing(self, request, reason, usage):
+        counts = {"input_tokens": None, "output_tokens": usage["output"] if usage else 0}
+        return (
+            _event("content_block_stop", index=request.text_index)
+            + _event("message_delta", delta={"stop_reason": reason, "stop_sequence": None}, usage=counts)
+            + _event("message_stop")
+        )
+
+    def stream_error(self, body):
+        return sse(body, "error")
+
+
+def _text(content):
+    return content if isinstance(content, str) else "".join(block["text"] for block in content)
+
+
+def _event(kind, **fields):
+    return sse({"type": kind} | fields, kind)
+
+
+def _delta(index, **delta):
+    return _event("content_block_delta", index=index, delta=delta)

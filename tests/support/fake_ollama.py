@@ -1,0 +1,57 @@
+"""A strict server with Ollama's own API."""
+
+import json
+
+from tests.support.fake_vendor import FakeVendor, Request, only_fields, require
+
+
+class FakeOllama(FakeVendor):
+    content_type = "application/x-ndjson"
+
+    def route(self, http, body):
+        match http.method, http.path:
+            case "POST", "/api/chat":
+                only_fields(
+                    body, "model", "messages", "stream", "think", "truncate", "shift", "options", "tools"
+                )
+                options = body["options"]
+                only_fields(options, "num_ctx", "num_predict", "temperature")
+                require("num_ctx" in options, "without num_ctx a long prompt is cut in silence")
+                limit = options.get("num_predict")
+                return Request(body["model"], body["messages"], body, limit, body.get("stream", True))
+            case "POST", "/api/show":
+                window = {"llama.context_length": self.window_of(body["model"])} if self.tell_window else {}
+                return {"model_info": {"general.architecture": "llama"} | window}
+            case "POST", "/api/embed":
+                only_fields(body, "model", "input")
+                vectors = self.embed(body["model"], body["input"])
+                return {"embeddings": vectors, "prompt_eval_count": sum(map(self.count, body["input"]))}
+        return None
+
+    def window_for(self, request):
+        return min(self.window_of(request.model), request.body["options"]["num_ctx"])
+
+    def error_body(self, status, message):
+        return {"error": message}
+
+    def overflow_body(self, request, window):
+        return {"error": "the input length exceeds the context length"}
+
+    def opening(self, request, reasoning, usage):
+        return _line(request, {"thinking": reasoning}) if reasoning else b""
+
+    def delta(self, request, text):
+        return _line(request, {"content": text})
+
+    def closing(self, request, reason, usage):
+        counts = {"prompt_eval_count": usage["input"], "eval_count": usage["output"]} if usage else {}
+        return _line(request, {}, done=True, **counts, **({"done_reason": reason} if reason else {}))
+
+    def stream_error(self, body):
+        return json.dumps(body).encode() + b"\n"
+
+
+def _line(request, message, done=False, **fields):
+    message = {"role": "assistant", "content": ""} | message
+    line = {"model": request.model, "message": message, "done": done} | fields
+    return json.dumps(line, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
