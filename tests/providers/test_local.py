@@ -214,3 +214,10 @@ async def test_a_confident_loop_is_broken(period):
         sampler.choose(logits)
     assert end in sampler.chosen
     assert end not in sampler.chosen[: 2 * period]
+
+
+async def test_it_does_not_copy_its_earlier_replies(provider):
+    stuck = "Purple engines hum beneath the quiet harbour."
+    history = [user("ok"), {"role": "assistant", "content": stuck}] * 3
+    text, _ = await answer(provider, request(BRIEF, *history, user("ok")))
+    assert not text.startswith(stuck)

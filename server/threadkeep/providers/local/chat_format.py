@@ -60,8 +60,11 @@ class ChatFormat:
                 tokens.append(self.control_tokens[piece])
             else:
                 text = _PLACEHOLDER.sub(lambda match: messages[int(match[1])]["content"], piece)
-                tokens += self._tokenizer.encode(text, add_special_tokens=False).ids
+                tokens += self.encode_text(text)
         return tokens
+
+    def encode_text(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
 
     def decode(self, tokens: Iterable[int]) -> Iterator[str]:
         """One piece for each token, empty while a character is incomplete."""

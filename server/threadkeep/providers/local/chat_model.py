@@ -30,7 +30,10 @@ class ChatModel:
             logits = self._network.read(prompt[start : start + _READ_TOKENS_PER_STEP])
             yield None
 
-        sampler = Sampler(request.temperature)
+        earlier = [
+            self._format.encode_text(m["content"]) for m in request.messages if m["role"] == "assistant"
+        ]
+        sampler = Sampler(request.temperature, earlier)
         # Any control token ends the reply: past one, the model would write the user's next turn.
         stops = set(self._format.control_tokens.values())
 

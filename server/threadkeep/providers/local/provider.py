@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from threadkeep.errors import ConfigurationError, ProviderError, ThreadkeepError
 from threadkeep.objects import Usage
 from threadkeep.providers.base import ChatRequest, Finished, ModelInfo, Provider, ProviderEvent
+from threadkeep.settings import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from threadkeep.providers.local.chat_format import ChatFormat
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-# This model has 8,192 positions, but loses the thread long before, and reads slowly on a CPU.
-_SHORT_WINDOWS = {"huggingfacetb/smollm2-135m-instruct": 1536}
+# The default model has 8,192 positions, but loses the thread long before, and reads slowly on a CPU.
+_SHORT_WINDOWS = {DEFAULT_MODEL.removeprefix("local:").lower(): 1536}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
-"""Chooses a reply's tokens. Left alone, a very small model repeats one sentence until it is cut off."""
+"""Chooses a reply's tokens. Left alone, a very small model repeats a sentence, or its last reply, for ever."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +12,19 @@ _REUSED_TOKEN_PENALTY = 1.0
 _PHRASE_TOKENS = 3
 # Charged for each earlier time that a token followed the same phrase, so every loop ends.
 _REPEATED_PHRASE_PENALTY = 3.0
+# Only the newest count, or a long chat would use up every common phrase.
+_REMEMBERED_REPLIES = 3
 
 
 class Sampler:
-    def __init__(self, temperature: float | None) -> None:
+    def __init__(self, temperature: float | None, earlier_replies: Sequence[Sequence[int]] = ()) -> None:
         self.chosen: list[int] = []
         self._temperature = _DEFAULT_TEMPERATURE if temperature is None else temperature
         self._followers: defaultdict[tuple[int, ...], Counter[int]] = defaultdict(Counter)
         self._random = np.random.default_rng()
+        for reply in earlier_replies[-_REMEMBERED_REPLIES:]:
+            for position, token in enumerate(reply):
+                self._followers[tuple(reply[max(0, position - _PHRASE_TOKENS) : position])][token] += 1
 
     def choose(self, logits: NDArray[np.float32]) -> int:
         scores = logits.copy()
