@@ -1,4 +1,4 @@
-"""Chooses a reply's tokens. Left alone, a very small model repeats a sentence, or its last reply, for ever."""
+"""Chooses a reply's tokens. Left alone, a tiny model repeats a sentence, or its last reply, for ever."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
