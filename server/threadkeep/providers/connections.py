@@ -10,6 +10,8 @@ from functools import cache
 
 import httpx
 
+from threadkeep.errors import ConfigurationError
+
 MAX_IDLE_CONNECTIONS = 100
 KEEP_ALIVE_SECONDS = 30
 
@@ -22,7 +24,13 @@ class Connections:
 
     def __init__(self, url: httpx.URL) -> None:
         self._proxy = _proxy_for(url)
-        self._idle: list[httpx.AsyncHTTPTransport] = []
+        try:
+            self._idle = [self._new_transport()]
+        except (ValueError, ImportError, httpx.InvalidURL):
+            raise ConfigurationError(
+                "The proxy that the environment names cannot be used. Set HTTPS_PROXY or HTTP_PROXY "
+                "to an http:// address, or list the provider in NO_PROXY. SOCKS needs the `socksio` package."
+            ) from None
         self._closing: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
@@ -49,26 +57,30 @@ class Connections:
         await asyncio.gather(*self._closing, *(transport.aclose() for transport in idle))
 
     def _new_transport(self) -> httpx.AsyncHTTPTransport:
-        return httpx.AsyncHTTPTransport(
-            verify=_trusted_certificates(),
-            proxy=self._proxy,
-            limits=httpx.Limits(max_connections=1, keepalive_expiry=KEEP_ALIVE_SECONDS),
-        )
+        limits = httpx.Limits(max_connections=1, keepalive_expiry=KEEP_ALIVE_SECONDS)
+        return httpx.AsyncHTTPTransport(verify=_trusted_certificates(), proxy=self._proxy, limits=limits)
 
 
 @cache
 def _trusted_certificates() -> ssl.SSLContext:
     """Reading them takes far longer than a call does."""
-    return httpx.create_ssl_context()
+    try:
+        return httpx.create_ssl_context()
+    except OSError:
+        raise ConfigurationError("SSL_CERT_FILE does not name a file of PEM certificates.") from None
+
+
+def _is_this_machine(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return address.is_loopback or address.is_unspecified
 
 
 def _proxy_for(url: httpx.URL) -> str | None:
     """The proxy that the environment names, except for a server on this machine."""
-    try:
-        on_this_machine = ipaddress.ip_address(url.host).is_loopback
-    except ValueError:
-        on_this_machine = url.host == "localhost"
-    if on_this_machine or urllib.request.proxy_bypass(url.netloc.decode()):
+    if _is_this_machine(url.host) or urllib.request.proxy_bypass(url.netloc.decode()):
         return None
     proxies = urllib.request.getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")

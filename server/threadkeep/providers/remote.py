@@ -67,6 +67,10 @@ class Reading:
         """Some servers send zeros in place of a count."""
         if not self.input_tokens:
             return None
+        if not all(
+            0 <= count < 2**31 for count in (self.input_tokens, self.cached_tokens, self.output_tokens)
+        ):
+            raise ValueError("not a count of tokens")
         return Usage(
             input_tokens=self.input_tokens, cached_tokens=self.cached_tokens, output_tokens=self.output_tokens
         )

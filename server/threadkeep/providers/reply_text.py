@@ -20,6 +20,7 @@ class ReplyText:
     def __init__(self, model: str) -> None:
         self._is_gemma = "gemma" in model.lower()
         self._state: Literal["opening", "thinking", "answering"] = "opening"
+        self._has_thought = False
         self._held = ""
 
     @property
@@ -28,9 +29,7 @@ class ReplyText:
 
     def feed(self, piece: str) -> str:
         text, self._held = self._held + piece, ""
-        if self._state != "answering":
-            text = self._after_thinking(text)
-        if not text:
+        if not (text := self._after_thinking(text)):
             return ""
         certain = self._certain_length(text)
         text, self._held = text[:certain], text[certain:]
@@ -44,22 +43,22 @@ class ReplyText:
         return storable(self._held)
 
     def _after_thinking(self, text: str) -> str:
-        if self._state == "opening":
-            start = text.lstrip()
-            if not start.startswith((_OPEN, _CLOSE)):
-                if _OPEN.startswith(start) or _CLOSE.startswith(start):
-                    self._held = start
+        while self._state != "answering":
+            if self._state == "thinking":
+                _, closed, rest = text.partition(_CLOSE)
+                if not closed:
+                    self._held = text[-len(_CLOSE) :]
                     return ""
-                self._state = "answering"
-                return text
-            self._state = "thinking"
-        _, closed, rest = text.partition(_CLOSE)
-        if not closed:
-            self._held = text[-len(_CLOSE) :]
-            return ""
-        rest = rest.lstrip()
-        self._state = "answering" if rest else "opening"
-        return rest
+                self._state, self._has_thought, text = "opening", True, rest
+            start = text.lstrip()
+            if start.startswith((_OPEN, _CLOSE)):
+                self._state = "thinking"
+            elif _OPEN.startswith(start) or _CLOSE.startswith(start):
+                self._held = start
+                return ""
+            else:
+                self._state, text = "answering", start if self._has_thought else text
+        return text
 
     def _certain_length(self, text: str) -> int:
         if "\ud800" <= text[-1] <= "\udbff":

@@ -1,0 +1,188 @@
+"""Keeps the fakes honest: each vendor's own SDK reads them as it would the vendor, and they are strict."""
+
+import subprocess
+import sys
+from contextlib import closing
+
+import httpx
+import pytest
+
+from tests.support.fake_calls import FAKES, PROMPT
+from tests.support.fake_provider import FakeProvider, Reply
+from tests.support.fake_vendor import embedding_of
+
+KEY = "the-key"
+SYSTEM, USER, ASSISTANT, _ = PROMPT
+
+
+class OpenAISdk:
+    truncated = "length"
+
+    def __init__(self, url, key):
+        import openai
+
+        self.client, self.error = openai.OpenAI(base_url=url, api_key=key, max_retries=0), openai.APIError
+
+    def chat(self):
+        options = {"max_tokens": 99, "stream_options": {"include_usage": True}}
+        with self.client.chat.completions.stream(model="chat", messages=[SYSTEM, USER], **options) as stream:
+            stream.until_done()
+            answer = stream.current_completion_snapshot
+        [choice] = answer.choices
+        usage = answer.usage
+        return choice.message.content, choice.finish_reason, usage.prompt_tokens, usage.completion_tokens
+
+    def window(self):
+        return self.client.models.list().data[0].max_model_len
+
+    def embed(self, text):
+        return (
+            self.client.embeddings.create(model="e", input=[text], encoding_format="float").data[0].embedding
+        )
+
+
+class OllamaSdk:
+    truncated = "length"
+
+    def __init__(self, url, key):
+        import ollama
+
+        self.client, self.error = (
+            ollama.Client(url, headers={"authorization": f"Bearer {key}"}),
+            ollama.ResponseError,
+        )
+
+    def chat(self):
+        options = {"num_ctx": 8000, "num_predict": 99}
+        *_, last = parts = list(self.client.chat("chat", [SYSTEM, USER], stream=True, options=options))
+        text = "".join(part.message.content for part in parts)
+        return text, last.done_reason, last.prompt_eval_count, last.eval_count
+
+    def window(self):
+        return self.client.show("chat").modelinfo["llama.context_length"]
+
+    def embed(self, text):
+        return self.client.embed("e", [text]).embeddings[0]
+
+
+class GeminiSdk:
+    truncated = "MAX_TOKENS"
+
+    def __init__(self, url, key):
+        from google import genai
+
+        options = {"base_url": url, "api_version": "v1beta", "retry_options": {"attempts": 1}}
+        self.client, self.error = genai.Client(api_key=key, http_options=options), genai.errors.APIError
+
+    def chat(self):
+        config = {"system_instruction": SYSTEM["content"], "max_output_tokens": 99}
+        stream = self.client.models.generate_content_stream(
+            model="chat", contents=USER["content"], config=config
+        )
+        *_, last = parts = list(stream)
+        usage = last.usage_metadata
+        output = usage.candidates_token_count + usage.thoughts_token_count
+        text = "".join(part.text or "" for part in parts)
+        return text, last.candidates[0].finish_reason, usage.prompt_token_count, output
+
+    def window(self):
+        return self.client.models.get(model="chat").input_token_limit
+
+    def embed(self, text):
+        return self.client.models.embed_content(model="e", contents=[text]).embeddings[0].values
+
+
+class AnthropicSdk:
+    truncated = "max_tokens"
+
+    def __init__(self, url, key):
+        import anthropic
+
+        self.error = anthropic.APIStatusError
+        # This SDK sends its key as a bearer token, where the documented header is x-api-key.
+        headers = {"x-api-key": key}
+        self.client = anthropic.Anthropic(base_url=url, api_key=key, default_headers=headers, max_retries=0)
+
+    def chat(self):
+        request = {"model": "chat", "max_tokens": 99, "system": SYSTEM["content"], "messages": [USER]}
+        with self.client.messages.stream(**request) as stream:
+            answer = stream.get_final_message()
+        usage = answer.usage
+        prompt = usage.input_tokens + usage.cache_creation_input_tokens + usage.cache_read_input_tokens
+        return answer.content[-1].text, answer.stop_reason, prompt, usage.output_tokens
+
+    def window(self):
+        return self.client.models.retrieve("chat").max_input_tokens
+
+
+SDKS = {"openai": OpenAISdk, "ollama": OllamaSdk, "gemini": GeminiSdk, "anthropic": AnthropicSdk}
+
+
+@pytest.fixture
+def fake(provider):
+    with FAKES[provider](window=4000, tell_window=True, key=KEY) as server:
+        yield server
+
+
+@pytest.fixture
+def sdk(provider, fake):
+    reader = SDKS[provider](fake.base_url, KEY)
+    with closing(reader.client):
+        yield reader
+
+
+def test_the_sdk_reads_text_finish_reason_usage_and_window(fake, sdk):
+    usage = {"input": 50, "cached": 20, "output": 7}
+    fake.script(Reply("She is 小白.", reasoning="hmm", finish_reason="length", usage=usage))
+    assert sdk.chat() == ("She is 小白.", sdk.truncated, 50, 7)
+    assert fake.requests[0].messages == [SYSTEM, USER]
+    assert sdk.window() == 4000
+
+
+@pytest.mark.parametrize("provider", ["openai", "ollama", "gemini"])
+def test_the_sdk_reads_embeddings(sdk):
+    assert sdk.embed("a cat") == embedding_of("a cat")
+
+
+def test_the_sdk_reads_errors(fake, sdk):
+    def raised(match):
+        with pytest.raises(sdk.error, match=match) as caught:
+            sdk.chat()
+        return getattr(caught.value, "status_code", None) or caught.value.code
+
+    fake.script(Reply(status=429, error="slow down"), Reply("one two", break_after=1, error="fell over"))
+    assert raised("slow down") == 429
+    raised("fell over")
+    fake.window = 10
+    assert raised("context length|too long|maximum number of tokens") == 400
+    fake.key = "another"
+    assert raised("API key") in (400, 401)
+
+
+@pytest.mark.parametrize(
+    ("fields", "why"),
+    [
+        ({"messages": [USER, USER]}, "roles not alternating"),
+        ({"messages": [ASSISTANT, USER]}, "roles not alternating"),
+        ({"messages": [USER, ASSISTANT]}, "roles not alternating"),
+        ({"messages": [SYSTEM, SYSTEM, USER]}, "system message"),
+        ({"messages": [{"role": "user", "content": " "}]}, "blank content"),
+        ({"messages": [USER | {"seq": 1}]}, "unknown fields: seq"),
+        ({"top_k": 1}, "unknown fields: top_k"),
+        ({"max_tokens": 7999}, "over the window"),
+    ],
+)
+def test_the_fake_refuses_what_a_strict_server_would(fields, why):
+    with FakeProvider() as fake:
+        body = {"model": "chat", "messages": [USER]} | fields
+        assert httpx.post(f"{fake.base_url}/chat/completions", json=body, verify=False).status_code == 400
+    assert why in fake.rejected[0]
+
+
+def test_the_fake_runs_as_a_process(request):
+    command = [sys.executable, "-m", "tests.support.fake_provider", "--words", "3", "--tokenizer", "estimate"]
+    with subprocess.Popen(command, cwd=request.config.rootpath, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert OpenAISdk(process.stdout.readline().strip(), KEY).chat()[0] == "word0 word1 word2"
+        finally:
+            process.kill()
