@@ -1,10 +1,12 @@
 import os
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.fake_provider import FakeProvider
 from tests.support.postgres import Postgres, find_programs
+from tests.support.server import ServerThread, settings_for
 from threadkeep.store.migrate import open_database
 
 settings.register_profile(
@@ -43,7 +45,15 @@ def postgres(need):
     server.remove()
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+def pytest_generate_tests(metafunc):
+    if "database_url" in metafunc.fixturenames:
+        only_sqlite = metafunc.definition.get_closest_marker("sqlite_only")
+        metafunc.parametrize(
+            "database_url", ["sqlite"] if only_sqlite else ["sqlite", "postgresql"], indirect=True
+        )
+
+
+@pytest.fixture
 def database_url(request, tmp_path):
     """An empty database of each kind in turn."""
     if request.param == "sqlite":
@@ -55,3 +65,30 @@ def database_url(request, tmp_path):
 def database(database_url):
     with closing(open_database(database_url)) as opened:
         yield opened
+
+
+@pytest.fixture
+def fake():
+    """A strict provider. Unless a test clears `rejected`, no request may have been refused by it."""
+    with FakeProvider(window=2000) as provider:
+        yield provider
+        assert provider.rejected == []
+
+
+@pytest.fixture
+def serve(fake, database_url):
+    """`serve(**settings)` starts a server on the fake provider, on each kind of database in turn."""
+    with ExitStack() as stack:
+        yield lambda **overrides: stack.enter_context(
+            ServerThread(settings_for(fake, database_url, **overrides))
+        )
+
+
+@pytest.fixture
+def server(serve):
+    return serve()
+
+
+@pytest.fixture
+def chat(server):
+    return server.new_chat()

@@ -2,6 +2,8 @@
 
 from typing import ClassVar
 
+from threadkeep.objects import Error
+
 
 class ThreadkeepError(Exception):
     """The message says what was wrong and what to do. It holds no secret and no message text."""
@@ -12,6 +14,9 @@ class ThreadkeepError(Exception):
     @property
     def message(self) -> str:
         return str(self)
+
+    def as_object(self) -> Error:
+        return Error(code=self.code, message=self.message)
 
 
 class InvalidRequestError(ThreadkeepError):
@@ -70,3 +75,16 @@ class UnavailableError(ThreadkeepError):
 
 class ConfigurationError(ThreadkeepError):
     """A setting or the installation is wrong, and the operator must change it."""
+
+
+def error_from(error: Error) -> ThreadkeepError:
+    """The exception for an error that was stored or received."""
+    kinds = {kind.code: kind for kind in ThreadkeepError.__subclasses__() if "code" in vars(kind)}
+    return kinds.get(error.code, ThreadkeepError)(error.message)
+
+
+def public_error(error: Exception) -> ThreadkeepError:
+    """What a caller may be told. The text of an unexpected exception is not safe to show."""
+    if isinstance(error, ThreadkeepError):
+        return error
+    return ThreadkeepError("The server met a fault of its own. Its log says where.")

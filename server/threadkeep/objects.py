@@ -211,6 +211,15 @@ class Receipt(BaseModel):
     erased: bool = False
 
 
+class ReceiptBrief(BaseModel):
+    """A receipt's figures alone, for a chart."""
+
+    seq: int
+    tokens: TokenCounts
+    budget: int
+    summary_version: int
+
+
 class Answer(BaseModel):
     """What `ask` returns."""
 

@@ -148,6 +148,8 @@ class Settings(BaseSettings):
     """The rate limit per key. A ticket gets a tenth of it. Without keys there is none."""
     ignore_parameters: CommaList = ()
     """Unsupported `/v1` parameters to drop instead of refuse, separated by commas."""
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """`debug`, `info`, `warning` or `error`."""
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

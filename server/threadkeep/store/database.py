@@ -56,6 +56,15 @@ class Database:
         work = partial(self._run, True, operation, args, kwargs)
         return await asyncio.get_running_loop().run_in_executor(self._writers, work)
 
+    async def maintain(self, operation: Callable[[Connection], T]) -> T:
+        """Run upkeep that SQLite allows only outside a transaction, in turn with the writes."""
+
+        def work() -> T:
+            with self._translating_faults(), self.engine.connect() as connection:
+                return operation(connection)
+
+        return await asyncio.get_running_loop().run_in_executor(self._writers, work)
+
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[Connection]:
         """The blocking form of `read` and `write`, for code that is not on the event loop."""

@@ -38,8 +38,9 @@ class UtcDateTime(TypeDecorator[datetime]):
 
 Json = JSON(none_as_null=True)
 Serial = BigInteger().with_variant(Integer, "sqlite")
+# Spelled out, not bound: SQLite uses a partial index only when a query repeats its very condition.
 IS_OPEN = text("status IN ('queued', 'streaming')")
-"""Spelled out, not bound: SQLite uses a partial index only when a query repeats its very condition."""
+IS_PINNED = text("pinned")
 
 metadata = MetaData(
     naming_convention={
@@ -148,7 +149,7 @@ messages = Table(
     Column("content", Text, nullable=False),
     _partial("ix_messages_key", "conversation_id", "key", where=text("key IS NOT NULL"), unique=True),
     _partial("ix_messages_open", "conversation_id", "seq", where=IS_OPEN),
-    _partial("ix_messages_pinned", "conversation_id", "seq", where=text("pinned")),
+    _partial("ix_messages_pinned", "conversation_id", "seq", where=IS_PINNED),
 )
 
 # One row a rewind. Summary versions up to `after_version` were made while these messages were live.

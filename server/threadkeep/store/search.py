@@ -26,10 +26,10 @@ from sqlalchemy import (
     update,
 )
 
-from threadkeep.context.terms import text_terms
+from threadkeep.context.terms import plain, text_terms
 from threadkeep.objects import OPEN_STATUSES
 from threadkeep.store.schema import conversations, documents, messages, passages
-from threadkeep.store.search_format import BLOCK_PLACES, NO_TRAITS, TRAITS, pack_traits, term_key
+from threadkeep.store.search_format import BLOCK_PLACES, NO_TRAITS, TRAITS, describe, term_key
 from threadkeep.store.search_tables import MESSAGES, vectors
 from threadkeep.store.search_tables import search_blocks as blocks
 from threadkeep.store.search_tables import search_terms as terms
@@ -58,7 +58,7 @@ def index_document(connection: Connection, conversation: Identified, document_id
 
 def index_some(connection: Connection, conversation_id: str) -> bool:
     """Lock a conversation and index a bounded part of its backlog. True if there may be more."""
-    connection.execute(select(conversations.c.id).filter_by(id=conversation_id).with_for_update())
+    lock(connection, conversation_id)
     unindexed = select(documents.c.id).filter_by(conversation_id=conversation_id).where(_IS_UNINDEXED)
     for document_id in connection.scalars(unindexed).all():
         _index_document(connection, conversation_id, document_id)
@@ -96,8 +96,8 @@ def purge_deleted_terms(connection: Connection) -> None:
 def matching_conversations(
     connection: Connection, owner: str, user: str | None, query: str
 ) -> ColumnElement[bool]:
-    """True of a conversation whose indexed messages hold every word of `query`, stop words aside."""
-    wanted = list(dict.fromkeys(text_terms(query)))[:_MAX_QUERY_TERMS]
+    """True of a conversation whose indexed messages hold every word of `query`."""
+    wanted = list(dict.fromkeys(text_terms(plain(query))))[:_MAX_QUERY_TERMS]
     if not wanted:
         return false()
     found = (
@@ -109,9 +109,18 @@ def matching_conversations(
     return and_(belongs_to(owner, user), found.scalar_subquery() == len(wanted))
 
 
-def behind_conversations(connection: Connection, owner: str, user: str | None) -> list[str]:
+def behind_conversations(
+    connection: Connection, owner: str, user: str | None, except_family: str = ""
+) -> list[str]:
     """The ids of those with text that could be indexed and is not."""
-    return list(connection.scalars(select(conversations.c.id).where(belongs_to(owner, user), _IS_BEHIND)))
+    query = select(conversations.c.id).where(belongs_to(owner, user), conversations.c.family != except_family)
+    return list(connection.scalars(query.where(_IS_BEHIND)))
+
+
+def lock(connection: Connection, conversation_id: str) -> None:
+    connection.execute(
+        select(conversations.c.id).filter_by(id=conversation_id).with_for_update(key_share=True)
+    )
 
 
 def belongs_to(owner: str, user: str | None) -> ColumnElement[bool]:
@@ -202,10 +211,10 @@ def _fill_block(
     for place, text, name, created_at in run:
         offset = place - first
         traits += bytes(offset * TRAITS.size - len(traits))
-        found = set(text_terms(text))
+        found, record = describe(text, name, created_at)
+        traits += record
         for term in found:
             offsets[term].append(offset)
-        traits += pack_traits(text, len(found), name, created_at) if text.strip() else NO_TRAITS
     last = first + len(traits) // TRAITS.size - 1
     connection.execute(_GROW_BLOCK, {"block": block_id, "last": last, "traits": bytes(traits)})
     # A dict, since two terms with one hash must not be two rows of one statement.

@@ -54,7 +54,7 @@ def own_blocks(connection: Connection, conversation_id: str) -> list[Block]:
     return [Block(*row) for row in connection.execute(_OWN_BLOCKS, {"id": conversation_id}).all()]
 
 
-def blocks_of_user(connection: Connection, owner: str, user: str, *, except_family: str) -> list[Block]:
+def blocks_of_user(connection: Connection, owner: str, user: str, except_family: str) -> list[Block]:
     query = (
         select(blocks)
         .join(conversations, conversations.c.id == blocks.c.conversation_id)
@@ -74,7 +74,7 @@ def term_offsets(
 ) -> dict[int, list[tuple[int, bytes]]]:
     """For each term that occurs: the blocks that hold it, each with its packed offsets."""
     dialect = connection.dialect.name
-    arguments = {"blocks": _listed(dialect, block_ids), "keys": _listed(dialect, keys)}
+    arguments = {"blocks": listed(dialect, block_ids), "keys": listed(dialect, keys)}
     found = defaultdict(list)
     for key, block_id, offsets in connection.execute(_select_offsets(dialect), arguments).all():
         found[key].append((block_id, offsets))
@@ -84,7 +84,7 @@ def term_offsets(
 def live_messages(connection: Connection, conversation_id: str, seqs: Collection[int]) -> list[FoundMessage]:
     dialect = connection.dialect.name
     rows = connection.execute(
-        _select_messages(dialect), {"id": conversation_id, "seqs": _listed(dialect, seqs)}
+        _select_messages(dialect), {"id": conversation_id, "seqs": listed(dialect, seqs)}
     )
     return [FoundMessage(*row) for row in rows.all()]
 
@@ -120,7 +120,7 @@ _PASSAGES = (
 @cache
 def _select_offsets(dialect: str) -> Select[Any, Any, Any]:
     return select(terms.c.term, terms.c.block_id, terms.c.offsets).where(
-        _among(dialect, terms.c.block_id, "blocks"), _among(dialect, terms.c.term, "keys")
+        among(dialect, terms.c.block_id, "blocks"), among(dialect, terms.c.term, "keys")
     )
 
 
@@ -129,18 +129,18 @@ def _select_messages(dialect: str) -> Select[*tuple[Any, ...]]:
     speaker = func.coalesce(func.nullif(messages.c.name, ""), messages.c.role)
     return select(messages.c.seq, speaker, *messages.c["content", "created_at", "tokens", "tokenizer"]).where(
         messages.c.conversation_id == bindparam("id"),
-        _among(dialect, messages.c.seq, "seqs"),
+        among(dialect, messages.c.seq, "seqs"),
         ~messages.c.retired,
         messages.c.status != "erased",
     )
 
 
-def _among(dialect: str, column: ColumnElement[int], name: str) -> ColumnElement[bool]:
+def among(dialect: str, column: ColumnElement[int], name: str) -> ColumnElement[bool]:
     # One parameter for a list of any length, so that the statement is compiled and prepared once.
     if dialect == "postgresql":
         return column == any_(bindparam(name, type_=ARRAY(BigInteger)))
     return column.in_(select(func.json_each(bindparam(name)).table_valued("value")))
 
 
-def _listed(dialect: str, numbers: Collection[int]) -> Sequence[int] | str:
+def listed(dialect: str, numbers: Collection[int]) -> Sequence[int] | str:
     return list(numbers) if dialect == "postgresql" else json.dumps(list(numbers))

@@ -1,0 +1,3 @@
+from threadkeep.cli.main import main
+
+main()

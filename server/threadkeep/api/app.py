@@ -1,0 +1,52 @@
+"""The web application."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+
+from threadkeep.api import (
+    conversations,
+    documents,
+    messages,
+    operations,
+    page,
+    socket,
+    summaries,
+    transfer,
+    turns,
+)
+from threadkeep.api.errors import ErrorBody, install_error_handlers
+from threadkeep.api.gate import Gate
+from threadkeep.api.middleware import Guarded, Observed
+from threadkeep.turns.service import Service
+
+_ROUTES = (conversations, turns, socket, messages, summaries, documents, transfer, operations, page)
+
+
+def create_app(service: Service, gate: Gate) -> FastAPI:
+    app = FastAPI(
+        title="threadkeep",
+        summary="A chat server with persistent, auditable memory.",
+        version=version("threadkeep"),
+        redoc_url=None,
+        responses={"default": {"model": ErrorBody, "description": "An error"}},
+    )
+    app.state.service = service
+    app.state.gate = gate
+    install_error_handlers(app)
+    for module in _ROUTES:
+        app.include_router(module.router)
+    # The last one added is the outermost.
+    app.add_middleware(Guarded)
+    app.add_middleware(Observed)
+    if origins := service.settings.allowed_origins:
+        exposed = ["X-Conversation-Id", "X-Request-Id", "Retry-After"]
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=exposed,
+        )
+    return app

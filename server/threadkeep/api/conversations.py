@@ -1,0 +1,114 @@
+"""Routes for conversations as a whole."""
+
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel
+
+from threadkeep.api.dependencies import CONVERSATION, ConversationId, Filter, Limit, Reader, Services, Writer
+from threadkeep.bodies import ConversationChanges, Fork, Label, NewConversation, NewTicket, Rewind
+from threadkeep.memory.templates import TemplateInfo
+from threadkeep.objects import Conversation, Page, Resume
+from threadkeep.store import conversations, keys
+
+router = APIRouter(tags=["conversations"])
+
+
+class Deleted(BaseModel):
+    deleted: int
+
+
+class Ticket(BaseModel):
+    ticket: str
+    expires_at: datetime
+
+
+@router.post("/api/conversations", status_code=201, responses={200: {"model": Conversation}})
+async def create_conversation(
+    service: Services, caller: Writer, response: Response, body: NewConversation | None = None
+) -> Conversation:
+    """200 with the existing conversation, if the owner has used this `key`."""
+    conversation, is_new = await service.conversations.create(caller.owner, body or NewConversation())
+    response.status_code = 201 if is_new else 200
+    return conversation.public()
+
+
+@router.get("/api/conversations")
+async def list_conversations(
+    service: Services,
+    caller: Reader,
+    user: Filter = None,
+    q: Filter = None,
+    after: Filter = None,
+    limit: Limit = 100,
+) -> Page[Conversation]:
+    """Last active first. `q` searches titles and text."""
+    return await service.conversations.find(caller.owner, user=user, query=q, after=after, limit=limit)
+
+
+@router.delete("/api/conversations")
+async def delete_users_conversations(
+    service: Services, caller: Writer, user: Annotated[Label, Query()]
+) -> Deleted:
+    return Deleted(deleted=await service.undoing.delete_user(caller, user))
+
+
+@router.get(CONVERSATION)
+async def get_conversation(
+    service: Services, caller: Reader, conversation_id: ConversationId
+) -> Conversation:
+    return (
+        await service.database.read(conversations.get_conversation, conversation_id, caller.owner)
+    ).public()
+
+
+@router.patch(CONVERSATION)
+async def update_conversation(
+    service: Services, caller: Writer, conversation_id: ConversationId, body: ConversationChanges
+) -> Conversation:
+    return (await service.conversations.update(conversation_id, caller, body)).public()
+
+
+@router.delete(CONVERSATION, status_code=204)
+async def delete_conversation(service: Services, caller: Writer, conversation_id: ConversationId) -> None:
+    """Erases everything in it."""
+    await service.undoing.delete_conversation(conversation_id, caller)
+
+
+@router.post(f"{CONVERSATION}/rewind")
+async def rewind(
+    service: Services, caller: Writer, conversation_id: ConversationId, body: Rewind
+) -> Conversation:
+    """Retires the messages after `seq`: they are kept for audit, and leave every prompt, summary and search."""
+    return (await service.undoing.rewind(conversation_id, caller, body.seq, body.epoch)).public()
+
+
+@router.post(f"{CONVERSATION}/fork", status_code=201)
+async def fork(
+    service: Services, caller: Writer, conversation_id: ConversationId, body: Fork | None = None
+) -> Conversation:
+    """A new conversation with the history and the summary up to `seq`."""
+    return (await service.undoing.fork(conversation_id, caller, body.seq if body else None)).public()
+
+
+@router.get(f"{CONVERSATION}/resume")
+async def resume(service: Services, caller: Reader, conversation_id: ConversationId) -> Resume:
+    """Where things stood. Calls no model."""
+    return await service.conversations.resume(conversation_id, caller.owner)
+
+
+@router.post(f"{CONVERSATION}/tickets", status_code=201)
+async def create_ticket(
+    service: Services, caller: Writer, conversation_id: ConversationId, body: NewTicket | None = None
+) -> Ticket:
+    """A secret for an end user's browser. It opens this conversation's socket and lists its messages."""
+    secret, expires_at = await service.database.write(
+        keys.create_ticket, conversation_id, caller, (body or NewTicket()).ttl_seconds
+    )
+    return Ticket(ticket=secret, expires_at=expires_at)
+
+
+@router.get("/api/templates")
+async def list_templates(service: Services, _: Reader) -> Page[TemplateInfo]:
+    return Page(data=service.templates.list())

@@ -1,0 +1,76 @@
+"""What routes ask for: the service, a caller with enough rights, and checked parameters."""
+
+from typing import Annotated
+
+from fastapi import Depends, Path, Query, Request
+from fastapi.security import HTTPBearer
+from pydantic import AfterValidator
+from starlette.requests import HTTPConnection
+
+from threadkeep.api.gate import Gate
+from threadkeep.bodies import MAX_SEQ, Label
+from threadkeep.errors import ForbiddenError, NotFoundError
+from threadkeep.objects import storable
+from threadkeep.store.keys import Caller
+from threadkeep.turns.service import Service
+
+CONVERSATION = "/api/conversations/{id}"
+
+# Only describes the header in the OpenAPI document. The gate reads it.
+_BEARER = HTTPBearer(auto_error=False, description="Needed once a key has been made.")
+
+
+async def service_of(connection: HTTPConnection) -> Service:
+    service: Service = connection.app.state.service
+    return service
+
+
+def gate_of(connection: HTTPConnection) -> Gate:
+    gate: Gate = connection.app.state.gate
+    return gate
+
+
+def check_may_write(caller: Caller) -> None:
+    if caller.read_only:
+        raise ForbiddenError("This key is read-only: it changes nothing and calls no model.")
+
+
+def check_ticket_opens(caller: Caller, conversation_id: str) -> None:
+    if caller.ticket_for not in (None, conversation_id):
+        raise NotFoundError("There is no such conversation. Check its id.")
+
+
+async def _anyone(request: Request, _: Annotated[object, Depends(_BEARER)]) -> Caller:
+    caller: Caller = request.state.caller
+    return caller
+
+
+async def _reader(caller: Annotated[Caller, Depends(_anyone)]) -> Caller:
+    if caller.ticket_for:
+        raise ForbiddenError("A ticket only opens its conversation's socket and lists its messages.")
+    return caller
+
+
+async def _writer(caller: Annotated[Caller, Depends(_reader)]) -> Caller:
+    check_may_write(caller)
+    return caller
+
+
+async def _model_user(request: Request, caller: Annotated[Caller, Depends(_writer)]) -> Caller:
+    await gate_of(request).count_turn(caller)
+    return caller
+
+
+Services = Annotated[Service, Depends(service_of)]
+ReaderOrTicket = Annotated[Caller, Depends(_anyone)]
+Reader = Annotated[Caller, Depends(_reader)]
+Writer = Annotated[Caller, Depends(_writer)]
+ModelUser = Annotated[Caller, Depends(_model_user)]
+"""A writer whose request counts towards the rate limit."""
+
+PathId = Annotated[str, AfterValidator(storable)]
+ConversationId = Annotated[PathId, Path(alias="id")]
+PathSeq = Annotated[int, Path(ge=0, le=MAX_SEQ)]
+Filter = Annotated[Label | None, Query()]
+SeqCursor = Annotated[int | None, Query(ge=0, le=MAX_SEQ)]
+Limit = Annotated[int, Query(ge=1, le=1000)]

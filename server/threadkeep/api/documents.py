@@ -1,0 +1,5 @@
+"""Routes for a conversation's documents."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,5 @@
+"""Serves the web page."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

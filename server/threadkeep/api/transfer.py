@@ -1,0 +1,5 @@
+"""Routes for import and export."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,77 @@
+"""Routes that run a turn, or use a conversation's memory without one."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from fastapi import APIRouter, Request, Response
+
+from threadkeep.api.dependencies import (
+    CONVERSATION,
+    ConversationId,
+    ModelUser,
+    Reader,
+    Services,
+    Writer,
+    gate_of,
+)
+from threadkeep.api.gate import lapsed_error
+from threadkeep.api.sse import event_stream
+from threadkeep.bodies import Cancel, TurnRequest
+from threadkeep.errors import ThreadkeepError
+from threadkeep.frames import ErrorFrame
+from threadkeep.objects import Answer, Receipt, Turn
+from threadkeep.turns import asking
+
+router = APIRouter(prefix=CONVERSATION, tags=["turns"])
+
+
+@router.post("/turns", response_model=Turn, responses={200: {"content": {"text/event-stream": {}}}})
+async def take_turn(
+    service: Services,
+    caller: ModelUser,
+    conversation_id: ConversationId,
+    request: Request,
+    body: TurnRequest | None = None,
+) -> Turn | Response:
+    """Answers once the reply is final. With `Accept: text/event-stream`, streams the socket's frames instead."""
+    turn = (await service.runner.send(conversation_id, caller.owner, body or TurnRequest())).turn
+    if "text/event-stream" not in request.headers.get("accept", ""):
+        return await service.runner.finished(conversation_id, turn)
+
+    async def payloads() -> AsyncGenerator[str, None]:
+        try:
+            with gate_of(request).watch(caller) as lapsed:
+                async with aclosing(service.runner.turn_frames(conversation_id, turn)) as frames:
+                    async for frame in frames:
+                        if lapsed.done():
+                            raise lapsed_error()
+                        yield frame.model_dump_json()
+        except ThreadkeepError as error:
+            yield ErrorFrame(
+                code=error.code, message=error.message, key=body.key if body else None
+            ).model_dump_json()
+
+    return event_stream(payloads())
+
+
+@router.post("/cancel", status_code=204)
+async def cancel(
+    service: Services, caller: Writer, conversation_id: ConversationId, body: Cancel | None = None
+) -> None:
+    await service.runner.cancel(conversation_id, caller.owner, body.seq if body else None)
+
+
+@router.post("/context")
+async def preview_context(
+    service: Services, caller: Reader, conversation_id: ConversationId, body: TurnRequest | None = None
+) -> Receipt:
+    """The receipt that this turn would get now. Stores nothing and calls no chat model."""
+    return await asking.preview(service, conversation_id, caller.owner, body or TurnRequest())
+
+
+@router.post("/ask")
+async def ask(
+    service: Services, caller: ModelUser, conversation_id: ConversationId, body: TurnRequest
+) -> Answer:
+    """An answer from the conversation's memory that adds no message, for example to score an interview."""
+    return await asking.ask(service, conversation_id, caller.owner, body)

@@ -1,0 +1,219 @@
+"""What clients send: the bodies of requests, and the frames of a socket."""
+
+import json
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
+from pydantic_core import PydanticCustomError
+
+from threadkeep.objects import (
+    MAX_MESSAGE_BYTES,
+    MAX_METADATA_BYTES,
+    ConversationSettings,
+    Kind,
+    Message,
+    Role,
+    storable,
+)
+
+MAX_SEQ = 2**31 - 2
+MAX_METADATA_DEPTH = 32
+
+
+def _clean(value: Any) -> Any:
+    return storable(value) if isinstance(value, str) else value
+
+
+def _within_a_message(text: str) -> str:
+    if len(text) > MAX_MESSAGE_BYTES or len(text.encode()) > MAX_MESSAGE_BYTES:
+        raise PydanticCustomError("too_large", "is over the limit of 1 MB. Add long text as a document")
+    return text
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be blank")
+    return text
+
+
+def _clean_json(value: Any, depth: int = 0) -> Any:
+    if depth > MAX_METADATA_DEPTH:
+        raise ValueError(f"is nested more than {MAX_METADATA_DEPTH} deep")
+    if isinstance(value, dict):
+        return {_clean(key): _clean_json(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_clean_json(item, depth + 1) for item in value]
+    return _clean(value)
+
+
+def _metadata(value: Any) -> Any:
+    if value is None:
+        return {}
+    text = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    if len(text.encode(errors="replace")) > MAX_METADATA_BYTES:
+        raise PydanticCustomError("too_large", "is over the limit of 16 KB")
+    return _clean_json(value)
+
+
+def _in_utc(moment: datetime) -> datetime:
+    """A time with no zone is taken as UTC."""
+    try:
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except OverflowError:
+        raise ValueError("is out of range") from None
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+_Storable = BeforeValidator(_clean)
+LongText = Annotated[str, _Storable, AfterValidator(_within_a_message)]
+Content = Annotated[LongText, AfterValidator(_not_blank)]
+Label = Annotated[str, Field(min_length=1, max_length=256), _Storable, AfterValidator(_not_blank)]
+Title = Annotated[str, Field(max_length=1000), _Storable]
+StatementText = Annotated[
+    str, Field(max_length=2000), _Storable, AfterValidator(_not_blank), AfterValidator(_one_line)
+]
+Metadata = Annotated[dict[str, Any], BeforeValidator(_metadata)]
+Moment = Annotated[datetime, AfterValidator(_in_utc)]
+Seq = Annotated[int, Field(ge=0, le=MAX_SEQ)]
+
+
+class Body(BaseModel, extra="forbid"):
+    """An unknown field is refused: a misspelt `content` must not become a turn with no message."""
+
+
+class SettingsBody(ConversationSettings, extra="forbid", frozen=True):
+    pass
+
+
+class NewConversation(Body):
+    key: Label | None = None
+    title: Title | None = None
+    user: Label | None = None
+    metadata: Metadata = {}
+    settings: SettingsBody | None = None
+    system: LongText | None = None
+    template: Label | None = None
+    variables: Annotated[dict[str, Any], BeforeValidator(_clean_json)] | None = None
+
+    @model_validator(mode="after")
+    def _one_source_of_system(self) -> Self:
+        if self.template and self.system is not None:
+            raise ValueError("give `system` or `template`, not both")
+        if self.variables and not self.template:
+            raise ValueError("`variables` needs a `template`")
+        return self
+
+
+class ConversationChanges(Body):
+    """A field that is given replaces the old value whole. Null clears it."""
+
+    title: Title | None = None
+    metadata: Metadata = {}
+    system: LongText | None = None
+    settings: SettingsBody | None = None
+    closed: bool = False
+
+
+class TurnRequest(Body):
+    content: Content | None = Field(default=None, description="With none, the assistant speaks next.")
+    key: Label | None = None
+    metadata: Metadata = {}
+    instructions: LongText | None = None
+    passages: Annotated[list[Content], Field(max_length=100)] = []
+
+
+class NewMessage(Body):
+    role: Role
+    content: Content
+    name: Label | None = None
+    created_at: Moment | None = None
+    key: Label | None = None
+    metadata: Metadata = {}
+    pinned: bool | None = Field(default=None, description="By default, only a `system` message is pinned.")
+
+    def at(self, seq: int, now: datetime) -> Message:
+        pinned = self.role == "system" if self.pinned is None else self.pinned
+        return Message(
+            **vars(self) | {"pinned": pinned, "created_at": self.created_at or now},
+            seq=seq,
+            status="complete",
+        )
+
+
+class NewMessages(Body):
+    messages: Annotated[list[NewMessage], Field(min_length=1, max_length=1000)]
+
+
+class MessageChanges(Body):
+    pinned: bool
+
+
+class Cancel(Body):
+    seq: Seq | None = Field(default=None, description="By default, the running reply.")
+
+
+class Compact(Body):
+    wait_seconds: Annotated[float, Field(ge=0, le=3600)] = 120
+
+
+class AddedStatement(Body):
+    kind: Kind = "fact"
+    text: StatementText
+    sources: Annotated[list[Seq], Field(max_length=20)] = []
+
+
+class ReplacedStatement(Body):
+    id: Label
+    text: StatementText
+
+
+class SummaryEdit(Body):
+    base_version: Seq
+    add: Annotated[list[AddedStatement], Field(max_length=200)] = []
+    replace: Annotated[list[ReplacedStatement], Field(max_length=200)] = []
+    remove: Annotated[list[Label], Field(max_length=1000)] = []
+    restore: Seq | None = None
+
+    @model_validator(mode="after")
+    def _one_kind_of_change(self) -> Self:
+        if bool(self.add or self.replace or self.remove) == (self.restore is not None):
+            raise ValueError("give either `restore`, or at least one of `add`, `replace` and `remove`")
+        return self
+
+
+class Rewind(Body):
+    seq: Seq = Field(description="The last message to keep. 0 keeps none.")
+    epoch: Seq | None = None
+
+
+class Fork(Body):
+    seq: Seq | None = Field(default=None, description="The last message to copy. By default, the newest.")
+
+
+class NewTicket(Body):
+    ttl_seconds: Annotated[int, Field(ge=1, le=30 * 86400)] = 3600
+
+
+class SendFrame(TurnRequest):
+    """A turn. It is acknowledged by the `message` frame that bears its key."""
+
+    type: Literal["send"]
+
+
+class CancelFrame(Cancel):
+    """Stop a reply, and keep its text so far."""
+
+    type: Literal["cancel"]
+
+
+class PingFrame(Body):
+    """Answered by `pong`."""
+
+    type: Literal["ping"]
+
+
+ClientFrame = Annotated[SendFrame | CancelFrame | PingFrame, Field(discriminator="type")]

@@ -1,0 +1,5 @@
+"""`threadkeep verify` and `threadkeep audit`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""`threadkeep chat`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""`threadkeep copy`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""`threadkeep doctor`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""`threadkeep keys`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,33 @@
+"""The `threadkeep` command."""
+
+import sys
+
+import typer
+
+from threadkeep.cli import auditing, chat, copying, doctor, keys, reading, serve, transfer, upkeep
+from threadkeep.cli.common import err, printable
+from threadkeep.errors import ThreadkeepError
+from threadkeep.logs import configure_logs
+
+# A rich traceback would print local variables, which hold keys and messages.
+app = typer.Typer(
+    help="A chat server with persistent, auditable memory.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for module in (serve, chat, doctor, reading, transfer, auditing, keys, upkeep, copying):
+    app.add_typer(module.commands)
+
+
+@app.callback()
+def _before_any_command() -> None:
+    configure_logs("warning")
+
+
+def main() -> None:
+    try:
+        app(prog_name="threadkeep")
+    except ThreadkeepError as error:
+        err.print(printable(error.message), style="red")
+        sys.exit(1)

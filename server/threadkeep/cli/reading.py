@@ -1,0 +1,5 @@
+"""`threadkeep list` and `threadkeep summary`."""
+
+import typer
+
+commands = typer.Typer()

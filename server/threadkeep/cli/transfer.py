@@ -1,0 +1,5 @@
+"""`threadkeep import` and `threadkeep export`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""`threadkeep backup` and `threadkeep purge`."""
+
+import typer
+
+commands = typer.Typer()

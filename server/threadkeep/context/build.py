@@ -1,0 +1,219 @@
+"""Shares out the budget by priority, and builds a prompt that fits it.
+
+1. The system prompt, pinned messages and this turn's instructions: never cut.
+2. The current message: never cut.
+3. The summary, up to its share: statements are left out.
+4. Recent messages: the oldest are omitted.
+5. Passages, then recalled text: they get what is left.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from threadkeep.context import layout
+from threadkeep.context.budget import Budget, steady_tokens
+from threadkeep.context.history import HistoryMessage, Quotation, message_tokens, trim_context
+from threadkeep.context.tokens import MESSAGE_OVERHEAD, REQUEST_OVERHEAD, TokenCounter
+from threadkeep.errors import ContextOverflowError
+from threadkeep.objects import PromptMessage, RecalledMessage, RecalledPassage, Statement, TokenCounts
+
+_SEPARATOR_TOKENS = 2
+_LONGEST_BREAK_SECONDS = 360 * 86400
+
+
+@dataclass(frozen=True)
+class ContextInput:
+    """All that a prompt may be built from."""
+
+    history: Sequence[HistoryMessage] = ()
+    """The messages after the summary's end, oldest first, without the current one."""
+    current: HistoryMessage | None = None
+    system: str | None = None
+    pinned: Sequence[HistoryMessage] = ()
+    statements: Sequence[Statement] = ()
+    instructions: str | None = None
+    passages: Sequence[str] = ()
+    idle_seconds: int | None = None
+    has_older: bool = False
+    """Whether more unsummarised messages come before `history`."""
+    conversation_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Context:
+    messages: list[PromptMessage]
+    tokens: TokenCounts
+    """By the budget's counter, before the safety factor."""
+    source: ContextInput
+    parts: layout.PromptParts
+    """What was chosen from `source`."""
+    statements_left_out: list[Statement]
+    omitted: list[HistoryMessage]
+    recall_room: int
+    """How many tokens passages and recalled text may take."""
+
+
+def build_context(source: ContextInput, budget: Budget, recalled: Sequence[Quotation] = ()) -> Context:
+    """Raises `ContextOverflowError` if the parts that are never cut do not fit. `recalled` is best first."""
+    free = free_tokens(source, budget)
+    while True:
+        context = _share_out(source, budget, recalled, free)
+        # Joined text can take a token or two more than its parts did, so the whole is what is judged.
+        excess = context.tokens.total - budget.tokens
+        if excess <= 0:
+            return context
+        if free == 0:
+            raise _overflow(budget)
+        free = max(0, free - excess)
+
+
+def free_tokens(source: ContextInput, budget: Budget) -> int:
+    """What priorities 1 and 2 leave for the rest. Raises `ContextOverflowError` if they do not fit."""
+    count = budget.count
+    fixed_lines = (layout.OMISSION_LINE, layout.CLOSING_LINE, layout.break_line(_LONGEST_BREAK_SECONDS))
+    free = budget.room(source.system, source.pinned) - REQUEST_OVERHEAD
+    free -= steady_tokens(count, "\n\n".join(fixed_lines)) + 2 * MESSAGE_OVERHEAD
+    if source.instructions:
+        free -= count(source.instructions, stop_after=free) + _SEPARATOR_TOKENS
+    if source.current:
+        free -= message_tokens(source.current, count)
+    if free < 0:
+        raise _overflow(budget)
+    return free
+
+
+def _overflow(budget: Budget) -> ContextOverflowError:
+    return ContextOverflowError(
+        f"The message does not fit the budget of {budget.window - budget.output_reserve} tokens beside the system "
+        "prompt, pinned messages and instructions. Shorten it, add it as a document, or use a larger window."
+    )
+
+
+def _share_out(source: ContextInput, budget: Budget, recalled: Sequence[Quotation], free: int) -> Context:
+    count = budget.count
+    room = budget.room(source.system, source.pinned)
+
+    statements = _fit_statements(
+        source.statements, min(budget.summary_limit(room), free - MESSAGE_OVERHEAD), count
+    )
+    if statements:
+        free -= steady_tokens(count, layout.summary_block(statements)) + MESSAGE_OVERHEAD
+
+    max_messages = budget.max_messages and budget.max_messages - bool(source.current)
+    recent = trim_context(source.history, max_tokens=free, max_messages=max_messages, count=count)
+    has_omitted = source.has_older or len(recent) < len(source.history)
+
+    recall_room = min(budget.unscaled(budget.recall_tokens), free)
+    offered = [Quotation(RecalledPassage(passage=index), text) for index, text in enumerate(source.passages)]
+    offered += recalled
+    if has_omitted:
+        # With a gap either way, what is relevant is worth more than what is merely recent.
+        recall_room = min(recall_room, room // 2)
+        _, wanted = _pack(offered, recall_room, count)
+        recent = trim_context(recent, max_tokens=free - wanted, count=count)
+    spare = free - budget.size_of(recent)
+    if not has_omitted:
+        recall_room = min(recall_room, spare)
+    if recalled:
+        present = {(source.conversation_id, message.seq) for message in (*recent, *source.pinned)}
+        offered = [quotation for quotation in offered if _message_key(quotation) not in present]
+    quotations, quoted_tokens = _pack(offered, min(recall_room, spare), count)
+
+    parts = layout.PromptParts(
+        system=source.system,
+        pinned=source.pinned,
+        statements=statements,
+        recent=[*recent, source.current] if source.current else recent,
+        has_omitted=has_omitted,
+        instructions=source.instructions,
+        quotations=quotations,
+        idle_seconds=source.idle_seconds,
+    )
+    messages = layout.render(parts)
+    kept_ids = {statement.id for statement in statements}
+    return Context(
+        messages=messages,
+        tokens=_measure(messages, parts, source, budget, quoted_tokens),
+        source=source,
+        parts=parts,
+        statements_left_out=[statement for statement in source.statements if statement.id not in kept_ids],
+        omitted=list(source.history[: len(source.history) - len(recent)]),
+        recall_room=recall_room,
+    )
+
+
+def _fit_statements(statements: Sequence[Statement], limit: int, count: TokenCounter) -> list[Statement]:
+    """Leaves out the unsupported first, then the oldest. A person's statements go last."""
+    kept = list(statements)
+    size = steady_tokens(count, layout.summary_block(kept))
+    while kept and size > limit:
+        dropped = set()
+        for statement in sorted(kept, key=lambda statement: (statement.locked, statement.supported)):
+            dropped.add(statement.id)
+            size -= count(statement.text) + _SEPARATOR_TOKENS
+            if size <= limit:
+                break
+        kept = [statement for statement in kept if statement.id not in dropped]
+        size = count(layout.summary_block(kept))
+    return kept
+
+
+def _pack(offered: Sequence[Quotation], limit: int, count: TokenCounter) -> tuple[list[Quotation], int]:
+    """Takes quotations in order, passing over those that do not fit. Returns them with their cost."""
+    if not offered:
+        return [], 0
+    frame = layout.quotations_block([Quotation(RecalledPassage(passage=0), "")])
+    used = steady_tokens(count, frame)
+    packed = []
+    days = set()
+    for quotation in offered:
+        text_tokens = quotation.tokens
+        if text_tokens is None:
+            text_tokens = count(quotation.text, stop_after=limit - used)
+        cost = text_tokens + steady_tokens(count, quotation.label) + _SEPARATOR_TOKENS
+        day = quotation.created_at and quotation.created_at.date()
+        if day is None:
+            cost += steady_tokens(count, "[, page 100]")
+        elif day not in days:
+            cost += steady_tokens(count, "(2000-10-20)\n")
+        if used + cost <= limit:
+            packed.append(quotation)
+            days.add(day)
+            used += cost
+    return packed, used if packed else 0
+
+
+def _message_key(quotation: Quotation) -> tuple[str, int] | None:
+    source = quotation.source
+    return (source.conversation_id, source.seq) if isinstance(source, RecalledMessage) else None
+
+
+def _measure(
+    messages: Sequence[PromptMessage],
+    parts: layout.PromptParts,
+    source: ContextInput,
+    budget: Budget,
+    quoted_tokens: int,
+) -> TokenCounts:
+    count = budget.count
+    known = {message.content: message.tokens for message in parts.recent}
+    system_message = dialogue = 0
+    for message in messages:
+        text = message["content"]
+        if message["role"] == "system":
+            system_message = steady_tokens(count, text) + MESSAGE_OVERHEAD
+        else:
+            dialogue += (known.get(text) or count(text)) + MESSAGE_OVERHEAD
+
+    standing = min(system_message, budget.standing_tokens(parts.system, parts.pinned))
+    current = min(dialogue, message_tokens(source.current, count) if source.current else 0)
+    instructions = min(dialogue - current, count(parts.instructions or ""))
+    recalled = min(dialogue - current - instructions, quoted_tokens)
+    return TokenCounts(
+        system=REQUEST_OVERHEAD + standing + instructions,
+        summary=system_message - standing,
+        recent=dialogue - current - instructions - recalled,
+        recalled=recalled,
+        current=current,
+        total=REQUEST_OVERHEAD + system_message + dialogue,
+    )

@@ -1,0 +1,158 @@
+"""Embeds stored text in the background, and a turn's question if that is quick. It never fails a turn."""
+
+import asyncio
+import math
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from importlib.util import find_spec
+from typing import Any
+
+from threadkeep.errors import ConfigurationError, ProviderError, ThreadkeepError
+from threadkeep.logs import log
+from threadkeep.memory.recall_search import Meaning, Searched
+from threadkeep.providers.base import Call, TransientProviderError
+from threadkeep.store import vectors
+from threadkeep.store.database import Database
+
+Embed = Callable[[Sequence[str], list[Call]], Awaitable[list[list[float]]]]
+"""Returns one embedding a text, and adds each try that it made to the list."""
+RecordCalls = Callable[[Any, list[Call]], Awaitable[None]]
+"""Takes the conversation that the calls were made for."""
+
+QUESTION_WAIT_SECONDS = 1.5
+FIRST_PAUSE_SECONDS = 2.0
+_LONGEST_PAUSE_SECONDS = 300.0
+_BATCH_TEXTS = 32
+_TEXT_CHARS = 2000
+_SHORT_TEXT_CHARS = 200
+
+
+class Embeddings:
+    def __init__(self, database: Database, embed: Embed, model: str, record_calls: RecordCalls) -> None:
+        if not find_spec("numpy"):
+            raise ConfigurationError(
+                "THREADKEEP_EMBEDDINGS needs threadkeep's `embeddings` extra. Install it, or unset the setting."
+            )
+        self._database = database
+        self._embed = embed
+        self._model = model
+        self._record_calls = record_calls
+        # By conversation id: the conversation whose usage the calls count towards. Oldest first.
+        self._waiting: dict[str, Searched] = {}
+        self._worker: asyncio.Task[None] | None = None
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._late: set[asyncio.Task[Any]] = set()
+        self._pause_seconds = 0.0
+        self._paused_until = 0.0
+        self._closed = False
+
+    def note(self, conversation: Searched, user: str | None = None) -> None:
+        """See to it that the conversation's text gets embedded, and with `user`, that of their others."""
+        if self._closed:
+            return
+        self._enqueue(conversation.id, conversation)
+        if user:
+            self._spawn(self._note_others(conversation, user))
+
+    async def meaning_of(self, conversation: Searched, text: str) -> Meaning | None:
+        """None while the model fails or is slow."""
+        if self._closed or self._late or time.monotonic() < self._paused_until:
+            return None
+        # A late call runs on: it may be loading the model, and its outcome tells whether to pause.
+        task = self._spawn(self._embed_question(conversation, text))
+        await asyncio.wait([task], timeout=QUESTION_WAIT_SECONDS)
+        if not task.done():
+            self._late.add(task)
+            task.add_done_callback(self._late.discard)
+            return None
+        return None if task.cancelled() else task.result()
+
+    async def aclose(self) -> None:
+        self._closed = True
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _enqueue(self, conversation_id: str, payer: Searched) -> None:
+        self._waiting.setdefault(conversation_id, payer)
+        if self._worker is None or self._worker.done():
+            self._worker = self._spawn(self._work())
+
+    async def _note_others(self, conversation: Searched, user: str) -> None:
+        try:
+            waiting = vectors.waiting_conversations
+            for other in await self._database.read(waiting, conversation.owner, user, self._model):
+                self._enqueue(other, conversation)
+        except Exception as error:
+            _log(error)
+
+    async def _work(self) -> None:
+        """One batch of each conversation in turn, so that a long backlog holds no other up."""
+        while self._waiting:
+            await asyncio.sleep(self._paused_until - time.monotonic())
+            conversation_id = next(iter(self._waiting))
+            payer = self._waiting.pop(conversation_id)
+            try:
+                if await self._embed_batch(conversation_id, payer):
+                    self._waiting.setdefault(conversation_id, payer)
+            except Exception as error:
+                self._pause(error)
+                # What waiting cannot mend is tried again only when the conversation is next used.
+                if isinstance(error, TransientProviderError):
+                    self._waiting.setdefault(conversation_id, payer)
+
+    async def _embed_batch(self, conversation_id: str, payer: Searched) -> bool:
+        batch = await self._database.read(
+            vectors.next_batch, conversation_id, self._model, _BATCH_TEXTS, _TEXT_CHARS
+        )
+        if batch:
+            embeddings = await self._embed_fitting(payer, list(batch.texts.values()))
+            await self._database.write(vectors.save, batch, self._model, embeddings)
+        return batch is not None
+
+    async def _embed_question(self, conversation: Searched, text: str) -> Meaning | None:
+        try:
+            return Meaning(self._model, *await self._embed_fitting(conversation, [text]))
+        except Exception as error:
+            self._pause(error)
+            return None
+
+    async def _embed_fitting(self, payer: Searched, texts: Sequence[str]) -> list[list[float]]:
+        try:
+            return await self._call(payer, texts)
+        except ProviderError as error:
+            if isinstance(error, TransientProviderError) or max(map(len, texts)) <= _SHORT_TEXT_CHARS:
+                raise
+        # Some servers refuse a text that is too long for the model, which would block all later ones.
+        return await self._call(payer, [text[:_SHORT_TEXT_CHARS] for text in texts])
+
+    async def _call(self, payer: Searched, texts: Sequence[str]) -> list[list[float]]:
+        calls: list[Call] = []
+        try:
+            embeddings = await self._embed([text.strip() or "." for text in texts], calls)
+        finally:
+            if calls:
+                await self._record_calls(payer, calls)
+        if len(embeddings) != len(texts) or not all(0 < math.hypot(*each) < 1e30 for each in embeddings):
+            raise ProviderError("The embedding model did not return one usable vector for each text.")
+        self._pause_seconds = 0
+        return embeddings
+
+    def _pause(self, error: Exception) -> None:
+        _log(error)
+        self._pause_seconds = min(2 * self._pause_seconds or FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS)
+        self._paused_until = time.monotonic() + self._pause_seconds
+
+    def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+
+def _log(error: Exception) -> None:
+    # Only our own errors are known to hold no message text.
+    log.warning(
+        "embedding_failed",
+        cause=error.message if isinstance(error, ThreadkeepError) else type(error).__name__,
+    )

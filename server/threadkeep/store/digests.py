@@ -1,0 +1,43 @@
+"""Short checksums that let `verify` see a row that was changed behind the server's back.
+
+They catch accidents and careless edits. They hold no secret, so they do not stop a person who recomputes them.
+Stored rows depend on these recipes: never change one.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from threadkeep.objects import Statement
+
+
+def message_digest(
+    seq: int, role: str, name: str | None, status: str, created_at: datetime, content: str
+) -> bytes:
+    return _digest(seq, role, name, status, created_at.astimezone(UTC).isoformat(), content)
+
+
+def statement_digest(statement: Statement) -> bytes:
+    return _digest(
+        statement.id,
+        statement.kind,
+        statement.text,
+        statement.sources,
+        statement.supported,
+        statement.locked,
+        statement.replaces,
+    )
+
+
+def summary_digest(version: int, through_seq: int, read_seq: int, statement_ids: Iterable[str]) -> bytes:
+    return _digest(version, through_seq, read_seq, sorted(statement_ids))
+
+
+def plan_digest(seq: int, plan: Mapping[str, Any], sha256: bytes | None) -> bytes:
+    return _digest(seq, plan, sha256 and sha256.hex())
+
+
+def _digest(*values: object) -> bytes:
+    return hashlib.blake2b(json.dumps(values, sort_keys=True).encode(), digest_size=8).digest()

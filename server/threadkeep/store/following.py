@@ -1,0 +1,74 @@
+"""What a subscriber reads to catch up with a conversation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sqlalchemy import Connection, func, select
+
+from threadkeep.objects import Message
+from threadkeep.store.conversations import ConversationRecord, get_conversation
+from threadkeep.store.messages import find_messages, get_message, messages_at
+from threadkeep.store.schema import IS_OPEN, conversations, messages
+
+REPLAY_MESSAGES = 50
+MAX_BEHIND = 1000
+
+
+class Position(NamedTuple):
+    last_seq: int
+    epoch: int
+    summary_version: int
+    oldest_open_seq: int | None
+
+
+@dataclass(frozen=True)
+class Changes:
+    conversation: ConversationRecord
+    messages: list[Message]
+    is_reset: bool
+
+
+def changes_since(
+    connection: Connection,
+    conversation_id: str,
+    after: int | None,
+    epoch: int | None,
+    open_seqs: Sequence[int],
+) -> Changes:
+    """The messages past `after` and those at `open_seqs`; or the last few, if the subscriber must start over."""
+    conversation = get_conversation(connection, conversation_id)
+    is_reset = epoch not in (None, conversation.epoch) or (after or 0) > conversation.last_seq
+    if after is not None and not is_reset:
+        later = find_messages(
+            connection, conversation_id, messages.c.seq > after, ~messages.c.retired, limit=MAX_BEHIND + 1
+        )
+        if len(later) <= MAX_BEHIND:
+            earlier = messages_at(connection, conversation_id, open_seqs) if open_seqs else []
+            return Changes(conversation, earlier + later, is_reset=False)
+        is_reset = True
+    last = find_messages(
+        connection, conversation_id, ~messages.c.retired, limit=REPLAY_MESSAGES, newest_first=True
+    )[::-1]
+    if len(last) == REPLAY_MESSAGES:
+        last[:0] = find_messages(connection, conversation_id, IS_OPEN, messages.c.seq < last[0].seq)
+    return Changes(conversation, last, is_reset)
+
+
+def positions(connection: Connection, conversation_ids: Sequence[str]) -> dict[str, Position]:
+    oldest_open = select(func.min(messages.c.seq)).where(
+        messages.c.conversation_id == conversations.c.id, IS_OPEN
+    )
+    columns = conversations.c
+    query = select(
+        columns.id, columns.last_seq, columns.epoch, columns.summary_version, oldest_open.scalar_subquery()
+    )
+    return {
+        row[0]: Position(*row[1:])
+        for row in connection.execute(query.where(columns.id.in_(conversation_ids)))
+    }
+
+
+def read_message(connection: Connection, conversation_id: str, seq: int) -> Message:
+    get_conversation(connection, conversation_id)
+    return get_message(connection, conversation_id, seq)

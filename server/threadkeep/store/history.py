@@ -1,0 +1,137 @@
+"""Loads what a prompt or a fold is built from. Each read is bounded by tokens, never by the history."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Select, bindparam, select
+
+from threadkeep.context.history import HistoryMessage
+from threadkeep.context.tokens import MESSAGE_OVERHEAD, TokenCounter
+from threadkeep.objects import OPEN_STATUSES, SeqRange, Statement
+from threadkeep.store.conversations import ConversationRecord, get_conversation
+from threadkeep.store.schema import IS_PINNED, messages, retirements
+from threadkeep.store.summaries import current_statements
+
+_FIELDS = (messages.c.role, messages.c.content, messages.c.seq, messages.c.name, messages.c.created_at)
+_IN_CONVERSATION = messages.c.conversation_id == bindparam("conversation")
+_BETWEEN = (
+    select(*_FIELDS, messages.c.tokens, messages.c.tokenizer, messages.c.status)
+    .where(
+        _IN_CONVERSATION,
+        messages.c.seq > bindparam("after"),
+        messages.c.seq < bindparam("before"),
+        ~messages.c.retired,
+    )
+    .execution_options(yield_per=128)
+)
+_NEWEST_FIRST = _BETWEEN.order_by(messages.c.seq.desc())
+_OLDEST_FIRST = _BETWEEN.order_by(messages.c.seq)
+_PINNED = select(*_FIELDS).where(_IN_CONVERSATION, IS_PINNED).order_by(messages.c.seq)
+_RETIRED = select(retirements.c.first_seq, retirements.c.last_seq).where(
+    retirements.c.conversation_id == bindparam("conversation"), retirements.c.last_seq > bindparam("after")
+)
+
+
+@dataclass(frozen=True)
+class Recollection:
+    """A conversation as it stood just before one `seq`."""
+
+    conversation: ConversationRecord
+    before_seq: int
+    pinned: list[HistoryMessage]
+    statements: Sequence[Statement]
+    messages: list[HistoryMessage]
+    """The newest unsummarised messages, oldest first."""
+    has_older: bool
+    retired: list[SeqRange]
+
+
+def load_standing(
+    connection: Connection, conversation_id: str, owner: str | None
+) -> tuple[ConversationRecord, list[HistoryMessage]]:
+    conversation = get_conversation(connection, conversation_id, owner)
+    return conversation, pinned_messages(connection, conversation_id) if conversation.has_pins else []
+
+
+def pinned_messages(connection: Connection, conversation_id: str) -> list[HistoryMessage]:
+    return [HistoryMessage(*row) for row in connection.execute(_PINNED, {"conversation": conversation_id})]
+
+
+def recollect(
+    connection: Connection, conversation_id: str, before_seq: int | None, count: TokenCounter, max_tokens: int
+) -> Recollection:
+    """With no `before_seq`, the conversation as it stands now."""
+    conversation, pinned = load_standing(connection, conversation_id, None)
+    before_seq = before_seq or conversation.last_seq + 1
+    span = {"conversation": conversation_id, "after": conversation.summary_through_seq, "before": before_seq}
+    newest, has_older = _take(connection, _NEWEST_FIRST, span, count, max_tokens)
+    return Recollection(
+        conversation=conversation,
+        before_seq=before_seq,
+        pinned=[message for message in pinned if message.seq < before_seq],
+        statements=current_statements(connection, conversation),
+        messages=newest[::-1],
+        has_older=has_older,
+        # A rewind raises the epoch, so at 0 nothing is retired.
+        retired=list(connection.execute(_RETIRED, span)) if conversation.epoch else [],
+    )
+
+
+def oldest_unsummarised(
+    connection: Connection,
+    conversation: ConversationRecord,
+    before_seq: int,
+    count: TokenCounter,
+    max_tokens: int,
+) -> tuple[list[HistoryMessage], bool]:
+    """The messages that a fold takes next, and whether there are more below `before_seq`."""
+    span = {"conversation": conversation.id, "after": conversation.summary_through_seq, "before": before_seq}
+    return _take(connection, _OLDEST_FIRST, span, count, max_tokens)
+
+
+def history_at(
+    connection: Connection, conversation_id: str, ranges: Iterable[SeqRange]
+) -> list[HistoryMessage]:
+    """Retired or not: a receipt names what was live at its time."""
+    query = select(*_FIELDS).where(messages.c.conversation_id == conversation_id).order_by(messages.c.seq)
+    return [
+        HistoryMessage(*row)
+        for first, last in ranges
+        for row in connection.execute(query.where(messages.c.seq.between(first, last)))
+    ]
+
+
+def history_by_seq(
+    connection: Connection, conversation_id: str, seqs: Iterable[int], *, live: bool = False
+) -> dict[int, HistoryMessage]:
+    query = select(*_FIELDS).where(
+        messages.c.conversation_id == conversation_id, messages.c.seq.in_(set(seqs))
+    )
+    if live:
+        query = query.where(~messages.c.retired, messages.c.status.not_in((*OPEN_STATUSES, "erased")))
+    return {row.seq: HistoryMessage(*row) for row in connection.execute(query)}
+
+
+def _take(
+    connection: Connection,
+    query: Select[*tuple[Any, ...]],
+    span: dict[str, object],
+    count: TokenCounter,
+    max_tokens: int,
+) -> tuple[list[HistoryMessage], bool]:
+    """Reads up to and including the first message that passes `max_tokens`. Says whether more follow."""
+    taken: list[HistoryMessage] = []
+    total = 0
+    with closing(connection.execute(query, span)) as rows:
+        for role, content, seq, name, created_at, tokens, tokenizer, status in rows:
+            if total > max_tokens:
+                return taken, True
+            if status in OPEN_STATUSES:
+                content, tokens = "", 0
+            elif tokenizer != count.name:
+                tokens = count(content, stop_after=max_tokens)
+            taken.append(HistoryMessage(role, content, seq, name, created_at, tokens))
+            total += tokens and tokens + MESSAGE_OVERHEAD
+    return taken, False

@@ -1,0 +1,101 @@
+"""Accepting turns. The open reply rows are the work queue."""
+
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, case, func, select
+
+from threadkeep.bodies import TurnRequest
+from threadkeep.errors import RateLimitedError
+from threadkeep.objects import Message, Turn
+from threadkeep.store.conversations import change_conversation, lock_conversation
+from threadkeep.store.messages import (
+    INSERT,
+    check_open,
+    find_messages,
+    key_conflict,
+    new_row,
+    title_columns,
+    to_message,
+)
+from threadkeep.store.schema import IS_OPEN, messages
+
+MAX_QUEUED_TURNS = 32
+
+_IN_CONVERSATION = messages.c.conversation_id == bindparam("conversation")
+_BY_KEY = select(messages).where(_IN_CONVERSATION, messages.c.key == bindparam("key"))
+_OPEN_COUNT = select(func.count()).where(_IN_CONVERSATION, IS_OPEN)
+
+
+@dataclass(frozen=True)
+class Accepted:
+    turn: Turn
+    is_new: bool
+
+
+def accept_turn(
+    connection: Connection, conversation_id: str, request: TurnRequest, tokens: int, tokenizer: str
+) -> Accepted:
+    """Stores the user's message, of `tokens` tokens, with an empty queued reply."""
+    conversation = lock_conversation(connection, conversation_id)
+    if earlier := find_turn(connection, conversation_id, request):
+        return Accepted(earlier, is_new=False)
+    check_open(conversation)
+    # One of the open replies is running, or is about to.
+    if connection.execute(_OPEN_COUNT, {"conversation": conversation_id}).scalar_one() > MAX_QUEUED_TURNS:
+        raise RateLimitedError(
+            f"This conversation has {MAX_QUEUED_TURNS} turns waiting. Send again once one has finished."
+        )
+
+    now = datetime.now(UTC)
+    labels: dict[str, Any] = {"key": request.key, "metadata": request.metadata, "created_at": now}
+    seq = conversation.last_seq + 1
+    if request.content is None:
+        message = None
+        reply = Message(seq=seq, role="assistant", content="", status="queued", **labels)
+    else:
+        message = Message(seq=seq, role="user", content=request.content, status="complete", **labels)
+        reply = Message(
+            seq=seq + 1, role="assistant", content="", status="queued", reply_to=seq, created_at=now
+        )
+
+    extras = {"instructions": request.instructions, "passages": request.passages}
+    rows = [new_row(conversation_id, message, tokens, tokenizer) | {"extras": None}] if message else []
+    rows.append(new_row(conversation_id, reply) | {"extras": extras if any(extras.values()) else None})
+    connection.execute(INSERT, rows)
+    title = title_columns(conversation, [message] if message else [])
+    change_conversation(connection, conversation, last_seq=reply.seq, updated_at=now, **title)
+    return Accepted(Turn(message=message, reply=reply), is_new=True)
+
+
+def find_turn(connection: Connection, conversation_id: str, request: TurnRequest) -> Turn | None:
+    """The turn that this request's key already made. The same key with other content is a conflict."""
+    row = (
+        request.key
+        and connection.execute(_BY_KEY, {"conversation": conversation_id, "key": request.key}).first()
+    )
+    if not row:
+        return None
+    bearer = to_message(row)
+    if request.content is None:
+        if bearer.role == "assistant":
+            return Turn(message=None, reply=bearer)
+    elif bearer.content == request.content or bearer.status == "erased":
+        for reply in find_messages(
+            connection, conversation_id, messages.c.seq == bearer.seq + 1, messages.c.reply_to == bearer.seq
+        ):
+            return Turn(message=bearer, reply=reply)
+    raise key_conflict()
+
+
+def survey_queue(connection: Connection) -> tuple[list[str], int]:
+    """The conversations whose open replies nobody holds a lease on, and how many replies are queued in all."""
+    queued = func.sum(case((messages.c.status == "queued", 1), else_=0))
+    query = select(messages.c.conversation_id, func.max(messages.c.lease_until), queued).where(IS_OPEN)
+    rows = connection.execute(query.group_by(messages.c.conversation_id)).all()
+    now = time.time()
+    return [conversation_id for conversation_id, until, _ in rows if (until or 0) < now], sum(
+        row[2] for row in rows
+    )

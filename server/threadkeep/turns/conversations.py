@@ -1,0 +1,124 @@
+"""Making and changing conversations: the steps that need a model's budget, or that subscribers must hear of."""
+
+import asyncio
+from datetime import UTC, datetime
+
+from threadkeep.bodies import MAX_SEQ, ConversationChanges, NewConversation, NewMessage, SummaryEdit
+from threadkeep.context.budget import Budget
+from threadkeep.frames import SummaryFrame
+from threadkeep.memory.citations import check_statement
+from threadkeep.memory.recall import catch_up
+from threadkeep.memory.templates import Templates
+from threadkeep.objects import Conversation, ConversationSettings, Message, Page, Resume, Summary
+from threadkeep.store import conversations, edits, messages, summaries, updates
+from threadkeep.store.conversations import ConversationRecord
+from threadkeep.store.events import Actor
+from threadkeep.turns.bus import Changed
+from threadkeep.turns.resources import Resources
+
+RESUME_MESSAGES = 20
+# A template leaves part of the system prompt's half free, for pinned notes and for a factor that rises.
+_TEMPLATE_SHARE = 0.45
+
+
+class Conversations:
+    def __init__(self, resources: Resources, templates: Templates) -> None:
+        self._resources = resources
+        self._database = resources.database
+        self._bus = resources.bus
+        self._templates = templates
+
+    async def create(self, owner: str, new: NewConversation) -> tuple[ConversationRecord, bool]:
+        """Returns the conversation, and whether it is new."""
+        if new.key and (existing := await self._database.read(conversations.find_by_key, owner, new.key)):
+            return existing, False
+        overrides = new.settings or ConversationSettings()
+        _, budget = await self._resources.model_with(overrides)
+        system = new.system
+        if new.template:
+            max_tokens = int(budget.tokens * _TEMPLATE_SHARE)
+            system = await asyncio.to_thread(
+                self._templates.render,
+                new.template,
+                new.variables or {},
+                max_tokens=max_tokens,
+                count=budget.count,
+            )
+        budget.check_standing(system, [])
+        return await self._database.write(
+            conversations.create_conversation,
+            owner,
+            system=system,
+            settings=overrides.model_dump(exclude_none=True),
+            key=new.key,
+            title=new.title,
+            user=new.user,
+            metadata=new.metadata or None,
+        )
+
+    async def find(
+        self, owner: str, *, user: str | None, query: str | None, after: str | None, limit: int
+    ) -> Page[Conversation]:
+        if query:
+            await catch_up(self._database, owner, user)
+        return await self._database.read(
+            conversations.list_conversations, owner, user=user, query=query, after=after, limit=limit
+        )
+
+    async def update(
+        self, conversation_id: str, actor: Actor, wanted: ConversationChanges
+    ) -> ConversationRecord:
+        conversation = await self._database.read(conversations.get_conversation, conversation_id, actor.owner)
+        changes = wanted.model_dump(exclude_unset=True)
+        overrides = conversation.overrides
+        if "settings" in changes:
+            overrides = wanted.settings or ConversationSettings()
+            changes["settings"] = overrides.model_dump(exclude_none=True)
+        _, budget = await self._resources.model_with(overrides, conversation.token_factors)
+        return await self._database.write(
+            updates.update_conversation, conversation_id, actor, changes, budget
+        )
+
+    async def append(self, conversation_id: str, owner: str, new: list[NewMessage]) -> list[Message]:
+        conversation, budget = await self.with_budget(conversation_id, owner)
+        sizes = await asyncio.to_thread(lambda: [budget.count(message.content) for message in new])
+        stored = await self._database.write(
+            messages.append_messages, conversation_id, owner, new, sizes, budget
+        )
+        self._bus.publish(conversation_id, Changed())
+        self._resources.recall.note_new_text(conversation)
+        return stored
+
+    async def pin(self, conversation_id: str, actor: Actor, seq: int, pinned: bool) -> Message:
+        _, budget = await self.with_budget(conversation_id, actor.owner)
+        message = await self._database.write(messages.set_pinned, conversation_id, actor, seq, pinned, budget)
+        self._bus.publish(conversation_id, Changed())
+        return message
+
+    async def edit_summary(self, conversation_id: str, actor: Actor, edit: SummaryEdit) -> Summary:
+        _, budget = await self.with_budget(conversation_id, actor.owner)
+        summary = await self._database.write(
+            edits.edit_summary, conversation_id, actor, edit, budget, check_statement
+        )
+        self._bus.publish(
+            conversation_id, SummaryFrame(version=summary.version, through_seq=summary.through_seq)
+        )
+        return summary
+
+    async def resume(self, conversation_id: str, owner: str) -> Resume:
+        summary = await self._database.read(summaries.get_summary, conversation_id, owner)
+        last = await self._database.read(
+            messages.list_messages, conversation_id, owner, before=MAX_SEQ, limit=RESUME_MESSAGES
+        )
+        idle = datetime.now(UTC) - last.data[-1].created_at if last.data else None
+        return Resume(
+            idle_seconds=max(0, int(idle.total_seconds())) if idle else 0,
+            statements=summary.statements,
+            open_questions=[statement for statement in summary.statements if statement.kind == "question"],
+            messages=last.data,
+        )
+
+    async def with_budget(self, conversation_id: str, owner: str) -> tuple[ConversationRecord, Budget]:
+        conversation = await self._database.read(conversations.get_conversation, conversation_id, owner)
+        _, budget = await self._resources.model_for(conversation)
+        return conversation, budget

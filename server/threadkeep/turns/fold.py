@@ -1,0 +1,205 @@
+"""A run of folds under one lease. Each fold fits the summariser's window and commits alone."""
+
+import asyncio
+from dataclasses import replace
+
+from threadkeep import metrics
+from threadkeep.context.budget import Budget
+from threadkeep.context.history import HistoryMessage
+from threadkeep.errors import ThreadkeepError, public_error
+from threadkeep.frames import SummaryFrame
+from threadkeep.logs import log
+from threadkeep.memory.summarize import BadAnswerError, Summarizer, SummarizerAnswer, batch_tokens
+from threadkeep.objects import PromptMessage, Reason
+from threadkeep.providers.base import Call, PromptTooLargeError
+from threadkeep.providers.catalog import Model
+from threadkeep.settings import EXTRACTIVE
+from threadkeep.store.conversations import get_conversation
+from threadkeep.store.folds import Backlog, FoldLease, FoldResult, load_backlog, renew_fold, store_fold
+from threadkeep.store.summaries import Coverage, NewVersion
+from threadkeep.turns.batch import Folded, FoldRules, fold_batch, unread_part
+from threadkeep.turns.resources import Resources, factor_key, factor_of
+
+MAX_SHRINKS = 2
+_BAD_ANSWERS_BEFORE_FALLBACK = 3
+_MAX_HALVINGS = 5
+
+
+class FoldRevokedError(Exception):
+    """An erasure, a rewind or another process has taken the lease."""
+
+
+class SummaryModel:
+    """The summariser of one fold, which keeps its calls and learns the provider's count from them."""
+
+    def __init__(self, model: Model, factors: dict[str, float] | None) -> None:
+        self.model = model
+        self.budget = Budget(model.window, model.output_reserve, model.count, factor_of(model, factors))
+        self.calls: list[Call] = []
+        self.last_request_tokens = 0
+
+    @property
+    def summarizer(self) -> Summarizer:
+        return Summarizer(self._complete, self.budget.tokens, self.model.count)
+
+    async def _complete(self, messages: list[PromptMessage]) -> SummarizerAnswer:
+        self.last_request_tokens = counted = self.model.count.request(messages)
+        answer = await self.model.complete(
+            messages, input_tokens=self.budget.scaled(counted), purpose="fold", calls=self.calls
+        )
+        if not answer.usage.estimated:
+            self.budget = self.budget.corrected(counted, answer.usage.input_tokens)
+        return SummarizerAnswer(
+            answer.text, cut_off=answer.reason == "truncated", refused=answer.reason == "filtered"
+        )
+
+
+class FoldRun:
+    def __init__(self, resources: Resources, lease: FoldLease, max_folds: int | None) -> None:
+        self._resources = resources
+        self.lease = lease
+        self._folds_left = max_folds
+        self._before_seq: int | None = None
+        """Fixed at the start. Chasing a conversation that goes on would make many tiny folds."""
+        self._is_released = False
+        self.progressed = asyncio.Event()
+
+    async def run(self) -> None:
+        """Returns once only the recent share is left, or the folds are used up. Raises the first failure."""
+        try:
+            while not self._is_released and await self._fold_once():
+                self.progressed.set()
+        finally:
+            try:
+                if not self._is_released:
+                    await self._resources.database.write(renew_fold, self.lease, None)
+            finally:
+                self.progressed.set()
+
+    async def _fold_once(self) -> bool:
+        resources, settings = self._resources, self._resources.settings
+        conversation = await resources.database.read(get_conversation, self.lease.conversation_id)
+        _, budget = await resources.model_for(conversation)
+        model = await resources.models.for_summaries(conversation.overrides)
+        writer = model and SummaryModel(model, conversation.token_factors)
+        most = batch_tokens(
+            [], summarizer=writer and writer.summarizer, limit_tokens=budget.summary_limit(budget.tokens)
+        )
+        backlog = await resources.database.read(load_backlog, conversation.id, budget, self._before_seq, most)
+        if backlog.conversation.fold_fence != self.lease.fence:
+            raise FoldRevokedError
+        if not backlog.has_more and all(message.is_blank for message in backlog.messages):
+            return False
+        self._before_seq = backlog.before_seq
+
+        rules = FoldRules(
+            budget.summary_limit(backlog.room),
+            budget.count,
+            settings.max_summary_retries,
+            settings.on_summary_overflow,
+        )
+        version, error = await self._write_version(backlog, writer, rules)
+        self._folds_left = self._folds_left and self._folds_left - 1
+        is_last = (
+            version is None
+            or self._folds_left == 0
+            or (not backlog.has_more and version.coverage.through_seq == backlog.messages[-1].seq)
+        )
+        result = FoldResult(
+            started_from=backlog.conversation,
+            calls=writer.calls if writer else [],
+            token_factors={factor_key(writer.model): writer.budget.factor} if writer and version else {},
+            version=version,
+            error=error and error.as_object(),
+            is_bad_answer=isinstance(error, BadAnswerError),
+        )
+        stored = await resources.database.write(
+            store_fold, self.lease, result, budget.count, settings.backoff_seconds, release=is_last
+        )
+
+        outcome = "discarded" if stored is None else version.reason if version else "failed"
+        metrics.FOLDS.labels(outcome).inc()
+        log.info("fold", conversation=conversation.id, outcome=outcome, error=error and error.code)
+        if stored is None:
+            # A pin or an edit came between. The next fold starts from that.
+            return self._folds_left != 0
+        self._is_released = is_last
+        if error and not version:
+            raise error
+        resources.bus.publish(
+            stored.id, SummaryFrame(version=stored.summary_version, through_seq=stored.summary_through_seq)
+        )
+        return True
+
+    async def _write_version(
+        self, backlog: Backlog, writer: SummaryModel | None, rules: FoldRules
+    ) -> tuple[NewVersion | None, ThreadkeepError | None]:
+        messages = list(backlog.messages)
+        offset = backlog.coverage.read_offset if messages[0].seq == backlog.coverage.read_seq else 0
+        if offset:
+            messages[0] = unread_part(messages[0], offset)
+        try:
+            folded = await self._ask(backlog, messages, writer, rules)
+        except BadAnswerError as error:
+            is_stuck = backlog.conversation.fold_bad_answers + 1 >= _BAD_ANSWERS_BEFORE_FALLBACK
+            if not is_stuck or rules.on_overflow != "fallback":
+                return None, error
+            folded = await fold_batch(backlog.statements, messages, None, rules)
+            return _version(folded, messages, offset, EXTRACTIVE, "fallback"), error
+        except FoldRevokedError:
+            raise
+        except Exception as error:
+            if not isinstance(error, ThreadkeepError):
+                log.exception("fold_crashed", conversation=backlog.conversation.id)
+            return None, public_error(error)
+        return _version(
+            folded, messages, offset, writer.model.id if writer else EXTRACTIVE, folded.draft.reason
+        ), None
+
+    async def _ask(
+        self, backlog: Backlog, messages: list[HistoryMessage], writer: SummaryModel | None, rules: FoldRules
+    ) -> Folded:
+        if writer is None:
+            return await fold_batch(backlog.statements, messages, None, rules)
+        halvings = min(backlog.conversation.fold_bad_answers, _MAX_HALVINGS)
+        shrinks = 0
+        while True:
+            try:
+                return await fold_batch(
+                    backlog.statements, messages, self._fenced(writer.summarizer), rules, halvings
+                )
+            except PromptTooLargeError as error:
+                if (shrinks := shrinks + 1) > MAX_SHRINKS:
+                    raise
+                writer.budget = writer.budget.shrunk(
+                    writer.last_request_tokens, error.prompt_tokens, error.limit_tokens
+                )
+
+    def _fenced(self, summarizer: Summarizer) -> Summarizer:
+        """Checks the lease before each call, so that text erased by another process is not sent on."""
+
+        async def complete(messages: list[PromptMessage]) -> SummarizerAnswer | str:
+            conversation = await self._resources.database.read(get_conversation, self.lease.conversation_id)
+            if conversation.fold_fence != self.lease.fence:
+                raise FoldRevokedError
+            return await summarizer.complete(messages)
+
+        return replace(summarizer, complete=complete)
+
+
+def _version(
+    folded: Folded, messages: list[HistoryMessage], offset: int, model: str, reason: Reason
+) -> NewVersion:
+    """`offset` is how much of the first message earlier folds had read."""
+    first = messages[0].seq
+    if folded.whole:
+        through = messages[folded.whole - 1].seq
+        coverage = Coverage(through, through)
+    else:
+        coverage = Coverage(first - 1, first, offset + folded.characters)
+    draft = folded.draft
+    missed = [
+        (seq, start + offset, end + offset) if seq == first else (seq, start, end)
+        for seq, start, end in draft.missed
+    ]
+    return NewVersion(reason, draft.statements, coverage, draft.removed, model, draft.attempts, missed)

@@ -1,0 +1,74 @@
+"""Orchestrates the context functions: fold what does not fit, recall what is needed, build the prompt."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import Literal
+
+from threadkeep.context.budget import Budget
+from threadkeep.context.build import Context, ContextInput, build_context
+from threadkeep.context.history import HistoryMessage, Quotation
+from threadkeep.memory.summarize import Summarizer
+from threadkeep.turns.batch import FoldRules, fold_batch
+
+Fold = Callable[[Context], Awaitable[ContextInput | None]]
+Recall = Callable[[Context], Awaitable[Sequence[Quotation]]]
+
+
+async def prepare_context(
+    source: ContextInput,
+    budget: Budget,
+    *,
+    summarizer: Summarizer | None = None,
+    max_summary_retries: int = 2,
+    on_summary_overflow: Literal["fallback", "error"] = "fallback",
+    fold: Fold | None = None,
+    recall: Recall | None = None,
+) -> Context:
+    """A prompt that fits `budget`, with old messages folded into the summary rather than left out.
+
+    Folds are made here and now, by `summarizer` (with none, by `extractive`). Keep the result's
+    `source.statements` and `source.history` for the next turn. A message with no `seq` takes the next one.
+
+    A caller that stores its summaries passes `fold` instead. It is given a context that omits messages, and
+    returns the input after a fold, or None to go ahead with the gap. `recall` offers quotations for what room is left.
+
+    Raises `ContextOverflowError` if the parts that are never cut do not fit, or if a summary stays over its
+    limit under `on_summary_overflow="error"`.
+    """
+
+    async def fold_here(context: Context) -> ContextInput | None:
+        room = budget.room(source.system, source.pinned)
+        rules = FoldRules(budget.summary_limit(room), budget.count, max_summary_retries, on_summary_overflow)
+        return await _fold_in_memory(context, budget, summarizer, rules)
+
+    context = build_context(source, budget)
+    while context.parts.has_omitted and (folded := await (fold or fold_here)(context)):
+        context = build_context(folded, budget)
+    if recall and (recalled := await recall(context)):
+        context = build_context(context.source, budget, recalled)
+    return context
+
+
+async def _fold_in_memory(
+    context: Context, budget: Budget, summarizer: Summarizer | None, rules: FoldRules
+) -> ContextInput | None:
+    source = context.source
+    history = _numbered(source.history)
+    current = [source.current] if source.current else []
+    left = budget.left_by_fold(budget.room(source.system, source.pinned), [*history, *current])
+    cut = max(len(history) + len(current) - len(left), len(context.omitted))
+    backlog, statements = history[:cut], source.statements
+    if not backlog:
+        return None
+    while backlog:
+        folded = await fold_batch(statements, backlog, summarizer, rules)
+        backlog, statements = folded.rest_of(backlog), folded.draft.statements
+    return replace(source, statements=statements, history=history[cut:])
+
+
+def _numbered(messages: Sequence[HistoryMessage]) -> list[HistoryMessage]:
+    numbered: list[HistoryMessage] = []
+    for message in messages:
+        following = numbered[-1].seq + 1 if numbered else 1
+        numbered.append(message if message.seq else replace(message, seq=following))
+    return numbered

@@ -1,0 +1,47 @@
+"""What turns and folds work with."""
+
+from dataclasses import dataclass
+
+from threadkeep.context.budget import Budget
+from threadkeep.memory.recall import Recall
+from threadkeep.objects import ConversationSettings
+from threadkeep.providers.catalog import Model, Models
+from threadkeep.settings import Settings
+from threadkeep.store.conversations import ConversationRecord
+from threadkeep.store.database import Database
+from threadkeep.turns.bus import Bus
+
+
+@dataclass(frozen=True)
+class Resources:
+    settings: Settings
+    database: Database
+    models: Models
+    recall: Recall
+    bus: Bus
+
+    async def model_for(self, conversation: ConversationRecord) -> tuple[Model, Budget]:
+        return await self.model_with(conversation.overrides, conversation.token_factors)
+
+    async def model_with(
+        self, overrides: ConversationSettings, factors: dict[str, float] | None = None
+    ) -> tuple[Model, Budget]:
+        model = await self.models.for_replies(overrides)
+        summarizer = await self.models.for_summaries(overrides)
+        return model, Budget(
+            window=model.window,
+            output_reserve=model.output_reserve,
+            count=model.count,
+            factor=factor_of(model, factors),
+            max_messages=overrides.max_recent_messages or self.settings.max_recent_messages,
+            recall_tokens=self.settings.recall_tokens,
+            summarizer_window=summarizer.window if summarizer else None,
+        )
+
+
+def factor_key(model: Model) -> str:
+    return f"{model.id} {model.count.name}"
+
+
+def factor_of(model: Model, factors: dict[str, float] | None) -> float:
+    return (factors or {}).get(factor_key(model), model.initial_factor)

@@ -1,0 +1,182 @@
+"""The one turn runner behind every transport: accepts sends, and works through each conversation's queue."""
+
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from functools import partial
+
+from threadkeep import metrics
+from threadkeep.bodies import TurnRequest
+from threadkeep.context.build import ContextInput, free_tokens
+from threadkeep.context.history import HistoryMessage
+from threadkeep.errors import ContextOverflowError, NotFoundError, UnavailableError
+from threadkeep.frames import MessageFrame, ServerFrame
+from threadkeep.objects import Turn
+from threadkeep.store.history import load_standing
+from threadkeep.store.queue import Accepted, accept_turn, find_turn, survey_queue
+from threadkeep.store.replies import claim_reply, request_cancel, save_progress, still_wanted
+from threadkeep.turns.bus import Subscription
+from threadkeep.turns.folder import Folder
+from threadkeep.turns.following import WATCH_SECONDS, Follower, announce_positions
+from threadkeep.turns.prompting import count_text
+from threadkeep.turns.reply import RunningReply
+from threadkeep.turns.resources import Resources
+from threadkeep.turns.tasks import Tasks
+
+SAVE_SECONDS = 0.5
+_LAST_WRITES_SECONDS = 5
+
+
+class TurnRunner:
+    def __init__(self, resources: Resources, folder: Folder) -> None:
+        self._resources = resources
+        self._database = resources.database
+        self._bus = resources.bus
+        self._lease_seconds = resources.settings.lease_seconds
+        self._folder = folder
+        self._upkeep = Tasks()
+        self._workers = Tasks()
+        self._running: dict[str, RunningReply] = {}
+        self._has_work: dict[str, bool] = {}
+        """The conversations that have a worker here, and whether it should look at the queue again."""
+        self.is_stopping = False
+
+    def start(self) -> None:
+        metrics.RUNNING_REPLIES.set_function(lambda: len(self._running))
+        self._upkeep.repeat(self._heartbeat, min(SAVE_SECONDS, self._lease_seconds / 4))
+        self._upkeep.repeat(self._sweep, min(WATCH_SECONDS, self._lease_seconds / 2))
+        self._upkeep.repeat(partial(announce_positions, self._database, self._bus), WATCH_SECONDS)
+
+    async def stop(self, grace_seconds: float) -> None:
+        """Refuses new sends and lets running replies finish. Queued ones stay for the next process."""
+        self.is_stopping = True
+        await self._workers.wait(grace_seconds)
+        for running in self._running.values():
+            running.stop("interrupted")
+        await self._workers.wait(_LAST_WRITES_SECONDS)
+        await self._workers.aclose()
+        await self._upkeep.aclose()
+        self._bus.end_all("The server is stopping.")
+
+    async def send(self, conversation_id: str, owner: str, request: TurnRequest) -> Accepted:
+        """Once this returns, the turn is stored and will be answered, whatever becomes of the caller."""
+        if self.is_stopping:
+            raise UnavailableError("The server is stopping. Send again shortly, under the same key.")
+        conversation, pinned = await self._database.read(load_standing, conversation_id, owner)
+        _, budget = await self._resources.model_for(conversation)
+        tokens = await count_text(budget.count, request.content or "", stop_after=budget.tokens)
+        current = HistoryMessage("user", request.content, tokens=tokens) if request.content else None
+        try:
+            free_tokens(
+                ContextInput(
+                    current=current,
+                    system=conversation.system,
+                    pinned=pinned,
+                    instructions=request.instructions,
+                ),
+                budget,
+            )
+        except ContextOverflowError:
+            # It may have fitted when it was first sent.
+            if earlier := await self._database.read(find_turn, conversation_id, request):
+                return Accepted(earlier, is_new=False)
+            raise
+        # Should the caller be cancelled here, the sweep finds the reply and subscribers catch up.
+        accepted = await self._database.write(
+            accept_turn, conversation_id, request, tokens, budget.count.name
+        )
+        if accepted.is_new:
+            self._bus.publish_messages(conversation_id, accepted.turn.message, accepted.turn.reply)
+            self.wake(conversation_id)
+        return accepted
+
+    async def cancel(self, conversation_id: str, owner: str, seq: int | None) -> None:
+        reply = await self._database.write(request_cancel, conversation_id, owner, seq)
+        if reply and reply.is_final:
+            metrics.TURNS.labels(reply.status).inc()
+            self._bus.publish_messages(conversation_id, reply)
+        elif reply:
+            self.stop_reply(conversation_id, reply.seq)
+
+    def stop_reply(self, conversation_id: str, seq: int) -> None:
+        """If it runs in another process, that one finds out at its next heartbeat."""
+        if (running := self._running.get(conversation_id)) and running.seq == seq:
+            running.stop()
+
+    def follower(self, conversation_id: str, subscription: Subscription) -> Follower:
+        return Follower(self._database, self._running, conversation_id, subscription)
+
+    async def turn_frames(self, conversation_id: str, turn: Turn) -> AsyncGenerator[ServerFrame, None]:
+        with self._bus.subscribe(conversation_id) as subscription:
+            async with aclosing(self.follower(conversation_id, subscription).turn_frames(turn)) as frames:
+                async for frame in frames:
+                    yield frame
+
+    async def finished(self, conversation_id: str, turn: Turn) -> Turn:
+        """The turn, once its reply is final."""
+        reply = turn.reply
+        async with aclosing(self.turn_frames(conversation_id, turn)) as frames:
+            async for frame in frames:
+                reply = frame.message if isinstance(frame, MessageFrame) else reply
+        return Turn(message=turn.message, reply=reply)
+
+    def wake(self, conversation_id: str) -> None:
+        if self.is_stopping:
+            return
+        if conversation_id not in self._has_work:
+            self._workers.spawn(self._work(conversation_id))
+        self._has_work[conversation_id] = True
+
+    async def _work(self, conversation_id: str) -> None:
+        try:
+            with suppress(NotFoundError):
+                while self._has_work[conversation_id] and not self.is_stopping:
+                    self._has_work[conversation_id] = False
+                    if await self._run_next(conversation_id):
+                        self._has_work[conversation_id] = True
+        finally:
+            del self._has_work[conversation_id]
+
+    async def _run_next(self, conversation_id: str) -> bool:
+        claim, ended = await self._database.write(claim_reply, conversation_id, self._lease_seconds)
+        for reply in ended:
+            metrics.TURNS.labels(reply.status).inc()
+        self._bus.publish_messages(conversation_id, *ended, claim and claim.reply)
+        if claim is None:
+            return False
+        running = self._running[conversation_id] = RunningReply(self._resources, self._folder, claim)
+        try:
+            return await running.finish()
+        finally:
+            running.stop()
+            del self._running[conversation_id]
+
+    async def _heartbeat(self) -> None:
+        """One transaction saves the text and renews the leases of all running replies."""
+        replies = list(self._running.values())
+        if not replies:
+            return
+        now = time.monotonic()
+        due = [
+            (reply, reply.text if reply.length > reply.saved_length else None)
+            for reply in replies
+            if reply.length > reply.saved_length or now - reply.renewed_at > self._lease_seconds / 4
+        ]
+        if due:
+            await self._database.write(
+                save_progress, [(reply.lease, text) for reply, text in due], self._lease_seconds
+            )
+        for reply, text in due:
+            reply.renewed_at = now
+            reply.saved_length = max(reply.saved_length, len(text or ""))
+        wanted = await self._database.read(still_wanted, [reply.lease.conversation_id for reply in replies])
+        for reply in replies:
+            if reply.lease not in wanted:
+                reply.stop()
+
+    async def _sweep(self) -> None:
+        """Picks up replies that a stopped or dead process left behind."""
+        unattended, queued = await self._database.read(survey_queue)
+        metrics.QUEUE_DEPTH.set(queued)
+        for conversation_id in unattended:
+            self.wake(conversation_id)

@@ -1,0 +1,73 @@
+"""Puts the parts of a server together, and starts and stops them in order."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+from threadkeep.memory.recall import Recall
+from threadkeep.memory.recall_search import Searched
+from threadkeep.memory.templates import Templates
+from threadkeep.providers.base import Call
+from threadkeep.providers.catalog import Models
+from threadkeep.settings import Settings
+from threadkeep.store.database import Database
+from threadkeep.store.migrate import open_database
+from threadkeep.store.usage import record_calls
+from threadkeep.turns.bus import Bus
+from threadkeep.turns.conversations import Conversations
+from threadkeep.turns.folder import Folder
+from threadkeep.turns.resources import Resources
+from threadkeep.turns.runner import TurnRunner
+from threadkeep.turns.undoing import Undoing
+
+
+@dataclass(frozen=True)
+class Service(Resources):
+    templates: Templates
+    folder: Folder
+    runner: TurnRunner
+    conversations: Conversations
+    undoing: Undoing
+
+
+@asynccontextmanager
+async def open_service(settings: Settings) -> AsyncIterator[Service]:
+    """Migrates the database, loads the models and starts on whatever is queued."""
+    async with AsyncExitStack() as stack:
+        templates = Templates(settings.templates_dir)
+        database = open_database(settings.database_url, pool_size=settings.database_pool_size)
+        stack.push_async_callback(asyncio.to_thread, database.close)
+        models = Models(settings)
+        stack.push_async_callback(models.aclose)
+        await models.start()
+        recall = _recall(settings, database, models)
+        stack.push_async_callback(recall.aclose)
+
+        resources = Resources(settings, database, models, recall, Bus())
+        folder = Folder(resources)
+        folder.start()
+        stack.push_async_callback(folder.aclose)
+        runner = TurnRunner(resources, folder)
+        runner.start()
+        stack.push_async_callback(runner.stop, 0)
+
+        conversations = Conversations(resources, templates)
+        undoing = Undoing(resources, conversations, runner, folder)
+        yield Service(
+            **vars(resources),
+            templates=templates,
+            folder=folder,
+            runner=runner,
+            conversations=conversations,
+            undoing=undoing,
+        )
+
+
+def _recall(settings: Settings, database: Database, models: Models) -> Recall:
+    async def record(conversation: Searched, calls: list[Call]) -> None:
+        await database.write(record_calls, conversation.owner, conversation.id, calls)
+
+    return Recall(
+        database, lambda texts, calls: models.embed(texts, calls=calls), settings.embeddings, record
+    )

@@ -1,0 +1,86 @@
+"""Erasing, rewinding and forking. The first two win over any reply or fold that is running."""
+
+import math
+from collections.abc import Iterable
+from contextlib import suppress
+
+from threadkeep import metrics
+from threadkeep.errors import NotFoundError
+from threadkeep.store import erasure, rewinding
+from threadkeep.store.conversations import ConversationRecord, conversation_ids
+from threadkeep.store.events import Actor
+from threadkeep.store.scrubbing import scrub
+from threadkeep.turns.bus import Changed
+from threadkeep.turns.conversations import Conversations
+from threadkeep.turns.folder import Folder
+from threadkeep.turns.resources import Resources
+from threadkeep.turns.runner import TurnRunner
+
+
+class Undoing:
+    def __init__(
+        self, resources: Resources, conversations: Conversations, runner: TurnRunner, folder: Folder
+    ) -> None:
+        self._resources = resources
+        self._database = resources.database
+        self._conversations = conversations
+        self._runner = runner
+        self._folder = folder
+
+    async def erase_message(self, conversation_id: str, actor: Actor, seq: int) -> None:
+        _, budget = await self._conversations.with_budget(conversation_id, actor.owner)
+        erased = await self._database.write(erasure.erase_message, conversation_id, actor, seq, budget.count)
+        self._folder.abandon(conversation_id, erased.fold_fence)
+        self._announce(conversation_id, erased.cancelled)
+        if erased.needs_folding:
+            await self._folder.begin(conversation_id)
+        await scrub(self._database)
+
+    async def erase_document(self, conversation_id: str, actor: Actor, document_id: str) -> None:
+        erased = await self._database.write(erasure.erase_document, conversation_id, actor, document_id)
+        self._announce(conversation_id, erased.cancelled)
+        await scrub(self._database)
+
+    async def delete_conversation(self, conversation_id: str, actor: Actor) -> None:
+        await self._delete(conversation_id, actor)
+        await scrub(self._database)
+
+    async def delete_user(self, actor: Actor, user: str) -> int:
+        deleted = 0
+        for conversation_id in await self._database.read(conversation_ids, owner=actor.owner, user=user):
+            with suppress(NotFoundError):
+                await self._delete(conversation_id, actor)
+                deleted += 1
+        await scrub(self._database)
+        return deleted
+
+    async def rewind(
+        self, conversation_id: str, actor: Actor, seq: int, epoch: int | None
+    ) -> ConversationRecord:
+        _, budget = await self._conversations.with_budget(conversation_id, actor.owner)
+        rewound = await self._database.write(
+            rewinding.rewind, conversation_id, actor, seq, epoch, budget.count
+        )
+        self._folder.abandon(conversation_id, rewound.conversation.fold_fence)
+        self._announce(conversation_id, ((conversation_id, each) for each in rewound.cancelled))
+        return rewound.conversation
+
+    async def fork(self, conversation_id: str, actor: Actor, seq: int | None) -> ConversationRecord:
+        _, budget = await self._conversations.with_budget(conversation_id, actor.owner)
+        child = await self._database.write(rewinding.fork, conversation_id, actor, seq, budget.count)
+        self._resources.recall.note_new_text(child)
+        return child
+
+    async def _delete(self, conversation_id: str, actor: Actor) -> None:
+        erased = await self._database.write(erasure.erase_conversation, conversation_id, actor)
+        self._folder.abandon(conversation_id, math.inf)
+        self._announce(conversation_id, erased.cancelled)
+
+    def _announce(self, conversation_id: str, cancelled: Iterable[tuple[str, int]]) -> None:
+        changed = {conversation_id}
+        for its_conversation_id, seq in cancelled:
+            self._runner.stop_reply(its_conversation_id, seq)
+            metrics.TURNS.labels("cancelled").inc()
+            changed.add(its_conversation_id)
+        for each in changed:
+            self._resources.bus.publish(each, Changed())

@@ -1,0 +1,49 @@
+// Calls to the HTTP API. Paths are relative, so the page also works under a proxy's prefix.
+
+import { accessKey, forgetKey } from "./access.js";
+
+/** The API's Error object, or the code `offline` when no answer came. */
+export class ApiError extends Error {
+  constructor({ code, message = "" }) {
+    super(message);
+    this.code = code;
+  }
+}
+
+export const conversationPath = (id) => `conversations/${encodeURIComponent(id)}`;
+
+export const present = (fields) => Object.entries(fields).filter(([, value]) => value != null && value !== "");
+
+export function apiUrl(path, query = {}) {
+  const url = new URL(`api/${path}`, document.baseURI);
+  url.search = new URLSearchParams(present(query));
+  return url;
+}
+
+async function request(method, path, { query, json, form, key = accessKey.peek() } = {}) {
+  const headers = present({ Authorization: key && `Bearer ${key}`, "Content-Type": json && "application/json" });
+  const body = form ?? JSON.stringify(json);
+  const response = await fetch(apiUrl(path, query), { method, headers, body, cache: "no-store" }).catch(() => {
+    throw new ApiError({ code: "offline" });
+  });
+  if (response.ok) return response;
+  if (response.status === 401) forgetKey();
+  const answer = await response.json().catch(() => null);
+  throw new ApiError(answer?.error ?? { code: "unavailable", message: `HTTP ${response.status}` });
+}
+
+const parse = (response) => (response.status === 204 ? null : response.json());
+
+export const api = {
+  get: (path, query) => request("GET", path, { query }).then(parse),
+  post: (path, json = {}) => request("POST", path, { json }).then(parse),
+  patch: (path, json) => request("PATCH", path, { json }).then(parse),
+  delete: (path) => request("DELETE", path).then(parse),
+  download: (path, query) => request("GET", path, { query }).then((response) => response.blob()),
+  tryKey: (key) => request("GET", "conversations", { key, query: { limit: 1 } }),
+  upload(path, fields) {
+    const form = new FormData();
+    for (const [name, value] of present(fields)) form.append(name, value);
+    return request("POST", path, { form }).then(parse);
+  },
+};

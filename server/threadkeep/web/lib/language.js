@@ -1,0 +1,53 @@
+// The page's language: its strings, numbers and dates.
+
+import en from "../strings/en.js";
+import zhHans from "../strings/zh-Hans.js";
+import zhHant from "../strings/zh-Hant.js";
+import { computed, effect } from "../vendor/view.js";
+import { preference } from "./storage.js";
+
+export const CATALOGUES = { en, "zh-Hant": zhHant, "zh-Hans": zhHans };
+const SECONDS = { year: 31536000, month: 2592000, day: 86400, hour: 3600, minute: 60 };
+
+function browsersLanguage() {
+  const locales = navigator.languages.filter((tag) => /^(en|zh)(-[a-z0-9]+)*$/i.test(tag));
+  const first = new Intl.Locale(locales[0] ?? "en").maximize();
+  return first.language === "zh" ? `zh-${first.script === "Hant" ? "Hant" : "Hans"}` : "en";
+}
+
+export const chosenLanguage = preference("language");
+export const language = computed(() =>
+  chosenLanguage.value in CATALOGUES ? chosenLanguage.value : browsersLanguage(),
+);
+effect(() => {
+  document.documentElement.lang = language.value;
+});
+
+const formats = computed(() => ({
+  number: new Intl.NumberFormat(language.value),
+  moment: new Intl.DateTimeFormat(language.value, { dateStyle: "medium", timeStyle: "short" }),
+  relative: new Intl.RelativeTimeFormat(language.value, { numeric: "auto" }),
+  plural: new Intl.PluralRules(language.value),
+}));
+
+export const number = (value) => formats.value.number.format(value);
+export const moment = (time) => formats.value.moment.format(new Date(time));
+
+export function ago(time) {
+  const seconds = (Date.now() - new Date(time)) / 1000;
+  const unit = Object.keys(SECONDS).find((name) => seconds >= SECONDS[name]);
+  return unit ? formats.value.relative.format(-Math.floor(seconds / SECONDS[unit]), unit) : t("time.now");
+}
+
+/** The string for `key`, with each `{name}` filled in. An entry with plural forms is chosen by `count`. */
+export function t(key, values = {}) {
+  const entry = CATALOGUES[language.value][key] ?? key;
+  const text = entry.other ? (entry[formats.value.plural.select(values.count)] ?? entry.other) : entry;
+  return text.replace(/\{(\w+)\}/g, (_, name) => (name === "count" ? number(values.count) : values[name]));
+}
+
+/** What to tell a person about an Error: a line in their language, then the server's own words. */
+export function explain(error) {
+  const key = `error.${error.code}`;
+  return { lead: t(key in en ? key : "error.internal"), detail: error.message };
+}

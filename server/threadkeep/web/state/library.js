@@ -1,0 +1,72 @@
+// The list of conversations, and what can be done to a whole one.
+
+import { api, conversationPath } from "../lib/api.js";
+import { t } from "../lib/language.js";
+import { signal } from "../vendor/view.js";
+import { during, notify } from "./notices.js";
+import { Outbox, saveDraft } from "./outbox.js";
+import { goTo, openId } from "./place.js";
+
+const PAGE_SIZE = 50;
+const FILE_ENDINGS = { json: "json", markdown: "md" };
+
+export const query = signal("");
+/** `{data, has_more, next}`, `{error}`, or `{}` while the first answer is awaited. */
+export const listing = signal({});
+
+let newestRequest = 0;
+
+async function load(earlier, after) {
+  const request = ++newestRequest;
+  const page = await api
+    .get("conversations", { q: query.peek().trim(), limit: PAGE_SIZE, after })
+    .catch((error) => ({ error }));
+  if (request === newestRequest) listing.value = { ...page, data: [...earlier, ...(page.data ?? [])] };
+}
+
+export const reloadList = () => load([]);
+export const loadMore = () => load(listing.peek().data, listing.peek().next);
+
+/** Brings one row up to date. Only a row that is missing or has moved costs a request. */
+export function updateRow(conversation) {
+  const { data = [], ...rest } = listing.peek();
+  const old = data.find(({ id }) => id === conversation.id);
+  if (old?.updated_at !== conversation.updated_at) return reloadList();
+  listing.value = { ...rest, data: data.map((row) => (row === old ? conversation : row)) };
+}
+
+export async function startConversation({ template, variables, file, content }) {
+  const { id } = await api.post("conversations", template ? { template, variables } : {});
+  try {
+    if (file) await api.upload(`${conversationPath(id)}/documents`, { file });
+  } catch (error) {
+    // The form stays filled in for another try, which makes a conversation of its own.
+    await api.delete(conversationPath(id));
+    throw error;
+  }
+  if (content || template) Outbox.of(id).add(content);
+  goTo(id);
+}
+
+export async function deleteConversation(id) {
+  await api.delete(conversationPath(id));
+  saveDraft(id, "");
+  if (openId.peek() === id) goTo(null);
+  await reloadList();
+}
+
+export async function exportConversation({ id, title }, format) {
+  const blob = await during(t("notice.exporting"), api.download(`${conversationPath(id)}/export`, { format }));
+  const href = URL.createObjectURL(blob);
+  const download = `${(title ?? id).slice(0, 80)}.${FILE_ENDINGS[format]}`;
+  Object.assign(document.createElement("a"), { href, download }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60000);
+}
+
+export async function importFile(file, options = {}) {
+  const upload = api.upload("import", { ...options, file });
+  const { data } = await during(t("notice.importing", { name: file.name }), upload);
+  notify(t("notice.imported", { count: data.length }));
+  goTo(data[0].id);
+  await reloadList();
+}

@@ -1,0 +1,170 @@
+// One open conversation: follows its socket, and does what can be done to its messages.
+
+import { ApiError, api, apiUrl, conversationPath } from "../lib/api.js";
+import { Socket } from "../lib/socket.js";
+import { batch, signal } from "../vendor/view.js";
+import { History, isOpen } from "./history.js";
+import { Memory } from "./memory.js";
+import { report } from "./notices.js";
+import { Outbox } from "./outbox.js";
+import { goTo, revealChat } from "./place.js";
+
+const PAGE_SIZE = 50;
+const LARGEST_PAGE = 1000;
+const MAX_MESSAGE_BYTES = 1024 * 1024;
+
+export function checkSize(content) {
+  if (new Blob([content]).size > MAX_MESSAGE_BYTES) throw new ApiError({ code: "message_too_large" });
+}
+
+export class Thread {
+  /** `connecting`, `live`, `offline` or `gone`. */
+  link = signal("connecting");
+  /** A signal for each message, oldest first. Null until the first replay is over. */
+  slots = signal(null);
+  hasOlder = signal(false);
+  replying = signal(false);
+  /** The last reply to end while the page was watching. */
+  finished = signal(null);
+  /** `{seq}` of the message to scroll to. */
+  spotlight = signal(null);
+
+  #history = new History();
+  #epoch = null;
+  #ready = false;
+  #socket;
+
+  constructor(id) {
+    this.id = id;
+    this.path = conversationPath(id);
+    this.outbox = Outbox.of(id);
+    this.memory = new Memory(this.path);
+    this.#socket = new Socket({
+      url: () => this.#resumeUrl(),
+      onFrame: (frame) => this.#apply(frame),
+      onDrop: () => this.#lose("offline"),
+      onGone: () => this.#lose("gone"),
+    });
+  }
+
+  close() {
+    this.#socket.close();
+    this.memory.close();
+  }
+
+  reconnect = () => this.#socket.reconnect();
+  stop = () => this.#socket.send({ type: "cancel" });
+  pin = (message, pinned) => api.patch(`${this.path}/messages/${message.seq}`, { pinned });
+  erase = (message) => api.delete(`${this.path}/messages/${message.seq}`);
+  regenerate = (reply) => this.#sendAfter(reply.reply_to ?? reply.seq - 1);
+  edit = (message, content) => this.#sendAfter(message.seq - 1, content);
+
+  send(content) {
+    const send = this.outbox.add(content);
+    this.memory.endBreak();
+    if (this.#ready) this.#socket.send({ type: "send", ...send });
+  }
+
+  async fork(message) {
+    const fork = await api.post(`${this.path}/fork`, { seq: message.seq });
+    goTo(fork.id);
+  }
+
+  async loadOlder(limit = PAGE_SIZE) {
+    const history = this.#history;
+    const before = history.slots[0]?.peek().seq;
+    const { data } = await api.get(`${this.path}/messages`, { before, limit });
+    // After a reset, this page may hold text that has since been erased.
+    if (history !== this.#history) return;
+    for (const message of data) history.put(message);
+    this.#publish(data.length === limit);
+  }
+
+  canReveal(seq) {
+    return this.#firstShown - seq < LARGEST_PAGE;
+  }
+
+  async reveal(seq) {
+    if (seq < this.#firstShown) await this.loadOlder(this.#firstShown - seq + 1);
+    revealChat();
+    this.spotlight.value = { seq };
+  }
+
+  get #firstShown() {
+    return this.slots.peek()?.[0]?.peek().seq ?? Infinity;
+  }
+
+  async #sendAfter(seq, content = "") {
+    checkSize(content);
+    await api.post(`${this.path}/rewind`, { seq, epoch: this.#epoch ?? undefined });
+    this.send(content);
+  }
+
+  #resumeUrl() {
+    if (this.#epoch === null) this.#history = new History();
+    const position = this.#epoch === null ? {} : { after: this.#history.settledThrough, epoch: this.#epoch };
+    return apiUrl(`${this.path}/ws`, position);
+  }
+
+  #lose(link) {
+    this.#ready = false;
+    this.link.value = link;
+  }
+
+  #apply(frame) {
+    switch (frame.type) {
+      case "message":
+        return this.#receive(frame.message);
+      case "delta":
+        return this.#history.append(frame) || this.reconnect();
+      case "status":
+        return this.#history.markWaiting(frame);
+      case "summary":
+        return this.memory.refresh();
+      case "reset":
+        this.#history = new History();
+        this.#epoch = null;
+        this.#ready = false;
+        return;
+      case "ready":
+        return this.#catchUp(frame.epoch);
+      case "error":
+        return this.outbox.has(frame.key) ? this.outbox.refuse(frame.key, frame) : report(frame);
+    }
+  }
+
+  #receive(message) {
+    batch(() => {
+      this.#history.put(message);
+      this.outbox.remove(message.key);
+      if (this.#ready) this.#publish();
+    });
+    if (!this.#ready || isOpen(message)) return;
+    if (message.role === "assistant") this.finished.value = message;
+    this.memory.refresh();
+  }
+
+  #catchUp(epoch) {
+    const startedAfresh = this.#epoch === null;
+    this.#epoch = epoch;
+    this.#ready = true;
+    this.link.value = "live";
+    for (const send of this.outbox.waiting) this.#socket.send({ type: "send", ...send });
+    this.memory.refresh();
+
+    // A reset replays only the newest messages. Someone who had scrolled further back keeps their place.
+    const first = this.#history.slots[0]?.peek().seq ?? 0;
+    const lost = this.slots.peek()?.filter((slot) => slot.peek().seq < first).length;
+    if (lost && first > 1) this.loadOlder(Math.min(lost, LARGEST_PAGE)).catch(() => this.#publish(true));
+    else this.#publish(startedAfresh ? this.#history.slots.length >= PAGE_SIZE : undefined);
+  }
+
+  #publish(mayHaveOlder = this.hasOlder.peek()) {
+    const slots = this.#history.slots;
+    batch(() => {
+      this.slots.value = slots;
+      this.hasOlder.value = mayHaveOlder && slots[0]?.peek().seq > 1;
+      this.replying.value = slots.some((slot) => isOpen(slot.peek()));
+    });
+  }
+}

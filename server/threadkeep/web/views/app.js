@@ -1,0 +1,43 @@
+// The frame of the page: the list, the open conversation or the form for a new one, and what floats above.
+
+import { locked } from "../lib/access.js";
+import { t } from "../lib/language.js";
+import { closeDialog, dialog, dismiss, notices } from "../state/notices.js";
+import { listOpen, memoryOpen, openId } from "../state/place.js";
+import { X } from "../vendor/icons.js";
+import { html, useLayoutEffect } from "../vendor/view.js";
+import { Conversation } from "./conversation.js";
+import { IconButton } from "./controls.js";
+import { DropTarget } from "./importing.js";
+import { KeyForm } from "./key-form.js";
+import { Sidebar } from "./sidebar.js";
+import { Welcome } from "./welcome.js";
+
+function Notices() {
+  return html`<div class="notices" role="status">
+    ${notices.value.map(
+      (notice) => html`<div key=${notice} class="notice ${notice.failed ? "failed" : ""}">
+        <div>
+          <p>${notice.lead}</p>
+          ${notice.detail && html`<p class="hint" lang="en">${notice.detail}</p>`}
+        </div>
+        ${notice.failed && html`<${IconButton} icon=${X} label=${t("action.dismiss")} onClick=${() => dismiss(notice)} />`}
+      </div>`,
+    )}
+  </div>`;
+}
+
+export function App() {
+  const id = openId.value;
+  useLayoutEffect(() => closeDialog, [id, locked.value]);
+  if (locked.value) return html`<${KeyForm} />`;
+  return html`
+    <div class="shell" data-list=${listOpen.value} data-memory=${Boolean(id) && memoryOpen.value}>
+      <${Sidebar} />
+      ${id ? html`<${Conversation} key=${id} id=${id} />` : html`<${Welcome} />`}
+    </div>
+    <${DropTarget} />
+    <${Notices} />
+    ${dialog.value}
+  `;
+}

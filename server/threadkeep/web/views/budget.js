@@ -1,0 +1,22 @@
+// A bar of how one prompt spends its token budget.
+
+import { number, t } from "../lib/language.js";
+import { html } from "../vendor/view.js";
+
+const PARTS = ["system", "summary", "recent", "recalled", "current"];
+
+export const countIn = (ranges) => ranges.reduce((sum, [first, last]) => sum + last - first + 1, 0);
+
+export function Budget({ receipt: { tokens, budget }, parts = PARTS }) {
+  const share = (part) => ({ width: `${(100 * tokens[part]) / budget}%` });
+  return html`<div class="budget">
+    <p><strong>${number(tokens.total)}</strong>${t("budget.of", { count: budget })}</p>
+    <div class="budget-bar" aria-hidden="true">
+      ${PARTS.map((part) => tokens[part] > 0 && html`<span class="part-${part}" style=${share(part)} />`)}
+    </div>
+    <dl>
+      ${parts.map((part) => html`<div class="part-${part}"><dt>${t(`part.${part}`)}</dt><dd>${number(tokens[part])}</dd></div>`)}
+      <div class="part-free"><dt>${t("part.free")}</dt><dd>${number(budget - tokens.total)}</dd></div>
+    </dl>
+  </div>`;
+}

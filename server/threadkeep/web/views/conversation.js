@@ -1,0 +1,109 @@
+// An open conversation: its heading, transcript and composer, beside its memory.
+
+import { t } from "../lib/language.js";
+import { deleteConversation, exportConversation } from "../state/library.js";
+import { report } from "../state/notices.js";
+import { addressOf, listOpen, memoryOpen } from "../state/place.js";
+import { Thread } from "../state/thread.js";
+import { Download, Layers, Pencil, Trash2 } from "../vendor/icons.js";
+import { html, useEffect, useLayoutEffect, useMemo } from "../vendor/view.js";
+import { Composer } from "./composer.js";
+import { Field, Icon, focusSoon } from "./controls.js";
+import { ask } from "./dialog.js";
+import { MemoryPanel } from "./memory-panel.js";
+import { Menu } from "./menu.js";
+import { ListButton, titleOf } from "./sidebar.js";
+import { Transcript } from "./transcript.js";
+
+const ANNOUNCED_CHARACTERS = 1000;
+
+function actionsOn(conversation, memory) {
+  const rename = () =>
+    ask({
+      title: t("chat.rename"),
+      verb: t("action.save"),
+      body: html`<${Field} label=${t("chat.titleLabel")}>
+        <input name="title" defaultValue=${conversation.title} required autofocus />
+      <//>`,
+      onSubmit: ({ title }) => memory.rename(title.trim()),
+    });
+  const remove = () =>
+    ask({
+      title: t("chat.deleteTitle"),
+      verb: t("chat.delete"),
+      danger: true,
+      body: html`<p>${t("chat.deleteBody", { title: titleOf(conversation) })}</p>`,
+      onSubmit: () => deleteConversation(conversation.id),
+    });
+  const save = (format) => () => exportConversation(conversation, format).catch(report);
+  return [
+    { icon: Pencil, label: t("chat.rename"), run: rename },
+    { icon: Download, label: t("chat.exportMarkdown"), run: save("markdown") },
+    { icon: Download, label: t("chat.exportJson"), run: save("json") },
+    { icon: Trash2, label: t("chat.delete"), run: remove, danger: true },
+  ];
+}
+
+function Heading({ memory }) {
+  const conversation = memory.conversation.value;
+  const title = conversation ? titleOf(conversation) : t("state.loading");
+  useEffect(() => void (document.title = `${title} · threadkeep`), [title]);
+
+  function toggleMemory() {
+    memoryOpen.value = !memoryOpen.value || listOpen.value;
+    listOpen.value = false;
+    focusSoon("#close-memory");
+  }
+
+  return html`<header class="bar">
+    <${ListButton} />
+    <h1 class="title" dir="auto">${title}</h1>
+    ${conversation && html`<${Menu} label=${t("chat.actions")} items=${actionsOn(conversation, memory)} />`}
+    <button type="button" id="open-memory" class="button" onClick=${toggleMemory}>
+      <${Icon} shape=${Layers} />${t("memory.title")}
+    </button>
+  </header>`;
+}
+
+function Connection({ thread }) {
+  return html`<div role="status">
+    ${thread.link.value === "offline" &&
+    html`<p class="banner">
+      ${t("chat.offline")}<button type="button" class="link" onClick=${thread.reconnect}>${t("chat.reconnect")}</button>
+    </p>`}
+  </div>`;
+}
+
+// A screen reader gets each reply once, whole, and not word by word.
+function Announcer({ thread }) {
+  return html`<p class="unseen" aria-live="polite">${thread.finished.value?.content.slice(0, ANNOUNCED_CHARACTERS)}</p>`;
+}
+
+function Gone() {
+  return html`<main class="chat welcome gone">
+    <header class="bar"><${ListButton} /></header>
+    <div class="scroller">
+      <div class="stack">
+        <h1>${t("chat.goneTitle")}</h1>
+        <p class="lede">${t("chat.goneBody")}</p>
+        <p><a class="button primary" href=${addressOf(null)}>${t("list.new")}</a></p>
+      </div>
+    </div>
+  </main>`;
+}
+
+export function Conversation({ id }) {
+  const thread = useMemo(() => new Thread(id), [id]);
+  useLayoutEffect(() => () => thread.close(), [thread]);
+  if (thread.link.value === "gone") return html`<${Gone} />`;
+  return html`
+    <main class="chat">
+      <${Heading} memory=${thread.memory} />
+      <${Connection} thread=${thread} />
+      <${Transcript} thread=${thread} />
+      <${Composer} thread=${thread} />
+      <${Announcer} thread=${thread} />
+    </main>
+    <${MemoryPanel} thread=${thread} />
+  `;
+}

@@ -1,0 +1,66 @@
+// The panel that shows what the model remembers, and why.
+
+import { useAction } from "../lib/hooks.js";
+import { t } from "../lib/language.js";
+import { memoryOpen } from "../state/place.js";
+import { Layers, X } from "../vendor/icons.js";
+import { html } from "../vendor/view.js";
+import { Budget, countIn } from "./budget.js";
+import { Chart } from "./chart.js";
+import { Icon, IconButton, Problem, Working, focusSoon } from "./controls.js";
+import { Documents } from "./documents.js";
+import { Summary } from "./summary.js";
+
+export function CompactButton({ memory }) {
+  const compact = useAction(memory.compact);
+  const { pending, last_error } = memory.conversation.value.summary;
+  const working = compact.busy || pending;
+  return html`
+    <button type="button" class="row-button" aria-busy=${working} onClick=${compact.run}>
+      <${Icon} shape=${Layers} />${t(working ? "memory.folding" : "memory.compact")}
+    </button>
+    <${Problem} error=${compact.error ?? last_error}><p>${t("memory.foldFailed")}</p><//>
+  `;
+}
+
+function NextPrompt({ memory }) {
+  const receipt = memory.nextPrompt.value;
+  const omitted = countIn(receipt.omitted ?? []);
+  return html`<section aria-labelledby="budget-heading">
+    <header><h3 id="budget-heading">${t("memory.next")}</h3><span class="hint title">${receipt.model}</span></header>
+    ${receipt.error
+      ? html`<${Problem} error=${receipt.error} onRetry=${memory.refresh} />`
+      : html`<${Budget} receipt=${receipt} parts=${["system", "summary", "recent"]} />`}
+    ${omitted > 0 && html`<p class="banner">${t("memory.omitted", { count: omitted })}</p>`}
+    <${Chart} receipts=${memory.receipts.value} />
+    <${CompactButton} memory=${memory} />
+  </section>`;
+}
+
+export function MemoryPanel({ thread }) {
+  const { memory } = thread;
+  const error = memory.error.value;
+  function close() {
+    memoryOpen.value = false;
+    focusSoon("#open-memory");
+  }
+  return html`<aside class="memory" aria-labelledby="memory-heading">
+    <header class="bar">
+      <h2 id="memory-heading">${t("memory.title")}</h2>
+      <${IconButton} id="close-memory" icon=${X} label=${t("memory.hide")} onClick=${close} />
+    </header>
+    <div class="scroller">
+      <${Problem} error=${error} onRetry=${memory.refresh} />
+      ${memory.conversation.value
+        ? html`
+            <${NextPrompt} memory=${memory} />
+            <${Summary} thread=${thread} />
+            <section aria-labelledby="documents-heading">
+              <header><h3 id="documents-heading">${t("documents.title")}</h3></header>
+              <${Documents} thread=${thread} />
+            </section>
+          `
+        : !error && html`<${Working} />`}
+    </div>
+  </aside>`;
+}

@@ -1,0 +1,111 @@
+// One message, with what can be done to it, and a send that the server has not acknowledged.
+
+import { moment, t } from "../lib/language.js";
+import { isOpen } from "../state/history.js";
+import { copyText, dialog, report } from "../state/notices.js";
+import { Copy, GitBranch, Pencil, Pin, PinOff, ReceiptText, RefreshCw, Trash2 } from "../vendor/icons.js";
+import { html, useState } from "../vendor/view.js";
+import { Icon, IconButton, Problem, Working } from "./controls.js";
+import { ask } from "./dialog.js";
+import { Editor } from "./editor.js";
+import { Menu } from "./menu.js";
+import { ReceiptDialog } from "./receipt.js";
+import { speakerOf } from "./source.js";
+import { Markdown, PlainText } from "./text.js";
+
+const CUT_SHORT = ["truncated", "filtered", "cancelled", "interrupted"];
+
+function regenerate(thread, reply) {
+  if (reply.seq === thread.slots.peek().at(-1).peek().seq) return thread.regenerate(reply).catch(report);
+  ask({
+    title: t("message.regenerateTitle"),
+    verb: t("message.regenerate"),
+    body: html`<p>${t("message.rewindHint")}</p>`,
+    onSubmit: () => thread.regenerate(reply),
+  });
+}
+
+function erase(thread, message) {
+  ask({
+    title: t("message.eraseTitle"),
+    verb: t("message.erase"),
+    danger: true,
+    body: html`<p>${t("message.eraseBody")}</p><p class="hint">${t("message.eraseHint")}</p>`,
+    onSubmit: () => thread.erase(message),
+  });
+}
+
+function Actions({ thread, message, onEdit }) {
+  const { role, pinned, content, seq } = message;
+  const pin = () => thread.pin(message, !pinned).catch(report);
+  const showReceipt = () => (dialog.value = html`<${ReceiptDialog} thread=${thread} seq=${seq} />`);
+  return html`<div class="actions">
+    ${role === "assistant" &&
+    html`
+      <button type="button" class="row-button" onClick=${showReceipt}><${Icon} shape=${ReceiptText} />${t("receipt.open")}</button>
+      <${IconButton} icon=${RefreshCw} label=${t("message.regenerate")} onClick=${() => regenerate(thread, message)} />
+    `}
+    ${role === "user" && html`<${IconButton} icon=${Pencil} label=${t("message.edit")} onClick=${onEdit} />`}
+    <${Menu} label=${t("message.more")} items=${[
+      content && { icon: Copy, label: t("action.copy"), run: () => copyText(content) },
+      content && { icon: pinned ? PinOff : Pin, label: t(pinned ? "message.unpin" : "message.pin"), run: pin },
+      { icon: GitBranch, label: t("message.fork"), run: () => thread.fork(message).catch(report) },
+      { icon: Trash2, label: t("message.erase"), run: () => erase(thread, message), danger: true },
+    ]} />
+  </div>`;
+}
+
+function Body({ thread, message }) {
+  const { role, status, content, waiting, error } = message;
+  if (status === "erased") return html`<p class="aside">${t("status.erased")}</p>`;
+  const open = isOpen(message);
+  const retry = () => regenerate(thread, message);
+  return html`
+    ${role === "assistant" ? html`<${Markdown} text=${content} final=${!open} />` : html`<${PlainText} text=${content} />`}
+    ${open && (waiting || !content) && html`<${Working}>${t(`waiting.${waiting ?? status}`)}<//>`}
+    ${status === "failed" && html`<${Problem} error=${error ?? {}} onRetry=${retry} />`}
+    ${CUT_SHORT.includes(status) && html`<p class="aside">${t(`status.${status}`)}</p>`}
+  `;
+}
+
+export function Message({ thread, slot, standing }) {
+  const message = slot.value;
+  const { seq, role, status, pinned } = message;
+  const [editing, setEditing] = useState(false);
+  const settled = !isOpen(message) && status !== "erased";
+  return html`<article class="message ${role} ${standing}" data-seq=${seq} data-status=${status} tabindex="-1"
+    aria-label="${speakerOf(message)} #${seq}" aria-busy=${isOpen(message)}>
+    <span class="seq" aria-hidden="true">${seq}</span>
+    <header>
+      <span class="speaker title">${speakerOf(message)}</span>
+      ${pinned && html`<span class="tag"><${Icon} shape=${Pin} />${t("message.pinned")}</span>`}
+      <time class="hint" datetime=${message.created_at}>${moment(message.created_at)}</time>
+      ${settled && html`<${Actions} thread=${thread} message=${message} onEdit=${() => setEditing(true)} />`}
+    </header>
+    ${editing && settled
+      ? html`<${Editor} text=${message.content} label=${t("message.edit")} hint=${t("message.rewindHint")}
+          verb=${t("message.resend")} onSave=${(content) => thread.edit(message, content)} onClose=${() => setEditing(false)} />`
+      : html`<${Body} thread=${thread} message=${message} />`}
+  </article>`;
+}
+
+export function Unsent({ thread, send: { key, content, error } }) {
+  const discard = () => thread.outbox.remove(key);
+  function sendAgain(text) {
+    discard();
+    thread.send(text);
+  }
+  if (!error) {
+    return html`<div class="message user unsent">
+      ${content && html`<${PlainText} text=${content} />`}
+      <${Working}>${t(thread.link.value === "offline" ? "waiting.connection" : "waiting.sending")}<//>
+    </div>`;
+  }
+  return html`<div class="message unsent">
+    <${Problem} error=${error} onRetry=${!content && sendAgain}>
+      ${!content && html`<button type="button" class="link" onClick=${discard}>${t("action.dismiss")}</button>`}
+    <//>
+    ${content && html`<${Editor} text=${content} label=${t("message.edit")} hint=${t("message.refusedHint")}
+      verb=${t("message.resend")} onSave=${sendAgain} onClose=${discard} />`}
+  </div>`;
+}

@@ -1,0 +1,91 @@
+// "What did the model see?": the receipt of one reply.
+
+import { api } from "../lib/api.js";
+import { useLoaded } from "../lib/hooks.js";
+import { t } from "../lib/language.js";
+import { html } from "../vendor/view.js";
+import { Budget, countIn } from "./budget.js";
+import { Problem, Working } from "./controls.js";
+import { Dialog } from "./dialog.js";
+import { Source } from "./source.js";
+import { PlainText } from "./text.js";
+
+const spans = (ranges) => ranges.map(([first, last]) => (first === last ? `#${first}` : `#${first}–${last}`)).join(", ");
+const numbers = (seqs) => spans(seqs.map((seq) => [seq, seq]));
+
+/** The receipt, with names and texts for what it gives only by id. Null if the reply has none. */
+async function load(thread, seq) {
+  const receipt = await api.get(`${thread.path}/messages/${seq}/receipt`).catch((error) => {
+    if (error.code !== "not_found") throw error;
+  });
+  if (!receipt) return null;
+  const leftOut = receipt.statements_left_out;
+  const [summary, documents] = await Promise.all([
+    leftOut.length > 0 && !receipt.erased && thread.memory.version(receipt.summary_version),
+    receipt.recalled.some((source) => source.document_id) && api.get(`${thread.path}/documents`),
+  ]);
+  return {
+    ...receipt,
+    leftOut: summary ? summary.statements.filter(({ id }) => leftOut.includes(id)) : [],
+    documents: documents ? documents.data : [],
+  };
+}
+
+function Recalled({ thread, source, documents }) {
+  if (source.seq) return html`<${Source} thread=${thread} seq=${source.seq} conversationId=${source.conversation_id} />`;
+  if (!source.document_id) return html`<p class="source">${t("receipt.passage", { number: source.passage + 1 })}</p>`;
+  const name = documents.find(({ id }) => id === source.document_id)?.name ?? t("receipt.deletedDocument");
+  return html`<p class="source">${t("receipt.page", { name, page: source.page })}</p>`;
+}
+
+function Row({ name, children }) {
+  return html`<div><dt>${name}</dt><dd>${children || html`<span class="hint">${t("receipt.nothing")}</span>`}</dd></div>`;
+}
+
+function leftOutOf({ omitted, skipped, statements_left_out: statements, leftOut }) {
+  const lines = [
+    omitted.length > 0 && html`<p>${t("receipt.omitted", { count: countIn(omitted), spans: spans(omitted) })}</p>`,
+    skipped.length > 0 && html`<p>${t("receipt.skipped", { spans: numbers(skipped) })}</p>`,
+    statements.length > 0 && html`<p>${t("receipt.statements", { count: statements.length })}</p>`,
+    ...leftOut.map(({ text }) => html`<p class="source" dir="auto">${text}</p>`),
+  ].filter(Boolean);
+  return lines.length > 0 && lines;
+}
+
+function Receipt({ thread, receipt }) {
+  const { summary_version: version, summary_through_seq: seq, recalled, documents } = receipt;
+  const parameters = Object.entries(receipt.parameters).map(([name, value]) => `${name} ${JSON.stringify(value)}`);
+  return html`
+    <${Budget} receipt=${receipt} />
+    <dl class="ledger">
+      <${Row} name=${t("part.summary")}>${version > 0 && `${t("summary.version", { version })} · ${t("summary.through", { seq })}`}<//>
+      <${Row} name=${t("message.pinned")}>${numbers(receipt.pinned)}<//>
+      <${Row} name=${t("receipt.verbatim")}>${spans(receipt.recent)}<//>
+      <${Row} name=${t("part.recalled")}>
+        ${recalled.length > 0 && recalled.map((source) => html`<${Recalled} thread=${thread} source=${source} documents=${documents} />`)}
+      <//>
+      <${Row} name=${t("receipt.leftOut")}>${leftOutOf(receipt)}<//>
+      <${Row} name=${t("receipt.model")}>${receipt.model}<p class="hint">${parameters.join(" · ")}</p><//>
+    </dl>
+    ${receipt.erased
+      ? html`<p class="banner">${t("receipt.erased")}</p>`
+      : html`<details class="prompt">
+          <summary>${t("receipt.prompt")}</summary>
+          ${receipt.messages?.map(({ role, content }) => html`<div><p class="label">${role}</p><${PlainText} text=${content} /></div>`)}
+          <p class="hint">SHA-256 <code>${receipt.sha256}</code></p>
+        </details>`}
+  `;
+}
+
+export function ReceiptDialog({ thread, seq }) {
+  const epoch = thread.memory.conversation.value?.epoch;
+  const { value: receipt, error, reload } = useLoaded(() => load(thread, seq), [seq, epoch]);
+  return html`<${Dialog} wide title=${t("receipt.title", { seq })}>
+    <div class="stack">
+      <${Problem} error=${error} onRetry=${reload} />
+      ${receipt && html`<${Receipt} thread=${thread} receipt=${receipt} />`}
+      ${receipt === null && html`<p>${t("receipt.none")}</p>`}
+      ${receipt === undefined && !error && html`<${Working} />`}
+    </div>
+  <//>`;
+}

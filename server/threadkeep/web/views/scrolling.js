@@ -1,0 +1,44 @@
+// Keeps a transcript at its end while it grows, and keeps the reader's place when older messages arrive.
+
+import { useLayoutEffect, useRef, useState } from "../vendor/view.js";
+
+const NEAR_END_PX = 60;
+
+export function useFollowing(firstSeq) {
+  const scroller = useRef();
+  const following = useRef(true);
+  const lastTop = useRef(0);
+  const [away, setAway] = useState(false);
+
+  // Read before this render reaches the page, while the old messages still stand where they were.
+  const anchor = scroller.current?.querySelector("article");
+  const anchorTop = anchor?.offsetTop;
+  useLayoutEffect(() => {
+    if (anchor?.isConnected && !following.current) scroller.current.scrollTop += anchor.offsetTop - anchorTop;
+  }, [firstSeq]);
+
+  function follow(wanted) {
+    following.current = wanted;
+    setAway(!wanted);
+    if (!wanted) return;
+    scroller.current.scrollTop = scroller.current.scrollHeight;
+    lastTop.current = scroller.current.scrollTop;
+  }
+
+  useLayoutEffect(() => {
+    const resizes = new ResizeObserver(() => following.current && follow(true));
+    resizes.observe(scroller.current);
+    resizes.observe(scroller.current.firstElementChild);
+    return () => resizes.disconnect();
+  }, []);
+
+  // Only a move upwards lets go. The end also recedes when a reply grows, and that must not.
+  function onScroll({ target: { scrollTop, scrollHeight, clientHeight } }) {
+    const fromEnd = scrollHeight - scrollTop - clientHeight;
+    if (scrollTop < lastTop.current && fromEnd > 1) follow(false);
+    else if (fromEnd < NEAR_END_PX && !following.current) follow(true);
+    lastTop.current = scroller.current.scrollTop;
+  }
+
+  return { scroller, onScroll, away, follow };
+}

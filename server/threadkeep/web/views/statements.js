@@ -1,0 +1,92 @@
+// A summary's statements by kind. Each opens onto its sources, and can be corrected where it stands.
+
+import { t } from "../lib/language.js";
+import { KINDS } from "../state/memory.js";
+import { notify, report } from "../state/notices.js";
+import { Lock, Pencil, Plus, Trash2, TriangleAlert } from "../vendor/icons.js";
+import { html, useState } from "../vendor/view.js";
+import { Icon, focusSoon } from "./controls.js";
+import { Editor } from "./editor.js";
+import { Source } from "./source.js";
+
+const SOURCES_IN_LINE = 3;
+const SOURCES_AT_ONCE = 6;
+
+/** A changed statement is a new one, so the focus has nowhere to return to but the summary's heading. */
+export async function revise(thread, change) {
+  await thread.memory.revise(change);
+  notify(t("notice.revised"));
+  focusSoon("#summary-heading");
+}
+
+function Sources({ thread, statement: { sources, supported, locked } }) {
+  const [shown, setShown] = useState(SOURCES_AT_ONCE);
+  return html`
+    ${locked && html`<p class="hint">${t("statement.lockedAbout")}</p>`}
+    ${!locked && !supported && html`<p class="hint">${t("statement.unsupportedAbout")}</p>`}
+    ${sources.slice(0, shown).map((seq) => html`<${Source} key=${seq} thread=${thread} seq=${seq} />`)}
+    ${sources.length > shown &&
+    html`<button type="button" class="link" onClick=${() => setShown(shown + SOURCES_AT_ONCE)}>${t("list.more")}</button>`}
+    ${supported && !locked && html`<p class="hint">${t("statement.supportedAbout")}</p>`}
+  `;
+}
+
+function Statement({ thread, statement, isNew, editable }) {
+  const { id, text, sources, supported, locked } = statement;
+  const [open, setOpen] = useState(false);
+  const [editing, setEditing] = useState(false);
+  const cited = sources.slice(0, SOURCES_IN_LINE).map((seq) => `#${seq}`).join(" ");
+
+  const editor = html`<${Editor} text=${text} label=${t("statement.correct")} hint=${t("statement.lockHint")}
+    onSave=${(corrected) => revise(thread, { replace: [{ id, text: corrected }] })} onClose=${() => setEditing(false)} />`;
+  const tools = html`<div class="statement-tools" hidden=${editing}>
+    <button type="button" class="row-button" onClick=${() => setEditing(true)}><${Icon} shape=${Pencil} />${t("statement.correct")}</button>
+    <button type="button" class="row-button" onClick=${() => revise(thread, { remove: [id] }).catch(report)}>
+      <${Icon} shape=${Trash2} />${t("action.remove")}
+    </button>
+  </div>`;
+
+  return html`<li class="statement ${isNew ? "new" : ""}">
+    <button type="button" aria-expanded=${open} onClick=${() => setOpen(!open)}>
+      <span dir="auto">${text}</span>${" "}
+      <span class="cited">${cited}${sources.length > SOURCES_IN_LINE && " …"}</span>${" "}
+      ${locked && html`<span class="tag"><${Icon} shape=${Lock} />${t("statement.locked")}</span>`}
+      ${!locked && !supported && html`<span class="tag warning"><${Icon} shape=${TriangleAlert} />${t("statement.unsupported")}</span>`}
+    </button>
+    ${open && html`<div class="statement-detail">
+      ${editing && editor}
+      <${Sources} thread=${thread} statement=${statement} />
+      ${editable && tools}
+    </div>`}
+  </li>`;
+}
+
+export function Statements({ thread, summary, editable }) {
+  return KINDS.map((kind) => {
+    const statements = summary.statements.filter((statement) => statement.kind === kind);
+    return statements.length > 0 && html`<div key=${kind} class="kind">
+      <h4 class="label">${t(`kind.${kind}`)}</h4>
+      <ul>
+        ${statements.map(
+          (statement) => html`<${Statement} key=${statement.id} thread=${thread} statement=${statement}
+            isNew=${summary.added.includes(statement.id)} editable=${editable} />`,
+        )}
+      </ul>
+    </div>`;
+  });
+}
+
+export function NewStatement({ thread }) {
+  const [adding, setAdding] = useState(false);
+  const add = (text, { kind }) => revise(thread, { add: [{ kind: kind.value, text, sources: [] }] });
+  return html`
+    <button type="button" class="row-button" hidden=${adding} onClick=${() => setAdding(true)}>
+      <${Icon} shape=${Plus} />${t("statement.add")}
+    </button>
+    ${adding && html`<${Editor} label=${t("statement.add")} hint=${t("statement.lockHint")} onSave=${add} onClose=${() => setAdding(false)}>
+      <select name="kind" aria-label=${t("statement.kind")}>
+        ${KINDS.map((kind) => html`<option value=${kind} selected=${kind === "fact"}>${t(`kind.${kind}`)}</option>`)}
+      </select>
+    <//>`}
+  `;
+}

@@ -1,0 +1,69 @@
+// The summary, one version at a time, with what each version changed.
+
+import { useLoaded } from "../lib/hooks.js";
+import { ago, t } from "../lib/language.js";
+import { report } from "../state/notices.js";
+import { ChevronLeft, ChevronRight } from "../vendor/icons.js";
+import { html, useLayoutEffect, useState } from "../vendor/view.js";
+import { IconButton } from "./controls.js";
+import { NewStatement, Statements, revise } from "./statements.js";
+
+function Changes({ thread, summary, editable }) {
+  const added = summary.statements.filter(({ id }) => summary.added.includes(id));
+  const { removed, missed } = summary;
+  const keep = ({ seq, text }) => revise(thread, { add: [{ kind: "fact", text, sources: [seq] }] }).catch(report);
+  const group = (name, items, row) =>
+    items.length > 0 && html`<h4 class="label">${t(`changes.${name}`)}</h4>
+      <ul class=${name}>${items.map((item) => html`<li><span dir="auto">${item.text}</span> ${row?.(item)}</li>`)}</ul>`;
+  return html`<details class="changes">
+    <summary>${t("changes.counts", { added: added.length, removed: removed.length, missed: missed.length })}</summary>
+    ${group("added", added)}
+    ${group("removed", removed, ({ why }) => html`<span class="tag">${t(`why.${why}`)}</span>`)}
+    ${group("missed", missed, (sentence) => html`<span class="cited">#${sentence.seq}</span>${" "}
+      ${editable && html`<button type="button" class="link" onClick=${() => keep(sentence)}>${t("changes.keep")}</button>`}`)}
+    ${missed.length > 0 && html`<p class="hint">${t("changes.missedAbout")}</p>`}
+  </details>`;
+}
+
+export function Summary({ thread }) {
+  const { memory } = thread;
+  const latest = memory.summary.value;
+  const { epoch } = memory.conversation.value;
+  const [older, setOlder] = useState(null);
+  // An erasure may have removed the version on show.
+  useLayoutEffect(() => setOlder(null), [epoch]);
+
+  const summary = older ?? latest;
+  const { version } = summary;
+  const before = useLoaded(() => version > 1 && memory.neighbour({ before: version }), [version, epoch]);
+  const show = (other) => setOlder(other && other.version !== latest.version ? other : null);
+  const back = () => before.value && memory.neighbour({ before: version }).then((other) => other && show(other), report);
+  const forward = () => older && memory.neighbour({ after: version }).then(show, report);
+  const restore = () => revise(thread, { restore: version }).then(() => show(null), report);
+
+  return html`<section aria-labelledby="summary-heading">
+    <header>
+      <h3 id="summary-heading" tabindex="-1">${t("summary.title")}</h3>
+      ${version > 0 && html`<div class="stepper">
+        <${IconButton} icon=${ChevronLeft} label=${t("summary.older")} aria-disabled=${!before.value} onClick=${back} />
+        <span role="status">${t("summary.version", { version })}</span>
+        <${IconButton} icon=${ChevronRight} label=${t("summary.newer")} aria-disabled=${!older} onClick=${forward} />
+      </div>`}
+    </header>
+    ${version === 0
+      ? html`<p class="hint">${t("summary.none")}</p>`
+      : html`
+          <p class="hint" title=${summary.model}>
+            ${[t(`reason.${summary.reason}`), ago(summary.created_at), summary.through_seq > 0 && t("summary.through", { seq: summary.through_seq })].filter(Boolean).join(" · ")}
+          </p>
+          <${Changes} thread=${thread} summary=${summary} editable=${!older} />
+        `}
+    ${older && html`<p class="banner">
+      ${t("summary.notInUse")}
+      <button type="button" class="link" onClick=${restore}>${t("summary.restore")}</button>
+      <button type="button" class="link" onClick=${() => show(null)}>${t("summary.latest")}</button>
+    </p>`}
+    <${Statements} thread=${thread} summary=${summary} editable=${!older} />
+    ${!older && html`<${NewStatement} thread=${thread} />`}
+  </section>`;
+}

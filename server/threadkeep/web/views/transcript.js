@@ -1,0 +1,82 @@
+// The scrolling list of messages, with a line where the summary ends.
+
+import { useAction } from "../lib/hooks.js";
+import { t } from "../lib/language.js";
+import { ArrowDown } from "../vendor/icons.js";
+import { html, useEffect, useLayoutEffect, useRef } from "../vendor/view.js";
+import { IconButton, Problem, Working } from "./controls.js";
+import { Message, Unsent } from "./message.js";
+import { ResumeCard } from "./resume-card.js";
+import { useFollowing } from "./scrolling.js";
+
+/** Loads older messages when it scrolls near the view, or is pressed. */
+function Older({ thread, scroller }) {
+  const button = useRef();
+  const load = useAction(() => thread.loadOlder());
+  useEffect(() => {
+    if (load.busy || load.error) return;
+    const options = { root: scroller.current, rootMargin: "300px" };
+    const watcher = new IntersectionObserver((entries) => entries.at(-1).isIntersecting && load.run(), options);
+    watcher.observe(button.current);
+    return () => watcher.disconnect();
+  }, [load.busy, load.error]);
+  return html`<div class="older">
+    <button type="button" class="button" ref=${button} aria-busy=${load.busy} onClick=${load.run}>${t("chat.older")}</button>
+    <${Problem} error=${load.error} />
+  </div>`;
+}
+
+/** How the next prompt holds a message, which the thread in the margin shows. */
+function standingOf(seq, throughSeq, omitted) {
+  if (seq <= throughSeq) return "summarised";
+  return omitted.some(([first, last]) => first <= seq && seq <= last) ? "omitted" : "verbatim";
+}
+
+function rowsOf(thread) {
+  const { summary, nextPrompt } = thread.memory;
+  const rows = [];
+  let previous = null;
+  for (const slot of thread.slots.value) {
+    const { seq } = slot.peek();
+    const standing = standingOf(seq, summary.value?.through_seq ?? 0, nextPrompt.value?.omitted ?? []);
+    if (previous && previous !== standing) rows.push(seam(previous));
+    rows.push(html`<${Message} key=${seq} slot=${slot} standing=${standing} thread=${thread} />`);
+    previous = standing;
+  }
+  return [...rows, seam(previous)];
+}
+
+function seam(standing) {
+  if (standing !== "summarised" && standing !== "omitted") return null;
+  return html`<p key=${standing} class="seam ${standing}">
+    <strong>${t(`seam.${standing}`)}</strong><span>${t(`seam.${standing}.about`)}</span>
+  </p>`;
+}
+
+export function Transcript({ thread }) {
+  const slots = thread.slots.value;
+  const unsent = thread.outbox.sends.value;
+  const { scroller, onScroll, away, follow } = useFollowing(slots?.[0]?.peek().seq);
+
+  useLayoutEffect(() => void (unsent.length && follow(true)), [unsent.at(-1)?.key]);
+  useEffect(() => {
+    const message = scroller.current.querySelector(`[data-seq="${thread.spotlight.value?.seq}"]`);
+    if (!message) return;
+    follow(false);
+    message.scrollIntoView({ block: "center" });
+    message.focus({ preventScroll: true });
+  }, [thread.spotlight.value]);
+
+  return html`<div class="transcript">
+    <section class="scroller" ref=${scroller} onScroll=${onScroll} tabindex="0" aria-label=${t("chat.messages")}>
+      <div class="column">
+        ${thread.hasOlder.value && html`<${Older} thread=${thread} scroller=${scroller} />`}
+        ${slots ? rowsOf(thread) : html`<${Working} />`}
+        ${slots?.length === 0 && !unsent.length && html`<p class="lede empty">${t("chat.empty")}</p>`}
+        ${unsent.map((send) => html`<${Unsent} key=${send.key} send=${send} thread=${thread} />`)}
+        <${ResumeCard} memory=${thread.memory} />
+      </div>
+    </section>
+    ${away && html`<${IconButton} class="to-end" icon=${ArrowDown} label=${t("chat.toEnd")} onClick=${() => follow(true)} />`}
+  </div>`;
+}
