@@ -76,7 +76,9 @@ class FileReader:
             return
         data = file.read(MAX_TRANSCRIPT_BYTES + 1)
         if len(data) > MAX_TRANSCRIPT_BYTES:
-            raise TooLargeError(f"A transcript may hold at most {MAX_TRANSCRIPT_BYTES // MEGABYTE} MB. Split it.")
+            raise TooLargeError(
+                f"A transcript may hold at most {MAX_TRANSCRIPT_BYTES // MEGABYTE} MB. Split it."
+            )
         chat = read_transcript(decode(data, self.encoding), self.skipped, assistants=self.assistants)
         chat.title = chat.title or PurePosixPath(name).stem
         yield chat

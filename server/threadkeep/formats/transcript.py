@@ -127,7 +127,11 @@ def _roles(speakers: list[str], named: set[str], names: dict[str, str]) -> dict[
     if not named and not assistants and len(strangers) == 1 < len(people):
         assistants = set(strangers)
     if not assistants:
-        cause = "No speaker has the name given for the assistant" if named else "It is unclear who the assistant is"
+        cause = (
+            "No speaker has the name given for the assistant"
+            if named
+            else "It is unclear who the assistant is"
+        )
         raise InvalidRequestError(
             f"{cause}. The speakers are: {', '.join(names[key] for key in people[:8])}. "
             "Name one with --assistant NAME (the form field `assistant`)."

@@ -22,7 +22,9 @@ _MACHINERY = "tool, reasoning and hidden messages"
 
 
 def is_turn(record: Any) -> bool:
-    return isinstance(record, dict) and ({"role", "content"} <= record.keys() or {"from", "value"} <= record.keys())
+    return isinstance(record, dict) and (
+        {"role", "content"} <= record.keys() or {"from", "value"} <= record.keys()
+    )
 
 
 def read_record(record: Any, skipped: Skipped) -> Chat | None:
@@ -122,7 +124,9 @@ def _listed(format: str, record: Record, turns: Iterable[Any], skipped: Skipped)
             system.append(text)
         else:
             lines.append(Line(role, text, _text(turn.get("name")) or None, moment(turn.get("created_at"))))
-    return Chat(format, lines, title=_text(record.get("title")), system="\n\n".join(filter(None, system)) or None)
+    return Chat(
+        format, lines, title=_text(record.get("title")), system="\n\n".join(filter(None, system)) or None
+    )
 
 
 def _content(content: Any, skipped: Skipped) -> str:
