@@ -31,7 +31,7 @@ def wait_until(condition, what="the condition"):
 
 
 def settings_for(fake, database_url, **overrides):
-    """Chat on the model `chat` at a fake provider, with a budget of 1,750 tokens and the extractive summariser."""
+    """The model `chat` at a fake provider, a budget of 1,750 tokens, and the extractive summariser."""
     defaults = {
         "database_url": database_url,
         "model": "openai:chat",

@@ -80,7 +80,7 @@ async def delete_conversation(service: Services, caller: Writer, conversation_id
 async def rewind(
     service: Services, caller: Writer, conversation_id: ConversationId, body: Rewind
 ) -> Conversation:
-    """Retires the messages after `seq`: they are kept for audit, and leave every prompt, summary and search."""
+    """Retires the messages after `seq`: kept for audit, but out of every prompt, summary and search."""
     return (await service.undoing.rewind(conversation_id, caller, body.seq, body.epoch)).public()
 
 

@@ -69,7 +69,7 @@ async def open_server(settings: Settings, host: str, port: int) -> AsyncIterator
             gate = Gate(service.database, settings, RateLimit())
             if not is_loopback(listener.getsockname()[0]) and not await gate.has_keys():
                 raise ConfigurationError(
-                    f"Serving on {host} with no key would let anyone in. Make one first: threadkeep keys create"
+                    f"Serving on {host} with no key would let anyone in. Make one: threadkeep keys create"
                 )
             upkeep = Tasks()
             upkeep.repeat(gate.recheck, RECHECK_SECONDS)

@@ -116,7 +116,8 @@ class _Session:
                 # A reader that keeps up gets what is still queued, such as the end of its reply.
                 await asyncio.wait([writing], timeout=1)
                 return UnavailableError(f"{ended.result()} Connect again.")
-            return await (reading if reading.done() else writing)
+            await (reading if reading.done() else writing)
+            return None
         except Exception as error:
             return error
         finally:

@@ -33,7 +33,7 @@ async def take_turn(
     request: Request,
     body: TurnRequest | None = None,
 ) -> Turn | Response:
-    """Answers once the reply is final. With `Accept: text/event-stream`, streams the socket's frames instead."""
+    """Answers once the reply is final. With `Accept: text/event-stream`, streams its frames instead."""
     turn = (await service.runner.send(conversation_id, caller.owner, body or TurnRequest())).turn
     if "text/event-stream" not in request.headers.get("accept", ""):
         return await service.runner.finished(conversation_id, turn)

@@ -60,8 +60,9 @@ class Budget:
         half = self.tokens // 2
         if self.count(standing_text(system, pinned), stop_after=half) > half:
             raise ContextOverflowError(
-                f"The system prompt and pinned messages may take half the budget, {self.scaled(half)} tokens, "
-                "and would take more. Shorten the prompt, unpin a message or use a larger window."
+                f"The system prompt and pinned messages may take half the budget, "
+                f"{self.scaled(half)} tokens, and would take more. "
+                "Shorten the prompt, unpin a message or use a larger window."
             )
 
     def fold_is_due(self, room: int, tokens: int, messages: int) -> bool:

@@ -84,8 +84,9 @@ def free_tokens(source: ContextInput, budget: Budget) -> int:
 
 def _overflow(budget: Budget) -> ContextOverflowError:
     return ContextOverflowError(
-        f"The message does not fit the budget of {budget.window - budget.output_reserve} tokens beside the system "
-        "prompt, pinned messages and instructions. Shorten it, add it as a document, or use a larger window."
+        f"The message does not fit the budget of {budget.window - budget.output_reserve} tokens "
+        "beside the system prompt, pinned messages and instructions. "
+        "Shorten it, add it as a document, or use a larger window."
     )
 
 

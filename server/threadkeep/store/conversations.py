@@ -135,13 +135,14 @@ def find_by_key(connection: Connection, owner: str, key: str) -> ConversationRec
 
 def create_conversation(
     connection: Connection,
+    /,
     owner: str,
     *,
     system: str | None = None,
     settings: Mapping[str, Any] | None = None,
     **columns: Any,
 ) -> tuple[ConversationRecord, bool]:
-    """Returns the conversation and whether it is new. A key that the owner has used gives the existing one."""
+    """Returns the conversation and whether it is new. A key that is in use gives the existing one."""
     conversation_id = new_id("c")
     now = datetime.now(UTC)
     row = {

@@ -69,7 +69,7 @@ class Backlog:
 def load_backlog(
     connection: Connection, conversation_id: str, budget: Budget, before_seq: int | None, max_tokens: int
 ) -> Backlog:
-    """With no `before_seq`, the backlog ends where the recent share begins, and before the oldest open reply."""
+    """With no `before_seq`, it ends where the recent share begins, and before the oldest open reply."""
     newest = recollect(
         connection,
         conversation_id,
@@ -191,7 +191,7 @@ def store_fold(
 def finish_turn(
     connection: Connection, lease: Lease, owner: str, ending: Ending, fold_lease_seconds: float | None
 ) -> Finish | None:
-    """Finishes a reply and, given `fold_lease_seconds`, claims the fold that it made due. None if it was lost."""
+    """Finishes a reply and, given `fold_lease_seconds`, claims a fold. None if the reply was lost."""
     conversation = finish_reply(connection, lease, owner, ending)
     if conversation is None:
         return None

@@ -36,7 +36,7 @@ def changes_since(
     epoch: int | None,
     open_seqs: Sequence[int],
 ) -> Changes:
-    """The messages past `after` and those at `open_seqs`; or the last few, if the subscriber must start over."""
+    """The messages past `after` and those at `open_seqs`; or the last few, for a subscriber to start over."""
     conversation = get_conversation(connection, conversation_id)
     is_reset = epoch not in (None, conversation.epoch) or (after or 0) > conversation.last_seq
     if after is not None and not is_reset:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, and_, bindparam, select
+from sqlalchemy import ColumnExpressionArgument, Connection, Row, and_, bindparam, select
 
 from threadkeep.bodies import NewMessage
 from threadkeep.context.budget import Budget
@@ -100,7 +100,7 @@ def get_message(connection: Connection, conversation_id: str, seq: int) -> Messa
 def find_messages(
     connection: Connection,
     conversation_id: str,
-    *conditions: ColumnElement[bool],
+    *conditions: ColumnExpressionArgument[bool],
     limit: int | None = None,
     newest_first: bool = False,
 ) -> list[Message]:
@@ -151,7 +151,8 @@ def append_messages(
         for message in find_messages(connection, conversation_id, messages.c.key.in_(keys))
     }
     now = datetime.now(UTC)
-    result, added, rows = [], [], []
+    added: list[Message] = []
+    result, rows = [], []
     for wanted, tokens in zip(new, sizes, strict=True):
         if message := by_key.get(wanted.key):
             if message.role != wanted.role or (

@@ -91,7 +91,7 @@ def find_turn(connection: Connection, conversation_id: str, request: TurnRequest
 
 
 def survey_queue(connection: Connection) -> tuple[list[str], int]:
-    """The conversations whose open replies nobody holds a lease on, and how many replies are queued in all."""
+    """The conversations with open replies but no lease, and how many replies are queued in all."""
     queued = func.sum(case((messages.c.status == "queued", 1), else_=0))
     query = select(messages.c.conversation_id, func.max(messages.c.lease_until), queued).where(IS_OPEN)
     rows = connection.execute(query.group_by(messages.c.conversation_id)).all()

@@ -43,7 +43,7 @@ from threadkeep.store.summaries import statements_in, version_row
 Reference = (
     int | tuple[Literal["m"], str, int] | tuple[Literal["d"], str, int, int] | tuple[Literal["p"], int]
 )
-"""A `seq` in this conversation; a message in another; a document's page and position; a turn's own passage."""
+"""A `seq` here; a message elsewhere; a document's page and position; or a turn's own passage."""
 
 
 class Plan(BaseModel):
@@ -155,7 +155,7 @@ def save_receipt(
 def outside_sources_stand(connection: Connection, conversation_id: str, plan: Plan) -> bool:
     """Whether the documents and other conversations' messages that a plan quotes are still there.
 
-    They stay locked to the end of the transaction, so that an erasure either is seen here or sees the receipt.
+    They stay locked until the commit, so that an erasure either is seen here or sees the receipt.
     """
     if wanted := set(plan.foreign_messages()):
         found = select(messages.c.seq).where(
@@ -312,7 +312,9 @@ def _quotations(
     for source in sources:
         if isinstance(source, RecalledMessage):
             message = found.get(source.conversation_id, {}).get(source.seq)
-            quotation = message and Quotation(source, message.content, message.speaker, message.created_at)
+            quotation = (
+                Quotation(source, message.content, message.speaker, message.created_at) if message else None
+            )
         elif isinstance(source, RecalledDocument):
             quotation = _document_quotation(connection, conversation_id, source)
         else:

@@ -76,7 +76,7 @@ class Ending:
 def claim_reply(
     connection: Connection, conversation_id: str, lease_seconds: float
 ) -> tuple[Claim | None, list[Message]]:
-    """Takes the oldest open reply unless someone holds it. Also returns those that it ended for a dead worker."""
+    """Takes the oldest open reply unless it is held. Also returns those that it ended for a dead worker."""
     conversation = lock_conversation(connection, conversation_id)
     ended = []
     while row := connection.execute(_OLDEST_OPEN, {"conversation": conversation_id}).first():
@@ -179,7 +179,8 @@ def release_reply(connection: Connection, lease: Lease) -> None:
 
 
 def oldest_open_seq(connection: Connection, conversation_id: str) -> int | None:
-    return connection.scalar(_ANY_OPEN, {"conversation": conversation_id})
+    seq: int | None = connection.scalar(_ANY_OPEN, {"conversation": conversation_id})
+    return seq
 
 
 def request_cancel(

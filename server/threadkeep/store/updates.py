@@ -21,7 +21,7 @@ from threadkeep.store.schema import tickets
 def update_conversation(
     connection: Connection, conversation_id: str, actor: Actor, changes: Mapping[str, Any], budget: Budget
 ) -> ConversationRecord:
-    """`changes` may hold `title`, `metadata`, `closed`, `system` and `settings`. `budget` is for the new settings."""
+    """`changes` holds fields of `ConversationChanges`. `budget` is for the new settings."""
     conversation = lock_conversation(connection, conversation_id, actor.owner)
     system = changes.get("system", conversation.system)
     if revise(connection, conversation, system, changes.get("settings", conversation.settings)):

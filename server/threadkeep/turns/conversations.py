@@ -1,4 +1,4 @@
-"""Making and changing conversations: the steps that need a model's budget, or that subscribers must hear of."""
+"""Making and changing conversations: the steps that need a budget, or that subscribers must hear of."""
 
 import asyncio
 from datetime import UTC, datetime

@@ -81,10 +81,9 @@ class FoldRun:
         conversation = await resources.database.read(get_conversation, self.lease.conversation_id)
         _, budget = await resources.model_for(conversation)
         model = await resources.models.for_summaries(conversation.overrides)
-        writer = model and SummaryModel(model, conversation.token_factors)
-        most = batch_tokens(
-            [], summarizer=writer and writer.summarizer, limit_tokens=budget.summary_limit(budget.tokens)
-        )
+        writer = SummaryModel(model, conversation.token_factors) if model else None
+        summarizer = writer.summarizer if writer else None
+        most = batch_tokens([], summarizer=summarizer, limit_tokens=budget.summary_limit(budget.tokens))
         backlog = await resources.database.read(load_backlog, conversation.id, budget, self._before_seq, most)
         if backlog.conversation.fold_fence != self.lease.fence:
             raise FoldRevokedError
@@ -110,7 +109,7 @@ class FoldRun:
             calls=writer.calls if writer else [],
             token_factors={factor_key(writer.model): writer.budget.factor} if writer and version else {},
             version=version,
-            error=error and error.as_object(),
+            error=error.as_object() if error else None,
             is_bad_answer=isinstance(error, BadAnswerError),
         )
         stored = await resources.database.write(

@@ -72,7 +72,7 @@ class Folder:
             await self._pause(seen.id, deadline - time.monotonic())
 
     async def compact(self, conversation_id: str, wait_seconds: float) -> bool:
-        """Folds until only the recent share is left. False if that is still going on. Raises a fold's error."""
+        """Folds until only the recent share is left. False if it is still working. Raises a fold's error."""
         task = self._compactions.get(conversation_id)
         if task is None or task.done():
             task = self._compactions[conversation_id] = self._tasks.spawn(self._compact(conversation_id))

@@ -158,7 +158,7 @@ class Follower:
         return [SummaryFrame(version=version, through_seq=through_seq)]
 
     def _is_waiting_on_elsewhere(self) -> bool:
-        """Whether a reply is open in another process whose deltas, since the last time, did not all arrive."""
+        """Whether a reply runs in another process, and its latest deltas did not all arrive."""
         heard, self._heard_a_delta = self._heard_a_delta, False
         is_elsewhere = bool(self._view.open_seqs) and self._conversation_id not in self._running
         return self._view.has_gap or (is_elsewhere and not heard)

@@ -30,7 +30,8 @@ async def prepare_context(
     `source.statements` and `source.history` for the next turn. A message with no `seq` takes the next one.
 
     A caller that stores its summaries passes `fold` instead. It is given a context that omits messages, and
-    returns the input after a fold, or None to go ahead with the gap. `recall` offers quotations for what room is left.
+    returns the input after a fold, or None to go ahead with the gap.
+    `recall` offers quotations for what room is left.
 
     Raises `ContextOverflowError` if the parts that are never cut do not fit, or if a summary stays over its
     limit under `on_summary_overflow="error"`.

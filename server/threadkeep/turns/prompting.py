@@ -199,7 +199,7 @@ class Prompter:
     async def _one_fold_closes(self, context: Context) -> bool:
         past, budget = self._past, self.budget
         model = await self._resources.models.for_summaries(past.conversation.overrides)
-        summarizer = model and SummaryModel(model, past.conversation.token_factors).summarizer
+        summarizer = SummaryModel(model, past.conversation.token_factors).summarizer if model else None
         limit = budget.summary_limit(budget.room(past.conversation.system, past.pinned))
         capacity = batch_tokens(past.statements, summarizer=summarizer, limit_tokens=limit)
         gap = context.omitted

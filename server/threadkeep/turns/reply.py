@@ -38,7 +38,8 @@ def no_text_error(reason: FinishReason) -> ProviderError:
     return ProviderError(
         {
             "complete": "The model answered with no text. Ask again.",
-            "truncated": "The model used up its output limit before it wrote any text. Raise the output reserve, or turn thinking down.",
+            "truncated": "The model used up its output limit before it wrote any text. "
+            "Raise the output reserve, or turn thinking down.",
             "filtered": "The provider's filter stopped the reply before any text. Reword the message.",
         }[reason]
     )
@@ -184,7 +185,7 @@ class RunningReply:
         return "filtered" if reason == "filtered" else "failed", no_text_error(reason).as_object()
 
     async def _begin(self, text: str, receipt: NewReceipt) -> bool:
-        """No client sees any text until it is stored with its receipt, so a reply that runs again repeats none."""
+        """No client sees text until it is stored with its receipt, so a reply run again repeats none."""
         if not await self._persistently(
             lambda: self._resources.database.write(begin_reply, self.lease, text, receipt)
         ):

@@ -141,7 +141,7 @@ class TurnRunner:
         claim, ended = await self._database.write(claim_reply, conversation_id, self._lease_seconds)
         for reply in ended:
             metrics.TURNS.labels(reply.status).inc()
-        self._bus.publish_messages(conversation_id, *ended, claim and claim.reply)
+        self._bus.publish_messages(conversation_id, *ended, claim.reply if claim else None)
         if claim is None:
             return False
         running = self._running[conversation_id] = RunningReply(self._resources, self._folder, claim)

@@ -27,9 +27,8 @@ class Tasks:
         async def loop() -> None:
             while True:
                 try:
-                    with suppress(
-                        UnavailableError
-                    ):  # The store has logged it, and the next round tries again.
+                    # The store has logged it, and the next round tries again.
+                    with suppress(UnavailableError):
                         await work()
                 except Exception:
                     log.exception("round_failed")
