@@ -31,7 +31,7 @@ class Embeddings:
     def __init__(self, database: Database, embed: Embed, model: str, record_calls: RecordCalls) -> None:
         if not find_spec("numpy"):
             raise ConfigurationError(
-                "THREADKEEP_EMBEDDINGS needs threadkeep's `embeddings` extra. Install it, or unset the setting."
+                "THREADKEEP_EMBEDDINGS needs threadkeep's `embeddings` extra. Install it, or unset this."
             )
         self._database = database
         self._embed = embed

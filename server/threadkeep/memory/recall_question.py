@@ -33,9 +33,9 @@ _SMALL_TALK = _any_of(
     tomorrow take care welcome problem worries lot really appreciated? help helps helpful understood
     understand agreed? exactly true go going ahead continue next let meet hope things everything cheers k ah
     uh um yo yup nah noted done ready works know think guess maybe bad never mind new back long time""",
-    """好 对 行 嗨 哈 啰 喽 谢 早 早安 午安 晚安 早上 上午 中午 下午 晚上 今天 明天 最近 明白 知道 了解 懂 收到
-    问题 可以 不错 棒 太 真 非常 辛苦 客气 关系 没事 继续 请 下次 回头 见 聊 样 过得 原来 如此 厉害 帮助 帮忙
-    高兴 认识 开始 准备 当然 没错 同意""",
+    """好 对 行 嗨 哈 啰 喽 谢 早 早安 午安 晚安 早上 上午 中午 下午 晚上 今天 明天 最近 明白 知道 了解
+    懂 收到 问题 可以 不错 棒 太 真 非常 辛苦 客气 关系 没事 继续 请 下次 回头 见 聊 样 过得 原来 如此 厉害
+    帮助 帮忙 高兴 认识 开始 准备 当然 没错 同意""",
 )
 _REFERS_BACK = re.compile(r"\b(?:that|it|those|them|there|then|he|she|they|else|more)\b|[那这他她它]|还有")
 
@@ -51,7 +51,8 @@ _DATE_FORMS = [
     re.compile(pattern, re.ASCII)
     for pattern in (
         r"\b(?P<year>\d{4})[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)\b",
-        r"(?:(?P<year>\d{4}) ?年 ?)?(?P<month>\d\d?|十[一二]?|[一二三四五六七八九]) ?月(?: ?(?P<day>\d\d?) ?[日号])?",
+        r"(?:(?P<year>\d{4}) ?年 ?)?(?P<month>\d\d?|十[一二]?|[一二三四五六七八九]) ?月"
+        r"(?: ?(?P<day>\d\d?) ?[日号])?",
         rf"\b{_DAY} (?:of )?(?P<month>{_MONTH})\b{_YEAR}?",
         rf"\b(?P<month>{_MONTH})\.? {_DAY}\b{_YEAR}?",
         rf"\b(?P<month>{_MONTH}){_YEAR}",

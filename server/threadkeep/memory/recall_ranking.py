@@ -48,7 +48,8 @@ class Shelf:
     def __init__(self, blocks: Sequence[Block], own_id: str, before_seq: int) -> None:
         self.blocks = blocks
         self._starts: list[int] = []
-        parts, slots = [], 0
+        parts: list[bytes] = []
+        slots = 0
         for block in blocks:
             # The gap keeps a match from lending to another conversation or document.
             lead = b"" if block.first else _GAP

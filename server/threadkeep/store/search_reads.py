@@ -93,7 +93,7 @@ def passages_at(
     connection: Connection, conversation_id: str, document_id: str, positions: Collection[int]
 ) -> list[FoundPassage]:
     query = _PASSAGES.where(passages.c.document_id == document_id, passages.c.position.in_(positions))
-    return [FoundPassage(*row) for row in connection.execute(query, {"id": conversation_id})]
+    return [FoundPassage._make(row) for row in connection.execute(query, {"id": conversation_id})]
 
 
 def first_passages(connection: Connection, conversation_id: str, limit: int) -> list[FoundPassage]:
@@ -103,7 +103,7 @@ def first_passages(connection: Connection, conversation_id: str, limit: int) -> 
         .order_by(passages.c.position, documents.c.created_at, documents.c.id)
         .limit(limit)
     )
-    return [FoundPassage(*row) for row in connection.execute(query, {"id": conversation_id})]
+    return [FoundPassage._make(row) for row in connection.execute(query, {"id": conversation_id})]
 
 
 _OWN_BLOCKS = (

@@ -154,7 +154,7 @@ def nearest(
 class _Vector(UserDefinedType[Any]):
     cache_ok = True
 
-    def get_col_spec(self) -> str:
+    def get_col_spec(self, **_: Any) -> str:
         return "vector"
 
 
