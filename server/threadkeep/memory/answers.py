@@ -15,7 +15,8 @@ _KINDS: dict[Kind, str] = {
     "goal": "goals?|plans?|objetivos?|metas?|目[标標]|[计計][划劃畫]",
     "decision": "decisions?|decis[ãa]o|decisões|decisión|[决決][定策]",
     "constraint": "constraints?|restriç(?:ão|ões)|restricción|限制|[约約]束",
-    "question": "(?:open )?questions?|perguntas?|preguntas?|(?:待解[决決]的?|未[决決]|[开開]放)?[问問][题題]|疑[问問]",
+    "question": "(?:open )?questions?|perguntas?|preguntas?"
+    "|(?:待解[决決]的?|未[决決]|[开開]放)?[问問][题題]|疑[问問]",
 }
 _ACTIONS: dict[Action, str] = {
     "add": "add(?:ed|itions?)?|new|adicionar|新增|添加|增加",
@@ -29,7 +30,8 @@ _GAP = r"[ :：|\[\]()（）【】<>-]{0,4}"
 # What may stand before a note's text: `replace S3 fact:`, `[goal]`, `新增事实：`, `drop 2`.
 _HEAD = re.compile(
     rf"""[\[(（【]?(?:(?:{_ACTION})(?![a-z]){_GAP})?
-    (?:(?:notes?\ )?(?P<notes>{_NOTES}|(?<=[^\d])\#?\d{{1,5}}(?=\ ?(?:[:：]|\.?$)))(?:\.?{_GAP})(?:with(?![a-z]){_GAP})?)?
+    (?:(?:notes?\ )?(?P<notes>{_NOTES}|(?<=[^\d])\#?\d{{1,5}}(?=\ ?(?:[:：]|\.?$)))
+       (?:\.?{_GAP})(?:with(?![a-z]){_GAP})?)?
     (?:(?:{_KIND.replace(" ", "[ ]")})(?![a-z])(?:\ ?\((?:locked|still\ open)\))?)?
     (?P<mark>\ ?(?:[\])）】]\ ?[:：]?|[:：|→]|[-=]>|[-–—]\ |$))?\ ?""",
     re.IGNORECASE | re.VERBOSE,
@@ -39,7 +41,10 @@ _DECORATION = re.compile(
 )
 _EMPHASIS = re.compile(r"\*\*|`|(?<!\w)__(?=\w+[:： ])|(?<=[:：])__")
 _REASONING = re.compile(r"\A.*?</think(?:ing)?>", re.DOTALL)
-_CITE_LABEL = r"(?:sources?|src|messages?|msgs?|refs?|from|seq|fontes?|mensage(?:m|ns)|[来來]源|消息|[讯訊]息)[ :：.]{0,2}"
+_CITE_LABEL = (
+    r"(?:sources?|src|messages?|msgs?|refs?|from|seq|fontes?|mensage(?:m|ns)"
+    r"|[来來]源|消息|[讯訊]息)[ :：.]{0,2}"
+)
 _CITED = rf"(?:{_CITE_LABEL}){{0,2}}[#^SM]?\d{{1,9}}"
 _CITED_LIST = rf"{_CITED}(?:(?:[ ,，、;；&–-]|and){{1,6}}{_CITED}){{0,40}}"
 _CITATION = re.compile(
@@ -48,15 +53,17 @@ _CITATION = re.compile(
     re.IGNORECASE,
 )
 _NOTHING = re.compile(
-    r"\W{0,3}(?:none|n/a|nothing(?: new)?(?: to (?:add|change|note))?|no (?:new )?(?:changes?|updates?|notes?)"
-    r"(?: (?:are )?(?:needed|required))?|nenhuma?|nada|[无無](?:[变變][化更]|更新)?|[没沒]有(?:[变變]化)?)\W{0,3}",
+    r"\W{0,3}(?:none|n/a|nothing(?: new)?(?: to (?:add|change|note))?"
+    r"|no (?:new )?(?:changes?|updates?|notes?)(?: (?:are )?(?:needed|required))?"
+    r"|nenhuma?|nada|[无無](?:[变變][化更]|更新)?|[没沒]有(?:[变變]化)?)\W{0,3}",
     re.IGNORECASE,
 )
 _OPENS_WITH_NONE = re.compile(r"(?:Answer: )?NONE\b")
 _ASIDE = re.compile(
     r"(?:sure|certainly|of course|okay|ok|understood|got it|claro)(?:[,.!]|$)"
-    r"|(?:here(?: is| are|['’]s)|below (?:is|are)|these are the|let me know|(?:I )?hope (?:this|that)|feel free"
-    r"|would you like|if you (?:need|want|have|['’]d)|is there anything|no other|(?:all )?other notes|as an ai"
+    r"|(?:here(?: is| are|['’]s)|below (?:is|are)|these are the|let me know|(?:I )?hope (?:this|that)"
+    r"|feel free|would you like|if you (?:need|want|have|['’]d)|is there anything|no other"
+    r"|(?:all )?other notes|as an ai"
     r"|(?:I['’]m |I am )?sorry|I apologi[sz]e|unfortunately, I|aqui est[ãá]o?|espero que|desculpe|lo siento"
     r"|I(?: can['’]?t| cannot| won['’]t| will not|(?: am|['’]m) (?:unable|not able) to)"
     r" (?:help|assist|do that|comply|summari[sz]e|provide|fulfil+|continue|process)|não posso ajudar)\b"

@@ -81,8 +81,8 @@ async def compress_summary(
                 return draft
         if on_overflow == "error":
             raise ContextOverflowError(
-                f"The summary is still over its limit of {limit_tokens} tokens after {draft.attempts} tries to "
-                "shorten it. Remove some statements, use a larger window, or set "
+                f"The summary is still over its limit of {limit_tokens} tokens after {draft.attempts} "
+                "tries to shorten it. Remove some statements, use a larger window, or set "
                 "THREADKEEP_ON_SUMMARY_OVERFLOW=fallback."
             )
         draft.reason = "fallback"

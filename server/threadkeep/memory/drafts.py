@@ -47,7 +47,8 @@ class Summarizer:
             answer = SummarizerAnswer(answer)
         if answer.refused:
             raise BadAnswerError(
-                "The summariser's provider refused to answer. If this goes on, change THREADKEEP_SUMMARY_MODEL."
+                "The summariser's provider refused to answer. "
+                "If this goes on, change THREADKEEP_SUMMARY_MODEL."
             )
         if answer.cut_off:
             raise BadAnswerError(

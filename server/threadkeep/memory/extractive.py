@@ -15,35 +15,37 @@ from threadkeep.objects import Kind, Statement
 BATCH_TOKENS = 16_000
 
 _LEAST_WORTH = 1.2
-_KIND_CUES: dict[Kind, re.Pattern[str]] = {
+_KIND_WORDS: tuple[tuple[Kind, str, str], ...] = (
+    (
+        "question",
+        r"not sure (?:if|whether|wh\w+|how)|(?:haven['’]t|not yet) decided|undecided|still deciding"
+        r"|ainda não (?:sei|decidi)",
+        "还没(?:有)?(?:决定|想好)|不确定|待定",
+    ),
+    (
+        "constraint",
+        r"must(?! (?:be|have|feel))|(?:I|we) (?:can['’]t|cannot)(?! (?:wait|believe|imagine))"
+        r"|allergic|deadline|budget|at most|no more than|not allowed"
+        r"|please (?:don['’]t|do not|never|always)|^(?:never|always)"
+        r"|não posso|al[eé]rgic[oa]|prazo|orçamento",
+        "必须|不能|无法|不可以|过敏|截止|预算|不超过|请勿",
+    ),
+    (
+        "decision",
+        r"decided|chose|agreed (?:to|on)|settled on|(?:let['’]s|we['’]ll|I['’]ll) (?:go with|use|take)"
+        r"|decidi|decidimos|escolhi",
+        "决定|选定|选择了|确定了|改用",
+    ),
+    (
+        "goal",
+        r"(?:I|we)(?: really)? (?:want|plan|hope|aim|intend|need) to|(?:planning|hoping|aiming) (?:to|on)"
+        r"|(?:my|our) (?:goal|plan|dream)|quero|pretendo|objetivo",
+        "我想|想要|打算|计划|目标|希望",
+    ),
+)
+_KIND_CUES = {
     kind: re.compile(rf"\b(?:{words})\b|{characters}", re.IGNORECASE)
-    for kind, words, characters in (
-        (
-            "question",
-            r"not sure (?:if|whether|wh\w+|how)|(?:haven['’]t|not yet) decided|undecided|still deciding"
-            r"|ainda não (?:sei|decidi)",
-            "还没(?:有)?(?:决定|想好)|不确定|待定",
-        ),
-        (
-            "constraint",
-            r"must(?! (?:be|have|feel))|(?:I|we) (?:can['’]t|cannot)(?! (?:wait|believe|imagine))|allergic|deadline"
-            r"|budget|at most|no more than|not allowed|please (?:don['’]t|do not|never|always)|^(?:never|always)"
-            r"|não posso|al[eé]rgic[oa]|prazo|orçamento",
-            "必须|不能|无法|不可以|过敏|截止|预算|不超过|请勿",
-        ),
-        (
-            "decision",
-            r"decided|chose|agreed (?:to|on)|settled on|(?:let['’]s|we['’]ll|I['’]ll) (?:go with|use|take)"
-            r"|decidi|decidimos|escolhi",
-            "决定|选定|选择了|确定了|改用",
-        ),
-        (
-            "goal",
-            r"(?:I|we)(?: really)? (?:want|plan|hope|aim|intend|need) to|(?:planning|hoping|aiming) (?:to|on)"
-            r"|(?:my|our) (?:goal|plan|dream)|quero|pretendo|objetivo",
-            "我想|想要|打算|计划|目标|希望",
-        ),
-    )
+    for kind, words, characters in _KIND_WORDS
 }
 
 

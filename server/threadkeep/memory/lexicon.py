@@ -52,7 +52,7 @@ FIRST_PERSON = word_set("i my me mine we our eu meu minha meus minhas estou sou 
 
 IRREGULAR_FORMS = dict(
     pair.split(":")
-    for pair in """
+    for pair in word_set("""
     ate:eat began:begin bought:buy broke:break broken:break brought:bring built:build came:come caught:catch
     children:kid child:kid chose:choose chosen:choose drew:draw drove:drive fell:fall flew:fly found:find
     gave:give given:give goes:go gone:go grew:grow heard:hear held:hold kept:keep knew:know left:leave
@@ -60,7 +60,7 @@ IRREGULAR_FORMS = dict(
     spoke:speak taken:take taught:teach took:take went:go won:win wore:wear written:write wrote:write
     mom:mother mum:mother dad:father grandma:grandmother grandpa:grandfather pic:photo picture:photo
     favourite:favorite colour:color
-    """.split()
+    """)
 )
 
 _NAMES_THAT_ARE_WORDS = word_set("""
@@ -83,12 +83,16 @@ GIVEN_NAME_CHARACTERS = (
     "雪梅莉倩颖佳嘉晓小志建国文海春晨轩涵梓子豪博瑞泽睿思雨诗梦瑶琪萱彤悦晴妍淑美惠君宏家冠宗翰彦廷柏承哲铭"
     "峰波飞亮东阳毅鑫昊翔坤松成荣德福祥庆永振立丹洁璐薇露蕾珊琴云凤珍香月婉菲茜莹晶芸蓉岚航然远三四五"
 )
-TRANSLITERATING_CHARACTERS = "阿埃艾爱安奥巴贝彼比布达戴丹德迪蒂杜尔菲夫弗福格哈汉赫杰卡凯科克拉莱兰劳雷里丽莉利林琳卢鲁伦罗洛玛迈曼梅米姆娜纳尼妮诺帕佩普乔瑞萨塞森莎斯丝苏索塔泰汤特托瓦威维沃西希逊亚伊约泽詹兹"
+TRANSLITERATING_CHARACTERS = (
+    "阿埃艾爱安奥巴贝彼比布达戴丹德迪蒂杜尔菲夫弗福格哈汉赫杰卡凯科克拉莱兰劳雷里丽莉利林琳"
+    "卢鲁伦罗洛玛迈曼梅米姆娜纳尼妮诺帕佩普乔瑞萨塞森莎斯丝苏索塔泰汤特托瓦威维沃西希逊亚伊约泽詹兹"
+)
 CHINESE_PLACES = word_set("""
-    北京 上海 天津 重庆 广州 深圳 杭州 南京 苏州 成都 武汉 西安 长沙 郑州 青岛 厦门 大连 沈阳 哈尔滨 昆明 合肥
-    济南 福州 宁波 无锡 三亚 拉萨 香港 澳门 台湾 台北 新北 台中 台南 高雄 新竹 桃园 花莲 广东 广西 浙江 江苏 四川
-    云南 贵州 山东 山西 陕西 河南 河北 湖南 湖北 福建 江西 安徽 海南 新疆 西藏 中国 日本 韩国 美国 英国 法国 德国
-    泰国 越南 印度 巴西 加拿大 新加坡 意大利 西班牙 葡萄牙 俄罗斯 东京 大阪 京都 首尔 纽约 伦敦 巴黎 柏林 曼谷 悉尼
+    北京 上海 天津 重庆 广州 深圳 杭州 南京 苏州 成都 武汉 西安 长沙 郑州 青岛 厦门 大连 沈阳 哈尔滨
+    昆明 合肥 济南 福州 宁波 无锡 三亚 拉萨 香港 澳门 台湾 台北 新北 台中 台南 高雄 新竹 桃园 花莲 广东
+    广西 浙江 江苏 四川 云南 贵州 山东 山西 陕西 河南 河北 湖南 湖北 福建 江西 安徽 海南 新疆 西藏
+    中国 日本 韩国 美国 英国 法国 德国 泰国 越南 印度 巴西 加拿大 新加坡 意大利 西班牙 葡萄牙 俄罗斯
+    东京 大阪 京都 首尔 纽约 伦敦 巴黎 柏林 曼谷 悉尼
 """)
 
 

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 
+from threadkeep.memory.lexicon import word_set
+
 
 @dataclass(frozen=True, slots=True)
 class Numeral:
@@ -26,7 +28,8 @@ def _numbered(words: str, start: int, step: int = 1) -> dict[str, int]:
 _VALUES = (
     _numbered(
         "zero one/first two/second/twice/dois/duas three/third/três/tres four/fourth/quatro/cuatro "
-        "five/fifth/cinco six/sixth/seis seven/seventh/sete/siete eight/eighth/oito/ocho nine/ninth/nove/nueve "
+        "five/fifth/cinco six/sixth/seis seven/seventh/sete/siete eight/eighth/oito/ocho "
+        "nine/ninth/nove/nueve "
         "ten/tenth/dez/diez eleven/eleventh/onze twelve/twelfth thirteen/thirteenth/treze "
         "fourteen/fourteenth/catorze fifteen/fifteenth/quinze sixteen/sixteenth/dezesseis "
         "seventeen/seventeenth/dezessete eighteen/eighteenth/dezoito nineteen/nineteenth/dezenove",
@@ -56,7 +59,7 @@ _WEEKDAYS = _numbered(
 )
 _UNITS = {
     spelling: group.partition("/")[0]
-    for group in """
+    for group in word_set("""
     year/years/yr/yrs/ano/anos/年/岁 month/months/mês/meses/个月 week/weeks/semana/semanas/周/星期/个星期
     day/days/dia/dias/天 hour/hours/hr/hrs/hora/horas/小时/个小时 minute/minutes/min/mins/minutos/分钟
     seconds/sec/秒 km/kilometer/kilometers/kilometre/kilometres/公里/千米 mile/miles/英里 cm/厘米/公分 mm/毫米
@@ -64,7 +67,7 @@ _UNITS = {
     g/gram/grams/克 mg/milligrams/毫克 mcg ml/毫升 pound/pounds/lb/lbs/£/gbp/磅/英镑 mb gb tb %/percent
     dollar/dollars/$/usd/bucks/美元/美金 euro/euros/€/eur/欧元 yuan/¥/rmb/yen/元/块/日元 reais/r$
     am pm @month/月 @day/日/号
-    """.split()
+    """)
     for spelling in group.split("/")
 }
 
@@ -81,7 +84,10 @@ _END = "(?![a-zà-ÿ])"
 _NUMBER_WORD = _either([*_VALUES, *_SCALES]) + _END
 _MONTH = _either(_MONTHS) + _END
 _ORDINAL = rf"(?:st|nd|rd|th|º){_END}"
-_UNIT = rf"{_either(unit for unit in _UNITS if unit < '一')}{_END}|{_either(unit for unit in _UNITS if unit > '一')}"
+_UNIT = (
+    rf"{_either(unit for unit in _UNITS if unit < '一')}{_END}"
+    rf"|{_either(unit for unit in _UNITS if unit > '一')}"
+)
 _CHINESE = "[零〇一二两三四五六七八九十百千万亿]"
 _NUMERAL = re.compile(
     rf"""
@@ -176,7 +182,7 @@ def _from_digits(match: re.Match[str], unit: str) -> list[Numeral]:
     digits = match["digits"]
     if digits.isdigit() and digits[0] == "0" and len(digits) > 2:
         return [_amount([digits], unit)]  # A code's leading zeros matter.
-    values = [
+    values: list[Decimal] = [
         Decimal(form.replace(",", ""))
         for form in (digits, digits.translate(_SWAP_MARKS))
         if _GROUPED.fullmatch(form) or _PLAIN.fullmatch(form)
@@ -189,7 +195,7 @@ def _from_digits(match: re.Match[str], unit: str) -> list[Numeral]:
         scaled = [value * (_SCALES | _SHORT_SCALES).get(scale, 1) for value in values]
         values = scaled + values if scale in ("k", "m") else scaled  # "5k" and "5m" may be distances.
     elif match["chinese_scale"]:
-        values = [_from_chinese(match["chinese_scale"], values[0])]
+        values = [Decimal(_from_chinese(match["chinese_scale"], values[0]))]
     minutes = [_amount([int(match["minutes"][1:])])] if match["minutes"] not in (None, ":00") else []
     if unit == "pm" and values[0] < 12:
         values.append(values[0] + 12)

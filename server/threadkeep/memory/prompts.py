@@ -41,7 +41,8 @@ def fold_request(
         _notes(statements),
         _quoted("messages", messages_to_text(messages, numbered=True)),
         f"List the changes, in at most {max(limit_tokens // 2 // _TOKENS_PER_LINE, 3)} lines. "
-        "Write each note in the language and script of the messages; keep add, replace, drop and KIND in English.",
+        "Write each note in the language and script of the messages; "
+        "keep add, replace, drop and KIND in English.",
     )
 
 
@@ -51,7 +52,8 @@ def compress_request(statements: Sequence[Statement], share: float) -> list[Prom
         _COMPRESS,
         _notes(statements),
         f"Write the shorter list: at most {max(int(len(statements) * share), 1)} short lines, and "
-        f"{max(round(share * 100), 1)}% of this length. Keep the notes' language and script, and KIND in English.",
+        f"{max(round(share * 100), 1)}% of this length. "
+        "Keep the notes' language and script, and KIND in English.",
     )
 
 

@@ -39,7 +39,8 @@ class Revision:
 
     def remove(self, statements: Iterable[Statement], why: Why) -> None:
         for statement in statements:
-            if not statement.locked and self._current.pop(statement.id, None):
+            if not statement.locked and statement.id in self._current:
+                del self._current[statement.id]
                 self.removed.append((statement, why))
 
 

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from threadkeep.memory.lexicon import word_set
+
 MAX_SENTENCE_CHARS = 400
 
-_ABBREVIATIONS = "Mr Mrs Ms Dr Dra Sr Sra Prof St Mt Jr vs No e.g i.e approx".split()
+_ABBREVIATIONS = sorted(word_set("Mr Mrs Ms Dr Dra Sr Sra Prof St Mt Jr vs No e.g i.e approx"))
 _NOT_ABBREVIATED = "".join(rf"(?<!\b{re.escape(word)}\.)" for word in _ABBREVIATIONS) + r"(?<!\b[A-Z]\.)"
 _CLOSERS = "[\"'”’」』)）]{0,3}"
 _SENTENCE_END = re.compile(

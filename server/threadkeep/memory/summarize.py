@@ -130,7 +130,7 @@ def _cited(line: Line, claim: Wording, parents: Sequence[Statement], index: Sour
 
 
 def _missed(index: SourceIndex, statements: Sequence[Statement]) -> list[tuple[int, int, int]]:
-    """Sentences with a name or number that no statement took up. Of too many, the speakers' own come first."""
+    """Sentences with a name or number that no statement took up. Of too many, personal ones come first."""
     wordings = [read_wording(statement.text) for statement in statements]
     holders: dict[str, list[Wording]] = defaultdict(list)
     for wording in wordings:

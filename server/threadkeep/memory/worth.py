@@ -1,5 +1,6 @@
 """How much a sentence or a statement is worth keeping, judged from its words alone."""
 
+import math
 import re
 from collections.abc import Collection, Sequence
 
@@ -9,10 +10,17 @@ from threadkeep.context.words import unify
 from threadkeep.memory.wording import Wording, read_wording
 from threadkeep.objects import Kind, Statement
 
-_KIND_WORTH: dict[Kind, float] = {"fact": 0, "question": 0.3, "goal": 0.7, "decision": 1.2, "constraint": 1.5}
+_KIND_WORTH: dict[Kind, float] = {
+    "fact": 0,
+    "question": 0.3,
+    "goal": 0.7,
+    "decision": 1.2,
+    "constraint": 1.5,
+}
 _LASTING = re.compile(
     r"\b(?:(?:my|our|user['’]s|meu|minha) (?:[\w'’-]{1,20} ){1,3}(?:is|are|é)(?= )"
-    r"|I(?: am|['’]m) (?:an?|from)|lives? in|works? (?:at|as|for)|born|moved to|married|named|moro|trabalho)\b"
+    r"|I(?: am|['’]m) (?:an?|from)|lives? in|works? (?:at|as|for)|born|moved to|married|named"
+    r"|moro|trabalho)\b"
     r"|我的\w{1,8}[是叫]|我是|住在|出生|搬到|毕业|工作",
     re.IGNORECASE,
 )
@@ -44,13 +52,13 @@ def worth(text: str, wording: Wording, kind: Kind, *, by_assistant: bool, speake
         + _KIND_WORTH[kind]
     )
     # A long sentence takes the room of two short ones, and a model can give its own advice again.
-    return score / max(1, (words + len(names)) / 8) ** 0.5 * (0.6 if by_assistant else 1)
+    return score / math.sqrt(max(1, (words + len(names)) / 8)) * (0.6 if by_assistant else 1)
 
 
 def drop_to_limit(
     statements: Sequence[Statement], limit_tokens: int, count: TokenCounter
 ) -> tuple[list[Statement], list[Statement]]:
-    """The statements kept and those dropped: unsupported ones first, then the least valuable, never locked."""
+    """Those kept and those dropped: unsupported statements first, then the least valuable, never locked."""
     ranked = _most_valuable_first(statements)
 
     def keeping(number: int) -> list[Statement]:
