@@ -50,7 +50,9 @@ def generated_texts(number, *, chinese=False, seed=0):
     chance = random.Random(seed)
     syllables = [a + b for a in "bdfgklmnprstv" for b in "aeiou"]
     if chinese:
-        syllables = list("的一是在不了有和人這中大為上個國我以要他時來用們生到作地於出就分對成會可主發年動同工也能下過子說")
+        syllables = list(
+            "的一是在不了有和人這中大為上個國我以要他時來用們生到作地於出就分對成會可主發年動同工也能下過子說"
+        )
     words = ["".join(chance.choices(syllables, k=chance.randint(1, 3))) for _ in range(5000)]
     weights = list(accumulate(1 / rank for rank in range(1, len(words) + 1)))
     space, stop = ("", "。") if chinese else (" ", ".")

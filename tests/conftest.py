@@ -4,6 +4,7 @@ from contextlib import ExitStack, closing
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.browser import browser, chromium, page  # noqa: F401
 from tests.support.fake_provider import FakeProvider
 from tests.support.postgres import Postgres, find_programs
 from tests.support.server import ServerThread, settings_for
