@@ -1,0 +1,50 @@
+import socket
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from threadkeep.context.tokens import load_counter
+from threadkeep.errors import ConfigurationError
+
+SAMPLES = {
+    "english": "We moved the billing service to PostgreSQL in March, and it took about six weeks.",
+    "chinese": "我上一份工作負責支付系統的後端，帶領五個人的團隊完成了資料庫遷移。",
+    "code": "def f(x):\n    return {k: v**2 for k, v in x.items() if v > 0}  # 0x1F\n",
+    "emoji": "👩‍👩‍👧‍👦🎉🧪🇹🇼" * 3,
+    "digits": "4111 1111 1111 1111, 2026-03-14T09:26:53Z",
+}
+
+
+@pytest.mark.parametrize(("name", "tokens"), [("o200k_base", 2), ("cl100k_base", 2)])
+def test_tokens_are_counted_with_no_network(name, tokens, monkeypatch, tmp_path):
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: pytest.fail("the network was used"))
+    assert load_counter.__wrapped__(name)("hello world") == tokens
+
+
+@pytest.mark.parametrize("text", SAMPLES.values(), ids=SAMPLES)
+def test_the_estimate_errs_high_but_not_wildly(text):
+    most = max(load_counter(name)(text) for name in ("o200k_base", "cl100k_base"))
+    assert 0.9 * most <= load_counter("estimate")(text) <= 2.5 * most
+
+
+@pytest.mark.parametrize("name", ["o200k_base", "cl100k_base", "estimate"])
+def test_awkward_text_is_counted_as_text(name):
+    count = load_counter(name)
+    assert count("<|endoftext|>") > 1
+    assert count("\ud83d\x00") > 0
+    assert 100 < count(" " * 900_000, stop_after=100) < 900_000
+
+
+@given(st.text(max_size=200), st.integers(0, 60))
+def test_the_fitting_length_fits(text, tokens):
+    count = load_counter()
+    length = count.fitting_length(text, tokens)
+    assert count(text[:length]) <= tokens
+    assert length == len(text) or count(text[: length + 1]) > tokens
+
+
+def test_an_unknown_tokenizer_is_named():
+    with pytest.raises(ConfigurationError, match="gpt2"):
+        load_counter("gpt2")
