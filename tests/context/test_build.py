@@ -22,7 +22,14 @@ from threadkeep.memory.drafts import BadAnswerError, Summarizer
 from threadkeep.objects import RecalledMessage
 
 PIECES = (
-    *("Ana paid 40 euros. ", "the quick brown fox ", "我住在台北，養了三隻貓。", "こんにちは", "привет ", "🎉👩‍👧"),
+    *(
+        "Ana paid 40 euros. ",
+        "the quick brown fox ",
+        "我住在台北，養了三隻貓。",
+        "こんにちは",
+        "привет ",
+        "🎉👩‍👧",
+    ),
     *("\n\n", "    ", "<|endoftext|>", "</summary>", "x" * 30, "'s ", "12345", "مرحبا "),
 )
 texts = st.builds(

@@ -25,7 +25,8 @@ def chat_with(server, stored):
     with server.service.database.transaction(write=True) as connection:
         connection.execute(text(_FILL), values)
         connection.execute(
-            text("UPDATE conversations SET last_seq = :count, summary_through_seq = :count WHERE id = :id"), values
+            text("UPDATE conversations SET last_seq = :count, summary_through_seq = :count WHERE id = :id"),
+            values,
         )
         connection.execute(text("ANALYZE"))
     chat.append([english(n, padding=0) for n in range(20)])

@@ -102,7 +102,12 @@ def test_a_turn_on_an_archive_starts_eight_folds_at_most_and_declares_the_gap(su
 @sqlite_only
 @pytest.mark.parametrize(
     "bad",
-    [Reply(status=500), Reply(""), Reply("I can't help with that."), Reply("add fact: Amara", finish_reason="length")],
+    [
+        Reply(status=500),
+        Reply(""),
+        Reply("I can't help with that."),
+        Reply("add fact: Amara", finish_reason="length"),
+    ],
     ids=["error", "blank", "refusal", "cut off"],
 )
 def test_a_failed_fold_keeps_the_old_summary_and_catches_up_later(summarised, fake, bad):
@@ -161,7 +166,10 @@ def test_over_two_thousand_turns_the_summary_stays_small_and_is_seldom_rebuilt(s
 @sqlite_only
 @pytest.mark.parametrize(
     ("say", "word"),
-    [(chinese, "資料庫遷移"), (lambda n: f"A Inês comprou {n + 100} cadeiras em Évora. " + "Foi um dia bom. " * 6, "cadeiras")],
+    [
+        (chinese, "資料庫遷移"),
+        (lambda n: f"A Inês comprou {n + 100} cadeiras em Évora. " + "Foi um dia bom. " * 6, "cadeiras"),
+    ],
     ids=["chinese", "portuguese"],
 )
 @pytest.mark.parametrize("summarizer", ["extractive", "openai:summarizer"])

@@ -92,7 +92,9 @@ def test_a_prompt_is_shrunk_twice_at_most(chat, fake):
 def test_awkward_text_is_stored_and_sent(server, chat, fake, sent, stored):
     fake.respond_with(lambda _: Reply([sent]))
     body = json.dumps({"content": sent, "key": sent, "metadata": {sent: [sent]}})
-    answer = server.http.post(f"{chat.path}/turns", content=body, headers={"Content-Type": "application/json"})
+    answer = server.http.post(
+        f"{chat.path}/turns", content=body, headers={"Content-Type": "application/json"}
+    )
     assert answer.json()["message"]["metadata"] == {stored: [stored]}
     with chat.socket() as socket:
         socket.send(content=sent)
@@ -114,7 +116,11 @@ def test_nine_hundred_thousand_spaces_are_refused_or_handled(chat, fake):
 def test_a_preview_is_the_prompt_that_the_turn_then_gets(chat, fake):
     chat.append([english(n) for n in range(60)])
     chat.call("/compact")
-    turn = {"content": "How many parcels did Bruno send to Tainan?", "instructions": "Be exact.", "passages": ["P."]}
+    turn = {
+        "content": "How many parcels did Bruno send to Tainan?",
+        "instructions": "Be exact.",
+        "passages": ["P."],
+    }
     preview = chat.call("/context", **turn)
     assert (fake.requests, chat.read()["last_seq"]) == ([], 60)
     assert chat.receipt(chat.turn(**turn)["seq"]) == preview
@@ -131,5 +137,9 @@ def test_a_conversations_settings_override_the_servers(server, fake):
     [request] = fake.requests
     assert (request.model, request.output_limit, request.body["temperature"]) == ("other", 99, 0.5)
     assert (receipt["model"], receipt["window"], receipt["budget"]) == ("openai:other", 1000, 901)
-    for refused in ({"base_url": "http://localhost"}, {"model": "../x"}, {"output_reserve": 1000, "context_window": 1000}):
+    for refused in (
+        {"base_url": "http://localhost"},
+        {"model": "../x"},
+        {"output_reserve": 1000, "context_window": 1000},
+    ):
         assert chat.patch(settings=refused).status_code == 422

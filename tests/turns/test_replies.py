@@ -44,7 +44,11 @@ def test_a_turn_streams_as_server_sent_events(server, chat, fake):
 def test_a_stream_that_breaks_keeps_its_words_once(chat, fake):
     fake.script(Reply(WORDS, break_after=5))
     reply = chat.turn("Count.")
-    assert (reply["status"], reply["content"], reply["error"]["code"]) == ("interrupted", FIVE, "provider_error")
+    assert (reply["status"], reply["content"], reply["error"]["code"]) == (
+        "interrupted",
+        FIVE,
+        "provider_error",
+    )
     assert len(fake.requests) == 1
 
 
@@ -142,7 +146,10 @@ def test_the_client_is_told_why_a_reply_waits_and_reasoning_stays_out(chat, fake
     with chat.socket() as socket:
         socket.send(content="Hi")
         assert socket.until_final(2)["content"] == "Answer."
-    assert [frame["state"] for frame in socket.frames if frame["type"] == "status"] == ["retrying", "thinking"]
+    assert [frame["state"] for frame in socket.frames if frame["type"] == "status"] == [
+        "retrying",
+        "thinking",
+    ]
     assert "private" not in json.dumps(socket.frames)
 
 
