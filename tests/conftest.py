@@ -8,6 +8,7 @@ from tests.support.browser import browser, chromium, page  # noqa: F401
 from tests.support.fake_provider import FakeProvider
 from tests.support.postgres import Postgres, find_programs
 from tests.support.server import ServerThread, settings_for
+from threadkeep.logs import configure_logs
 from threadkeep.store.migrate import open_database
 
 settings.register_profile(
@@ -22,6 +23,7 @@ def _away_from_the_developers_settings(tmp_path_factory):
         for name in list(os.environ):
             if name.startswith("THREADKEEP_") or name.endswith("_API_KEY"):
                 patch.delenv(name)
+        configure_logs("warning")
         patch.chdir(tmp_path_factory.mktemp("cwd"))
         yield
 

@@ -243,6 +243,11 @@ class Document(BaseModel):
     passages: int
 
 
+class Ticket(BaseModel):
+    ticket: str
+    expires_at: datetime
+
+
 class Event(BaseModel):
     id: str
     at: datetime
@@ -269,3 +274,10 @@ class Page(BaseModel, Generic[T]):
     data: list[T]
     has_more: bool = False
     next: str | None = None
+
+
+class Imported(Page[Conversation]):
+    """`data` holds the conversations that an import made."""
+
+    existing: list[str] = Field(default_factory=list, description="Those that an earlier import had made.")
+    skipped: dict[str, int] = Field(default_factory=dict, description="What was left out or altered.")

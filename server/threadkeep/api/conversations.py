@@ -1,6 +1,5 @@
 """Routes for conversations as a whole."""
 
-from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
@@ -9,7 +8,7 @@ from pydantic import BaseModel
 from threadkeep.api.dependencies import CONVERSATION, ConversationId, Filter, Limit, Reader, Services, Writer
 from threadkeep.bodies import ConversationChanges, Fork, Label, NewConversation, NewTicket, Rewind
 from threadkeep.memory.templates import TemplateInfo
-from threadkeep.objects import Conversation, Page, Resume
+from threadkeep.objects import Conversation, Page, Resume, Ticket
 from threadkeep.store import conversations, keys
 
 router = APIRouter(tags=["conversations"])
@@ -17,11 +16,6 @@ router = APIRouter(tags=["conversations"])
 
 class Deleted(BaseModel):
     deleted: int
-
-
-class Ticket(BaseModel):
-    ticket: str
-    expires_at: datetime
 
 
 @router.post("/api/conversations", status_code=201, responses={200: {"model": Conversation}})

@@ -1,5 +1,71 @@
 """`threadkeep verify` and `threadkeep audit`."""
 
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from threadkeep.cli.common import configured_database, counted, err, new_file, out, printable, progress_bar
+from threadkeep.errors import NotFoundError
+
+if TYPE_CHECKING:
+    from threadkeep.store.database import Database
+
 commands = typer.Typer()
+
+
+@commands.command()
+def verify(
+    conversation_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="By default, all.")] = None,
+) -> None:
+    """Check every receipt's hash, summary coverage and citations. Exit 1 on a mismatch."""
+    with configured_database() as database:
+        verify_and_report(database, conversation_id)
+
+
+def verify_and_report(database: "Database", only: str | None) -> None:
+    from threadkeep.store.conversations import conversation_ids
+    from threadkeep.store.verifying import Verdict, verify_conversation
+
+    with database.transaction(write=False) as connection:
+        ids = [only] if only is not None else conversation_ids(connection)
+    verdict = Verdict()
+    with progress_bar() as progress:
+        for conversation_id in progress.track(ids, description="Verifying"):
+            try:
+                with database.transaction(write=False) as connection:
+                    verify_conversation(connection, conversation_id, verdict)
+            except NotFoundError:
+                with database.transaction(write=False) as connection:
+                    is_there = conversation_id in conversation_ids(connection)
+                if is_there:
+                    verdict.faults.append(f"{conversation_id}: its system prompt and settings are missing")
+                elif only is not None:
+                    raise
+    for fault in verdict.faults:
+        out.print(printable(fault), style="red")
+    out.print(
+        f"Checked {counted(len(ids), 'conversation')}, {counted(verdict.messages, 'message')}, "
+        f"{counted(verdict.versions, 'summary version')} and {counted(verdict.receipts, 'receipt')} "
+        f"({verdict.erased_receipts:,} erased, {verdict.receipts_left_behind:,} recalling a conversation "
+        f"that was not imported): {counted(len(verdict.faults), 'fault')}."
+    )
+    if verdict.faults:
+        raise typer.Exit(1)
+
+
+@commands.command()
+def audit(
+    conversation_id: Annotated[str, typer.Argument(metavar="ID")],
+    file: Annotated[Path, typer.Option("--out", dir_okay=False, help="The HTML file to write.")],
+) -> None:
+    """Write one self-contained HTML report of a summary's history."""
+    from threadkeep.formats.audit import write_report
+
+    with (
+        configured_database() as database,
+        new_file(file) as draft,
+        draft.open("w", encoding="utf-8") as report,
+    ):
+        write_report(database, conversation_id, report)
+    err.print(printable(f"Wrote {file}. It quotes the conversation, so share it as you would that."))

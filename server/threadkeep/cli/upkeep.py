@@ -1,5 +1,60 @@
-"""`threadkeep backup` and `threadkeep purge`."""
+"""`threadkeep purge` and `threadkeep backup`."""
+
+import asyncio
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
+from threadkeep.cli.common import configured_database, counted, err, new_file, out, printable, progress_bar
+from threadkeep.errors import ConfigurationError, InvalidRequestError, NotFoundError
+
 commands = typer.Typer()
+
+
+@commands.command()
+def purge(
+    user: Annotated[str | None, typer.Option(help="Only this user's.")] = None,
+    idle_days: Annotated[
+        int | None, typer.Option(min=0, max=100_000, help="Only those with no message for this long.")
+    ] = None,
+    owner: Annotated[str | None, typer.Option(help="Only this owner's. By default, every owner's.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Delete them. Without this, only count them.")] = False,
+) -> None:
+    """Delete the conversations that match every filter given."""
+    from threadkeep.store.conversations import conversation_ids
+    from threadkeep.store.erasure import erase_if_idle
+    from threadkeep.store.scrubbing import scrub
+
+    if (user, idle_days, owner) == (None, None, None) or "" in (user, owner):
+        raise InvalidRequestError("Say which to delete, with a value for --user, --idle-days or --owner.")
+    idle_since = None if idle_days is None else datetime.now(UTC) - timedelta(days=idle_days)
+    with configured_database() as database:
+        with database.transaction(write=False) as connection:
+            ids = conversation_ids(connection, owner=owner, user=user, idle_since=idle_since)
+        if not yes:
+            out.print(f"This would delete {counted(len(ids), 'conversation')}. Add --yes to do it.")
+            return
+        deleted = 0
+        with progress_bar() as progress:
+            for conversation_id in progress.track(ids, description="Deleting"):
+                with suppress(NotFoundError):
+                    deleted += database.write_and_wait(erase_if_idle, conversation_id, idle_since)
+        asyncio.run(scrub(database))
+    out.print(f"Deleted {counted(deleted, 'conversation')}.")
+
+
+@commands.command()
+def backup(
+    file: Annotated[Path, typer.Argument(dir_okay=False, help="A file that does not exist yet.")],
+) -> None:
+    """Write a consistent copy of a SQLite database, even while it is being served."""
+    from threadkeep.store.copying import back_up
+
+    if file.exists():
+        raise ConfigurationError(f"{file} exists already. Name a new file.")
+    with configured_database() as database, new_file(file) as draft:
+        back_up(database, draft)
+    err.print(printable(f"Wrote {file}. To use it, name it in THREADKEEP_DATABASE_URL."))

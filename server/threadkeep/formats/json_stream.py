@@ -1,7 +1,7 @@
 """Reads JSON or JSON Lines of any size in bounded memory.
 
-The standard decoder does the parsing. ijson is no use here: it fails on half a surrogate pair, which real
-exports hold wherever a text was cut inside an emoji.
+The standard decoder does the parsing. Streaming parsers such as ijson fail on half a surrogate pair, which
+real exports hold wherever a text was cut inside an emoji.
 """
 
 import json
@@ -35,7 +35,7 @@ class Spool:
         return map(json.loads, self._file)
 
 
-Array = list | Spool
+ARRAY = (list, Spool)
 
 
 def records(text: IO[str]) -> Iterator[Any]:

@@ -11,7 +11,7 @@ from zipfile import ZipInfo
 
 from threadkeep.errors import InvalidRequestError, TooLargeError
 from threadkeep.formats.chats import Chat, Skipped
-from threadkeep.formats.json_stream import Array, records
+from threadkeep.formats.json_stream import ARRAY, records
 from threadkeep.formats.transcript import read_transcript
 from threadkeep.formats.vendors import Record, is_turn, read_record
 from threadkeep.memory.files import MEGABYTE, ZIP_SIGNATURES, check_encoding, decode, open_zip
@@ -92,7 +92,7 @@ class FileReader:
                 yield record
             elif chat := read_record(record, self.skipped):
                 yield chat
-            elif isinstance(record, dict) and isinstance(record.get("conversations"), Array):
+            elif isinstance(record, dict) and isinstance(record.get("conversations"), ARRAY):
                 yield from self._read_records(record["conversations"])
             else:
                 self.skipped["entries in no known format"] += 1

@@ -120,7 +120,7 @@ def _roles(speakers: list[str], named: set[str], names: dict[str, str]) -> dict[
     if not people:
         raise InvalidRequestError(
             "It is neither a known export nor a transcript: no line starts with a speaker, as in "
-            f"`Name: text` or `[Name]: text`. If lines do, it was read in the wrong encoding. {ENCODING_ADVICE}"
+            f"`Name: text` or `[Name]: text`. If lines do, the encoding is wrong. {ENCODING_ADVICE}"
         )
     assistants = named & set(people) if named else {key for key in people if _usual_role(key) == "assistant"}
     strangers = [key for key in people if not _usual_role(key)]

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from threadkeep.formats.chats import Chat, Line, Skipped, moment
-from threadkeep.formats.json_stream import Array
+from threadkeep.formats.json_stream import ARRAY
 from threadkeep.objects import Role
 
 Record = dict[str, Any]
@@ -32,11 +32,11 @@ def read_record(record: Any, skipped: Skipped) -> Chat | None:
     match record:
         case {"mapping": dict()}:
             return _chatgpt(record, skipped)
-        case {"chat_messages": turns} if isinstance(turns, Array):
+        case {"chat_messages": turns} if isinstance(turns, ARRAY):
             return _claude(record, skipped)
-        case {"conversations": turns} if isinstance(turns, Array) and any(map(is_turn, turns)):
+        case {"conversations": turns} if isinstance(turns, ARRAY) and any(map(is_turn, turns)):
             return _listed("sharegpt", record, turns, skipped)
-        case {"messages": turns} if isinstance(turns, Array):
+        case {"messages": turns} if isinstance(turns, ARRAY):
             return _listed("openai", record, turns, skipped)
         case [first, *_] if is_turn(first):
             return _listed("openai", {}, record, skipped)

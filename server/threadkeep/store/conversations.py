@@ -36,6 +36,7 @@ class ConversationRecord:
     closed: bool
     forked_from: str | None
     family: str
+    source: str | None
     created_at: datetime
     updated_at: datetime
     last_seq: int

@@ -56,6 +56,10 @@ class Database:
         work = partial(self._run, True, operation, args, kwargs)
         return await asyncio.get_running_loop().run_in_executor(self._writers, work)
 
+    def write_and_wait(self, operation: Operation[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """`write`, for long work in a thread of its own. It takes its turn with the other writes."""
+        return self._writers.submit(self._run, True, operation, args, kwargs).result()
+
     async def maintain(self, operation: Callable[[Connection], T]) -> T:
         """Run upkeep that SQLite allows only outside a transaction, in turn with the writes."""
 

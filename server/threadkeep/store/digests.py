@@ -1,6 +1,6 @@
 """Short checksums that let `verify` see a row that was changed behind the server's back.
 
-They catch accidents and careless edits. They hold no secret, so they do not stop a person who recomputes them.
+They catch accidents and careless edits. They hold no secret, so a person can recompute them.
 Stored rows depend on these recipes: never change one.
 """
 

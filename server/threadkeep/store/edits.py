@@ -41,7 +41,7 @@ def edit_summary(
     conversation = lock_conversation(connection, conversation_id, actor.owner)
     if edit.base_version != conversation.summary_version:
         raise ConflictError(
-            f"The latest summary is version {conversation.summary_version}. Read it, and base the change on that."
+            f"The latest summary is version {conversation.summary_version}. Base the change on that."
         )
     if edit.restore is None:
         new = _edited(connection, conversation, edit, is_supported)
@@ -57,7 +57,7 @@ def edit_summary(
             > limit
         ):
             raise ContextOverflowError(
-                f"Locked statements may take {budget.scaled(limit)} tokens, three quarters of the summary's share, "
+                f"Locked statements may take {budget.scaled(limit)} tokens, 75% of the summary's share, "
                 "and would take more. Remove or shorten one, or pin a message instead."
             )
     version = add_version(connection, conversation, new, budget.count)

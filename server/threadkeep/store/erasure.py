@@ -4,6 +4,7 @@ import bisect
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from sqlalchemy import BindParameter, Connection, bindparam, func, select, tuple_
 
@@ -141,7 +142,7 @@ def erase_document(connection: Connection, conversation_id: str, actor: Actor, d
 
 def erase_conversation(connection: Connection, conversation_id: str, actor: Actor | None) -> Erased:
     """With no actor, the operator asked for it from the command line."""
-    conversation = lock_conversation(connection, conversation_id, actor and actor.owner)
+    conversation = lock_conversation(connection, conversation_id, actor.owner if actor else None)
     cancelled = [(conversation_id, seq) for seq in cancel_now(connection, conversation_id)]
     search.forget_conversation(connection, conversation)
     connection.execute(conversations.delete().where(conversations.c.id == conversation_id))
@@ -154,6 +155,14 @@ def erase_conversation(connection: Connection, conversation_id: str, actor: Acto
         messages=conversation.last_seq,
     )
     return Erased(cancelled)
+
+
+def erase_if_idle(connection: Connection, conversation_id: str, idle_since: datetime | None) -> bool:
+    """Its user may have come back since the conversation was picked for deletion."""
+    if idle_since and lock_conversation(connection, conversation_id).updated_at >= idle_since:
+        return False
+    erase_conversation(connection, conversation_id, None)
+    return True
 
 
 def _quoting(connection: Connection, source_id: str) -> Iterable[StoredReceipt]:
@@ -213,7 +222,7 @@ def _tainted_versions(connection: Connection, conversation_id: str, seq: int) ->
 
 
 def _remove_versions(connection: Connection, conversation_id: str, versions: set[int]) -> None:
-    """Deletes them with the statements that only they held. Other intervals move to the versions that are left."""
+    """Deletes them with the statements that only they held. Other intervals move to surviving versions."""
     in_conversation = summaries.c.conversation_id == conversation_id
     connection.execute(
         summaries.delete().where(in_conversation, summaries.c.version.in_(_literals(versions)))

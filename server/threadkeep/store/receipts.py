@@ -313,7 +313,9 @@ def _quotations(
         if isinstance(source, RecalledMessage):
             message = found.get(source.conversation_id, {}).get(source.seq)
             quotation = (
-                Quotation(source, message.content, message.speaker, message.created_at) if message else None
+                Quotation(source, message.content, message.speaker, message.created_at)
+                if message and not message.is_blank
+                else None
             )
         elif isinstance(source, RecalledDocument):
             quotation = _document_quotation(connection, conversation_id, source)

@@ -94,7 +94,8 @@ def fork(
         token_factors=parent.token_factors,
     )
     # A turn's extras belong to its receipt, which a fork does not have.
-    _copy(connection, messages, parent, child, messages.c.seq <= seq, ~messages.c.retired, extras=null())
+    live = (messages.c.seq <= seq, ~messages.c.retired)
+    _copy(connection, messages, parent, child, *live, extras=null(), fence=literal(0))
     cancel_now(connection, child.id)
     # The copy has no rows where the parent's were retired, and its receipts' ranges split there too.
     _copy(
@@ -128,7 +129,7 @@ def summary_from(
     is_clean: ColumnElement[bool],
     may_stay: Callable[[Statement], bool],
 ) -> NewVersion:
-    """The newest clean version's statements, under the corrections that people have made and that may stay."""
+    """The newest clean version's statements, under those of people's corrections that may stay."""
     query = select(summaries).where(
         summaries.c.conversation_id == conversation.id, ~summaries.c.stale, is_clean
     )

@@ -3,12 +3,10 @@
 from sqlalchemy import Connection
 
 from threadkeep.errors import UnavailableError
-from threadkeep.store import search
 from threadkeep.store.database import Database
 
 
 async def scrub(database: Database) -> None:
-    await database.write(search.purge_deleted_terms)
     if database.is_sqlite:
         await database.maintain(_empty_the_log)
 

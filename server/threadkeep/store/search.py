@@ -89,10 +89,6 @@ def forget_conversation(connection: Connection, conversation: Identified) -> Non
         connection.execute(delete(table).filter_by(conversation_id=conversation.id))
 
 
-def purge_deleted_terms(connection: Connection) -> None:
-    """There is nothing to purge, so drop the call: forgetting deletes plain rows, which hold only hashes."""
-
-
 def matching_conversations(
     connection: Connection, owner: str, user: str | None, query: str
 ) -> ColumnElement[bool]:

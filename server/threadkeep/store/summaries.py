@@ -1,6 +1,7 @@
 """Summary versions. A statement is stored once, with the intervals of versions that hold it."""
 
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -96,6 +97,26 @@ def statements_in(connection: Connection, conversation_id: str, version: int) ->
 
 def version_row(connection: Connection, conversation_id: str, version: int) -> Row[Any] | None:
     return connection.execute(_VERSION, {"conversation": conversation_id, "version": version}).first()
+
+
+def version_numbers(connection: Connection, conversation_id: str) -> list[int]:
+    query = select(summaries.c.version).filter_by(conversation_id=conversation_id)
+    return list(connection.scalars(query.order_by(summaries.c.version)))
+
+
+def statement_ids_by_version(
+    connection: Connection, conversation_id: str
+) -> Iterator[tuple[Row[Any], frozenset[str]]]:
+    """Each version's row, ascending, with the ids that it holds. One pass, however many versions."""
+    spans = connection.execute(select(intervals).filter_by(conversation_id=conversation_id)).all()
+    waiting = deque(sorted(spans, key=lambda span: span.added_in))
+    held: list[Row[Any]] = []
+    query = select(summaries).filter_by(conversation_id=conversation_id).order_by(summaries.c.version)
+    for row in connection.execute(query).all():
+        while waiting and waiting[0].added_in <= row.version:
+            held.append(waiting.popleft())
+        held = [span for span in held if span.removed_in is None or span.removed_in > row.version]
+        yield row, frozenset(span.statement_id for span in held)
 
 
 def coverage_of(row: Row[Any] | None) -> Coverage:

@@ -97,10 +97,9 @@ def save(connection: Connection, batch: Batch, model: str, embeddings: Sequence[
         )
         wanted = wanted.where(passages.c.position > _embedded_through(conversation_id, model, document_id))
     positions = set(connection.scalars(wanted))
-    pack = list if connection.dialect.name == "postgresql" else _to_bytes
     place = {"conversation_id": conversation_id, "document_id": document_id, "model": model}
     rows = [
-        place | {"position": position, "embedding": pack(embedding)}
+        place | {"position": position, "embedding": stored_form(connection, embedding)}
         for position, embedding in zip(texts, embeddings, strict=True)
         if position in positions
     ]
@@ -167,7 +166,9 @@ def _newest(within: Sequence[Block]) -> list[int]:
     return chosen
 
 
-def _to_bytes(embedding: Sequence[float]) -> bytes:
+def stored_form(connection: Connection, embedding: Sequence[float]) -> bytes | list[float]:
+    if connection.dialect.name == "postgresql":
+        return list(map(float, embedding))
     # A cosine ignores scale, and a byte a dimension moves it by less than a hundredth.
     scale = 127 / max(map(abs, embedding))
     return array("b", [round(value * scale) for value in embedding]).tobytes()

@@ -1,0 +1,122 @@
+"""The blocking client."""
+
+import time
+from collections.abc import Callable, Iterator
+from typing import Concatenate, ParamSpec, Self, TypeVar, Unpack
+
+import httpx
+
+from threadkeep.client import calls
+from threadkeep.client.progress import TurnProgress
+from threadkeep.client.wire import DEFAULT_URL, Call, connection_options, error_in, reaching
+from threadkeep.errors import UnavailableError
+from threadkeep.frames import WaitState
+from threadkeep.objects import Message
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class ReplyStream(TurnProgress):
+    """Yields each piece of a reply's text once. Leaving the loop early does not stop the reply."""
+
+    _http: httpx.Client
+
+    def __iter__(self) -> Iterator[str]:
+        while not self.is_final:
+            fault = None
+            try:
+                with reaching(self._http.base_url), self._http.stream(**self._request()) as response:
+                    if not response.is_success:
+                        response.read()
+                        raise error_in(response)
+                    for line in response.iter_lines():
+                        if text := self._new_text(line):
+                            yield text
+            except UnavailableError as error:
+                fault = error
+            time.sleep(self._pause_after(fault))
+
+
+def _method(describe: Callable[P, Call[T]]) -> Callable[Concatenate["Client", P], T]:
+    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        call = describe(*args, **kwargs)
+        with reaching(self._http.base_url), call.arguments() as arguments:
+            return call.answer(self._http.request(**arguments))
+
+    method.__name__, method.__doc__ = describe.__name__, describe.__doc__
+    return method
+
+
+class Client:
+    """A turn is sent again, under its key, until the server has been away for `reconnect_seconds`."""
+
+    def __init__(
+        self,
+        url: str = DEFAULT_URL,
+        key: str | None = None,
+        *,
+        timeout: float = 300,
+        reconnect_seconds: float = 60,
+    ) -> None:
+        self._http = httpx.Client(**connection_options(url, key, timeout))
+        self._reconnect_seconds = reconnect_seconds
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def stream(
+        self,
+        id: str,
+        content: str | None = None,
+        *,
+        on_wait: Callable[[WaitState], None] | None = None,
+        **fields: Unpack[calls.TurnFields],
+    ) -> ReplyStream:
+        """A turn, which is sent when the loop over it starts. With no `content`, the assistant speaks."""
+        stream = ReplyStream(id, content, fields, self._reconnect_seconds, on_wait)
+        stream._http = self._http
+        return stream
+
+    def send(self, id: str, content: str | None = None, **fields: Unpack[calls.TurnFields]) -> Message:
+        """A turn's final reply, whatever its status."""
+        stream = self.stream(id, content, **fields)
+        for _ in stream:
+            pass
+        return stream.reply
+
+    create_conversation = _method(calls.create_conversation)
+    conversations = _method(calls.conversations)
+    conversation = _method(calls.conversation)
+    update_conversation = _method(calls.update_conversation)
+    delete_conversation = _method(calls.delete_conversation)
+    delete_user = _method(calls.delete_user)
+    ask = _method(calls.ask)
+    context = _method(calls.context)
+    cancel = _method(calls.cancel)
+    messages = _method(calls.messages)
+    append = _method(calls.append)
+    pin = _method(calls.pin)
+    erase = _method(calls.erase)
+    receipt = _method(calls.receipt)
+    compact = _method(calls.compact)
+    summary = _method(calls.summary)
+    summaries = _method(calls.summaries)
+    edit_summary = _method(calls.edit_summary)
+    rewind = _method(calls.rewind)
+    fork = _method(calls.fork)
+    resume = _method(calls.resume)
+    add_document = _method(calls.add_document)
+    documents = _method(calls.documents)
+    delete_document = _method(calls.delete_document)
+    create_ticket = _method(calls.create_ticket)
+    import_file = _method(calls.import_file)
+    export = _method(calls.export)
+    events = _method(calls.events)
+    usage = _method(calls.usage)

@@ -1,0 +1,233 @@
+"""The API's calls, each described once. Both clients offer them as methods."""
+
+import json
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal, TypedDict, Unpack
+
+from threadkeep.client.wire import Call, conversation_path, segment
+from threadkeep.objects import (
+    Answer,
+    Conversation,
+    Document,
+    Event,
+    Imported,
+    Message,
+    Page,
+    Receipt,
+    Resume,
+    Summary,
+    Ticket,
+    UsageTotal,
+)
+
+Fields = Mapping[str, Any]
+_CONVERSATION = Conversation.model_validate_json
+_MESSAGES = Page[Message].model_validate_json
+_SUMMARY = Summary.model_validate_json
+
+
+class ConversationFields(TypedDict, total=False):
+    title: str | None
+    metadata: Fields
+    system: str | None
+    settings: Fields | None
+
+
+class NewConversationFields(ConversationFields, total=False):
+    key: str | None
+    user: str | None
+    template: str | None
+    variables: Fields | None
+
+
+class ConversationChanges(ConversationFields, total=False):
+    closed: bool
+
+
+class TurnFields(TypedDict, total=False):
+    key: str
+    metadata: Fields
+    instructions: str | None
+    passages: Sequence[str]
+
+
+class Paging(TypedDict, total=False):
+    after: str | int | None
+    limit: int
+
+
+def _nothing(_: bytes) -> None:
+    return None
+
+
+def create_conversation(**fields: Unpack[NewConversationFields]) -> Call[Conversation]:
+    """With a `key` that is in use, returns that conversation."""
+    return Call("POST", "/api/conversations", _CONVERSATION, fields)
+
+
+def conversations(
+    *, user: str | None = None, q: str | None = None, **paging: Unpack[Paging]
+) -> Call[Page[Conversation]]:
+    """Last active first. `q` searches titles and text."""
+    read = Page[Conversation].model_validate_json
+    return Call("GET", "/api/conversations", read, {"user": user, "q": q, **paging})
+
+
+def conversation(id: str) -> Call[Conversation]:
+    return Call("GET", conversation_path(id), _CONVERSATION)
+
+
+def update_conversation(id: str, **changes: Unpack[ConversationChanges]) -> Call[Conversation]:
+    """A field that is given replaces the old value whole. None clears it."""
+    return Call("PATCH", conversation_path(id), _CONVERSATION, changes, sends_nulls=True)
+
+
+def delete_conversation(id: str) -> Call[None]:
+    return Call("DELETE", conversation_path(id), _nothing)
+
+
+def delete_user(user: str) -> Call[int]:
+    """Deletes all of a user's conversations, and returns how many there were."""
+    return Call("DELETE", "/api/conversations", lambda body: int(json.loads(body)["deleted"]), {"user": user})
+
+
+def turn(id: str, content: str | None, fields: TurnFields) -> Call[None]:
+    return Call("POST", conversation_path(id, "/turns"), _nothing, {"content": content, **fields})
+
+
+def ask(id: str, content: str, **fields: Unpack[TurnFields]) -> Call[Answer]:
+    """An answer from the conversation's memory that adds no message."""
+    return Call(
+        "POST", conversation_path(id, "/ask"), Answer.model_validate_json, {"content": content, **fields}
+    )
+
+
+def context(id: str, content: str | None = None, **fields: Unpack[TurnFields]) -> Call[Receipt]:
+    """The receipt that this turn would get now."""
+    read = Receipt.model_validate_json
+    return Call("POST", conversation_path(id, "/context"), read, {"content": content, **fields})
+
+
+def cancel(id: str, seq: int | None = None) -> Call[None]:
+    return Call("POST", conversation_path(id, "/cancel"), _nothing, {"seq": seq})
+
+
+def messages(
+    id: str, *, before: int | None = None, retired: bool = False, **paging: Unpack[Paging]
+) -> Call[Page[Message]]:
+    fields = {"before": before, "retired": retired, **paging}
+    return Call("GET", conversation_path(id, "/messages"), _MESSAGES, fields)
+
+
+def append(id: str, messages: Sequence[Fields]) -> Call[list[Message]]:
+    """Stores up to 1,000 finished messages. Calls no model."""
+    path = conversation_path(id, "/messages")
+    return Call("POST", path, lambda body: _MESSAGES(body).data, {"messages": messages})
+
+
+def pin(id: str, seq: int, pinned: bool = True) -> Call[Message]:
+    path = conversation_path(id, f"/messages/{seq:d}")
+    return Call("PATCH", path, Message.model_validate_json, {"pinned": pinned})
+
+
+def erase(id: str, seq: int) -> Call[None]:
+    return Call("DELETE", conversation_path(id, f"/messages/{seq:d}"), _nothing)
+
+
+def receipt(id: str, seq: int) -> Call[Receipt]:
+    """What the model saw for the reply `seq`."""
+    return Call("GET", conversation_path(id, f"/messages/{seq:d}/receipt"), Receipt.model_validate_json)
+
+
+def compact(id: str, wait_seconds: float | None = None) -> Call[Summary]:
+    """Folds the whole backlog. If the wait runs out first, folding goes on and the summary is not final."""
+    return Call("POST", conversation_path(id, "/compact"), _SUMMARY, {"wait_seconds": wait_seconds})
+
+
+def summary(id: str, version: int | None = None) -> Call[Summary]:
+    """By default the latest."""
+    return Call(
+        "GET", conversation_path(id, f"/summaries/{'latest' if version is None else version}"), _SUMMARY
+    )
+
+
+def summaries(id: str, **paging: Unpack[Paging]) -> Call[Page[Summary]]:
+    return Call("GET", conversation_path(id, "/summaries"), Page[Summary].model_validate_json, paging)
+
+
+def edit_summary(
+    id: str,
+    base_version: int,
+    *,
+    add: Sequence[Fields] | None = None,
+    replace: Sequence[Fields] | None = None,
+    remove: Sequence[str] | None = None,
+    restore: int | None = None,
+) -> Call[Summary]:
+    edit = {
+        "base_version": base_version,
+        "add": add,
+        "replace": replace,
+        "remove": remove,
+        "restore": restore,
+    }
+    return Call("POST", conversation_path(id, "/summaries"), _SUMMARY, edit)
+
+
+def rewind(id: str, seq: int, epoch: int | None = None) -> Call[Conversation]:
+    """Retires the messages after `seq`."""
+    return Call("POST", conversation_path(id, "/rewind"), _CONVERSATION, {"seq": seq, "epoch": epoch})
+
+
+def fork(id: str, seq: int | None = None) -> Call[Conversation]:
+    return Call("POST", conversation_path(id, "/fork"), _CONVERSATION, {"seq": seq})
+
+
+def resume(id: str) -> Call[Resume]:
+    """Where things stood. Calls no model."""
+    return Call("GET", conversation_path(id, "/resume"), Resume.model_validate_json)
+
+
+def add_document(id: str, path: str | Path, *, encoding: str | None = None) -> Call[Document]:
+    read = Document.model_validate_json
+    return Call("POST", conversation_path(id, "/documents"), read, {"encoding": encoding}, Path(path))
+
+
+def documents(id: str) -> Call[list[Document]]:
+    path = conversation_path(id, "/documents")
+    return Call("GET", path, lambda body: Page[Document].model_validate_json(body).data)
+
+
+def delete_document(id: str, document_id: str) -> Call[None]:
+    return Call("DELETE", conversation_path(id, f"/documents/{segment(document_id)}"), _nothing)
+
+
+def create_ticket(id: str, ttl_seconds: int | None = None) -> Call[Ticket]:
+    """A secret that lets an end user's browser into this one conversation."""
+    read = Ticket.model_validate_json
+    return Call("POST", conversation_path(id, "/tickets"), read, {"ttl_seconds": ttl_seconds})
+
+
+def import_file(
+    path: str | Path, *, assistant: str | None = None, encoding: str | None = None, user: str | None = None
+) -> Call[Imported]:
+    fields = {"assistant": assistant, "encoding": encoding, "user": user}
+    return Call("POST", "/api/import", Imported.model_validate_json, fields, Path(path))
+
+
+def export(id: str, format: Literal["json", "markdown"] = "json") -> Call[str]:
+    return Call("GET", conversation_path(id, "/export"), bytes.decode, {"format": format})
+
+
+def events(conversation_id: str | None = None, **paging: Unpack[Paging]) -> Call[Page[Event]]:
+    fields = {"conversation_id": conversation_id, **paging}
+    return Call("GET", "/api/events", Page[Event].model_validate_json, fields)
+
+
+def usage(
+    conversation_id: str | None = None, *, user: str | None = None, since: datetime | None = None
+) -> Call[list[UsageTotal]]:
+    fields = {"conversation_id": conversation_id, "user": user, "since": since and since.isoformat()}
+    return Call("GET", "/api/usage", lambda body: Page[UsageTotal].model_validate_json(body).data, fields)

@@ -1,0 +1,101 @@
+"""The audit report: one HTML file, with no script, that needs no server."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import IO
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from threadkeep.objects import ReceiptBrief, Summary
+from threadkeep.store.conversations import get_conversation
+from threadkeep.store.database import Database
+from threadkeep.store.events import list_events
+from threadkeep.store.messages import messages_at
+from threadkeep.store.receipts import list_receipts
+from threadkeep.store.summaries import get_summary, version_numbers
+from threadkeep.store.verifying import Verdict, verify_conversation
+
+_EVERYTHING = 10**9
+_SEQS_PER_QUERY = 5000
+_CHART_WIDTH, _CHART_HEIGHT = 800, 200
+
+
+@dataclass(frozen=True)
+class Change:
+    """A version, holding only the statements that it added."""
+
+    summary: Summary
+    size: int
+
+
+@dataclass(frozen=True)
+class Chart:
+    receipts: Sequence[ReceiptBrief]
+    width: int = _CHART_WIDTH
+    height: int = _CHART_HEIGHT
+
+    @property
+    def top(self) -> int:
+        return max(receipt.budget for receipt in self.receipts)
+
+    def line(self, figure: str) -> str:
+        top = self.top
+        values = [
+            each.budget if figure == "budget" else getattr(each.tokens, figure) for each in self.receipts
+        ]
+        heights = [self.height * (1 - value / top) for value in values]
+        # One reply alone is drawn as a level line.
+        points = [f"{self._x(place):.1f},{y:.1f}" for place, y in enumerate(heights)]
+        return " ".join([*points, f"{self.width},{heights[-1]:.1f}"])
+
+    def folds(self) -> list[float]:
+        versions = [receipt.summary_version for receipt in self.receipts]
+        return [round(self._x(n), 1) for n in range(1, len(versions)) if versions[n] != versions[n - 1]]
+
+    def _x(self, place: int) -> float:
+        return self.width * place / max(1, len(self.receipts) - 1)
+
+
+def write_report(database: Database, conversation_id: str, file: IO[str]) -> None:
+    with database.transaction(write=False) as connection:
+        conversation = get_conversation(connection, conversation_id)
+        latest = get_summary(connection, conversation_id, None)
+        changes = [
+            _change(get_summary(connection, conversation_id, None, version))
+            for version in reversed(version_numbers(connection, conversation_id))
+        ]
+        seqs = sorted(
+            {seq for change in changes for each in change.summary.statements for seq in each.sources}
+        )
+        sources = {
+            message.seq: message
+            for start in range(0, len(seqs), _SEQS_PER_QUERY)
+            for message in messages_at(connection, conversation_id, seqs[start : start + _SEQS_PER_QUERY])
+        }
+        receipts = list_receipts(connection, conversation_id, None, before=None, limit=_EVERYTHING).data
+        events = list_events(connection, conversation.owner, conversation_id, 0, _EVERYTHING).data
+        verify_conversation(connection, conversation_id, verdict := Verdict())
+
+    environment = Environment(
+        loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
+    )
+    file.writelines(
+        environment.get_template("audit.html").generate(
+            conversation=conversation,
+            latest=latest,
+            flagged=[each for each in latest.statements if not each.supported],
+            sound=[each for each in latest.statements if each.supported],
+            changes=changes,
+            sources=sources,
+            chart=Chart(receipts) if receipts else None,
+            events=events,
+            verdict=verdict,
+            now=datetime.now(UTC),
+        )
+    )
+
+
+def _change(summary: Summary) -> Change:
+    added = [each for each in summary.statements if each.id in summary.added]
+    return Change(summary.model_copy(update={"statements": added, "text": ""}), len(summary.statements))

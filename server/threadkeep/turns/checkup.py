@@ -1,0 +1,98 @@
+"""Tries each configured part once, and stores nothing."""
+
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import aclosing, closing
+from dataclasses import dataclass
+
+from threadkeep.context.history import HistoryMessage
+from threadkeep.context.tokens import load_counter
+from threadkeep.errors import ConfigurationError, ThreadkeepError
+from threadkeep.memory.summarize import BadAnswerError
+from threadkeep.memory.templates import Templates
+from threadkeep.objects import ConversationSettings, PromptMessage
+from threadkeep.providers.catalog import Models
+from threadkeep.settings import Settings
+from threadkeep.store.migrate import open_database
+from threadkeep.turns.batch import FoldRules, fold_batch
+from threadkeep.turns.fold import SummaryModel
+from threadkeep.turns.reply import no_text_error
+
+_GREETING: list[PromptMessage] = [{"role": "user", "content": "Say hello in five words or fewer."}]
+_SAMPLE = (
+    HistoryMessage(
+        "user", "I run a bakery in Porto with 4 employees, and I want a second shop by June.", seq=1
+    ),
+    HistoryMessage("assistant", "What can you spend on it?", seq=2),
+    HistoryMessage("user", "At most 60,000 euros. I have decided to rent rather than buy.", seq=3),
+)
+_SAMPLE_SUMMARY_TOKENS = 200
+_ANOTHER_SUMMARIZER = "Name a stronger model in THREADKEEP_SUMMARY_MODEL, or set it to extractive."
+
+
+@dataclass(frozen=True)
+class Finding:
+    part: str
+    text: str
+    is_sound: bool
+
+
+async def check_up(settings: Settings) -> AsyncIterator[Finding]:
+    yield await _finding("database", _database(settings))
+    if settings.templates_dir:
+        yield await _finding("templates", _templates(settings))
+    async with aclosing(Models(settings)) as models:
+        yield await _finding("reply", _reply(models))
+        yield await _finding("fold", _fold(models, settings))
+        if settings.embeddings:
+            yield await _finding("embeddings", _embeddings(models, settings))
+
+
+async def _finding(part: str, check: Awaitable[str]) -> Finding:
+    try:
+        return Finding(part, await check, True)
+    except ThreadkeepError as error:
+        return Finding(part, error.message, False)
+
+
+async def _database(settings: Settings) -> str:
+    with closing(open_database(settings.database_url)) as database:
+        await database.write(lambda _: None)
+        return f"{database.url.set(query={})} has the newest schema."
+
+
+async def _templates(settings: Settings) -> str:
+    return ", ".join(template.name for template in Templates(settings.templates_dir).list())
+
+
+async def _reply(models: Models) -> str:
+    await models.start()
+    model = await models.for_replies(ConversationSettings())
+    tokens = model.count.request(_GREETING)
+    answer = await model.complete(_GREETING, input_tokens=tokens, purpose="ask", calls=[])
+    if not answer.text.strip():
+        raise no_text_error(answer.reason)
+    return (
+        f"{model.id} answered {' '.join(answer.text.split())[:60]!r}. Its window is {model.window:,} tokens, "
+        f"with {model.output_reserve:,} kept for the reply, counted by {model.count.name}."
+    )
+
+
+async def _fold(models: Models, settings: Settings) -> str:
+    model = await models.for_summaries(ConversationSettings())
+    summarizer = SummaryModel(model, None).summarizer if model else None
+    count = model.count if model else load_counter("estimate")
+    rules = FoldRules(_SAMPLE_SUMMARY_TOKENS, count, settings.max_summary_retries, "fallback")
+    try:
+        statements = (await fold_batch([], _SAMPLE, summarizer, rules)).draft.statements
+    except BadAnswerError as error:
+        raise ConfigurationError(f"{error.message} {_ANOTHER_SUMMARIZER}") from None
+    supported = sum(statement.supported for statement in statements)
+    found = f"{settings.summarizer} wrote {len(statements)} statements, {supported} of them supported."
+    if not supported:
+        raise ConfigurationError(f"{found} {_ANOTHER_SUMMARIZER}")
+    return found
+
+
+async def _embeddings(models: Models, settings: Settings) -> str:
+    [embedding] = await models.embed([_SAMPLE[0].content], calls=[])
+    return f"{settings.embeddings} gives {len(embedding)} dimensions."
