@@ -1,5 +1,65 @@
 """Routes for import and export."""
 
-from fastapi import APIRouter
+import asyncio
+from collections.abc import Iterator
+from contextlib import ExitStack
+from tempfile import SpooledTemporaryFile
+from typing import IO
 
-router = APIRouter()
+from fastapi import APIRouter, Request
+from fastapi.responses import StreamingResponse
+
+from threadkeep.api.dependencies import CONVERSATION, ConversationId, Reader, Services, Writer
+from threadkeep.api.uploads import describe_form, receive_upload
+from threadkeep.formats.exporting import ExportFormat, write_export
+from threadkeep.formats.importing import Importer
+from threadkeep.formats.reading import MAX_IMPORT_BYTES, FileReader
+from threadkeep.memory.files import MEGABYTE
+from threadkeep.objects import Imported
+
+router = APIRouter(tags=["import and export"])
+
+_FIELDS = {
+    "assistant": "In a transcript, a speaker who takes the assistant's part. May be repeated.",
+    "encoding": "Of a text file. By default, detected.",
+    "user": "The `user` of the new conversations.",
+}
+_FILE_TYPES = {"json": ("application/json", "json"), "markdown": ("text/markdown; charset=utf-8", "md")}
+
+
+@router.post("/api/import", status_code=201, openapi_extra=describe_form(**_FIELDS))
+async def import_file(service: Services, caller: Writer, request: Request) -> Imported:
+    """Calls no model. Importing the same file again adds nothing."""
+    async with receive_upload(request, MAX_IMPORT_BYTES, *_FIELDS) as upload:
+        reader = FileReader(upload.fields["assistant"], upload.field("encoding"))
+        importer = Importer(service.database, caller, reader, upload.field("user"))
+        made = await asyncio.to_thread(lambda: list(importer.run(upload.file, upload.name)))
+    return Imported(data=made, existing=importer.existing, skipped=+reader.skipped)
+
+
+@router.get(
+    f"{CONVERSATION}/export",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"application/json": {}, "text/markdown": {}}}},
+)
+async def export_conversation(
+    service: Services, caller: Reader, conversation_id: ConversationId, format: ExportFormat = "json"
+) -> StreamingResponse:
+    # Written out first, so that a slow reader holds no transaction open.
+    with ExitStack() as on_failure:
+        file = on_failure.enter_context(SpooledTemporaryFile(8 * MEGABYTE))
+        await asyncio.to_thread(write_export, service.database, conversation_id, caller, format, file)
+        on_failure.pop_all()
+    media_type, suffix = _FILE_TYPES[format]
+    headers = {
+        "Content-Disposition": f'attachment; filename="{conversation_id}.{suffix}"',
+        "Content-Length": str(file.tell()),
+    }
+    return StreamingResponse(_chunks(file), media_type=media_type, headers=headers)
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        while chunk := file.read(MEGABYTE):
+            yield chunk

@@ -28,20 +28,14 @@ def verify_and_report(database: "Database", only: str | None) -> None:
     from threadkeep.store.verifying import Verdict, verify_conversation
 
     with database.transaction(write=False) as connection:
-        ids = [only] if only is not None else conversation_ids(connection)
+        ids = [each for each in conversation_ids(connection) if only in (None, each)]
+    if only is not None and not ids:
+        raise NotFoundError("There is no such conversation. Check its id.")
     verdict = Verdict()
     with progress_bar() as progress:
         for conversation_id in progress.track(ids, description="Verifying"):
-            try:
-                with database.transaction(write=False) as connection:
-                    verify_conversation(connection, conversation_id, verdict)
-            except NotFoundError:
-                with database.transaction(write=False) as connection:
-                    is_there = conversation_id in conversation_ids(connection)
-                if is_there:
-                    verdict.faults.append(f"{conversation_id}: its system prompt and settings are missing")
-                elif only is not None:
-                    raise
+            with database.transaction(write=False) as connection:
+                verify_conversation(connection, conversation_id, verdict)
     for fault in verdict.faults:
         out.print(printable(fault), style="red")
     out.print(

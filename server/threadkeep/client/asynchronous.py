@@ -17,10 +17,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class AsyncReplyStream(TurnProgress):
+class AsyncReplyStream(TurnProgress[httpx.AsyncClient]):
     """Yields each piece of a reply's text once. Leaving the loop early does not stop the reply."""
-
-    _http: httpx.AsyncClient
 
     async def __aiter__(self) -> AsyncIterator[str]:
         while not self.is_final:
@@ -83,9 +81,7 @@ class AsyncClient:
         **fields: Unpack[calls.TurnFields],
     ) -> AsyncReplyStream:
         """A turn, which is sent when the loop over it starts. With no `content`, the assistant speaks."""
-        stream = AsyncReplyStream(id, content, fields, self._reconnect_seconds, on_wait)
-        stream._http = self._http
-        return stream
+        return AsyncReplyStream(self._http, id, content, fields, self._reconnect_seconds, on_wait)
 
     async def send(self, id: str, content: str | None = None, **fields: Unpack[calls.TurnFields]) -> Message:
         """A turn's final reply, whatever its status."""

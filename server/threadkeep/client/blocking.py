@@ -17,10 +17,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class ReplyStream(TurnProgress):
+class ReplyStream(TurnProgress[httpx.Client]):
     """Yields each piece of a reply's text once. Leaving the loop early does not stop the reply."""
-
-    _http: httpx.Client
 
     def __iter__(self) -> Iterator[str]:
         while not self.is_final:
@@ -80,9 +78,7 @@ class Client:
         **fields: Unpack[calls.TurnFields],
     ) -> ReplyStream:
         """A turn, which is sent when the loop over it starts. With no `content`, the assistant speaks."""
-        stream = ReplyStream(id, content, fields, self._reconnect_seconds, on_wait)
-        stream._http = self._http
-        return stream
+        return ReplyStream(self._http, id, content, fields, self._reconnect_seconds, on_wait)
 
     def send(self, id: str, content: str | None = None, **fields: Unpack[calls.TurnFields]) -> Message:
         """A turn's final reply, whatever its status."""

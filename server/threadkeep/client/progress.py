@@ -5,19 +5,21 @@ import random
 import time
 import uuid
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from threadkeep.client import calls
 from threadkeep.errors import ThreadkeepError, UnavailableError, error_from
 from threadkeep.frames import WaitState
 from threadkeep.objects import Error, Message
 
+Http = TypeVar("Http")
 _LONGEST_PAUSE_SECONDS = 2
 
 
-class TurnProgress:
+class TurnProgress(Generic[Http]):
     def __init__(
         self,
+        http: Http,
         conversation_id: str,
         content: str | None,
         fields: calls.TurnFields,
@@ -28,6 +30,7 @@ class TurnProgress:
         """Every try bears it, so the server stores the turn once."""
         self.message: Message | None = None
         """The user's message, once the server has stored it."""
+        self._http = http
         self._call = calls.turn(conversation_id, content, {**fields, "key": self.key})
         self._reconnect_seconds = reconnect_seconds
         self._on_wait = on_wait

@@ -15,10 +15,10 @@ from threadkeep.formats.json_stream import ARRAY, records
 from threadkeep.formats.transcript import read_transcript
 from threadkeep.formats.vendors import Record, is_turn, read_record
 from threadkeep.memory.files import MEGABYTE, ZIP_SIGNATURES, check_encoding, decode, open_zip
+from threadkeep.store.archive_rows import FORMAT
 
 MAX_IMPORT_BYTES = 2048 * MEGABYTE
 MAX_TRANSCRIPT_BYTES = 50 * MEGABYTE
-OWN_FORMAT = "threadkeep"
 
 _HEAD_BYTES = 4096
 # "[Name]: text" opens with a bracket too.
@@ -88,7 +88,7 @@ class FileReader:
         for record in found:
             if is_turn(record):
                 loose_turns.append(record)
-            elif isinstance(record, dict) and record.get("format") == OWN_FORMAT:
+            elif isinstance(record, dict) and record.get("format") == FORMAT:
                 yield record
             elif chat := read_record(record, self.skipped):
                 yield chat

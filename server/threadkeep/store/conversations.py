@@ -74,23 +74,20 @@ class ConversationRecord:
         return Conversation.model_validate(vars(self) | shown)
 
 
-_VISIBLE = (
-    select(
-        *(column for column in conversations.c if column.name in ConversationRecord.__annotations__),
-        revisions.c.system,
-        revisions.c.settings,
-        exists().where(documents.c.conversation_id == conversations.c.id).label("has_documents"),
-        exists().where(messages.c.conversation_id == conversations.c.id, IS_PINNED).label("has_pins"),
-    )
-    .join(
-        revisions,
-        and_(
-            revisions.c.conversation_id == conversations.c.id,
-            revisions.c.revision == conversations.c.revision,
-        ),
-    )
-    .where(conversations.c.importing_until.is_(None))
+_ALL = select(
+    *(column for column in conversations.c if column.name in ConversationRecord.__annotations__),
+    revisions.c.system,
+    revisions.c.settings,
+    exists().where(documents.c.conversation_id == conversations.c.id).label("has_documents"),
+    exists().where(messages.c.conversation_id == conversations.c.id, IS_PINNED).label("has_pins"),
+).join(
+    revisions,
+    and_(
+        revisions.c.conversation_id == conversations.c.id,
+        revisions.c.revision == conversations.c.revision,
+    ),
 )
+_VISIBLE = _ALL.where(conversations.c.importing_until.is_(None))
 _BY_ID = _VISIBLE.where(conversations.c.id == bindparam("id"))
 # FOR NO KEY UPDATE, which does not block the key checks of other transactions' inserts.
 _LOCK = (
@@ -107,6 +104,12 @@ def get_conversation(
     if row is None or owner not in (None, row["owner"]):
         raise NotFoundError("There is no such conversation. Check its id.")
     return ConversationRecord(**row)
+
+
+def get_even_if_importing(connection: Connection, conversation_id: str) -> ConversationRecord | None:
+    """None if it is not there, or if its current revision is not."""
+    row = connection.execute(_ALL.where(conversations.c.id == conversation_id)).mappings().first()
+    return ConversationRecord(**row) if row else None
 
 
 def lock_conversation(

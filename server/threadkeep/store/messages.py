@@ -80,8 +80,12 @@ def new_row(
 
 def title_columns(conversation: ConversationRecord, added: Sequence[Message]) -> dict[str, Any]:
     """An untitled conversation is named after the next message from its user."""
+    return title_from(added) if conversation.title is None else {}
+
+
+def title_from(added: Sequence[Message]) -> dict[str, Any]:
     first = next((message for message in added if message.role == "user"), None)
-    if conversation.title is not None or first is None:
+    if first is None:
         return {}
     words = " ".join(first.content.lstrip()[: _TITLE_CHARS * 4].split())
     return {

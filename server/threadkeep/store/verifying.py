@@ -10,7 +10,7 @@ from threadkeep.context.layout import prompt_sha256
 from threadkeep.context.ranges import runs, without
 from threadkeep.objects import OPEN_STATUSES, SeqRange
 from threadkeep.store import schema
-from threadkeep.store.conversations import get_conversation
+from threadkeep.store.conversations import ConversationRecord, get_even_if_importing
 from threadkeep.store.digests import message_digest, plan_digest, statement_digest, summary_digest
 from threadkeep.store.receipts import Plan, rebuild_prompt
 from threadkeep.store.summaries import statement_ids_by_version, to_statement
@@ -31,8 +31,13 @@ class Verdict:
 
 
 def verify_conversation(connection: Connection, conversation_id: str, verdict: Verdict) -> None:
-    """Adds what it finds to `verdict`."""
-    check = _Check(connection, conversation_id, verdict)
+    """Adds what it finds to `verdict`. One that has been deleted meanwhile adds nothing."""
+    conversation = get_even_if_importing(connection, conversation_id)
+    if conversation is None:
+        if connection.scalar(select(schema.conversations.c.id).filter_by(id=conversation_id)):
+            verdict.faults.append(f"{conversation_id}: its system prompt and settings are missing")
+        return
+    check = _Check(connection, conversation, verdict)
     for part in (check.messages, check.summaries, check.receipts):
         try:
             for fault in part():
@@ -42,9 +47,9 @@ def verify_conversation(connection: Connection, conversation_id: str, verdict: V
 
 
 class _Check:
-    def __init__(self, connection: Connection, conversation_id: str, verdict: Verdict) -> None:
+    def __init__(self, connection: Connection, conversation: ConversationRecord, verdict: Verdict) -> None:
         self._connection = connection
-        self._conversation = get_conversation(connection, conversation_id)
+        self._conversation = conversation
         self._verdict = verdict
         self._retired: list[SeqRange] = [
             (row.first_seq, row.last_seq) for row in self._rows(schema.retirements)
@@ -70,7 +75,7 @@ class _Check:
         last_seq = self._conversation.last_seq
         # A fork has no rows where its parent's were retired.
         excused = self._retired if self._conversation.forked_from else []
-        for first, last in without(1, last_seq, sorted([*runs(seqs), *excused])):
+        for first, last in without(1, last_seq, [*runs(seqs), *excused]):
             yield (
                 f"message {first} is missing" if first == last else f"messages {first} to {last} are missing"
             )
@@ -126,9 +131,7 @@ class _Check:
             return "is over its budget"
         if self._through_by_version.get(plan.version) != plan.through:
             return f"does not agree with summary version {plan.version}"
-        if gaps := without(
-            plan.through + 1, row.seq - 1, sorted([*plan.recent, *plan.omitted, *self._retired])
-        ):
+        if gaps := without(plan.through + 1, row.seq - 1, [*plan.recent, *plan.omitted, *self._retired]):
             return f"does not account for message {gaps[0][0]}"
         prompt = rebuild_prompt(self._connection, self._conversation.id, row.seq, plan)
         if prompt is None and self._conversation.source and plan.foreign_messages():

@@ -2,15 +2,17 @@
 
 import asyncio
 from datetime import UTC, datetime
+from typing import IO
 
 from threadkeep.bodies import MAX_SEQ, ConversationChanges, NewConversation, NewMessage, SummaryEdit
 from threadkeep.context.budget import Budget
 from threadkeep.frames import SummaryFrame
 from threadkeep.memory.citations import check_statement
+from threadkeep.memory.documents import read_document
 from threadkeep.memory.recall import catch_up
 from threadkeep.memory.templates import Templates
-from threadkeep.objects import Conversation, ConversationSettings, Message, Page, Resume, Summary
-from threadkeep.store import conversations, edits, messages, summaries, updates
+from threadkeep.objects import Conversation, ConversationSettings, Document, Message, Page, Resume, Summary
+from threadkeep.store import conversations, documents, edits, messages, summaries, updates
 from threadkeep.store.conversations import ConversationRecord
 from threadkeep.store.events import Actor
 from threadkeep.turns.bus import Changed
@@ -88,6 +90,18 @@ class Conversations:
         self._bus.publish(conversation_id, Changed())
         self._resources.recall.note_new_text(conversation)
         return stored
+
+    async def add_document(
+        self, conversation_id: str, actor: Actor, name: str, file: IO[bytes], encoding: str | None
+    ) -> Document:
+        parsed = await asyncio.to_thread(lambda: read_document(name, file.read(), encoding=encoding))
+        texts = [(passage.page, passage.text) for passage in parsed.passages]
+        document = await self._database.write(
+            documents.add_document, conversation_id, actor, name, parsed.pages, texts
+        )
+        conversation = await self._database.read(conversations.get_conversation, conversation_id)
+        self._resources.recall.note_new_text(conversation)
+        return document
 
     async def pin(self, conversation_id: str, actor: Actor, seq: int, pinned: bool) -> Message:
         _, budget = await self.with_budget(conversation_id, actor.owner)

@@ -65,8 +65,8 @@ export async function exportConversation({ id, title }, format) {
 
 export async function importFile(file, options = {}) {
   const upload = api.upload("import", { ...options, file });
-  const { data } = await during(t("notice.importing", { name: file.name }), upload);
-  notify(t("notice.imported", { count: data.length }));
-  goTo(data[0].id);
+  const { data, existing } = await during(t("notice.importing", { name: file.name }), upload);
+  notify(data.length ? t("notice.imported", { count: data.length }) : t("notice.importedBefore"));
+  goTo(data[0]?.id ?? existing[0]);
   await reloadList();
 }

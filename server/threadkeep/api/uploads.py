@@ -1,0 +1,74 @@
+"""Receives a file under a limit of its route's own."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import IO, Any
+
+from fastapi import Request
+from starlette.datastructures import UploadFile
+from starlette.types import Message
+
+from threadkeep.errors import InvalidRequestError, TooLargeError, UnavailableError
+from threadkeep.memory.files import MEGABYTE, base_name
+from threadkeep.objects import storable
+
+_FORM_OVERHEAD_BYTES = 64 * 1024
+_MAX_FIELD_BYTES = 256
+
+
+@dataclass(frozen=True)
+class Upload:
+    file: IO[bytes]
+    name: str
+    fields: dict[str, list[str]]
+
+    def field(self, name: str) -> str | None:
+        return next(iter(self.fields[name]), None)
+
+
+def describe_form(**fields: str) -> dict[str, Any]:
+    """For the OpenAPI document. FastAPI would read a declared form before the caller's rights are checked."""
+    properties = {name: {"type": "string", "description": text} for name, text in fields.items()}
+    properties["file"] = {"type": "string", "format": "binary"}
+    schema = {"type": "object", "required": ["file"], "properties": properties}
+    return {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": schema}}}}
+
+
+@asynccontextmanager
+async def receive_upload(request: Request, max_bytes: int, *field_names: str) -> AsyncIterator[Upload]:
+    received = 0
+
+    def check(size: int) -> None:
+        if size > max_bytes + _FORM_OVERHEAD_BYTES:
+            raise TooLargeError(f"The file is over the limit of {max_bytes // MEGABYTE:,} MB. Split it.")
+
+    async def receive() -> Message:
+        nonlocal received
+        message = await request.receive()
+        check(received := received + len(message.get("body", b"")))
+        return message
+
+    check(int(request.headers.get("content-length", 0)))
+    try:
+        form = await Request(request.scope, receive).form(
+            max_files=1, max_fields=20, max_part_size=_MAX_FIELD_BYTES
+        )
+    except ValueError:
+        raise InvalidRequestError("The body is not valid multipart form data.") from None
+    except OSError:
+        raise UnavailableError("The server has no room for the file now. Try again later.") from None
+    try:
+        if not isinstance(file := form.get("file"), UploadFile):
+            raise InvalidRequestError("Send the file as multipart form data, in a field named `file`.")
+        fields = {
+            name: [
+                storable(each.strip())
+                for each in form.getlist(name)
+                if isinstance(each, str) and each.strip()
+            ]
+            for name in field_names
+        }
+        yield Upload(file.file, base_name(file.filename), fields)
+    finally:
+        await form.close()

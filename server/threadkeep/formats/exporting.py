@@ -1,0 +1,78 @@
+"""Writes a conversation as JSON, which is complete and imports again, or as Markdown, for reading."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import IO, Any, Literal
+
+from pydantic_core import to_json
+
+from threadkeep.objects import Summary
+from threadkeep.store.archive import read_section
+from threadkeep.store.archive_rows import FORMAT, SECTIONS, VERSION, Header
+from threadkeep.store.conversations import ConversationRecord, get_conversation
+from threadkeep.store.database import Database
+from threadkeep.store.events import Actor, record_event
+from threadkeep.store.summaries import get_summary
+
+ExportFormat = Literal["json", "markdown"]
+Rows = Iterator[dict[str, Any]]
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>&#|~!]")
+_BACKTICKS = re.compile("`+")
+
+
+def write_export(
+    database: Database, conversation_id: str, actor: Actor | None, format: ExportFormat, file: IO[bytes]
+) -> None:
+    """Blocking. With no actor, the operator asked for it from the command line."""
+    with database.transaction(write=False) as connection:
+        conversation = get_conversation(connection, conversation_id, actor.owner if actor else None)
+        sections = {name: read_section(connection, conversation_id, name) for name in SECTIONS}
+        if format == "json":
+            file.writelines(_json(conversation, sections))
+        else:
+            summary = get_summary(connection, conversation_id, None)
+            file.writelines(part.encode() for part in _markdown(conversation, summary, sections["messages"]))
+    database.write_and_wait(
+        record_event, actor or Actor(conversation.owner), "export", conversation_id, format=format
+    )
+
+
+def _json(conversation: ConversationRecord, sections: Mapping[str, Rows]) -> Iterator[bytes]:
+    """One row a line."""
+    header = {name: getattr(conversation, name) for name in Header.model_fields}
+    yield b'{"format":"%s","version":%d,\n"conversation":%s' % (FORMAT.encode(), VERSION, to_json(header))
+    for name, rows in sections.items():
+        yield b',\n"%s":[' % name.encode()
+        for place, row in enumerate(rows):
+            yield (b",\n" if place else b"\n") + to_json(row)
+        yield b"]"
+    yield b"}\n"
+
+
+def _markdown(conversation: ConversationRecord, summary: Summary, messages: Rows) -> Iterator[str]:
+    yield f"# {_inline(conversation.title or 'Untitled conversation')}\n"
+    if conversation.system:
+        yield f"\n## System prompt\n\n{_block(conversation.system)}"
+    if summary.statements:
+        yield f"\n## Summary\n\nVersion {summary.version}, through message {summary.through_seq}.\n\n"
+    for each in summary.statements:
+        notes = [*(f"message {seq}" for seq in each.sources), *["unsupported"] * (not each.supported)]
+        yield f"- {each.kind}: {_inline(each.text)}" + (f" ({', '.join(notes)})\n" if notes else "\n")
+    yield "\n## Messages\n"
+    for row in messages:
+        if not row["retired"]:
+            status = "" if row["status"] == "complete" else f", {row['status']}"
+            speaker = _inline(row["name"] or row["role"])
+            yield f"\n### {row['seq']}. {speaker} ({row['created_at']:%Y-%m-%d %H:%M} UTC{status})\n"
+            yield row["content"] and f"\n{_block(row['content'])}"
+
+
+def _inline(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+def _block(text: str) -> str:
+    """Fenced, so that a message can neither run markup nor pass for the next speaker."""
+    fence = "`" * max(3, 1 + max(map(len, _BACKTICKS.findall(text)), default=0))
+    return f"{fence}text\n{text}\n{fence}\n"

@@ -1,0 +1,196 @@
+"""Stores the conversations found in a file. Each arrives whole or not at all."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import islice
+from typing import IO, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from threadkeep.errors import InvalidRequestError, ThreadkeepError
+from threadkeep.formats.chats import Chat
+from threadkeep.formats.json_stream import ARRAY
+from threadkeep.formats.reading import FileReader
+from threadkeep.formats.vendors import Record
+from threadkeep.objects import MAX_MESSAGE_BYTES, Conversation, Message, storable
+from threadkeep.store import archive, importing, search
+from threadkeep.store.archive_rows import FORMAT, SECTIONS, VERSION, Header
+from threadkeep.store.conversations import get_conversation
+from threadkeep.store.database import Database
+from threadkeep.store.events import Actor
+from threadkeep.store.messages import messages_at, title_from
+
+M = TypeVar("M", bound=BaseModel)
+_BATCH_ROWS = 500
+# A character takes four bytes at most.
+_PART_CHARS = MAX_MESSAGE_BYTES // 4
+_MAX_TITLE_CHARS, _MAX_NAME_CHARS = 1000, 256
+
+
+class Importer:
+    """Blocking. `existing` and the reader's `skipped` say what was not added."""
+
+    def __init__(self, database: Database, actor: Actor, reader: FileReader, user: str | None = None) -> None:
+        self._database = database
+        self._write = database.write_and_wait
+        self._actor = actor
+        self._reader = reader
+        self._user = user
+        self.existing: list[str] = []
+
+    def run(self, file: IO[bytes], name: str) -> Iterator[Conversation]:
+        """Yields each new conversation once it is stored."""
+        self._write(importing.discard_abandoned_imports)
+        added, known = 0, len(self.existing)
+        try:
+            for found in self._reader.read(file, name):
+                if made := self._store_chat(found) if isinstance(found, Chat) else self._store_export(found):
+                    added += 1
+                    self._index(made.id)
+                    yield made
+        except ThreadkeepError as error:
+            if not added:
+                raise
+            raise type(error)(f"{error} The {added:,} conversations before that are imported.") from None
+        if not added and len(self.existing) == known:
+            causes = ", ".join(f"{what}: {count:,}" for what, count in (+self._reader.skipped).items())
+            raise InvalidRequestError(
+                f"The file holds no conversation with text ({causes or 'it has no entries'}). "
+                "Import reads ChatGPT, Claude, ShareGPT, OpenAI-style and threadkeep exports, and transcripts."
+            )
+
+    def _store_chat(self, chat: Chat) -> Conversation | None:
+        messages = list(self._messages_of(chat))
+        if not messages:
+            self._reader.skipped["conversations with no text"] += 1
+            return None
+        source = self._source(chat.source())
+        if earlier := self._find(source):
+            if chat.source_id is None or self._continues(earlier, messages):
+                self.existing.append(earlier)
+                return None
+            # The two have parted ways since, so this one is stored beside the other.
+            return self._store_chat(replace(chat, source_id=None))
+        title = storable(" ".join((chat.title or "").split()))[:_MAX_TITLE_CHARS]
+        conversation_id = self._write(
+            importing.begin_chat,
+            self._actor.owner,
+            source,
+            chat.system and storable(chat.system),
+            user=self._user,
+            created_at=chat.created_at or messages[0].created_at,
+            updated_at=messages[-1].created_at,
+            last_seq=len(messages),
+            **{"title": title} if title else title_from(messages),
+        )
+        with self._discarding(conversation_id):
+            for batch in _batches(messages):
+                self._write(importing.add_messages, conversation_id, batch)
+            return self._write(importing.finish_import, conversation_id, self._actor, chat.format)
+
+    def _messages_of(self, chat: Chat) -> Iterator[Message]:
+        """A message with no time borrows the one before."""
+        times = (line.created_at for line in chat.lines)
+        moment = chat.created_at or next(filter(None, times), None) or datetime.now(UTC)
+        seq = 0
+        for line in chat.lines:
+            moment = line.created_at or moment
+            text = storable(line.content)
+            if not text.strip():
+                self._reader.skipped["blank messages"] += 1
+                continue
+            parts = [text]
+            if len(text.encode()) > MAX_MESSAGE_BYTES:
+                self._reader.skipped["messages over 1 MB (kept, in parts)"] += 1
+                parts = [text[start : start + _PART_CHARS] for start in range(0, len(text), _PART_CHARS)]
+            name = storable(line.name or "").strip()[:_MAX_NAME_CHARS] or None
+            for part in parts:
+                seq += 1
+                yield Message(
+                    seq=seq, role=line.role, name=name, content=part, status="complete", created_at=moment
+                )
+
+    def _continues(self, conversation_id: str, messages: Sequence[Message]) -> bool:
+        """Whether one of the two is the start of the other. If so, the stored one gets what it lacks."""
+        with self._database.transaction(write=False) as connection:
+            stored = get_conversation(connection, conversation_id).last_seq
+            [last_shared] = messages_at(connection, conversation_id, [min(stored, len(messages))])
+        if last_shared.status != "erased" and last_shared.content != messages[last_shared.seq - 1].content:
+            return False
+        if gained := messages[stored:]:
+            self._write(importing.extend_chat, conversation_id, gained)
+            self._reader.skipped["conversations imported before (their newer messages were added)"] += 1
+        return True
+
+    def _store_export(self, record: Record) -> Conversation | None:
+        if record.get("version") != VERSION:
+            raise InvalidRequestError("The export is from a newer threadkeep. Upgrade this one to read it.")
+        header = _checked(Header, record.get("conversation"), "its conversation")
+        source = self._source(
+            f"{FORMAT}:{hashlib.sha256(header.model_dump_json().encode()).hexdigest()[:32]}"
+        )
+        if earlier := self._find(source):
+            self.existing.append(earlier)
+            return None
+        columns = header.model_dump() | {
+            "user": self._user or header.user,
+            "metadata": header.metadata or None,
+        }
+        conversation_id = self._write(importing.begin_import, self._actor.owner, source, columns)
+        with self._discarding(conversation_id):
+            for name, shape in SECTIONS.items():
+                if not isinstance(rows := record.get(name), ARRAY):
+                    raise _damaged(f"it has no list of {name}")
+                checked = (_checked(shape, row, f"entry {n} of its {name}") for n, row in enumerate(rows, 1))
+                for batch in _batches(checked):
+                    self._write(archive.write_section, conversation_id, name, batch)
+            self._write(archive.seal_summaries, conversation_id)
+            with self._database.transaction(write=False) as connection:
+                faults = importing.faults_of_import(connection, conversation_id)
+            if faults:
+                raise _damaged(faults[0])
+            return self._write(importing.finish_import, conversation_id, self._actor, FORMAT)
+
+    def _source(self, source: str) -> str:
+        """Two users may each bring the same file."""
+        return f"{source}:{self._user}" if self._user else source
+
+    def _find(self, source: str) -> str | None:
+        with self._database.transaction(write=False) as connection:
+            return importing.find_import(connection, self._actor.owner, source)
+
+    def _index(self, conversation_id: str) -> None:
+        while self._write(search.index_some, conversation_id):
+            pass
+
+    @contextmanager
+    def _discarding(self, conversation_id: str) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            with suppress(ThreadkeepError):
+                self._write(importing.discard_import, conversation_id)
+            raise
+
+
+def _batches(rows: Iterable[M]) -> Iterator[list[M]]:
+    remaining = iter(rows)
+    while batch := list(islice(remaining, _BATCH_ROWS)):
+        yield batch
+
+
+def _checked(shape: type[M], value: object, place: str) -> M:
+    try:
+        return shape.model_validate(value)
+    except ValidationError as error:
+        fields = error.errors()[0]["loc"]
+        raise _damaged(
+            f"{place} has a bad `{fields[0]}`" if fields else f"{place} is not an object"
+        ) from None
+
+
+def _damaged(cause: str) -> InvalidRequestError:
+    return InvalidRequestError(f"The export is damaged or was edited: {cause}. Export it again.")
