@@ -59,7 +59,7 @@ class Importer:
             causes = ", ".join(f"{what}: {count:,}" for what, count in (+self._reader.skipped).items())
             raise InvalidRequestError(
                 f"The file holds no conversation with text ({causes or 'it has no entries'}). "
-                "Import reads ChatGPT, Claude, ShareGPT, OpenAI-style and threadkeep exports, and transcripts."
+                "Import reads transcripts, and ChatGPT, Claude, ShareGPT, OpenAI and threadkeep files."
             )
 
     def _store_chat(self, chat: Chat) -> Conversation | None:

@@ -113,7 +113,7 @@ class IntervalRow(BaseModel):
     why: Why | None = None
 
 
-class _KnownPlan(Plan):
+class _KnownPlan(Plan, BaseModel):
     layout: Literal[1]
     model: Text
     parameters: Metadata

@@ -19,7 +19,7 @@ class Actor:
 
 
 def record_event(
-    connection: Connection, actor: Actor, action: str, conversation_id: str | None, **details: object
+    connection: Connection, /, actor: Actor, action: str, conversation_id: str | None, **details: object
 ) -> None:
     connection.execute(
         events.insert(),

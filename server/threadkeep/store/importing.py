@@ -46,7 +46,7 @@ def begin_import(connection: Connection, owner: str, source: str, columns: Mappi
     return str(row["id"])
 
 
-def begin_chat(connection: Connection, owner: str, source: str, system: str | None, **columns: Any) -> str:
+def begin_chat(connection: Connection, /, owner: str, source: str, system: str | None, **columns: Any) -> str:
     conversation_id = begin_import(connection, owner, source, columns)
     connection.execute(
         revisions.insert(), {"conversation_id": conversation_id, "revision": 1, "system": system}
