@@ -9,14 +9,18 @@ from threadkeep.objects import Message
 WaitState = Literal["summarizing", "retrying", "thinking"]
 
 
-class MessageFrame(BaseModel):
+class _Frame(BaseModel, json_schema_serialization_defaults_required=True):
+    """A field with a default is always sent, and the schema says so."""
+
+
+class MessageFrame(_Frame):
     """Insert this message, or replace the one with its `seq`."""
 
     type: Literal["message"] = "message"
     message: Message
 
 
-class ReadyFrame(BaseModel):
+class ReadyFrame(_Frame):
     """The replay is over."""
 
     type: Literal["ready"] = "ready"
@@ -24,7 +28,7 @@ class ReadyFrame(BaseModel):
     epoch: int
 
 
-class DeltaFrame(BaseModel):
+class DeltaFrame(_Frame):
     """Append `text` to a reply. `offset` is its length so far, in code points."""
 
     type: Literal["delta"] = "delta"
@@ -32,8 +36,11 @@ class DeltaFrame(BaseModel):
     offset: int
     text: str
 
+    def follows(self, other: "DeltaFrame") -> bool:
+        return (self.seq, self.offset) == (other.seq, other.offset + len(other.text))
 
-class StatusFrame(BaseModel):
+
+class StatusFrame(_Frame):
     """Why a reply is waiting."""
 
     type: Literal["status"] = "status"
@@ -41,7 +48,7 @@ class StatusFrame(BaseModel):
     state: WaitState
 
 
-class SummaryFrame(BaseModel):
+class SummaryFrame(_Frame):
     """A new summary version exists."""
 
     type: Literal["summary"] = "summary"
@@ -49,14 +56,14 @@ class SummaryFrame(BaseModel):
     through_seq: int
 
 
-class ResetFrame(BaseModel):
+class ResetFrame(_Frame):
     """Drop all state. The last 50 messages and `ready` follow."""
 
     type: Literal["reset"] = "reset"
     epoch: int
 
 
-class ErrorFrame(BaseModel):
+class ErrorFrame(_Frame):
     """A frame was refused. The socket stays open."""
 
     type: Literal["error"] = "error"
@@ -65,7 +72,7 @@ class ErrorFrame(BaseModel):
     key: str | None = None
 
 
-class PongFrame(BaseModel):
+class PongFrame(_Frame):
     """The answer to `ping`."""
 
     type: Literal["pong"] = "pong"

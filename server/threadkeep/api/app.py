@@ -9,6 +9,7 @@ from threadkeep.api import (
     conversations,
     documents,
     messages,
+    openai,
     operations,
     page,
     socket,
@@ -21,7 +22,7 @@ from threadkeep.api.gate import Gate
 from threadkeep.api.middleware import Guarded, Observed
 from threadkeep.turns.service import Service
 
-_ROUTES = (conversations, turns, socket, messages, summaries, documents, transfer, operations, page)
+_ROUTES = (conversations, turns, socket, messages, summaries, documents, transfer, openai, operations, page)
 
 
 def create_app(service: Service, gate: Gate) -> FastAPI:
@@ -29,6 +30,7 @@ def create_app(service: Service, gate: Gate) -> FastAPI:
         title="threadkeep",
         summary="A chat server with persistent, auditable memory.",
         version=version("threadkeep"),
+        docs_url=None,
         redoc_url=None,
         responses={"default": {"model": ErrorBody, "description": "An error"}},
     )

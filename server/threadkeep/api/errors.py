@@ -9,20 +9,48 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from threadkeep.errors import InvalidRequestError, NotFoundError, ThreadkeepError, TooLargeError
+from threadkeep.errors import (
+    ContextOverflowError,
+    InvalidRequestError,
+    NotFoundError,
+    ThreadkeepError,
+    TooLargeError,
+)
 from threadkeep.objects import Error, storable
 
 _FAULTS_SHOWN = 5
+_OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
 class ErrorBody(BaseModel):
     error: Error
 
 
+class OpenAIError(Error):
+    type: str
+    param: None = None
+
+
+class OpenAIErrorBody(BaseModel):
+    error: OpenAIError
+
+
+def openai_error(error: ThreadkeepError) -> OpenAIErrorBody:
+    kind = "server_error" if error.http_status >= 500 else _OPENAI_TYPES.get(error.http_status)
+    code = "context_length_exceeded" if isinstance(error, ContextOverflowError) else error.code
+    return OpenAIErrorBody(
+        error=OpenAIError(code=code, message=error.message, type=kind or "invalid_request_error")
+    )
+
+
 def error_response(error: ThreadkeepError, path: str) -> JSONResponse:
     headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
-    body = ErrorBody(error=error.as_object()).model_dump()
-    return JSONResponse(body, error.http_status, headers.get(error.http_status))
+    status = error.http_status
+    if path.startswith("/v1/"):
+        return JSONResponse(
+            openai_error(error).model_dump(), 400 if status == 422 else status, headers.get(status)
+        )
+    return JSONResponse(ErrorBody(error=error.as_object()).model_dump(), status, headers.get(status))
 
 
 def validation_error(faults: Sequence[Mapping[str, Any]]) -> ThreadkeepError:

@@ -13,6 +13,7 @@ from threadkeep.errors import ForbiddenError, RateLimitedError, UnauthorizedErro
 from threadkeep.settings import Settings
 from threadkeep.store.database import Database
 from threadkeep.store.keys import DEFAULT_OWNER, Caller, any_key_was_made, find_callers, hash_secret
+from threadkeep.turns.bus import Bus
 
 RECHECK_SECONDS = 2.0
 SUBPROTOCOL = "threadkeep"
@@ -36,17 +37,19 @@ def is_loopback(host: str | None) -> bool:
 
 
 class RateLimit:
-    """Counts turns in each minute of the clock, in this process."""
+    """Counts turns in each minute of the clock: of all processes, or with no Redis, of this one."""
 
-    def __init__(self) -> None:
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
         self._minute = 0
         self._counts: dict[bytes, int] = {}
 
     async def count(self, name: bytes) -> int:
         if (minute := int(time.time() // 60)) != self._minute:
             self._minute, self._counts = minute, {}
-        self._counts[name] = self._counts.get(name, 0) + 1
-        return self._counts[name]
+        own = self._counts[name] = self._counts.get(name, 0) + 1
+        relay = self._bus.relay
+        return max(own, await relay.count(f"turns:{minute}:{name[:8].hex()}", 120) if relay else 0)
 
 
 class Gate:

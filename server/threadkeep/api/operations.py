@@ -1,11 +1,12 @@
 """Routes for operators: the event log, usage, metrics and health."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from threadkeep.api.dependencies import Filter, Limit, Reader, Services
+from threadkeep.api.frame_schemas import frame_schemas
 from threadkeep.bodies import Moment
 from threadkeep.errors import UnavailableError
 from threadkeep.objects import Event, Page, UsageTotal
@@ -44,6 +45,12 @@ async def get_usage(
 async def get_metrics(_: Reader) -> Response:
     """This process's Prometheus metrics. Any key may read them."""
     return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/frames.json")
+async def get_frame_schemas() -> dict[str, Any]:
+    """The socket's frames as JSON Schema. `$defs` holds `ClientFrame` and `ServerFrame`."""
+    return frame_schemas()
 
 
 @router.get("/healthz")

@@ -66,7 +66,7 @@ async def open_server(settings: Settings, host: str, port: int) -> AsyncIterator
     """The port is bound first, so that a busy one is reported before a model is downloaded."""
     with _bind(host, port) as listener:
         async with open_service(settings) as service:
-            gate = Gate(service.database, settings, RateLimit())
+            gate = Gate(service.database, settings, RateLimit(service.bus))
             if not is_loopback(listener.getsockname()[0]) and not await gate.has_keys():
                 raise ConfigurationError(
                     f"Serving on {host} with no key would let anyone in. Make one: threadkeep keys create"

@@ -73,6 +73,7 @@ def _stored(row: BaseModel) -> dict[str, Any]:
             if row.input_tokens is not None:
                 values |= {name: values[name] or 0 for name in ("cached_tokens", "output_tokens")}
                 values["usage_estimated"] = bool(row.usage_estimated)
+            values["extras"] = row.extras and row.extras.model_dump(exclude_unset=True)
             return values | {"status": status, "digest": digest, "metadata": row.metadata or None}
         case StatementRow():
             return statement_row(Statement(**row.model_dump(exclude_none=True)), row.position)

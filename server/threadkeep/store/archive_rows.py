@@ -52,6 +52,7 @@ class _Error(BaseModel):
 class _Extras(BaseModel):
     instructions: LongText | None = None
     passages: list[LongText] = []
+    settings: Metadata = {}
 
 
 class MessageRow(BaseModel):

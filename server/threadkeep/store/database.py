@@ -26,6 +26,8 @@ T = TypeVar("T")
 Operation = Callable[Concatenate[Connection, P], T]
 
 _BUSY_SECONDS = 60
+_DEADLOCK, _DEADLOCK_TRIES = "40P01", 3
+_READ_COMMITTED, _REPEATABLE_READ = 2, 3
 _SQLITE_PRAGMAS = (
     "journal_mode = WAL",
     # An acknowledged message must outlast a power cut too.
@@ -36,10 +38,11 @@ _SQLITE_PRAGMAS = (
 
 
 class Database:
-    def __init__(self, url: str, *, pool_size: int = 8) -> None:
+    def __init__(self, url: str, *, pool_size: int = 8, stall_seconds: float = 0) -> None:
+        """PostgreSQL ends a transaction that stalls for `stall_seconds`, so a frozen process keeps no locks."""
         self.url = _with_driver(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        self.engine = _create_engine(self.url, pool_size)
+        self.engine = _create_engine(self.url, pool_size, stall_seconds)
         # SQLite takes one writer at a time, and a queue is fairer than its busy handler.
         writers = 1 if self.is_sqlite else pool_size // 2
         self._writers = ThreadPoolExecutor(writers, "store-write")
@@ -72,12 +75,7 @@ class Database:
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[Connection]:
         """The blocking form of `read` and `write`, for code that is not on the event loop."""
-        with self._translating_faults(), self.engine.connect() as connection, connection.begin():
-            if self.is_sqlite:
-                # With a plain BEGIN, a writer that reads first fails at once if another wrote meanwhile.
-                _driver(connection).execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            elif not write:
-                _driver(connection).execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        with self._translating_faults(), self._transaction(write) as connection:
             yield connection
 
     def close(self) -> None:
@@ -86,25 +84,48 @@ class Database:
         self._readers.shutdown()
         self.engine.dispose()
 
+    @contextmanager
+    def _transaction(self, write: bool) -> Iterator[Connection]:
+        with self.engine.connect() as connection, connection.begin():
+            driver: Any = connection.connection.driver_connection
+            if self.is_sqlite:
+                # With a plain BEGIN, a writer that reads first fails at once if another wrote meanwhile.
+                driver.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            else:
+                # psycopg sends these with its BEGIN, which saves a round trip.
+                driver.read_only = not write
+                driver.isolation_level = _READ_COMMITTED if write else _REPEATABLE_READ
+            yield connection
+
     def _run(self, write: bool, operation: Callable[..., T], args: Any, kwargs: Any) -> T:
-        with self.transaction(write=write) as connection:
-            return operation(connection, *args, **kwargs)
+        tries_left = _DEADLOCK_TRIES
+        while True:
+            with self._translating_faults():
+                try:
+                    with self._transaction(write) as connection:
+                        return operation(connection, *args, **kwargs)
+                except OperationalError as error:
+                    # PostgreSQL has undone the loser of a deadlock whole, so it can simply run again.
+                    tries_left -= 1
+                    if not tries_left or getattr(error.orig, "sqlstate", None) != _DEADLOCK:
+                        raise
 
     @contextmanager
     def _translating_faults(self) -> Iterator[None]:
         driver = self.engine.dialect.loaded_dbapi
         try:
             yield
-        except (OperationalError, InterfaceError, PoolTimeoutError, driver.OperationalError) as error:
+        except (DBAPIError, PoolTimeoutError, driver.OperationalError) as error:
+            is_a_bug = isinstance(error, DBAPIError) and not isinstance(
+                error, OperationalError | InterfaceError
+            )
+            if is_a_bug and not getattr(error, "connection_invalidated", False):
+                raise
             cause = error.orig if isinstance(error, DBAPIError) else error
             log.error("database_unavailable", cause=str(cause).partition("\n")[0])
             raise UnavailableError(
                 "The database cannot be used now: it may be full, busy or down. Try again later."
             ) from error
-
-
-def _driver(connection: Connection) -> Any:
-    return connection.connection.driver_connection
 
 
 def _with_driver(text: str) -> URL:
@@ -119,7 +140,7 @@ def _with_driver(text: str) -> URL:
     return url.set(drivername="sqlite", database=str(Path(url.database or "").expanduser().absolute()))
 
 
-def _create_engine(url: URL, pool_size: int) -> Engine:
+def _create_engine(url: URL, pool_size: int, stall_seconds: float) -> Engine:
     create = partial(
         create_engine,
         url,
@@ -130,9 +151,16 @@ def _create_engine(url: URL, pool_size: int) -> Engine:
     )
     if url.get_backend_name() == "postgresql":
         try:
-            return create(connect_args={"connect_timeout": 5})
+            engine = create(connect_args={"connect_timeout": 5})
         except ImportError:
             raise ConfigurationError("PostgreSQL needs threadkeep's `postgres` extra. Install it.") from None
+
+        @event.listens_for(engine, "connect")
+        def limit_stalls(connection: Any, _: object) -> None:
+            connection.execute(f"SET idle_in_transaction_session_timeout = {round(stall_seconds * 1000)}")
+            connection.commit()
+
+        return engine
 
     try:
         Path(url.database or "").parent.mkdir(mode=0o700, parents=True, exist_ok=True)

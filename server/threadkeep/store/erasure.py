@@ -10,7 +10,7 @@ from sqlalchemy import BindParameter, Connection, bindparam, func, select, tuple
 
 from threadkeep.context.tokens import TokenCounter
 from threadkeep.errors import NotFoundError
-from threadkeep.store import search
+from threadkeep.store import marks, search
 from threadkeep.store.conversations import change_conversation, lock_conversation
 from threadkeep.store.events import Actor, record_event
 from threadkeep.store.folds import revoke_fold
@@ -68,6 +68,7 @@ def erase_message(
         .returning(messages.c.seq)
     ).all()
     search.forget_messages(connection, conversation, seq, seq)
+    marks.forget_marks_of(connection, conversation, seq)
     blank = {"content": "", "name": None, "status": "erased", "pinned": False, "error": None}
     connection.execute(
         messages.update().where(IS_THE_MESSAGE),

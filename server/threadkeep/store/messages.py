@@ -144,7 +144,7 @@ def append_messages(
     conversation_id: str,
     owner: str | None,
     new: Sequence[NewMessage],
-    sizes: Sequence[int],
+    sizes: Sequence[int | None],
     budget: Budget,
 ) -> list[Message]:
     """Stores finished messages. One whose key and content are already stored is returned as it was."""
@@ -166,7 +166,9 @@ def append_messages(
         else:
             message = wanted.at(conversation.last_seq + len(added) + 1, now)
             added.append(message)
-            rows.append(new_row(conversation_id, message, tokens, budget.count.name))
+            rows.append(
+                new_row(conversation_id, message, tokens, None if tokens is None else budget.count.name)
+            )
             if message.key:
                 by_key[message.key] = message
         result.append(message)

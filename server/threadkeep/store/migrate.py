@@ -15,9 +15,9 @@ from threadkeep.store.database import Database
 _ADVISORY_LOCK = 0x74686B70
 
 
-def open_database(url: str, *, pool_size: int = 8) -> Database:
+def open_database(url: str, *, pool_size: int = 8, stall_seconds: float = 0) -> Database:
     """Connect and migrate. A schema that this release does not know is refused untouched."""
-    database = Database(url, pool_size=pool_size)
+    database = Database(url, pool_size=pool_size, stall_seconds=stall_seconds)
     try:
         migrate(database)
     except (UnavailableError, DatabaseError) as error:

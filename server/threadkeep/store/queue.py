@@ -36,9 +36,15 @@ class Accepted:
 
 
 def accept_turn(
-    connection: Connection, conversation_id: str, request: TurnRequest, tokens: int, tokenizer: str
+    connection: Connection,
+    conversation_id: str,
+    request: TurnRequest,
+    tokens: int,
+    tokenizer: str,
+    settings: dict[str, Any] | None = None,
+    name: str | None = None,
 ) -> Accepted:
-    """Stores the user's message, of `tokens` tokens, with an empty queued reply."""
+    """Stores the user's message, of `tokens` tokens, with an empty queued reply that has its own `settings`."""
     conversation = lock_conversation(connection, conversation_id)
     if earlier := find_turn(connection, conversation_id, request):
         return Accepted(earlier, is_new=False)
@@ -56,14 +62,17 @@ def accept_turn(
         message = None
         reply = Message(seq=seq, role="assistant", content="", status="queued", **labels)
     else:
-        message = Message(seq=seq, role="user", content=request.content, status="complete", **labels)
+        message = Message(
+            seq=seq, role="user", name=name, content=request.content, status="complete", **labels
+        )
         reply = Message(
             seq=seq + 1, role="assistant", content="", status="queued", reply_to=seq, created_at=now
         )
 
-    extras = {"instructions": request.instructions, "passages": request.passages}
+    given = {"instructions": request.instructions, "passages": request.passages, "settings": settings}
+    extras = {field: value for field, value in given.items() if value}
     rows = [new_row(conversation_id, message, tokens, tokenizer) | {"extras": None}] if message else []
-    rows.append(new_row(conversation_id, reply) | {"extras": extras if any(extras.values()) else None})
+    rows.append(new_row(conversation_id, reply) | {"extras": extras or None})
     connection.execute(INSERT, rows)
     title = title_columns(conversation, [message] if message else [])
     change_conversation(connection, conversation, last_seq=reply.seq, updated_at=now, **title)

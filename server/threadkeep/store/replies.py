@@ -96,6 +96,7 @@ def claim_reply(
             connection.execute(_CHANGE, {"conversation": conversation_id, "at": row.seq, **taken})
             reply = to_message(row).model_copy(update={"status": "streaming"})
             extras = row.extras or {}
+            conversation.settings = (conversation.settings or {}) | extras.get("settings", {})
             return Claim(
                 lease, conversation, reply, extras.get("instructions"), extras.get("passages", [])
             ), ended

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Table, case, literal, null, se
 from threadkeep.context.tokens import TokenCounter
 from threadkeep.errors import ConflictError, InvalidRequestError
 from threadkeep.objects import Reason, Statement
-from threadkeep.store import search
+from threadkeep.store import marks, search
 from threadkeep.store.conversations import (
     ConversationRecord,
     change_conversation,
@@ -47,6 +47,7 @@ def rewind(
 
     cancelled = cancel_now(connection, conversation_id)
     search.forget_messages(connection, conversation, seq + 1, conversation.last_seq)
+    marks.forget_marks_from(connection, conversation_id, seq + 1)
     later = (messages.c.conversation_id == conversation_id, messages.c.seq > seq, ~messages.c.retired)
     retired = connection.execute(messages.update().where(*later).values(retired=True, pinned=False)).rowcount
     change_conversation(connection, conversation, epoch=conversation.epoch + 1)

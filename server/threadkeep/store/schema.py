@@ -144,7 +144,7 @@ messages = Table(
     Column("usage_estimated", Boolean),
     Column("error", Json),
     Column("metadata", Json),
-    # On a reply: its turn's own `instructions` and `passages`.
+    # On a reply: its turn's own `instructions`, `passages` and `settings`.
     Column("extras", Json),
     Column("content", Text, nullable=False),
     _partial("ix_messages_key", "conversation_id", "key", where=text("key IS NOT NULL"), unique=True),
@@ -234,6 +234,18 @@ receipt_links = Table(
     Column("seq", Integer, primary_key=True),
     Column("source_id", Text, primary_key=True),
     Index("ix_receipt_links_source", "source_id"),
+)
+
+# A hash of the history up to a reply that went out through `/v1`.
+history_marks = Table(
+    "history_marks",
+    metadata,
+    conversation_column(),
+    Column("seq", Integer, primary_key=True),
+    Column("mark", BigInteger, nullable=False),
+    # 0 once the conversation has gone on from here.
+    Column("waiting_since", Double, nullable=False),
+    Index("ix_history_marks_mark", "mark", "waiting_since"),
 )
 
 documents = Table(

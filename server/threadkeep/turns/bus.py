@@ -2,9 +2,10 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Iterator, KeysView
+from collections.abc import Iterator, KeysView
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Protocol
 
 from threadkeep.errors import UnavailableError
 from threadkeep.frames import DeltaFrame, MessageFrame, StatusFrame, SummaryFrame
@@ -69,15 +70,11 @@ class Subscription:
         event = self._pop()
         if not isinstance(event, DeltaFrame):
             return event
-        texts, end = [event.text], event.offset + len(event.text)
-        while (
-            self._events
-            and isinstance(more := self._events[0][0], DeltaFrame)
-            and (more.seq, more.offset) == (event.seq, end)
-        ):
+        texts, last = [event.text], event
+        while self._events and isinstance(more := self._events[0][0], DeltaFrame) and more.follows(last):
             self._pop()
             texts.append(more.text)
-            end += len(more.text)
+            last = more
         return (
             event if len(texts) == 1 else DeltaFrame(seq=event.seq, offset=event.offset, text="".join(texts))
         )
@@ -90,11 +87,17 @@ class Subscription:
         return event
 
 
+class OtherProcesses(Protocol):
+    def send(self, conversation_id: str, event: SharedEvent) -> None: ...
+    def send_stop(self, conversation_id: str, seq: int) -> None: ...
+    def note_followed(self) -> None: ...
+    async def count(self, name: str, seconds: int) -> int: ...
+
+
 class Bus:
     def __init__(self) -> None:
         self._subscriptions: dict[str, set[Subscription]] = {}
-        self.relay: Callable[[str, SharedEvent], None] | None = None
-        """Takes this process's events to the others, if there are any."""
+        self.relay: OtherProcesses | None = None
 
     @property
     def followed(self) -> KeysView[str]:
@@ -104,17 +107,21 @@ class Bus:
     def subscribe(self, conversation_id: str) -> Iterator[Subscription]:
         subscription = Subscription()
         self._subscriptions.setdefault(conversation_id, set()).add(subscription)
+        if self.relay:
+            self.relay.note_followed()
         try:
             yield subscription
         finally:
             self._subscriptions[conversation_id].discard(subscription)
             if not self._subscriptions[conversation_id]:
                 del self._subscriptions[conversation_id]
+                if self.relay:
+                    self.relay.note_followed()
 
     def publish(self, conversation_id: str, event: SharedEvent) -> None:
         self.deliver(conversation_id, event)
         if self.relay:
-            self.relay(conversation_id, event)
+            self.relay.send(conversation_id, event)
 
     def publish_messages(self, conversation_id: str, *messages: Message | None) -> None:
         for message in filter(None, messages):

@@ -15,6 +15,7 @@ from threadkeep.settings import Settings
 from threadkeep.store.migrate import open_database
 from threadkeep.turns.batch import FoldRules, fold_batch
 from threadkeep.turns.fold import SummaryModel
+from threadkeep.turns.relay import connect_to_redis
 from threadkeep.turns.reply import no_text_error
 
 _GREETING: list[PromptMessage] = [{"role": "user", "content": "Say hello in five words or fewer."}]
@@ -38,6 +39,8 @@ class Finding:
 
 async def check_up(settings: Settings) -> AsyncIterator[Finding]:
     yield await _finding("database", _database(settings))
+    if settings.redis_url:
+        yield await _finding("redis", _redis(settings.redis_url))
     if settings.templates_dir:
         yield await _finding("templates", _templates(settings))
     async with aclosing(Models(settings)) as models:
@@ -58,6 +61,17 @@ async def _database(settings: Settings) -> str:
     with closing(open_database(settings.database_url)) as database:
         await database.write(lambda _: None)
         return f"{database.url.set(query={})} has the newest schema."
+
+
+async def _redis(url: str) -> str:
+    async with connect_to_redis(url) as redis:
+        from redis import RedisError
+
+        try:
+            await redis.publish("threadkeep:doctor", "")
+        except RedisError as error:
+            raise ConfigurationError(f"{error} Check THREADKEEP_REDIS_URL.") from None
+    return "It takes events."
 
 
 async def _templates(settings: Settings) -> str:

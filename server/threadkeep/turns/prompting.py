@@ -11,7 +11,7 @@ from typing import Self
 
 from threadkeep.context import layout
 from threadkeep.context.budget import Budget, steady_tokens
-from threadkeep.context.build import Context, ContextInput
+from threadkeep.context.build import Context, ContextInput, free_tokens
 from threadkeep.context.history import HistoryMessage, Quotation, trim_context
 from threadkeep.context.ranges import runs, without
 from threadkeep.context.tokens import MESSAGE_OVERHEAD, TokenCounter
@@ -52,6 +52,22 @@ async def count_text(count: TokenCounter, text: str, *, stop_after: float = math
     if len(text) <= _COUNT_INLINE_CHARS:
         return count(text)
     return await asyncio.to_thread(count, text, stop_after=stop_after)
+
+
+async def check_fits(
+    budget: Budget,
+    system: str | None,
+    pinned: Sequence[HistoryMessage],
+    content: str | None,
+    instructions: str | None = None,
+) -> int:
+    """Refuses a message that no prompt could hold, before anything is stored. Returns its tokens."""
+    tokens = await count_text(budget.count, content or "", stop_after=budget.tokens)
+    current = HistoryMessage("user", content, tokens=tokens) if content else None
+    free_tokens(
+        ContextInput(current=current, system=system, pinned=pinned, instructions=instructions), budget
+    )
+    return tokens
 
 
 class Prompter:

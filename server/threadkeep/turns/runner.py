@@ -7,8 +7,6 @@ from functools import partial
 
 from threadkeep import metrics
 from threadkeep.bodies import TurnRequest
-from threadkeep.context.build import ContextInput, free_tokens
-from threadkeep.context.history import HistoryMessage
 from threadkeep.errors import ContextOverflowError, NotFoundError, UnavailableError
 from threadkeep.frames import MessageFrame, ServerFrame
 from threadkeep.objects import Turn
@@ -18,7 +16,7 @@ from threadkeep.store.replies import claim_reply, request_cancel, save_progress,
 from threadkeep.turns.bus import Subscription
 from threadkeep.turns.folder import Folder
 from threadkeep.turns.following import WATCH_SECONDS, Follower, announce_positions
-from threadkeep.turns.prompting import count_text
+from threadkeep.turns.prompting import check_fits
 from threadkeep.turns.reply import RunningReply
 from threadkeep.turns.resources import Resources
 from threadkeep.turns.tasks import Tasks
@@ -58,23 +56,18 @@ class TurnRunner:
         await self._upkeep.aclose()
         self._bus.end_all("The server is stopping.")
 
-    async def send(self, conversation_id: str, owner: str, request: TurnRequest) -> Accepted:
-        """Once this returns, the turn is stored and will be answered, whatever becomes of the caller."""
+    def check_accepting(self) -> None:
         if self.is_stopping:
             raise UnavailableError("The server is stopping. Send again shortly, under the same key.")
+
+    async def send(self, conversation_id: str, owner: str, request: TurnRequest) -> Accepted:
+        """Once this returns, the turn is stored and will be answered, whatever becomes of the caller."""
+        self.check_accepting()
         conversation, pinned = await self._database.read(load_standing, conversation_id, owner)
         _, budget = await self._resources.model_for(conversation)
-        tokens = await count_text(budget.count, request.content or "", stop_after=budget.tokens)
-        current = HistoryMessage("user", request.content, tokens=tokens) if request.content else None
         try:
-            free_tokens(
-                ContextInput(
-                    current=current,
-                    system=conversation.system,
-                    pinned=pinned,
-                    instructions=request.instructions,
-                ),
-                budget,
+            tokens = await check_fits(
+                budget, conversation.system, pinned, request.content, request.instructions
             )
         except ContextOverflowError:
             # It may have fitted when it was first sent.
@@ -99,9 +92,16 @@ class TurnRunner:
             self.stop_reply(conversation_id, reply.seq)
 
     def stop_reply(self, conversation_id: str, seq: int) -> None:
-        """If it runs in another process, that one finds out at its next heartbeat."""
-        if (running := self._running.get(conversation_id)) and running.seq == seq:
+        """Without Redis, another process finds out at its next heartbeat."""
+        if not self.stop_own_reply(conversation_id, seq) and self._bus.relay:
+            self._bus.relay.send_stop(conversation_id, seq)
+
+    def stop_own_reply(self, conversation_id: str, seq: int) -> bool:
+        running = self._running.get(conversation_id)
+        if running and running.seq == seq:
             running.stop()
+            return True
+        return False
 
     def follower(self, conversation_id: str, subscription: Subscription) -> Follower:
         return Follower(self._database, self._running, conversation_id, subscription)

@@ -17,6 +17,7 @@ from threadkeep.store.usage import record_calls
 from threadkeep.turns.bus import Bus
 from threadkeep.turns.conversations import Conversations
 from threadkeep.turns.folder import Folder
+from threadkeep.turns.relay import Relay
 from threadkeep.turns.resources import Resources
 from threadkeep.turns.runner import TurnRunner
 from threadkeep.turns.undoing import Undoing
@@ -36,7 +37,9 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
     """Migrates the database, loads the models and starts on whatever is queued."""
     async with AsyncExitStack() as stack:
         templates = Templates(settings.templates_dir)
-        database = open_database(settings.database_url, pool_size=settings.database_pool_size)
+        database = open_database(
+            settings.database_url, pool_size=settings.database_pool_size, stall_seconds=settings.lease_seconds
+        )
         stack.push_async_callback(asyncio.to_thread, database.close)
         models = Models(settings)
         stack.push_async_callback(models.aclose)
@@ -49,6 +52,10 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
         folder.start()
         stack.push_async_callback(folder.aclose)
         runner = TurnRunner(resources, folder)
+        if settings.redis_url:
+            relay = Relay(settings.redis_url, resources.bus, runner.stop_own_reply)
+            relay.start()
+            stack.push_async_callback(relay.aclose)
         runner.start()
         stack.push_async_callback(runner.stop, 0)
 

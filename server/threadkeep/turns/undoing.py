@@ -61,9 +61,12 @@ class Undoing:
         rewound = await self._database.write(
             rewinding.rewind, conversation_id, actor, seq, epoch, budget.count
         )
-        self._folder.abandon(conversation_id, rewound.conversation.fold_fence)
-        self._announce(conversation_id, ((conversation_id, each) for each in rewound.cancelled))
+        self.after_rewind(rewound.conversation, rewound.cancelled)
         return rewound.conversation
+
+    def after_rewind(self, conversation: ConversationRecord, cancelled: Iterable[int]) -> None:
+        self._folder.abandon(conversation.id, conversation.fold_fence)
+        self._announce(conversation.id, ((conversation.id, seq) for seq in cancelled))
 
     async def fork(self, conversation_id: str, actor: Actor, seq: int | None) -> ConversationRecord:
         _, budget = await self._conversations.with_budget(conversation_id, actor.owner)

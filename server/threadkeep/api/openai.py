@@ -1,0 +1,120 @@
+"""The OpenAI-compatible routes."""
+
+import json
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Request, Response
+from fastapi.responses import JSONResponse
+
+from threadkeep.api.dependencies import ModelUser, Reader, Services, gate_of
+from threadkeep.api.errors import OpenAIErrorBody, error_response, openai_error
+from threadkeep.api.gate import lapsed_error
+from threadkeep.api.openai_request import ChatRequest, OptionalLabel
+from threadkeep.api.sse import event_stream
+from threadkeep.errors import ThreadkeepError, error_from
+from threadkeep.objects import Usage, new_id
+from threadkeep.turns.completions import Ended, Pieces, begin_turn, pass_through
+
+router = APIRouter(
+    prefix="/v1",
+    tags=["OpenAI-compatible"],
+    responses={"default": {"model": OpenAIErrorBody, "description": "An error"}},
+)
+
+_FINISH_REASONS = {"truncated": "length", "filtered": "content_filter"}
+Json = dict[str, Any]
+
+
+@router.get("/models")
+async def list_models(service: Services, _: Reader) -> Json:
+    provider, _colon, name = service.settings.model.partition(":")
+    return {"object": "list", "data": [{"id": name, "object": "model", "created": 0, "owned_by": provider}]}
+
+
+@router.post("/chat/completions", responses={200: {"content": {"text/event-stream": {}}}})
+async def complete_chat(
+    service: Services,
+    caller: ModelUser,
+    request: Request,
+    body: ChatRequest,
+    x_conversation_id: Annotated[OptionalLabel, Header(description="An id or a key, known or new.")] = None,
+    x_passthrough: Annotated[str, Header(description="With any value, no memory is used.")] = "",
+) -> Response:
+    """Send the whole history or its end. Only what is new is stored."""
+    body.refuse_unsupported(service.settings.ignore_parameters)
+    # OpenAI's SDKs count their own retries here, which tells one from a request to regenerate.
+    is_retry = request.headers.get("x-stainless-retry-count", "0") != "0"
+    resent = body.as_resent(x_conversation_id, service.settings.model, is_retry=is_retry)
+    headers = {}
+    if body.is_plain or x_passthrough.strip():
+        pieces = pass_through(service, caller, resent, body.output_limit)
+    else:
+        headers["X-Conversation-Id"], pieces = await begin_turn(service, caller, resent, body.output_limit)
+    envelope = {"id": new_id("chatcmpl"), "created": int(time.time()), "model": body.model}
+    try:
+        # Until there is text, a failure can still be an HTTP error.
+        first = _unless_failed(await anext(pieces))
+        if not body.stream:
+            return JSONResponse(envelope | await _whole(first, pieces), headers=headers)
+    except ThreadkeepError as error:
+        response = error_response(error, request.url.path)
+        response.headers.update(headers)
+        return response
+
+    async def payloads() -> AsyncGenerator[str, None]:
+        wants_usage = bool(body.stream_options and body.stream_options.include_usage)
+        try:
+            with gate_of(request).watch(caller) as lapsed:
+                async with aclosing(pieces):
+                    async for chunk in _chunks(first, pieces, wants_usage):
+                        if lapsed.done():
+                            raise lapsed_error()
+                        yield json.dumps(envelope | {"object": "chat.completion.chunk"} | chunk)
+        except ThreadkeepError as error:
+            yield openai_error(error).model_dump_json()
+        yield "[DONE]"
+
+    return event_stream(payloads(), headers)
+
+
+def _unless_failed(piece: str | Ended) -> str | Ended:
+    if isinstance(piece, Ended) and piece.error and piece.status != "filtered":
+        raise error_from(piece.error)
+    return piece
+
+
+async def _whole(piece: str | Ended, rest: Pieces) -> Json:
+    texts = []
+    while isinstance(piece, str):
+        texts.append(piece)
+        piece = _unless_failed(await anext(rest))
+    message = {"role": "assistant", "content": "".join(texts), "refusal": None}
+    return {"object": "chat.completion", **_choice(piece, message=message), "usage": _usage(piece.usage)}
+
+
+async def _chunks(piece: str | Ended, rest: Pieces, wants_usage: bool) -> AsyncGenerator[Json, None]:
+    yield _choice(None, delta={"role": "assistant", "content": ""})
+    while isinstance(piece, str):
+        yield _choice(None, delta={"content": piece})
+        piece = _unless_failed(await anext(rest))
+    yield _choice(piece, delta={})
+    if wants_usage:
+        yield {"choices": [], "usage": _usage(piece.usage)}
+
+
+def _choice(ended: Ended | None, **content: Json) -> Json:
+    reason = ended and _FINISH_REASONS.get(ended.status, "stop")
+    return {"choices": [{"index": 0, "logprobs": None, "finish_reason": reason, **content}]}
+
+
+def _usage(usage: Usage | None) -> Json:
+    usage = usage or Usage()
+    return {
+        "prompt_tokens": usage.input_tokens,
+        "completion_tokens": usage.output_tokens,
+        "total_tokens": usage.input_tokens + usage.output_tokens,
+        "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
+    }

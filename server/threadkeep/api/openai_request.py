@@ -1,0 +1,141 @@
+"""The body of a chat completion, as OpenAI's clients send it."""
+
+from collections.abc import Collection
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+
+from threadkeep.api.errors import validation_error
+from threadkeep.bodies import Label, LongText, NewMessage
+from threadkeep.errors import InvalidRequestError
+from threadkeep.objects import MAX_WINDOW_TOKENS, ConversationSettings, Thinking, storable
+from threadkeep.store.resending import Resent
+
+PLAIN_SUFFIX = ":plain"
+
+_NEUTRAL: dict[str, tuple[object, ...]] = {
+    "n": (1,),
+    "top_p": (1,),
+    "frequency_penalty": (0,),
+    "presence_penalty": (0,),
+    "logprobs": (False,),
+    "top_logprobs": (0,),
+    "logit_bias": ({},),
+    "stop": ([], ""),
+    "tools": ([],),
+    "functions": ([],),
+    "tool_choice": ("none", "auto"),
+    "function_call": ("none", "auto"),
+    "response_format": ({"type": "text"},),
+    "modalities": (["text"],),
+    "verbosity": ("medium",),
+}
+_NO_EFFECT_ON_THE_ANSWER = {
+    *("metadata", "parallel_tool_calls", "prediction", "safety_identifier", "service_tier"),
+    *("prompt_cache_key", "prompt_cache_retention"),
+}
+_THINKING: dict[str, Thinking] = {
+    **dict.fromkeys(("none", "minimal"), "off"),
+    **dict.fromkeys(("low", "medium"), "low"),
+    **dict.fromkeys(("high", "xhigh"), "high"),
+}
+
+
+def _joined(content: Any) -> Any:
+    if not isinstance(content, list):
+        return "" if content is None else content
+    texts = []
+    for part in content:
+        kind = part.get("type") if isinstance(part, dict) else None
+        if kind not in ("text", "refusal") or not isinstance(text := part.get(kind), str):
+            raise ValueError(f"only text parts are supported, not `{str(kind)[:40]}`")
+        texts.append(text)
+    return "\n".join(texts)
+
+
+def _not_a_tool(role: Any) -> Any:
+    if role in ("tool", "function"):
+        raise ValueError("`tools` and their messages are not supported")
+    return role
+
+
+def _blank_as_none(value: Any) -> Any:
+    return None if isinstance(value, str) and not value.strip() else value
+
+
+OptionalLabel = Annotated[Label | None, BeforeValidator(_blank_as_none)]
+OutputLimit = Annotated[int, Field(ge=1, le=MAX_WINDOW_TOKENS)] | None
+
+
+class ChatMessage(BaseModel):
+    role: Annotated[Literal["system", "developer", "user", "assistant"], BeforeValidator(_not_a_tool)]
+    content: Annotated[LongText, BeforeValidator(_joined, json_schema_input_type=str | list[Any] | None)] = ""
+    name: OptionalLabel = None
+
+
+class StreamOptions(BaseModel):
+    include_usage: bool | None = None
+
+
+class ChatRequest(BaseModel, extra="allow"):
+    model: Label
+    messages: Annotated[list[ChatMessage], Field(min_length=1)]
+    stream: bool | None = None
+    stream_options: StreamOptions | None = None
+    user: OptionalLabel = None
+    store: bool | None = None
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    max_tokens: OutputLimit = None
+    max_completion_tokens: OutputLimit = None
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh"] | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        return self.store is False or self.model.endswith(PLAIN_SUFFIX)
+
+    @property
+    def output_limit(self) -> int | None:
+        return self.max_completion_tokens or self.max_tokens
+
+    def refuse_unsupported(self, ignored: Collection[str]) -> None:
+        unsupported = [
+            f"`{name[:60]}`"
+            for name, value in (self.model_extra or {}).items()
+            if value not in (None, *_NEUTRAL.get(name, ()))
+            and name not in {*ignored, *_NO_EFFECT_ON_THE_ANSWER}
+        ]
+        if unsupported:
+            raise InvalidRequestError(
+                storable(f"Not supported: {', '.join(unsupported[:10])}. ")
+                + "Leave that out, or have it dropped with THREADKEEP_IGNORE_PARAMETERS."
+            )
+
+    def as_resent(self, name: str | None, default_model: str, *, is_retry: bool) -> Resent:
+        """`default_model` is `provider:name`."""
+        system, history = [], []
+        for message in self.messages:
+            if not message.content.strip():
+                continue
+            if message.role == "system" or message.role == "developer":
+                system.append(message.content)
+            else:
+                history.append(NewMessage(role=message.role, content=message.content, name=message.name))
+        if not history:
+            raise InvalidRequestError("`messages` holds no text from the user or the assistant.")
+        model = self.model.removesuffix(PLAIN_SUFFIX)
+        try:
+            chosen = ConversationSettings(
+                model=None if model in (default_model, default_model.partition(":")[2]) else model
+            )
+        except ValidationError as error:
+            raise validation_error(error.errors()) from None
+        wishes = {"temperature": self.temperature, "thinking": _THINKING.get(self.reasoning_effort or "")}
+        return Resent(
+            name=name,
+            user=self.user,
+            system="\n\n".join(system) or None,
+            history=history,
+            is_retry=is_retry,
+            settings={"model": chosen.model},
+            turn_settings={wish: value for wish, value in wishes.items() if value is not None},
+        )

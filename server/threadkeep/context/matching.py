@@ -1,0 +1,92 @@
+"""Lines a history that a client resent up with the stored one."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+ENOUGH = 4
+"""How many messages in a row identify a conversation whose client is known."""
+
+
+class Said(NamedTuple):
+    role: str
+    text: str | None
+    """Stripped. None for an erased message, which matches whatever the client still holds."""
+
+
+@dataclass(frozen=True)
+class Match:
+    """The two agree on `length` messages, which end just before these two indexes."""
+
+    sent_end: int
+    stored_end: int
+    length: int
+
+    @property
+    def is_from_the_start(self) -> bool:
+        return self.length == self.sent_end == self.stored_end
+
+
+def match_around(sent: Sequence[Said], stored: Sequence[Said], at_sent: int, at_stored: int) -> Match:
+    """The longest run of agreement on both sides of a boundary."""
+    behind = _agreeing(reversed(sent[:at_sent]), reversed(stored[:at_stored]))
+    ahead = _agreeing(iter(sent[at_sent:]), iter(stored[at_stored:]))
+    return Match(at_sent + ahead, at_stored + ahead, behind + ahead)
+
+
+def match_at_the_end(sent: Sequence[Said], stored: Sequence[Said], *, is_retry: bool) -> Match | None:
+    """The usual case: all that was sent is stored, up to the stored end, but for the newest message."""
+    past = len(sent) - 1
+    # A retry's newest message is stored too, and perhaps its reply.
+    ends = [len(stored) - 2, len(stored) - 1] if is_retry else []
+    for end in (*ends, len(stored)):
+        match = match_around(sent, stored, past, max(end, 0))
+        if match.length == match.sent_end >= past + (end != len(stored)):
+            return match
+    return None
+
+
+def match_anywhere(sent: Sequence[Said], stored: Sequence[Said]) -> Match | None:
+    """For a conversation that is named: the match that explains most of what was sent."""
+    places = {tuple(stored[end - ENOUGH : end]): end for end in range(ENOUGH, len(stored) + 1)}
+    found = [match_around(sent, stored, 0, 0)]
+    for end in range(len(sent), ENOUGH - 1, -1):
+        if place := places.get(tuple(sent[end - ENOUGH : end])):
+            found.append(match_around(sent, stored, end, place))
+            break
+    # A client that trims hard may overlap the stored end by fewer messages, or repeat its last request.
+    for overlap in range(1, min(ENOUGH + 2, len(stored) + 1)):
+        match = match_around(sent, stored, 0, len(stored) - overlap)
+        if match.stored_end == len(stored) or match.length >= max(2, len(sent) - 1):
+            found.append(match)
+    best = max(found, key=lambda match: (match.sent_end, match.length, match.stored_end))
+    return best if best.length else None
+
+
+def marks(owner: str, user: str | None, sent: Sequence[Said]) -> dict[int, int]:
+    """By index, a hash for each reply: of the last few messages if the user is known, else of them all."""
+    start = hashlib.blake2b(json.dumps([owner, user]).encode(), digest_size=8)
+    digests = [hashlib.blake2b(json.dumps(each).encode(), digest_size=16).digest() for each in sent]
+    running, found, has_user_spoken = start.copy(), {}, False
+    for index, each in enumerate(sent):
+        running.update(digests[index])
+        has_user_spoken |= each.role == "user"
+        # An opening greeting alone is the same for everyone.
+        if each.role == "assistant" and has_user_spoken:
+            mark = running
+            if user:
+                mark = start.copy()
+                mark.update(b"".join(digests[max(0, index + 1 - ENOUGH) : index + 1]))
+            found[index] = int.from_bytes(mark.digest(), signed=True)
+    return found
+
+
+def _agreeing(sent: Iterator[Said], stored: Iterator[Said]) -> int:
+    count = 0
+    for mine, theirs in zip(sent, stored, strict=False):
+        if mine.role != theirs.role or theirs.text not in (None, mine.text):
+            break
+        count += 1
+    return count
