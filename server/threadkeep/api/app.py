@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
+from fastapi_offline import FastAPIOffline
 
 from threadkeep.api import (
     conversations,
@@ -26,11 +27,11 @@ _ROUTES = (conversations, turns, socket, messages, summaries, documents, transfe
 
 
 def create_app(service: Service, gate: Gate) -> FastAPI:
-    app = FastAPI(
+    # Its /docs page brings its own scripts, where the usual one loads them from another host.
+    app = FastAPIOffline(
         title="threadkeep",
         summary="A chat server with persistent, auditable memory.",
         version=version("threadkeep"),
-        docs_url=None,
         redoc_url=None,
         responses={"default": {"model": ErrorBody, "description": "An error"}},
     )
@@ -39,6 +40,7 @@ def create_app(service: Service, gate: Gate) -> FastAPI:
     install_error_handlers(app)
     for module in _ROUTES:
         app.include_router(module.router)
+    app.mount("/assets", page.Assets(), "assets")
     # The last one added is the outermost.
     app.add_middleware(Guarded)
     app.add_middleware(Observed)

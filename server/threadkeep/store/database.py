@@ -39,7 +39,7 @@ _SQLITE_PRAGMAS = (
 
 class Database:
     def __init__(self, url: str, *, pool_size: int = 8, stall_seconds: float = 0) -> None:
-        """PostgreSQL ends a transaction that stalls for `stall_seconds`, so a frozen process keeps no locks."""
+        """PostgreSQL ends a transaction idle for `stall_seconds`, so a frozen process keeps no locks."""
         self.url = _with_driver(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.engine = _create_engine(self.url, pool_size, stall_seconds)

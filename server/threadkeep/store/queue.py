@@ -44,7 +44,7 @@ def accept_turn(
     settings: dict[str, Any] | None = None,
     name: str | None = None,
 ) -> Accepted:
-    """Stores the user's message, of `tokens` tokens, with an empty queued reply that has its own `settings`."""
+    """Stores the user's message, of `tokens` tokens, and a queued reply. `settings` are the reply's."""
     conversation = lock_conversation(connection, conversation_id)
     if earlier := find_turn(connection, conversation_id, request):
         return Accepted(earlier, is_new=False)

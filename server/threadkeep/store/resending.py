@@ -127,7 +127,7 @@ def accept_resent(
         by_index = matching.marks(actor.owner, conversation.user, said)
         by_seq = {each.seq: by_index[n] for n, each in enumerate(added, match.sent_end) if n in by_index}
         marks.add_marks(connection, conversation.id, by_seq)
-    request = TurnRequest(content=newest and newest.content)
+    request = TurnRequest(content=newest.content if newest else None)
     accepted = accept_turn(
         connection,
         conversation.id,
@@ -135,7 +135,7 @@ def accept_resent(
         tokens,
         budget.count.name,
         resent.turn_settings,
-        newest and newest.name,
+        newest.name if newest else None,
     )
     return Resumed(conversation, accepted, cancelled)
 

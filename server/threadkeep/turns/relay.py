@@ -106,8 +106,10 @@ class Relay:
 
         if self._is_up:
             with suppress(RedisError, OSError):
-                counting = self._redis.pipeline(transaction=False).incr(_PREFIX + name)
-                return int((await counting.expire(_PREFIX + name, seconds).execute())[0])
+                counting = self._redis.pipeline(transaction=False)
+                counting.incr(_PREFIX + name)
+                counting.expire(_PREFIX + name, seconds)
+                return int((await counting.execute())[0])
         return 0
 
     async def _stay_connected(self) -> None:

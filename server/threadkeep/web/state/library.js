@@ -65,8 +65,10 @@ export async function exportConversation({ id, title }, format) {
 
 export async function importFile(file, options = {}) {
   const upload = api.upload("import", { ...options, file });
-  const { data, existing } = await during(t("notice.importing", { name: file.name }), upload);
+  const { data, existing, skipped } = await during(t("notice.importing", { name: file.name }), upload);
   notify(data.length ? t("notice.imported", { count: data.length }) : t("notice.importedBefore"));
+  const what = Object.entries(skipped).map(([things, count]) => `${things} (${count})`).join(", ");
+  if (what) notify(t("notice.skipped", { what }), { stays: true });
   goTo(data[0]?.id ?? existing[0]);
   await reloadList();
 }

@@ -16,14 +16,14 @@ function show(notice) {
   return notice;
 }
 
-export function notify(lead) {
-  const notice = show({ lead });
-  setTimeout(() => dismiss(notice), NOTICE_MS);
+export function notify(lead, { stays } = {}) {
+  const notice = show({ lead, stays });
+  if (!stays) setTimeout(() => dismiss(notice), NOTICE_MS);
 }
 
 /** Errors stay until they are dismissed. The key form speaks for itself. */
 export function report(error) {
-  if (error.code !== "unauthorized") show({ ...explain(error), failed: true });
+  if (error.code !== "unauthorized") show({ ...explain(error), failed: true, stays: true });
 }
 
 /** Shows a notice for as long as some work takes. */

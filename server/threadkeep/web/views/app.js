@@ -21,7 +21,7 @@ function Notices() {
           <p>${notice.lead}</p>
           ${notice.detail && html`<p class="hint" lang="en">${notice.detail}</p>`}
         </div>
-        ${notice.failed && html`<${IconButton} icon=${X} label=${t("action.dismiss")} onClick=${() => dismiss(notice)} />`}
+        ${notice.stays && html`<${IconButton} icon=${X} label=${t("action.dismiss")} onClick=${() => dismiss(notice)} />`}
       </div>`,
     )}
   </div>`;
