@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import httpx
 from websockets.sync.client import connect
@@ -17,6 +17,10 @@ from websockets.sync.client import connect
 from tests.support.postgres import free_port
 from threadkeep.api.server import open_server
 from threadkeep.settings import Settings
+from threadkeep.store.conversations import conversation_ids
+from threadkeep.store.database import Database
+from threadkeep.store.keys import create_key
+from threadkeep.store.verifying import Verdict, verify_conversation
 
 PATIENCE_SECONDS = 60
 
@@ -143,6 +147,17 @@ class Chat:
         page = self.read("/messages", limit=1000, **params)
         return page["data"] + (self.messages(**params | {"after": page["next"]}) if page["has_more"] else [])
 
+    def texts(self):
+        return [message["content"] for message in self.messages()]
+
+    def upload(self, name, content):
+        return self.server.http.post(
+            self.path + "/documents", files={"file": (name, content)}, headers=self.headers
+        )
+
+    def prompt_for(self, content=None):
+        return "\n".join(message["content"] for message in self.call("/context", content=content)["messages"])
+
     def receipt(self, seq):
         return self.read(f"/messages/{seq}/receipt")
 
@@ -163,6 +178,10 @@ class Chat:
             if ready:
                 socket.until("ready")
             yield socket
+
+
+def error_code(response):
+    return response.json()["error"]["code"]
 
 
 def succeeded(response):
@@ -197,6 +216,30 @@ class _Server:
         return Chat(
             self, succeeded(self.http.post("/api/conversations", json=body, headers=headers))["id"], bearer
         )
+
+    def new_key(self, owner="default", read_only=False):
+        with closing(Database(self.settings["database_url"])) as database:
+            return database.write_and_wait(create_key, owner, read_only=read_only)[1]
+
+    def faults(self):
+        """What `verify` finds, without the cost of starting it."""
+        with (
+            closing(Database(self.settings["database_url"])) as database,
+            database.transaction(write=False) as connection,
+        ):
+            verdict = Verdict()
+            for id in conversation_ids(connection):
+                verify_conversation(connection, id, verdict)
+        return verdict.faults
+
+    def import_file(self, content, name="file", **fields):
+        return self.http.post("/api/import", files={"file": (name, content)}, data=fields)
+
+    def imported(self, content, name="file", **fields):
+        """The conversations that an import makes."""
+        return [
+            Chat(self, each["id"]) for each in succeeded(self.import_file(content, name, **fields))["data"]
+        ]
 
     def command(self, *arguments, **options):
         """Runs the command line on this server's database."""

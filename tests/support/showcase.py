@@ -14,27 +14,42 @@ from tests.support.browser import launch_chromium
 from tests.support.fake_provider import FakeProvider, Reply
 from tests.support.server import ServerThread, settings_for
 from threadkeep.logs import configure_logs
-from threadkeep.store.keys import create_key
 
 ENGLISH = [
-    ("I run a bakery in Porto with 4 employees, and I want to open a second shop by June.",
-     "That is a tight but workable plan. What can you spend, and have you picked a neighbourhood?"),
-    ("At most 60,000 euros. I have decided to rent rather than buy.",
-     "Renting keeps cash free for equipment. Will the new shop bake, or only sell?"),
-    ("Only sell. The oven in the first shop can do 900 loaves a day, and we use about half of that.",
-     "Then delivery is your main risk. Who would drive the bread over each morning?"),
-    ("My brother Tiago will drive, but he cannot work on Sundays. Do I need a second food licence?",
-     "Ask the city hall, since rules differ for a shop that only sells. Meanwhile, let us look at places."),
-    ("I saw a corner unit in Bonfim for 1,400 euros a month, right beside the metro.",
-     "Morning foot traffic suits bread. Count the people who pass between seven and nine before you sign."),
-    ("I counted about 600 people on Tuesday. Is that enough?",
-     "It can be. If one in eight buys something, that is **75 sales** before nine o'clock."),
-    ("Good. The landlord wants an answer by Friday, and asks for three months as a deposit.",
-     "That deposit is 4,200 euros, well within your limit. Ask for a break clause after the first year."),
-    ("Remind me who does the deliveries, and what I must sort out before I sign.",
-     "Tiago drives, except on Sundays. Before Friday:\n\n1. Ask the city hall about the **second licence**.\n"
-     "2. Find a Sunday driver, or stay closed that day.\n3. Get the break clause in writing."),
-]  # fmt: skip
+    (
+        "I run a bakery in Porto with 4 employees, and I want to open a second shop by June.",
+        "That is a tight but workable plan. What can you spend, and have you picked a neighbourhood?",
+    ),
+    (
+        "At most 60,000 euros. I have decided to rent rather than buy.",
+        "Renting keeps cash free for equipment. Will the new shop bake, or only sell?",
+    ),
+    (
+        "Only sell. The oven in the first shop can do 900 loaves a day, and we use about half of that.",
+        "Then delivery is your main risk. Who would drive the bread over each morning?",
+    ),
+    (
+        "My brother Tiago will drive, but he cannot work on Sundays. Do I need a second food licence?",
+        "Ask the city hall, since rules differ for a shop that only sells. Meanwhile, let us look at places.",
+    ),
+    (
+        "I saw a corner unit in Bonfim for 1,400 euros a month, right beside the metro.",
+        "Morning foot traffic suits bread. Count the people who pass between seven and nine before you sign.",
+    ),
+    (
+        "I counted about 600 people on Tuesday. Is that enough?",
+        "It can be. If one in eight buys something, that is **75 sales** before nine o'clock.",
+    ),
+    (
+        "Good. The landlord wants an answer by Friday, and asks for three months as a deposit.",
+        "That deposit is 4,200 euros, well within your limit. Ask for a break clause after the first year.",
+    ),
+    (
+        "Remind me who does the deliveries, and what I must sort out before I sign.",
+        "Tiago drives, except on Sundays. Before Friday:\n\n1. Ask the city hall about the **second licence**.\n"
+        "2. Find a Sunday driver, or stay closed that day.\n3. Get the break clause in writing.",
+    ),
+]
 ENGLISH_NOTES = [
     "add fact: Runs a bakery in Porto with 4 employees.",
     "add goal: Open a second shop by June.",
@@ -47,13 +62,22 @@ ENGLISH_NOTES = [
 CHINESE = [
     ("我就讀高三，去年做了一個颱風路徑的視覺化專題，想申請大氣科學系。", "請說說這個專題用了哪些資料。"),
     ("我整理了 30 年、共 780 個颱風的路徑資料，決定用 Python 來畫圖。", "過程中最大的困難是什麼？"),
-    ("早期資料的格式不一致，我花了兩個月清理。另外，我週六早上無法參加面試。", "了解。你怎麼確認清理後的資料是對的？"),
-    ("我抽了 50 筆和年報比對。至於誤差怎麼估計，我還沒有想清楚。", "沒關係，下次再談。你從結果裡看到了什麼？"),
+    (
+        "早期資料的格式不一致，我花了兩個月清理。另外，我週六早上無法參加面試。",
+        "了解。你怎麼確認清理後的資料是對的？",
+    ),
+    (
+        "我抽了 50 筆和年報比對。至於誤差怎麼估計，我還沒有想清楚。",
+        "沒關係，下次再談。你從結果裡看到了什麼？",
+    ),
     ("秋天的颱風比較常往南偏，我覺得和東北季風有關。", "這個推論不錯。你會怎麼驗證它？"),
     ("我會把季風強度分成三組，再比較各組的平均路徑。", "很好。如果三組之間沒有差異呢？"),
     ("那我會檢查樣本數夠不夠，再考慮海溫等其他因素。", "思路很清楚。最後，你有什麼想補充的嗎？"),
-    ("可以提醒我還有哪個問題沒回答嗎？", "你還沒說明**誤差怎麼估計**。可以從兩點開始：\n\n1. 抽查的 50 筆裡有幾筆不一致\n2. 這個比例的信賴區間"),
-]  # fmt: skip
+    (
+        "可以提醒我還有哪個問題沒回答嗎？",
+        "你還沒說明**誤差怎麼估計**。可以從兩點開始：\n\n1. 抽查的 50 筆裡有幾筆不一致\n2. 這個比例的信賴區間",
+    ),
+]
 CHINESE_NOTES = [
     "add fact: 就讀高三，去年做了颱風路徑的視覺化專題。",
     "add goal: 想申請大氣科學系。",
@@ -110,7 +134,7 @@ def take_every_view(browser, server, chats, folder):
         expect(page.locator(".source")).not_to_have_count(0)
         take("memory")
         page.close()
-    server.service.database.write_and_wait(create_key, "default")
+    server.new_key()
     for locale, scheme, size in settings:
         page = open_page(browser, server.url, size, locale=locale, color_scheme=scheme)
         expect(page.locator(".gate")).to_be_visible()

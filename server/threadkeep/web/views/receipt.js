@@ -26,6 +26,7 @@ async function load(thread, seq) {
   ]);
   return {
     ...receipt,
+    recalled: receipt.recalled.toSorted((a, b) => (a.seq ?? 0) - (b.seq ?? 0)),
     leftOut: summary ? summary.statements.filter(({ id }) => leftOut.includes(id)) : [],
     documents: documents ? documents.data : [],
   };

@@ -29,7 +29,7 @@ function Older({ thread, scroller }) {
 /** How the next prompt holds a message, which the thread in the margin shows. */
 function standingOf(seq, throughSeq, omitted) {
   if (seq <= throughSeq) return "summarised";
-  return omitted.some(([first, last]) => first <= seq && seq <= last) ? "omitted" : "verbatim";
+  return omitted.some(([first, last]) => first <= seq && seq <= last) ? "omitted" : "recent";
 }
 
 function rowsOf(thread) {

@@ -32,7 +32,7 @@ function Variables({ template }) {
   return html`
     <p class="hint">${named(`template.${template.name}.about`, template.description)}</p>
     <div class="variables">
-      ${template.variables.map((name) => {
+      ${[...new Set([...template.required, ...template.variables])].map((name) => {
         const required = template.required.includes(name);
         return html`<${Field} key=${name} label=${named(`variable.${name}`, readable(name))}>
           <textarea name="variable:${name}" rows="1" required=${required} placeholder=${required ? "" : t("welcome.optional")} />
