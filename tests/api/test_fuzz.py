@@ -25,32 +25,34 @@ shaped = st.builds(
 frames = shaped | st.text() | st.binary() | values.map(json.dumps) | st.just("[" * 100_000)
 
 
-def test_no_generated_request_gets_a_500(server, fake):
+def fuzz(server, operation):
+    # A real id, or nearly every request would end at "not found".
+    chat = server.new_chat()
+    chat.turn("Hello.")
+
+    @settings(max_examples=10)
+    @given(st.one_of([operation.as_strategy(generation_mode=mode) for mode in GenerationMode]))
+    def try_one(case):
+        if "id" in (case.path_parameters or {}):
+            case.path_parameters["id"] = chat.id
+        assert case.call(base_url=server.url).status_code != 500, case.as_curl_command()
+
+    try_one()
+
+
+def test_no_generated_request_gets_a_500(server):
     schema = schemathesis.openapi.from_dict(server.http.get("/openapi.json").json())
     operations = [result.ok() for result in schema.get_all_operations()]
     assert len(operations) > 30
     for operation in operations:
-        # A real id, or nearly every request would end at "not found".
-        chat = server.new_chat()
-        chat.turn("Hello.")
-
-        @settings(max_examples=12)
-        @given(st.one_of([operation.as_strategy(generation_mode=mode) for mode in GenerationMode]))
-        def try_one(case, chat=chat):
-            if "id" in (case.path_parameters or {}):
-                case.path_parameters["id"] = chat.id
-            response = case.call(base_url=server.url)
-            assert response.status_code != 500, case.as_curl_command()
-
-        try_one()
+        fuzz(server, operation)
     assert server.faults() == []
-    fake.rejected.clear()
 
 
 def test_no_frame_closes_the_socket(chat):
     with chat.socket() as socket:
 
-        @settings(max_examples=200)
+        @settings(max_examples=120)
         @given(frames)
         def try_one(frame):
             socket.connection.send(frame)

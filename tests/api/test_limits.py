@@ -45,10 +45,8 @@ def chat(capped):
 def status_after_headers(server, path, length):
     """The answer must come with none of the body sent."""
     with socket.create_connection(("127.0.0.1", server.port), timeout=30) as raw:
-        kind = "multipart/form-data; boundary=x"
-        raw.sendall(
-            f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: {kind}\r\nContent-Length: {length}\r\n\r\n".encode()
-        )
+        headers = f"Host: localhost\r\nContent-Type: multipart/form-data\r\nContent-Length: {length}"
+        raw.sendall(f"POST {path} HTTP/1.1\r\n{headers}\r\n\r\n".encode())
         return int(raw.recv(100).split()[1])
 
 
@@ -146,7 +144,7 @@ def test_a_reader_that_stalls_is_closed_and_slows_nobody(capped, fake):
         chat.socket() as lively,
     ):
         for turn in range(1, 13):
-            fake.script(Reply(["-" * 20_000 + "\n"] * 25, usage=None))
+            fake.script(Reply(["word " * 4000] * 25, usage=None))
             lively.send(content="Go on.")
             lively.until_final(2 * turn)
         with pytest.raises(ConnectionClosed) as closed:

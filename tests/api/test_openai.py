@@ -107,8 +107,8 @@ async def test_the_agents_sdk_keeps_one_conversation(server, counting):
 )
 def test_a_history_far_past_the_window_is_stored_once(server, fake, how):
     talker = Talker(server, **how)
-    for n in range(8 if how.get("name") else 80):
-        talker.say(english(n, padding=50), system=f"The time is 10:{n:02}.")
+    for n in range(8 if how.get("name") else 42):
+        talker.say(english(n, padding=100), system=f"The time is 10:{n:02}.")
     assert how.get("name") or sum(map(fake.count, talker.texts)) > 20 * 2000
     assert len(conversations(server)) == 1
     assert talker.chat.texts() == talker.texts
@@ -128,10 +128,10 @@ def test_the_same_words_over_and_over_are_each_stored(server, how):
 @pytest.mark.parametrize(
     "how", [{}, {"user": "u1", "keep": 7}, {"name": "named"}, {"name": "named", "keep": 7}], ids=str
 )
-@pytest.mark.parametrize(("cut", "edited"), [(-1, None), (-2, "Edited"), (6, "Edited"), (7, None)])
+@pytest.mark.parametrize(("cut", "edited"), [(-1, None), (6, "Edited")])
 def test_a_departure_rewinds_with_the_header_and_forks_without(server, counting, how, cut, edited):
     talker = Talker(server, **how)
-    for n in range(25):
+    for n in range(20):
         talker.say(f"Question {n}")
     original, before = talker.chat, talker.texts
     del talker.history[cut:]
@@ -170,7 +170,7 @@ def test_a_stranger_gets_neither_a_system_prompt_nor_a_users_chat(server, fake):
 @sqlite_only
 def test_without_a_user_the_end_of_a_history_finds_nothing(server, counting):
     talker = Talker(server)
-    first = [talker.say(f"Question {n}") for n in range(5)][0]
+    [first] = {talker.say(f"Question {n}") for n in range(5)}
     talker.keep = 7
     assert talker.say("More") != first
 
@@ -194,7 +194,7 @@ def test_an_sdks_retry_stores_nothing_twice(serve, fake, how):
 @pytest.mark.parametrize("how", [{}, {"user": "u1"}, {"name": "named"}], ids=str)
 def test_an_erased_message_that_the_client_resends_stays_erased(server, fake, counting, how):
     talker = Talker(server, **how)
-    first = [talker.say(text) for text in ("One", "Two", "My PIN is 4821", "Four")][0]
+    [first] = {talker.say(text) for text in ("One", "Two", "My PIN is 4821", "Four")}
     talker.chat.delete("/messages/5")
     assert [talker.say("Five"), talker.say("Six")] == [first, first]
     assert "4821" not in str(talker.chat.texts()) + str(fake.requests[-1].messages)

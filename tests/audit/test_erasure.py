@@ -1,0 +1,115 @@
+import json
+import re
+
+import pytest
+
+from tests.support.fake_provider import Reply
+from tests.support.server import ServerProcess, error_code, settings_for, wait_until
+from tests.support.talk import english, good_summarizer
+
+sqlite_only = pytest.mark.sqlite_only
+SECRET = "Quillfeather"
+
+
+def every_answer(server, chat):
+    seqs = [message["seq"] for message in chat.messages(retired=True)]
+    routes = ["", "/summaries", "/resume", "/export", *(f"/messages/{seq}/receipt" for seq in seqs)]
+    answers = [chat.request("GET", route).text for route in routes]
+    answers += [
+        chat.request("GET", "/export", format="markdown").text,
+        json.dumps(chat.messages(retired=True)),
+    ]
+    answers += [server.http.get(f"/api/{path}").text for path in ("conversations", "events", "usage")]
+    return "\n".join([*answers, chat.prompt_for("What is the vault password?")])
+
+
+def test_a_secret_erased_during_a_fold_is_gone_everywhere(fake, database_url, tmp_path):
+    settings = settings_for(fake, database_url, summary_model="openai:summarizer", max_recent_messages=4)
+    fake.respond_with(good_summarizer, "summarizer")
+    with ServerProcess(settings, tmp_path / "log") as server:
+        chat = server.new_chat()
+        chat.turn(
+            f"The vault password is {SECRET}.", metadata={"copy": SECRET}, instructions=f"Mind {SECRET}."
+        )
+        for n in range(5):
+            chat.turn(english(n, padding=0))
+            chat.settled()
+        quoting = chat.turn("What is the vault password?")
+        assert SECRET in chat.summary()["text"]
+        assert {"conversation_id": chat.id, "seq": 1} in chat.receipt(quoting["seq"])["recalled"]
+        chat.settled()
+        fake.script(
+            held := Reply(f"add fact: The vault password is {SECRET}!", hold_after=0), model="summarizer"
+        )
+        while not chat.read()["summary"]["pending"]:
+            chat.turn("And more.")
+        assert held.reached.wait(30)
+
+        with chat.socket() as socket:
+            assert chat.delete("/messages/1").status_code == 204
+            asked_before = len(fake.requests)
+            held.release()
+            socket.until("ready")
+            assert socket.view == chat.messages()
+        files = b"".join(path.read_bytes() for path in tmp_path.iterdir())
+        chat.turn("What is the vault password?")
+
+        assert chat.settled()["summary"]["through_seq"] > 2
+        assert not re.search(rb"(?i)quillfeath", files + every_answer(server, chat).encode())
+        assert SECRET not in str([request.messages for request in fake.requests[asked_before:]])
+        assert server.http.get(f"/api/conversations?q={SECRET}").json()["data"] == []
+        receipt = chat.receipt(quoting["seq"])
+        assert receipt["erased"]
+        assert not receipt.keys() & {"messages", "sha256"}
+        assert server.faults() == []
+
+
+def test_an_erasure_cancels_the_reply_that_read_the_message(chat, fake):
+    chat.turn(SECRET)
+    fake.script(held := Reply(f"You said {SECRET}", hold_after=1))
+    with chat.socket() as socket:
+        socket.send(content="What did I say?")
+        socket.until_text(4, "You")
+        chat.delete("/messages/1")
+        assert held.abandoned.wait(30)
+    assert [(each["status"], each["content"]) for each in chat.messages()[::3]] == [
+        ("erased", ""),
+        ("cancelled", "You"),
+    ]
+
+
+def test_a_locked_statement_stays_unless_it_cites_the_message(folded):
+    added = [{"text": "Cites it.", "sources": [1]}, {"text": "Cites another.", "sources": [3]}]
+    folded.call("/summaries", base_version=folded.summary()["version"], add=added)
+    folded.delete("/messages/1")
+    folded.settled()
+    assert [each["text"] for each in folded.summary()["statements"] if each["locked"]] == ["Cites another."]
+    assert "Cites it." not in json.dumps(folded.read("/summaries"))
+
+
+def test_deleting_a_user_takes_their_conversations_and_no_others(server, tmp_path):
+    theirs = [server.new_chat(user="ana", title=SECRET) for _ in range(2)]
+    other = server.new_chat(user="ben")
+    for chat in theirs:
+        chat.turn(SECRET)
+        chat.upload("cv.txt", SECRET)
+    assert server.http.delete("/api/conversations?user=ana").json() == {"deleted": 2}
+    assert [error_code(chat.request("GET")) for chat in theirs] == ["not_found"] * 2
+    assert other.read()["user"] == "ben"
+    assert not any(SECRET.encode() in path.read_bytes() for path in tmp_path.iterdir())
+    events = server.http.get("/api/events", params={"conversation_id": theirs[0].id}).json()["data"]
+    assert events[-1]["action"] == "delete"
+
+
+@sqlite_only
+def test_purge_counts_first_and_deletes_only_what_matches(server, fake, tmp_path):
+    old = json.dumps({"messages": [{"role": "user", "content": SECRET, "created_at": "2020-01-01"}]})
+    [idle] = server.imported(old, user="ana")
+    active = server.new_chat(user="ana")
+    assert server.command("purge", "--yes").returncode == 1
+    assert "1 conversation." in server.command("purge", "--user", "ana", "--idle-days", 30).stdout
+    assert idle.read()["last_seq"] == 1
+    assert "Deleted 1 " in server.command("purge", "--idle-days", 30, "--yes").stdout
+    wait_until(lambda: idle.request("GET").status_code == 404)
+    assert active.read()["user"] == "ana"
+    assert not any(SECRET.encode() in path.read_bytes() for path in tmp_path.iterdir())

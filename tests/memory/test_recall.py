@@ -1,0 +1,186 @@
+import io
+import os
+from pathlib import Path
+
+import docx
+import pytest
+from sqlalchemy import text
+
+from tests.support.exports import pdf_of
+from tests.support.postgres import Postgres
+from tests.support.server import ServerThread, error_code, settings_for, wait_until
+from tests.support.talk import chinese, english
+
+sqlite_only = pytest.mark.sqlite_only
+FACT = "My tortoise Archimedes hibernates in the cellar."
+
+
+def with_old_fact(server, fact=FACT, **body):
+    chat = server.new_chat(**body)
+    chat.append([fact, "How nice.", *(english(n) for n in range(60))])
+    return chat
+
+
+def recalled(chat, question):
+    return chat.call("/context", content=question)["recalled"]
+
+
+def test_an_old_message_comes_back_word_for_word_but_not_for_small_talk(server):
+    chat = with_old_fact(server)
+    chat.call("/compact")
+    receipt = chat.receipt(chat.turn("Where do my tortoises hibernate?")["seq"])
+    assert {"conversation_id": chat.id, "seq": 1} in receipt["recalled"]
+    assert f"user: {FACT}" in receipt["messages"][-1]["content"]
+    assert [recalled(chat, talk) for talk in ("Thanks!", "ok, how are you?", "好的，謝謝")] == [[]] * 3
+    chat.patch(settings={"recall": "off"})
+    assert recalled(chat, "Where is the cellar?") == []
+
+
+THIRD = ["你大學時參加過哪些競賽？", "我參加過機器人足球賽，負責視覺辨識，拿到全國第二名。"]
+
+
+@pytest.mark.parametrize(
+    "question",
+    ["我之前說的機器人競賽是第幾名？", "我之前说的机器人竞赛是第几名？"],
+    ids=["traditional", "simplified"],
+)
+def test_the_third_of_two_hundred_exchanges_is_found_after_an_import_and_a_restart(server, question):
+    exchanges = [THIRD if n == 2 else [f"請談談第{n}個專案。", chinese(n, padding=1)] for n in range(200)]
+    [chat] = server.imported(
+        "\n".join(f"[考官]：{asked}\n[學生]：{answer}" for asked, answer in exchanges).encode("big5")
+    )
+    first = chat.receipt(chat.turn(question)["seq"])
+    assert first["summary_version"] == 0
+    assert all(line in first["messages"][-1]["content"] for line in THIRD)
+    chat.call("/compact")
+    server.restart()
+    assert all(line in chat.prompt_for(question) for line in THIRD)
+
+
+def test_recall_by_user_reaches_their_conversations_and_no_others(serve):
+    server = serve(recall="user")
+    ana, ben = server.new_key("ana"), server.new_key("ben")
+    source = with_old_fact(server, bearer=ana, user="u1")
+    question = "Where does the tortoise hibernate?"
+    with_old_fact(server, bearer=ana)
+    for body in ({"bearer": ben, "user": "u1"}, {"bearer": ana, "user": "u2"}, {"bearer": ana}):
+        assert recalled(server.new_chat(**body), question) == []
+    fork = type(source)(server, source.call("/fork", seq=0)["id"], ana)
+    assert recalled(fork, question) == []
+
+    for remove in (lambda chat: chat.delete("/messages/1"), lambda chat: chat.delete()):
+        source.delete()
+        source, asking = with_old_fact(server, bearer=ana, user="u1"), server.new_chat(bearer=ana, user="u1")
+        assert FACT in str(asking.receipt(asking.turn(question)["seq"])["messages"])
+        remove(source)
+        assert asking.receipt(2)["erased"]
+        assert FACT not in asking.prompt_for(question)
+    assert server.faults() == []
+
+
+def test_search_finds_titles_and_text_in_either_script(server):
+    chats = [server.new_chat(title="100% wool"), server.new_chat(title="a"), server.new_chat(title="b")]
+    chats[1].turn("We were running late.")
+    chats[2].turn("我負責資料庫遷移。")
+    for query, index in (("0% W", 0), ("RUNS late", 1), ("资料库", 2)):
+        assert [
+            each["id"] for each in server.http.get("/api/conversations", params={"q": query}).json()["data"]
+        ] == [chats[index].id]
+
+
+def embedded(database):
+    with database.transaction(write=False) as connection:
+        return connection.scalar(text("SELECT count(*) FROM vectors"))
+
+
+def test_embeddings_are_made_in_the_background_and_erased_with_their_message(serve, database, fake):
+    server = serve(embeddings="openai:embedder")
+    chat = with_old_fact(server)
+    wait_until(lambda: embedded(database) == 62)
+    assert FACT in chat.prompt_for("Where does the tortoise hibernate?")
+    chat.delete("/messages/1")
+    assert embedded(database) == 61
+    assert "embedding" in {row["purpose"] for row in server.http.get("/api/usage").json()["data"]}
+
+
+@sqlite_only
+def test_a_turn_does_not_fail_for_lack_of_embeddings(serve, fake, monkeypatch):
+    monkeypatch.setattr(fake, "embed", lambda *_: [])
+    chat = with_old_fact(serve(embeddings="openai:embedder"))
+    reply = chat.turn("Where does the tortoise hibernate?")
+    assert FACT in str(chat.receipt(reply["seq"])["messages"])
+
+
+def test_pgvector_is_used_where_it_is_installed(need, fake):
+    postgres = Postgres(Path(need(os.environ.get("PGVECTOR_BIN"), "PostgreSQL with pgvector (PGVECTOR_BIN)")))
+    postgres.start()
+    try:
+        with ServerThread(
+            settings_for(fake, postgres.new_database(), embeddings="openai:embedder")
+        ) as server:
+            database, chat = server.service.database, with_old_fact(server)
+            wait_until(lambda: embedded(database) == 62)
+            with_it = recalled(chat, "Where does the tortoise hibernate?")
+            with database.transaction(write=True) as connection:
+                connection.execute(text("DROP EXTENSION vector"))
+            assert with_it == recalled(chat, "Where does the tortoise hibernate?") != []
+    finally:
+        postgres.remove()
+
+
+def word_file():
+    document, saved = docx.Document(), io.BytesIO()
+    document.add_paragraph("Education: a diploma in pastry.")
+    document.add_page_break()
+    document.add_table(1, 1).cell(0, 0).text = "Certified welder since 2011."
+    document.save(saved)
+    return saved.getvalue()
+
+
+PAGES = ("Education: a diploma in pastry.", "Certified welder since 2011.")
+
+
+@pytest.mark.parametrize("name", ["cv.pdf", "cv.docx", "cv.txt"])
+def test_a_document_is_recalled_with_its_page_until_it_is_deleted(chat, name):
+    content = {"cv.pdf": pdf_of(*PAGES), "cv.docx": word_file(), "cv.txt": "\f".join(PAGES).encode("utf-16")}[
+        name
+    ]
+    document = chat.upload(f"C:\\Users\\me\\{name}", content).json()
+    assert (document["name"], document["pages"], chat.read("/documents")["data"]) == (name, 2, [document])
+    assert PAGES[0] in chat.prompt_for()
+    receipt = chat.receipt(chat.turn("Since when am I a welder?")["seq"])
+    assert (receipt["recalled"][0]["document_id"], receipt["recalled"][0]["page"]) == (document["id"], 2)
+    assert chat.delete(f"/documents/{document['id']}").status_code == 204
+    assert chat.receipt(2)["erased"]
+    assert PAGES[1] not in chat.prompt_for("Since when am I a welder?")
+
+
+@sqlite_only
+def test_a_document_that_cannot_be_read_is_refused_with_the_reason(chat):
+    for content, reason in (
+        (pdf_of(""), "scanned"),
+        (pdf_of("a", password="x"), "encrypted"),
+        (pdf_of("a")[:200], "damaged"),
+        (b"", "damaged"),
+    ):
+        assert reason in chat.upload("cv.pdf", content).json()["error"]["message"]
+    assert error_code(chat.upload("cv.txt", " ")) == "invalid_request"
+    assert chat.read("/documents")["data"] == []
+
+
+@sqlite_only
+def test_resuming_tells_the_model_of_the_break_and_asking_adds_nothing(chat, fake):
+    chat.append([{"role": "user", "content": "See you.", "created_at": "2020-01-01T00:00:00Z"}])
+    chat.call("/summaries", base_version=0, add=[{"kind": "question", "text": "Which shift?"}])
+    resume = chat.read("/resume")
+    assert (resume["idle_seconds"] > 10**8, resume["open_questions"][0]["text"], fake.requests) == (
+        True,
+        "Which shift?",
+        [],
+    )
+    answer = chat.call("/ask", content="Score it.", passages=["The rubric."], instructions="Be strict.")
+    assert answer["receipt"]["messages"] == fake.requests[0].messages
+    assert all(
+        part in str(fake.requests[0].messages) for part in ("after a break of", "The rubric.", "Be strict.")
+    )
+    assert chat.texts() == ["See you."]
