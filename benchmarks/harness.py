@@ -7,12 +7,14 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, contextmanager
+import time
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from itertools import accumulate
 from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
+from websockets.asyncio.client import connect
 
 from tests.support.postgres import Postgres, find_programs
 from tests.support.server import ServerProcess, settings_for
@@ -94,6 +96,31 @@ def server_process(provider, database_url, **settings):
         ServerProcess(settings_for(provider, database_url, **settings), Path(folder, "log")) as server,
     ):
         yield server
+
+
+async def take_turn(socket, content):
+    """Sends one message and reads its reply to the end. Returns the seconds to the first text."""
+    started, first = time.perf_counter(), None
+    await socket.send(json.dumps({"type": "send", "content": content}))
+    while True:
+        frame = json.loads(await socket.recv())
+        assert frame["type"] != "error", frame
+        message = frame.get("message", {})
+        is_reply = message.get("role") == "assistant"
+        if first is None and (frame["type"] == "delta" or (is_reply and message["content"])):
+            first = time.perf_counter() - started
+        if is_reply and message["status"] not in ("queued", "streaming"):
+            assert message["status"] == "complete", message
+            return first
+
+
+@asynccontextmanager
+async def open_socket(server, conversation_id):
+    url = f"ws://127.0.0.1:{server.port}/api/conversations/{conversation_id}/ws"
+    async with connect(url, proxy=None, open_timeout=120, ping_interval=None) as socket:
+        while json.loads(await socket.recv())["type"] != "ready":
+            pass
+        yield socket
 
 
 def cpu_seconds(process):

@@ -24,7 +24,9 @@ def every_answer(server, chat):
 
 
 def test_a_secret_erased_during_a_fold_is_gone_everywhere(fake, database_url, tmp_path):
-    settings = settings_for(fake, database_url, summary_model="openai:summarizer", max_recent_messages=4)
+    settings = settings_for(
+        fake, database_url, summary_model="openai:summarizer", max_recent_messages=4, summary_wait_seconds=0
+    )
     fake.respond_with(good_summarizer, "summarizer")
     with ServerProcess(settings, tmp_path / "log") as server:
         chat = server.new_chat()

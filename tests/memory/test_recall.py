@@ -49,9 +49,10 @@ def test_the_third_of_two_hundred_exchanges_is_found_after_an_import_and_a_resta
     [chat] = server.imported(
         "\n".join(f"[考官]：{asked}\n[學生]：{answer}" for asked, answer in exchanges).encode("big5")
     )
-    first = chat.receipt(chat.turn(question)["seq"])
-    assert first["summary_version"] == 0
-    assert all(line in first["messages"][-1]["content"] for line in THIRD)
+    unfolded = chat.call("/context", content=question)
+    assert unfolded["summary_version"] == 0
+    for receipt in (unfolded, chat.receipt(chat.turn(question)["seq"])):
+        assert all(line in receipt["messages"][-1]["content"] for line in THIRD)
     chat.call("/compact")
     server.restart()
     assert all(line in chat.prompt_for(question) for line in THIRD)

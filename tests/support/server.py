@@ -280,11 +280,17 @@ class ServerProcess(_Server):
         self.log_path = log_path
         self._popen_options = popen_options
 
+    def command_line(self):
+        return [sys.executable, "-m", "threadkeep", "serve", "--port", str(self.port)]
+
     def start(self):
-        command = [sys.executable, "-m", "threadkeep", "serve", "--port", str(self.port)]
         with self.log_path.open("ab") as log:
             self.process = subprocess.Popen(
-                command, env=environment_for(self.settings), stdout=log, stderr=log, **self._popen_options
+                self.command_line(),
+                env=environment_for(self.settings),
+                stdout=log,
+                stderr=log,
+                **self._popen_options,
             )
         wait_until(self._is_up, "the server to start")
 

@@ -46,7 +46,8 @@ ENGLISH = [
     ),
     (
         "Remind me who does the deliveries, and what I must sort out before I sign.",
-        "Tiago drives, except on Sundays. Before Friday:\n\n1. Ask the city hall about the **second licence**.\n"
+        "Tiago drives, except on Sundays. Before Friday:\n\n"
+        "1. Ask the city hall about the **second licence**.\n"
         "2. Find a Sunday driver, or stay closed that day.\n3. Get the break clause in writing.",
     ),
 ]
@@ -75,7 +76,8 @@ CHINESE = [
     ("那我會檢查樣本數夠不夠，再考慮海溫等其他因素。", "思路很清楚。最後，你有什麼想補充的嗎？"),
     (
         "可以提醒我還有哪個問題沒回答嗎？",
-        "你還沒說明**誤差怎麼估計**。可以從兩點開始：\n\n1. 抽查的 50 筆裡有幾筆不一致\n2. 這個比例的信賴區間",
+        "你還沒說明**誤差怎麼估計**。可以從兩點開始：\n\n"
+        "1. 抽查的 50 筆裡有幾筆不一致\n2. 這個比例的信賴區間",
     ),
 ]
 CHINESE_NOTES = [

@@ -338,7 +338,7 @@ def _document_quotation(
         documents.c.conversation_id == conversation_id,
         documents.c.id == source.document_id,
         passages.c.conversation_id == conversation_id,
-        passages.c.document_id == source.document_id,
+        passages.c.document_id == documents.c.id,
         passages.c.position == source.position,
     )
     row = connection.execute(query).first()

@@ -1,0 +1,137 @@
+"""threadkeep beside its peers and a bare relay: the same text, budget, socket client and fake provider."""
+
+import asyncio
+import sqlite3
+import statistics
+import sys
+import tempfile
+from collections import defaultdict
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from benchmarks import harness
+from benchmarks.peers.chart import draw
+from benchmarks.peers.servers import BACKENDS
+from benchmarks.provider import PlayingProvider
+from tests.support.server import ServerProcess, settings_for
+
+WINDOW, RESERVE = 4500, 500
+BUDGET = WINDOW - RESERVE
+WARM_UP_TURNS = 50
+SLOW_SUMMARIZER_SECONDS, PAUSE_SECONDS = 2, 0.5
+OURS, NO_RECALL = "threadkeep", "threadkeep, recall off"
+SYSTEMS = ("floor", OURS, NO_RECALL, *list(BACKENDS)[1:])
+
+
+class PeerProcess(ServerProcess):
+    def command_line(self):
+        flags = [f"--{name}={value}" for name, value in self.settings.items() if name != "backend"]
+        return [
+            sys.executable,
+            "-m",
+            "benchmarks.peers.servers",
+            self.settings["backend"],
+            f"--port={self.port}",
+            *flags,
+        ]
+
+
+@contextmanager
+def serving(system, provider, folder):
+    """Yields the server and a conversation's id."""
+    if system in BACKENDS:
+        settings = {
+            "backend": system,
+            "database": folder / "db",
+            "provider": provider.base_url,
+            "budget": BUDGET,
+        }
+        with PeerProcess(settings, folder / "log") as server:
+            yield server, "one"
+        return
+    sizes = {
+        "context_window": WINDOW,
+        "output_reserve": RESERVE,
+        "recall": "off" if system == NO_RECALL else None,
+    }
+    settings = settings_for(
+        provider, f"sqlite:///{folder / 'db'}", summary_model="openai:summarizer", **sizes
+    )
+    with ServerProcess(settings, folder / "log") as server:
+        yield server, server.new_chat().id
+
+
+async def converse(server, conversation_id, provider, texts, pause):
+    """Returns the CPU seconds and the waits of the turns after the warm-up."""
+    waits = []
+    async with harness.open_socket(server, conversation_id) as socket:
+        for turn, (asked, provider.next_reply) in enumerate(zip(texts[::2], texts[1::2], strict=True)):
+            if turn == WARM_UP_TURNS:
+                waits, cpu_before = [], harness.cpu_seconds(server.process)
+            waits.append(await harness.take_turn(socket, asked))
+            await asyncio.sleep(pause if turn >= WARM_UP_TURNS else 0)
+    return harness.cpu_seconds(server.process) - cpu_before, waits
+
+
+def run(system, texts, turns, *, is_paced=False):
+    texts = texts[: 2 * (WARM_UP_TURNS + turns)]
+    with (
+        tempfile.TemporaryDirectory() as name,
+        PlayingProvider(BUDGET, SLOW_SUMMARIZER_SECONDS * is_paced) as provider,
+    ):
+        with serving(system, provider, Path(name)) as (server, conversation_id):
+            cpu, waits = asyncio.run(
+                converse(server, conversation_id, provider, texts, PAUSE_SECONDS * is_paced)
+            )
+        with closing(sqlite3.connect(Path(name, "db"))) as database:
+            [(size,)] = database.execute(
+                "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+            )
+    return {
+        "cpu": 1000 * cpu / len(waits),
+        "median": 1000 * statistics.median(waits),
+        "p99": 1000 * statistics.quantiles(waits, n=100, method="inclusive")[-1],
+        "bytes": size / len("".join(texts).encode()),
+        "over": provider.tally["over"],
+    }
+
+
+def main():
+    parser = harness.arguments(__doc__, data=True)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--turns", type=int, default=500, help="measured in each round")
+    parser.add_argument("--paced-turns", type=int, default=120, help="with the slow summariser; 0 skips that")
+    parser.add_argument("--only", nargs="+", choices=SYSTEMS, default=SYSTEMS)
+    parser.add_argument("--chart", type=Path, default=Path("benchmark.svg"))
+    options = parser.parse_args()
+    name, english = harness.chat_texts(options.data)
+    chinese_name, chinese = harness.chat_texts(options.data, chinese=True)
+    print(f"Text: {name}. Chinese: {chinese_name}. Budget: {BUDGET} tokens.", flush=True)
+
+    figures = {system: defaultdict(list) for system in options.only}
+    # Round by round, so that a slow spell of the machine falls on all alike.
+    for round_ in range(options.rounds):
+        for system, own in figures.items():
+            print(f"Round {round_ + 1}: {system}", file=sys.stderr)
+            busy = run(system, english, options.turns)
+            for figure in ("cpu", "bytes", "over"):
+                own[figure].append(busy[figure])
+            if options.paced_turns and system in (OURS, "LangChain", "floor"):
+                paced = run(system, english, options.paced_turns, is_paced=True)
+                own["median"].append(paced["median"])
+                own["p99"].append(paced["p99"])
+    print(
+        "| | CPU ms a turn | First token ms, median | First token ms, p99 | Bytes per byte | Over budget, English | Chinese |"
+    )
+    print("|---" * 7 + "|")
+    for system, own in figures.items():
+        timed = [harness.spread(own[figure]) if own[figure] else "" for figure in ("cpu", "median", "p99")]
+        over = f"{max(own['over'])} of {WARM_UP_TURNS + options.turns} | {run(system, chinese, 85)['over']} of 135"
+        print(
+            f"| {system} | {' | '.join(timed)} | {statistics.median(own['bytes']):.1f} | {over} |", flush=True
+        )
+    draw(figures, OURS, options.chart)
+    print(f"The chart is in {options.chart}.")
+
+
+main()
