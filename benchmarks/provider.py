@@ -34,7 +34,7 @@ class PlayingProvider(FakeProvider):
             self.tally.update(summarizer_calls=1, summarizer_tokens=request.tokens)
             return
         prompt = "".join(each["role"] + each["content"] for each in request.messages)
-        repeated = len(os.path.commonprefix([prompt, self._last_prompt]))
+        repeated = len(os.path.commonprefix([prompt, self._last_prompt]))  # noqa: RUF071  (not paths)
         self.tally.update(prompts=1, over=request.tokens > self.budget, sent=len(prompt), repeated=repeated)
         self._last_prompt = prompt
 

@@ -17,7 +17,7 @@ from tests.support.server import ServerProcess, settings_for
 
 WINDOW, RESERVE = 4500, 500
 BUDGET = WINDOW - RESERVE
-WARM_UP_TURNS = 50
+WARM_UP_TURNS, CHINESE_TURNS = 50, 135
 SLOW_SUMMARIZER_SECONDS, PAUSE_SECONDS = 2, 0.5
 OURS, NO_RECALL = "threadkeep", "threadkeep, recall off"
 SYSTEMS = ("floor", OURS, NO_RECALL, *list(BACKENDS)[1:])
@@ -121,12 +121,14 @@ def main():
                 own["median"].append(paced["median"])
                 own["p99"].append(paced["p99"])
     print(
-        "| | CPU ms a turn | First token ms, median | First token ms, p99 | Bytes per byte | Over budget, English | Chinese |"
+        "| | CPU ms a turn | First token ms, median | First token ms, p99 | Bytes per byte "
+        "| Over budget, English | Over budget, Chinese |"
     )
     print("|---" * 7 + "|")
     for system, own in figures.items():
         timed = [harness.spread(own[figure]) if own[figure] else "" for figure in ("cpu", "median", "p99")]
-        over = f"{max(own['over'])} of {WARM_UP_TURNS + options.turns} | {run(system, chinese, 85)['over']} of 135"
+        in_chinese = run(system, chinese, CHINESE_TURNS - WARM_UP_TURNS)["over"]
+        over = f"{max(own['over'])} of {WARM_UP_TURNS + options.turns} | {in_chinese} of {CHINESE_TURNS}"
         print(
             f"| {system} | {' | '.join(timed)} | {statistics.median(own['bytes']):.1f} | {over} |", flush=True
         )
