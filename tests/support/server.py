@@ -189,7 +189,7 @@ def succeeded(response):
     return response.json() if response.content else None
 
 
-class _Server:
+class Server:
     def __init__(self, settings, port=None):
         self.settings = settings
         self.port = port or free_port()
@@ -246,7 +246,7 @@ class _Server:
         return run_command(self.settings, *arguments, **options)
 
 
-class ServerThread(_Server):
+class ServerThread(Server):
     """Starts in a few milliseconds. `service` reaches its database."""
 
     def start(self):
@@ -272,7 +272,7 @@ class ServerThread(_Server):
         self._thread.join()
 
 
-class ServerProcess(_Server):
+class ServerProcess(Server):
     """`threadkeep serve` itself, which can be killed. Its output is added to `log_path`."""
 
     def __init__(self, settings, log_path, port=None, **popen_options):

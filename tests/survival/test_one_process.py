@@ -1,0 +1,73 @@
+import resource
+import signal
+
+import pytest
+
+from tests.support.crowd import crash_run
+from tests.support.fake_provider import Reply
+from tests.support.server import ServerProcess, error_code, settings_for, wait_until
+from tests.support.talk import english
+
+pytestmark = pytest.mark.sqlite_only
+
+
+@pytest.fixture
+def process(fake, database_url, tmp_path):
+    with ServerProcess(settings_for(fake, database_url, lease_seconds=2), tmp_path / "log") as server:
+        yield server
+
+
+def saved_text(chat, seq):
+    return chat.messages()[seq - 1]["content"]
+
+
+def test_after_a_kill_text_is_kept_and_a_reply_with_none_runs_again(process, fake):
+    speaking, silent = process.new_chat(), process.new_chat()
+    fake.script(Reply("One two three four", hold_after=3), unanswered := Reply(hold_after=0))
+    with speaking.socket() as first, silent.socket() as second:
+        first.send(content="Count.")
+        first.send(content="Queued behind it.")
+        wait_until(lambda: len(speaking.messages()) == 4 and saved_text(speaking, 2) == "One two three")
+        second.send(content="Think.")
+        assert unanswered.reached.wait(30)
+        process.kill()
+    process.start()
+    assert speaking.turn("Go on.")["status"] == "complete"
+    replies = [(each["status"], each["content"]) for each in speaking.messages()[1::2]]
+    assert replies == [("interrupted", "One two three"), ("complete", "Noted."), ("complete", "Noted.")]
+    wait_until(lambda: saved_text(silent, 2) == "Noted.")
+    assert process.faults() == []
+
+
+def test_sigterm_lets_a_running_reply_finish_and_refuses_new_sends(process, fake):
+    chat = process.new_chat()
+    fake.script(held := Reply("One two three", hold_after=1))
+    with chat.socket() as socket:
+        socket.send(content="Count.")
+        socket.until_text(2, "One")
+        process.process.send_signal(signal.SIGTERM)
+        wait_until(lambda: process.http.get("/healthz").status_code == 503)
+        assert error_code(chat.post("/turns", content="More.")) == "unavailable"
+        held.release()
+        assert socket.until_final(2)["status"] == "complete"
+    assert process.process.wait(60) == 0
+
+
+def test_a_full_disk_refuses_the_send_and_harms_nothing(process, tmp_path):
+    chat = process.new_chat()
+    accepted = [english(0)]
+    chat.turn(accepted[0])
+    # Writes past this size fail, as they do on a full disk.
+    size = max(path.stat().st_size for path in tmp_path.iterdir())
+    resource.prlimit(process.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+    assert error_code(chat.post("/turns", content="Refused.", key="k")) == "unavailable"
+    assert chat.texts() == [*accepted, "Noted."]
+    resource.prlimit(process.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    assert chat.turn("Refused.", key="k")["status"] == "complete"
+    assert process.faults() == []
+
+
+def test_a_short_crash_run(process, fake):
+    fake.respond_with(lambda _: Reply("word " * 30, delay=0.03))
+    statuses = crash_run(process, kills=4, clients=20)
+    assert statuses["complete"] >= 20
