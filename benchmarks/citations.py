@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 from benchmarks.harness import arguments, data_sets, empty_database
 from tests.support.fake_provider import FakeProvider, Reply
 from tests.support.server import ServerThread, settings_for
+from threadkeep.logs import configure_logs
 
 FOLD_MESSAGES = 40
 STRANGERS = ["Priya", "Marcus", "Helen", "Tomasz", "Grace", "Oliver", "Mark", "Denver", "Lisbon", "Kenji"]
@@ -172,13 +173,12 @@ def share(part, whole):
 
 
 def main():
+    configure_logs("error")
     data = arguments(__doc__, data=True).parse_args().data
     conversations = data_sets(data, "locomo-*") if data else {"generated text": generated_conversation(0)}
     print("Data:", ", ".join(conversations))
     with FakeProvider(window=32_000, record=False) as fake, empty_database() as url:
-        settings = settings_for(
-            fake, url, summary_model=None, context_window=32_000, max_recent_messages=2, log_level="error"
-        )
+        settings = settings_for(fake, url, summary_model=None, context_window=32_000, max_recent_messages=2)
         with ServerThread(settings) as server:
 
             def total(way=None):

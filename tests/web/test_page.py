@@ -181,6 +181,7 @@ def test_an_interview_starts_from_a_template_and_is_then_renamed_found_exported_
     act("Rename")
     page.get_by_label("Title").fill("Round two")
     page.keyboard.press("Enter")
+    expect(page.locator("dialog")).to_have_count(0)
     for query, found in (("zebra", 0), ("round", 1)):
         page.get_by_role("searchbox").fill(query)
         expect(page.locator(".rows a")).to_have_count(found)
@@ -246,7 +247,7 @@ def test_axe_finds_nothing_serious_in_any_view(server, browser, scheme, locale, 
     check(".gate")
     page.locator("[name=key]").fill(key)
     page.keyboard.press("Enter")
-    page.locator(".chip").last.click()
+    page.locator(".chip").nth(2).click()
     check(".variables")
     visit(page, chat)
     check(".seam")

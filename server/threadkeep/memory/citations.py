@@ -63,11 +63,28 @@ class SourceIndex:
     def __init__(self, sources: Iterable[Source]) -> None:
         self.sources = list(sources)
         self.speakers = {key for source in self.sources for key in source.speaker}
+        self._names = {
+            name for source in self.sources for *_, said in source.sentences for name in said.names
+        }
         self._introductions = [source for source in self.sources if source.introduces]
         self._holders: dict[str, list[int]] = defaultdict(list)
         for position, source in enumerate(self.sources):
             for key in source.keys:
                 self._holders[key].append(position)
+
+    def read_claim(self, text: str) -> Wording:
+        """A capital does not show whether a first word is a name, but the conversation can."""
+        claim = read_wording(text)
+        if opener := claim.opener:
+            is_known = not opener.as_name.isdisjoint(self.speakers) or (
+                opener.acts and opener.as_name in self._names
+            )
+            is_stranger = opener.acts and self.speakers and self._holders.keys().isdisjoint(opener.as_word)
+            if is_known or is_stranger:
+                claim.substance.pop(opener.as_word, None)
+                claim.names.append(opener.as_name)
+                claim.subject = opener.as_name
+        return claim
 
     def find(self, claim: Wording, hints: Collection[int] = ()) -> list[Source]:
         """The best sources for a statement, best first. A hint only favours a source that matches anyway."""
@@ -90,13 +107,13 @@ class SourceIndex:
                 gain = sum(weight for keys, weight in lacking.items() if not keys.isdisjoint(source.keys))
                 gain = gain / sum(weights.values()) + 0.3 * closeness**2 + 0.1 * (source.number in hints)
                 if claim.subject and not claim.subject.isdisjoint(source.speaker):
-                    gain += 0.08
+                    gain += 0.12
                 # A name or number that merely occurs in some other message proves nothing.
                 if any(not keys.isdisjoint(source.keys) for keys in details):
                     if not _shares_context(claim, source):
                         continue
                     gain += 0.3
-                if gain > max(best_gain, 0.24):
+                if gain > max(best_gain, 0.18):
                     best, best_gain = source, gain
             if best is None:
                 break
@@ -152,7 +169,8 @@ def check_statement(text: str, sources: Sequence[HistoryMessage]) -> bool:
 
     A message's `name` and date count as its text. This compares words, not meaning.
     """
-    return is_supported(read_wording(text), [Source.of_message(message) for message in sources])
+    index = SourceIndex(map(Source.of_message, sources))
+    return is_supported(index.read_claim(text), index.sources)
 
 
 def is_supported(claim: Wording, sources: Sequence[Source]) -> bool:
@@ -186,12 +204,20 @@ def _is_about_its_subject(claim: Wording, sources: Sequence[Source]) -> bool:
     subject = claim.subject
     if subject is None or not all(source.speaker for source in sources):
         return True
+    names_another = len(set(claim.names)) > 1
     own: set[str] = set()
+    others: set[str] = set()
     for source in sources:
-        if not subject.isdisjoint(source.speaker) or any(
-            subject in said.names for *_, said in source.sentences
-        ):
-            own |= source.keys
-        elif not subject.isdisjoint(source.keys):
-            own.update(*(said.keys for *_, said in source.sentences if not said.first_person))
-    return claim.words_in(own) >= 0.8 * max(claim.words_in(source.keys) for source in sources)
+        is_speaking = not subject.isdisjoint(source.speaker)
+        is_named = any(subject in said.names and not said.second_person for *_, said in source.sentences)
+        for *_, said in source.sentences:
+            is_of_listener = said.second_person and not said.first_person
+            if is_speaking:
+                (own if names_another or not is_of_listener else others).update(said.keys)
+            elif (
+                is_named or subject in said.names or (is_of_listener and not subject.isdisjoint(source.keys))
+            ):
+                own.update(said.keys)
+            elif not is_of_listener:
+                others.update(said.keys)
+    return claim.words_in(own) >= claim.words_in(others)

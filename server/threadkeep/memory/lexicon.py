@@ -16,7 +16,7 @@ FUNCTION_WORDS = word_set("""
     cannot could couldn d did didn do does doesn doing don done down during each either else especially etc
     even ever every everyone everything few for from get gets getting gonna got had hadn has hasn have haven
     having he her here hers herself him himself his how however i if in including into is isn it its itself
-    just ll lot lots m many may me might mine more most much must my myself neither never no nor not nothing
+    just ll lot lots m many may me might meanwhile mine more most much must my myself neither never no nor not nothing
     now of off often on once one only onto or other others our ours ourselves out over own quite rather re
     really s same shall she should shouldn since so some someone something still such t than that the their
     theirs them themselves then there these they thing things this those though through to too toward
@@ -49,6 +49,7 @@ SMALL_TALK = word_set("""
 """)
 
 FIRST_PERSON = word_set("i my me mine we our eu meu minha meus minhas estou sou tenho yo mi je mon ich mein")
+SECOND_PERSON = word_set("you your yours yourself ya voce tu vous du dein")
 
 IRREGULAR_FORMS = dict(
     pair.split(":")

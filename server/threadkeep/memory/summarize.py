@@ -94,7 +94,7 @@ def _apply(answer: str, messages: Sequence[HistoryMessage], revision: Revision) 
             answered = True
             continue
         parents = revision.named_by(line) if line.action == "replace" else []
-        claim = read_wording(line.text)
+        claim = index.read_claim(line.text)
         statement = revision.same_as(line.text)
         if statement is None:
             statement = _cited(line, claim, parents, index)

@@ -27,6 +27,7 @@ _CHINESE_NAME = re.compile(
     rf"|[{lexicon.TRANSLITERATING_CHARACTERS}]{{3,8}}"
     r"|[^的了是在去到于从和住读上这那个家所]{2}(?=大学|医院|银行|集团|公园|县|镇)"
 )
+_VERB_FOLLOWS = re.compile(r"['’]s | (?:had|went|will|[a-z]+(?:[^s\W]s|ed)) ")
 _OPENERS = frozenset('.!?:;。([-–—•*"“')
 _PAUSES = frozenset(",.!?-–—")
 
@@ -43,7 +44,9 @@ class Wording:
     """Names that are only called out, as in "Thanks, Ana!"."""
     subject: Keys | None = None
     """The name that the text opens with."""
+    opener: "Opener | None" = None
     first_person: bool = False
+    second_person: bool = False
 
     @property
     def details(self) -> list[Keys]:
@@ -52,6 +55,15 @@ class Wording:
     def words_in(self, keys: set[str]) -> float:
         """How many words of this text's substance the keys prove."""
         return sum(size for word, size in self.substance.items() if not word.isdisjoint(keys))
+
+
+class Opener(NamedTuple):
+    """A first word that is an ordinary word, but may be a name too, as "Rose" is."""
+
+    as_name: Keys
+    as_word: Keys
+    acts: bool
+    """A verb follows it."""
 
 
 class _Word(NamedTuple):
@@ -87,6 +99,7 @@ def _add_word(wording: Wording, token: re.Match[str], previous: str) -> None:
     word = _word(spelling)
     wording.keys |= word.loose or word.exact
     wording.first_person |= word.plain in lexicon.FIRST_PERSON
+    wording.second_person |= word.plain in lexicon.SECOND_PERSON
     if word.can_be_name:
         opens = not previous or previous in _OPENERS
         if not opens or not spelling.istitle() or not lexicon.is_ordinary(spelling.lower()):
@@ -99,6 +112,11 @@ def _add_word(wording: Wording, token: re.Match[str], previous: str) -> None:
             if not previous:
                 wording.subject = word.exact
             return
+        if not previous:
+            acts = _VERB_FOLLOWS.match(token.string, token.end()) and not spelling.endswith(
+                ("s", "ed", "ing")
+            )
+            wording.opener = Opener(word.exact, word.loose, bool(acts))
     if word.loose:
         wording.substance[word.loose] = 1
 
@@ -119,6 +137,7 @@ def _add_characters(wording: Wording, run: str, *, opens: bool) -> None:
     """Text without spaces is compared by neighbouring pairs of characters."""
     wording.keys.update(run, _pairs(run))
     wording.first_person |= "我" in run
+    wording.second_person |= "你" in run or "您" in run
     for match in _CHINESE_NAME.finditer(run):
         if name := _chinese_name(match):
             wording.names += [frozenset({pair}) for pair in _pairs(name)]
