@@ -35,8 +35,10 @@ BAKERY = talk("I run a bakery in Porto.", "I want a second shop by June.")
     "answer",
     [
         "add fact: Runs a bakery in Porto. [1]\nadd goal: Wants a second shop by June. [2]",
-        "Sure! Here are the changes:\n\n```\n- **Fact:** Runs a bakery in Porto.\n* Goal: Wants a second shop by June.\n```",
-        "1. ADD FACT: Runs a bakery in Porto. (source: 1)\n2) [goal] Wants a second shop by June.\nLet me know!",
+        "Sure! Here are the changes:\n\n```\n"
+        "- **Fact:** Runs a bakery in Porto.\n* Goal: Wants a second shop by June.\n```",
+        "1. ADD FACT: Runs a bakery in Porto. (source: 1)\n2) [goal] Wants a second shop by June.\n"
+        "Let me know!",
         "<think>Hm.</think>\n### Facts\n• Runs a bakery in Porto.\n### Goals\n• Wants a second shop by June.",
         "新增事實：Runs a bakery in Porto.【1】\r\n新增目標：Wants a second shop by June.【9】",
         "Runs a bakery in Porto.\nruns a bakery in porto\ngoal: Wants a second shop by June.",

@@ -209,7 +209,11 @@ def _is_about_its_subject(claim: Wording, sources: Sequence[Source]) -> bool:
     others: set[str] = set()
     for source in sources:
         is_speaking = not subject.isdisjoint(source.speaker)
-        is_named = any(subject in said.names and not said.second_person for *_, said in source.sentences)
+        # "Lovely, Ana!" names her, but does not make the message about her.
+        is_named = any(
+            subject in said.names and not said.second_person and len(said.substance) > 1
+            for *_, said in source.sentences
+        )
         for *_, said in source.sentences:
             is_of_listener = said.second_person and not said.first_person
             if is_speaking:

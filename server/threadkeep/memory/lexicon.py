@@ -16,13 +16,13 @@ FUNCTION_WORDS = word_set("""
     cannot could couldn d did didn do does doesn doing don done down during each either else especially etc
     even ever every everyone everything few for from get gets getting gonna got had hadn has hasn have haven
     having he her here hers herself him himself his how however i if in including into is isn it its itself
-    just ll lot lots m many may me might meanwhile mine more most much must my myself neither never no nor not nothing
+    just ll lot lots m many may me might mine more most much must my myself neither never no nor not nothing
     now of off often on once one only onto or other others our ours ourselves out over own quite rather re
     really s same shall she should shouldn since so some someone something still such t than that the their
     theirs them themselves then there these they thing things this those though through to too toward
     towards under until up upon us ve very via wanna was wasn we well were weren what when where whether
     which while who whom whose why will with within without would wouldn yet you your yours yourself
-    mr mrs ms dr
+    meanwhile mr mrs ms dr
     ao aos com como da das de dela dele dos e ela elas ele eles em entre era essa esse esta estao este estou
     eu foi ha isso isto ja mais mas meu meus minha minhas muito na nao nas nos o os ou para pela pelo por
     porque que quando sao se sem ser seu seus sou sua suas tambem tem tenho um uma voce
