@@ -1,6 +1,7 @@
 """`threadkeep serve`."""
 
 import asyncio
+import gc
 import sys
 from contextlib import suppress
 from typing import Annotated
@@ -40,12 +41,15 @@ async def _serve(settings: Settings, host: str, port: int) -> None:
 
     async with open_server(settings, host, port) as server:
         err.print(f"threadkeep is serving {settings.model} at {server.url}")
+        # What start-up made lasts as long as the process, so the collector need not walk it again.
+        gc.freeze()
         await server.run_until_stopped()
 
 
 def _tune_process() -> None:
     # A store thread needs the interpreter back after every row, and by default waits 5 ms for a busy thread.
     sys.setswitchinterval(0.001)
+    gc.set_threshold(10_000)
     # Each socket is a file, and the usual soft limit is about a thousand.
     with suppress(ImportError, ValueError):
         import resource

@@ -5,10 +5,12 @@ never change: to reword anything here, add a layout with the next number and kee
 """
 
 import hashlib
-import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+
+from pydantic_core import to_json
 
 from threadkeep.context.history import HistoryMessage, Quotation
 from threadkeep.objects import Kind, PromptMessage, RecalledDocument, RecalledMessage, Role, Statement
@@ -72,8 +74,9 @@ def render(parts: PromptParts) -> list[PromptMessage]:
 
 
 def prompt_sha256(messages: Sequence[PromptMessage]) -> str:
-    canonical = json.dumps(messages, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-    return hashlib.sha256(canonical.encode()).hexdigest()
+    """Of the JSON with sorted keys, no spaces and no ASCII escaping."""
+    canonical = to_json([{"content": message["content"], "role": message["role"]} for message in messages])
+    return hashlib.sha256(canonical).hexdigest()
 
 
 def standing_text(system: str | None, pinned: Iterable[HistoryMessage]) -> str:
@@ -84,15 +87,24 @@ def standing_text(system: str | None, pinned: Iterable[HistoryMessage]) -> str:
 
 def summary_text(statements: Sequence[Statement]) -> str:
     """The statements under a heading for each kind, in the order given."""
-    lines = []
-    for kind, heading in _HEADINGS.items():
-        if items := [f"- {statement.text}" for statement in statements if statement.kind == kind]:
-            lines += [heading, *items]
-    return "\n".join(lines)
+    return _listed([(statement.kind, statement.text) for statement in statements])
 
 
 def summary_block(statements: Sequence[Statement]) -> str:
-    return _quoted("summary", _SUMMARY_INTRO, summary_text(statements))
+    return _summary_block(tuple([(statement.kind, statement.text) for statement in statements]))
+
+
+@lru_cache(maxsize=256)
+def _summary_block(lines: tuple[tuple[Kind, str], ...]) -> str:
+    return _quoted("summary", _SUMMARY_INTRO, _listed(lines))
+
+
+def _listed(lines: Sequence[tuple[Kind, str]]) -> str:
+    listed = []
+    for wanted, heading in _HEADINGS.items():
+        if items := [f"- {text}" for kind, text in lines if kind == wanted]:
+            listed += [heading, *items]
+    return "\n".join(listed)
 
 
 def quotations_block(quotations: Sequence[Quotation]) -> str:

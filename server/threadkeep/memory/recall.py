@@ -1,6 +1,7 @@
 """Brings back the old messages and document passages that the current message needs, word for word."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from threadkeep.context.history import Quotation
 from threadkeep.memory.embeddings import Embed, Embeddings, RecordCalls
@@ -16,6 +17,9 @@ from threadkeep.store import search
 from threadkeep.store.database import Database
 
 __all__ = ["Recall", "RecallQuery", "catch_up"]
+
+# A message that asks nothing gets only its best matches, which saves the provider's tokens on most turns.
+_TOKENS_FOR_A_REMARK = 500
 
 
 class Recall:
@@ -39,6 +43,8 @@ class Recall:
         question = read_question(query.text, query.recent)
         if question is None:
             return []
+        if not question.asks:
+            query = replace(query, max_tokens=min(query.max_tokens, _TOKENS_FOR_A_REMARK))
         meaning = None
         if self._embeddings:
             meaning = await self._embeddings.meaning_of(conversation, question.text)

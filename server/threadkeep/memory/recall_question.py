@@ -37,6 +37,12 @@ _SMALL_TALK = _any_of(
     懂 收到 问题 可以 不错 棒 太 真 非常 辛苦 客气 关系 没事 继续 请 下次 回头 见 聊 样 过得 原来 如此 厉害
     帮助 帮忙 高兴 认识 开始 准备 当然 没错 同意""",
 )
+# People often leave the question mark out.
+_REQUEST = re.compile(
+    r"^\W*(?:wh(?:at|en|ere|ich|o|ose|y)|how|did|do|does|is|was|were|list|name|describe|explain|give|score)\b"
+    r"|\b(?:remind me|tell me|remember|recall|summari[sz]e|earlier|last time)\b"
+    r"|什么|哪|谁|几|多少|多久|吗|呢|是否|为何|如何|怎|请|记得|之前|上次|总结|列出"
+)
 _REFERS_BACK = re.compile(r"\b(?:that|it|those|them|there|then|he|she|they|else|more)\b|[那这他她它]|还有")
 
 _MONTHS = "january february march april may june july august september october november december"
@@ -92,8 +98,8 @@ def read_question(text: str, recent: Sequence[HistoryMessage] = ()) -> Question 
     """None for small talk. A follow-up such as "when was that?" borrows the user's message before it."""
     shortened = _ends(text)
     words = plain(shortened)
-    asks = "?" in words
-    if asks and _REFERS_BACK.search(words) and len(words) < 40 and not _GREETING.search(words):
+    asks = "?" in words or bool(_REQUEST.search(words))
+    if "?" in words and _REFERS_BACK.search(words) and len(words) < 40 and not _GREETING.search(words):
         earlier = (m.content for m in reversed(recent) if m.role == "user" and m.content != text)
         if len(telling_terms(_FRAME.sub(" ", words))) <= 1:
             shortened = f"{_ends(next(earlier, ''))} {shortened}"

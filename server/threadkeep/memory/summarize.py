@@ -4,6 +4,7 @@ import asyncio
 import heapq
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
 from threadkeep.context.history import HistoryMessage
 from threadkeep.context.tokens import TokenCounter, load_counter
@@ -35,6 +36,8 @@ __all__ = [
 ]
 
 MAX_MISSED = 30
+# Most statements go through many folds unchanged.
+_standing_wording = lru_cache(maxsize=1024)(read_wording)
 
 
 async def summarize_messages(
@@ -131,7 +134,7 @@ def _cited(line: Line, claim: Wording, parents: Sequence[Statement], index: Sour
 
 def _missed(index: SourceIndex, statements: Sequence[Statement]) -> list[tuple[int, int, int]]:
     """Sentences with a name or number that no statement took up. Of too many, personal ones come first."""
-    wordings = [read_wording(statement.text) for statement in statements]
+    wordings = [_standing_wording(statement.text) for statement in statements]
     holders: dict[str, list[Wording]] = defaultdict(list)
     for wording in wordings:
         for key in wording.keys:

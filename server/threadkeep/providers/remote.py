@@ -7,9 +7,11 @@ from abc import abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 from contextlib import aclosing, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 import httpx
+from pydantic_core import to_json
 
 from threadkeep.errors import ProviderError
 from threadkeep.objects import MAX_MESSAGE_BYTES, PromptMessage, Usage
@@ -189,11 +191,10 @@ class RemoteProvider(Provider):
         if self._url.userinfo:
             login = base64.b64encode(f"{self._url.username}:{self._url.password}".encode()).decode()
             headers["authorization"] = f"Basic {login}"
-        path, _, query = path.partition("?")
-        url = self._url.copy_with(path=self._url.path.rstrip("/") + path)
-        if query:
-            url = url.copy_merge_params(query)
-        return httpx.Request("GET" if body is None else "POST", url, headers=headers, json=body)
+        if body is None:
+            return httpx.Request("GET", _joined(self._url, path), headers=headers)
+        headers["content-type"] = "application/json"
+        return httpx.Request("POST", _joined(self._url, path), headers=headers, content=to_json(body))
 
     def _parse(self, payload: bytes, request: ChatRequest | None) -> Any:
         event = json.loads(payload.decode(errors="replace"))
@@ -232,6 +233,13 @@ class RemoteProvider(Provider):
                 f"The provider's answer is not in the {self._endpoint.provider} format. "
                 f"If this keeps happening, check {self._endpoint.url_setting}."
             ) from None
+
+
+@lru_cache(maxsize=64)
+def _joined(base: httpx.URL, target: str) -> httpx.URL:
+    path, _, query = target.partition("?")
+    url = base.copy_with(path=base.path.rstrip("/") + path)
+    return url.copy_merge_params(query) if query else url
 
 
 def split_system(messages: Sequence[PromptMessage]) -> tuple[str, Sequence[PromptMessage]]:

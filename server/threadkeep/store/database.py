@@ -145,6 +145,8 @@ def _create_engine(url: URL, pool_size: int, stall_seconds: float) -> Engine:
         create_engine,
         url,
         pool_size=pool_size,
+        # The connection that was used last has the warmest caches.
+        pool_use_lifo=True,
         # Parameters hold message text, which must not reach a log through an exception.
         hide_parameters=True,
         json_serializer=partial(json.dumps, separators=(",", ":"), ensure_ascii=False),

@@ -12,7 +12,7 @@ from threadkeep.context.tokens import MESSAGE_OVERHEAD, TokenCounter
 from threadkeep.objects import OPEN_STATUSES, SeqRange, Statement
 from threadkeep.store.conversations import ConversationRecord, get_conversation
 from threadkeep.store.schema import IS_PINNED, messages, retirements
-from threadkeep.store.summaries import current_statements
+from threadkeep.store.summaries import committed_statements
 
 _FIELDS = (messages.c.role, messages.c.content, messages.c.seq, messages.c.name, messages.c.created_at)
 _IN_CONVERSATION = messages.c.conversation_id == bindparam("conversation")
@@ -71,7 +71,7 @@ def recollect(
         conversation=conversation,
         before_seq=before_seq,
         pinned=[message for message in pinned if message.seq < before_seq],
-        statements=current_statements(connection, conversation),
+        statements=committed_statements(connection, conversation),
         messages=newest[::-1],
         has_older=has_older,
         # A rewind raises the epoch, so at 0 nothing is retired.

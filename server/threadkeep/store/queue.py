@@ -20,6 +20,7 @@ from threadkeep.store.messages import (
     title_columns,
     to_message,
 )
+from threadkeep.store.replies import Claim
 from threadkeep.store.schema import IS_OPEN, messages
 
 MAX_QUEUED_TURNS = 32
@@ -33,6 +34,7 @@ _OPEN_COUNT = select(func.count()).where(_IN_CONVERSATION, IS_OPEN)
 class Accepted:
     turn: Turn
     is_new: bool
+    claim: Claim | None = None
 
 
 def accept_turn(
@@ -43,14 +45,19 @@ def accept_turn(
     tokenizer: str,
     settings: dict[str, Any] | None = None,
     name: str | None = None,
+    lease_seconds: float | None = None,
 ) -> Accepted:
-    """Stores the user's message, of `tokens` tokens, and a queued reply. `settings` are the reply's."""
+    """Stores the user's message, of `tokens` tokens, and a queued reply. `settings` are the reply's.
+
+    With `lease_seconds`, a reply that has none ahead of it is claimed at once, which saves a transaction.
+    """
     conversation = lock_conversation(connection, conversation_id)
     if earlier := find_turn(connection, conversation_id, request):
         return Accepted(earlier, is_new=False)
     check_open(conversation)
     # One of the open replies is running, or is about to.
-    if connection.execute(_OPEN_COUNT, {"conversation": conversation_id}).scalar_one() > MAX_QUEUED_TURNS:
+    ahead = connection.execute(_OPEN_COUNT, {"conversation": conversation_id}).scalar_one()
+    if ahead > MAX_QUEUED_TURNS:
         raise RateLimitedError(
             f"This conversation has {MAX_QUEUED_TURNS} turns waiting. Send again once one has finished."
         )
@@ -71,12 +78,17 @@ def accept_turn(
 
     given = {"instructions": request.instructions, "passages": request.passages, "settings": settings}
     extras = {field: value for field, value in given.items() if value}
-    rows = [new_row(conversation_id, message, tokens, tokenizer) | {"extras": None}] if message else []
-    rows.append(new_row(conversation_id, reply) | {"extras": extras or None})
+    unheld = {"extras": None, "fence": 0, "lease_until": None}
+    rows = [new_row(conversation_id, message, tokens, tokenizer) | unheld] if message else []
+    rows.append(new_row(conversation_id, reply) | unheld | {"extras": extras or None})
+    claim = None
+    if lease_seconds and not ahead:
+        claim = Claim.of(conversation, reply, 1, extras)
+        rows[-1] |= claim.lease.taken_for(lease_seconds)
     connection.execute(INSERT, rows)
     title = title_columns(conversation, [message] if message else [])
     change_conversation(connection, conversation, last_seq=reply.seq, updated_at=now, **title)
-    return Accepted(Turn(message=message, reply=reply), is_new=True)
+    return Accepted(Turn(message=message, reply=reply), is_new=True, claim=claim)
 
 
 def find_turn(connection: Connection, conversation_id: str, request: TurnRequest) -> Turn | None:

@@ -6,8 +6,8 @@ worker that stalled, or whose reply was ended by an erasure or a rewind, can wri
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from sqlalchemy import ColumnElement, Connection, Row, and_, bindparam, func, select
 
@@ -50,6 +50,9 @@ class Lease:
     def parameters(self, **values: Any) -> dict[str, Any]:
         return {"conversation": self.conversation_id, "at": self.seq, "held": self.fence, **values}
 
+    def taken_for(self, seconds: float) -> dict[str, Any]:
+        return {"status": "streaming", "fence": self.fence, "lease_until": time.time() + seconds}
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -58,6 +61,17 @@ class Claim:
     reply: Message
     instructions: str | None
     passages: list[str]
+
+    @classmethod
+    def of(cls, conversation: ConversationRecord, reply: Message, fence: int, extras: dict[str, Any]) -> Self:
+        settings = (conversation.settings or {}) | extras.get("settings", {})
+        return cls(
+            Lease(conversation.id, reply.seq, fence),
+            replace(conversation, settings=settings),
+            reply.model_copy(update={"status": "streaming"}),
+            extras.get("instructions"),
+            extras.get("passages", []),
+        )
 
 
 @dataclass(frozen=True)
@@ -91,15 +105,10 @@ def claim_reply(
                 )
             )
         else:
-            lease = Lease(conversation_id, row.seq, row.fence + 1)
-            taken = {"status": "streaming", "fence": lease.fence, "lease_until": time.time() + lease_seconds}
+            claim = Claim.of(conversation, to_message(row), row.fence + 1, row.extras or {})
+            taken = claim.lease.taken_for(lease_seconds)
             connection.execute(_CHANGE, {"conversation": conversation_id, "at": row.seq, **taken})
-            reply = to_message(row).model_copy(update={"status": "streaming"})
-            extras = row.extras or {}
-            conversation.settings = (conversation.settings or {}) | extras.get("settings", {})
-            return Claim(
-                lease, conversation, reply, extras.get("instructions"), extras.get("passages", [])
-            ), ended
+            return claim, ended
     return None, ended
 
 

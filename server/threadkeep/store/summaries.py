@@ -4,9 +4,10 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import Connection, Row, and_, bindparam, or_, select
+from sqlalchemy import Connection, Engine, Row, and_, bindparam, or_, select
 
 from threadkeep.context.layout import summary_block, summary_text
 from threadkeep.context.tokens import TokenCounter
@@ -86,6 +87,19 @@ def to_statement(row: Row[Any]) -> Statement:
 
 def current_statements(connection: Connection, conversation: ConversationRecord) -> list[Statement]:
     return [to_statement(row) for row in connection.execute(_CURRENT, {"conversation": conversation.id})]
+
+
+def committed_statements(connection: Connection, conversation: ConversationRecord) -> Sequence[Statement]:
+    """`current_statements`, remembered by version. Not for a writer, whose version may yet be undone."""
+    held = _remembered(connection.engine, conversation.number, conversation.summary_version)
+    if conversation.summary_version and not held:
+        held[:] = current_statements(connection, conversation)
+    return held
+
+
+@lru_cache(maxsize=256)
+def _remembered(engine: Engine, conversation_number: int, version: int) -> list[Statement]:
+    return []
 
 
 def statements_in(connection: Connection, conversation_id: str, version: int) -> list[Statement]:

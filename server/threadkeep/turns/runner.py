@@ -1,5 +1,6 @@
 """The one turn runner behind every transport: accepts sends, and works through each conversation's queue."""
 
+import asyncio
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
@@ -9,10 +10,17 @@ from threadkeep import metrics
 from threadkeep.bodies import TurnRequest
 from threadkeep.errors import ContextOverflowError, NotFoundError, UnavailableError
 from threadkeep.frames import MessageFrame, ServerFrame
-from threadkeep.objects import Turn
+from threadkeep.objects import Message, Turn
 from threadkeep.store.history import load_standing
 from threadkeep.store.queue import Accepted, accept_turn, find_turn, survey_queue
-from threadkeep.store.replies import claim_reply, request_cancel, save_progress, still_wanted
+from threadkeep.store.replies import (
+    Claim,
+    claim_reply,
+    release_reply,
+    request_cancel,
+    save_progress,
+    still_wanted,
+)
 from threadkeep.turns.bus import Subscription
 from threadkeep.turns.folder import Folder
 from threadkeep.turns.following import WATCH_SECONDS, Follower, announce_positions
@@ -35,6 +43,7 @@ class TurnRunner:
         self._upkeep = Tasks()
         self._workers = Tasks()
         self._running: dict[str, RunningReply] = {}
+        self._claimed: dict[str, Claim] = {}
         self._has_work: dict[str, bool] = {}
         """The conversations that have a worker here, and whether it should look at the queue again."""
         self.is_stopping = False
@@ -74,10 +83,21 @@ class TurnRunner:
             if earlier := await self._database.read(find_turn, conversation_id, request):
                 return Accepted(earlier, is_new=False)
             raise
-        # Should the caller be cancelled here, the sweep finds the reply and subscribers catch up.
-        accepted = await self._database.write(
-            accept_turn, conversation_id, request, tokens, budget.count.name
+        # The server's own task, so that a caller who leaves cannot strand the claim.
+        return await asyncio.shield(
+            self._workers.spawn(self._accept(conversation_id, request, tokens, budget.count.name))
         )
+
+    async def _accept(
+        self, conversation_id: str, request: TurnRequest, tokens: int, tokenizer: str
+    ) -> Accepted:
+        accepted = await self._database.write(
+            accept_turn, conversation_id, request, tokens, tokenizer, lease_seconds=self._lease_seconds
+        )
+        if accepted.claim and self.is_stopping:
+            await self._database.write(release_reply, accepted.claim.lease)
+        elif accepted.claim:
+            self._claimed[conversation_id] = accepted.claim
         if accepted.is_new:
             self._bus.publish_messages(conversation_id, accepted.turn.message, accepted.turn.reply)
             self.wake(conversation_id)
@@ -130,7 +150,9 @@ class TurnRunner:
     async def _work(self, conversation_id: str) -> None:
         try:
             with suppress(NotFoundError):
-                while self._has_work[conversation_id] and not self.is_stopping:
+                while conversation_id in self._claimed or (
+                    self._has_work[conversation_id] and not self.is_stopping
+                ):
                     self._has_work[conversation_id] = False
                     if await self._run_next(conversation_id):
                         self._has_work[conversation_id] = True
@@ -138,7 +160,9 @@ class TurnRunner:
             del self._has_work[conversation_id]
 
     async def _run_next(self, conversation_id: str) -> bool:
-        claim, ended = await self._database.write(claim_reply, conversation_id, self._lease_seconds)
+        ended: list[Message] = []
+        if not (claim := self._claimed.pop(conversation_id, None)):
+            claim, ended = await self._database.write(claim_reply, conversation_id, self._lease_seconds)
         for reply in ended:
             metrics.TURNS.labels(reply.status).inc()
         self._bus.publish_messages(conversation_id, *ended, claim.reply if claim else None)
