@@ -1,7 +1,9 @@
+import hashlib
+import json
 from datetime import UTC, datetime
 
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from threadkeep import (
@@ -17,7 +19,7 @@ from threadkeep import (
     trim_context,
 )
 from threadkeep.context.history import Quotation
-from threadkeep.context.layout import OMISSION_LINE
+from threadkeep.context.layout import OMISSION_LINE, prompt_sha256
 from threadkeep.memory.drafts import BadAnswerError, Summarizer
 from threadkeep.objects import RecalledMessage
 
@@ -132,6 +134,14 @@ async def test_summarising_is_bounded_and_fits_whatever_the_summariser_says(sour
     assert all(budget.count.request(request) <= 1500 for request in requests)
     kinds = "".join("f" if "<messages>" in request[-1]["content"] else "c" for request in requests)
     assert "c" * (retries + 1) not in kinds
+
+
+@given(st.text(st.characters(exclude_categories=["Cs"])))
+@example("".join(map(chr, range(160))) + "\u2028\ufeff😀")
+def test_a_prompts_hash_is_of_the_json_that_the_docs_describe(text):
+    messages = [{"role": "user", "content": text}]
+    canonical = json.dumps(messages, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    assert prompt_sha256(messages) == hashlib.sha256(canonical.encode()).hexdigest()
 
 
 def test_the_parts_are_cut_in_order_of_priority():

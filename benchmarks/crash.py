@@ -1,0 +1,20 @@
+"""Kills the server at random moments, under clients that reconnect and resend, then checks what is stored."""
+
+from benchmarks import harness
+from tests.support.crowd import crash_run
+
+if __name__ == "__main__":
+    parser = harness.arguments(__doc__, postgres=True)
+    parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--clients", type=int, default=20)
+    options = parser.parse_args()
+    with (
+        harness.empty_database(options.postgres) as url,
+        harness.provider_process(words=20, delay=0.04) as provider,
+        harness.server_process(provider, url, lease_seconds=2) as server,
+    ):
+        statuses = crash_run(server, options.kills, options.clients)
+    print(
+        f"{options.kills} kills, {statuses.total()} acknowledged messages. Their replies: {dict(statuses)}."
+    )
+    print("None was lost or doubled, no reply stayed open, and every client's view equalled the database.")
