@@ -112,7 +112,9 @@ def measure(server, fake, conversation, way=None):
     folds = list(folds_of(conversation, way))
     chat = server.new_chat()
     # A fold leaves the newest exchange alone, so two messages of the next batch are sent ahead.
-    messages = [*conversation["messages"], "That is all.", "Goodbye."]
+    # Roles are made to alternate, so that an exchange is always two messages.
+    said = [each | {"role": ("user", "assistant")[n % 2]} for n, each in enumerate(conversation["messages"])]
+    messages = [*said, "That is all.", "Goodbye."]
     chat.append(messages[:2])
     tally, held = Counter(), 0
     for number, (batch, truths) in enumerate(folds):

@@ -47,8 +47,8 @@ def measure(megabytes, texts):
             time.sleep(0.3)
         seconds, made = time.perf_counter() - started, len(succeeded(importing.result())["data"])
     print(
-        f"{megabytes} MB, {made} conversations: {seconds:.0f} s; the server went from {idle:.0f} MB to at most "
-        f"{peak:.0f} MB; a turn meanwhile took {statistics.median(waits):.2f} s, at worst {max(waits):.2f} s.",
+        f"{megabytes} MB, {made} conversations: {seconds:.0f} s; memory from {idle:.0f} to {peak:.0f} MB; "
+        f"a turn meanwhile took {statistics.median(waits):.2f} s, at worst {max(waits):.2f} s.",
         flush=True,
     )
 

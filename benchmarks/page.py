@@ -11,7 +11,8 @@ from tests.support.fake_provider import FakeProvider, Reply
 
 NOTE_EACH_KEY = """() => {
   window.delays = [];
-  addEventListener("keydown", ({ timeStamp }) => requestAnimationFrame(() => delays.push(performance.now() - timeStamp)));
+  addEventListener("keydown", ({ timeStamp }) =>
+    requestAnimationFrame(() => delays.push(performance.now() - timeStamp)));
 }"""
 
 
@@ -60,9 +61,7 @@ def main():
         page.locator("#message-box").fill("Go on at length.")
         page.keyboard.press("Enter")
         expect(page.get_by_text("Part 100")).to_be_attached()
-        print(
-            f"Key to frame, 100 words a second into a reply of {len(''.join(blocks[:100])):,} characters: {key_delays(page)}"
-        )
+        print(f"Key to frame, {len(''.join(blocks[:100])):,} characters into a reply: {key_delays(page)}")
         expect(page.locator('[data-seq="102"]')).to_have_attribute("data-status", "streaming")
 
 

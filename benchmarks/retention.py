@@ -12,7 +12,7 @@ from benchmarks.provider import PlayingProvider
 from threadkeep.settings import load_settings
 
 FOLDS = 50
-THINGS = [
+THINGS = ["locker", "bike", "passport", "violin", "trailer", "boat", "safe", "laptop", "drone", "piano"]
     "locker",
     "bicycle",
     "passport",
@@ -56,7 +56,7 @@ def facts_kept(server, provider, texts, label):
     totals = server.http.get("/api/usage", params={"conversation_id": chat.id}).json()["data"]
     spent = sum(each["input_tokens"] + each["output_tokens"] for each in totals)
     print(
-        f"{label}: {chat.summary()['version']} folds, {spent / chat_tokens:.2f} summariser tokens per token of chat."
+        f"{label}: {chat.summary()['version']} folds, {spent / chat_tokens:.2f} summariser tokens per token."
     )
     for recall in ("off", "conversation"):
         chat.patch(settings={"recall": recall})
@@ -74,8 +74,9 @@ async def prefix_reuse(server, provider, texts, recall):
         for asked, provider.next_reply in zip(texts[:1400:2], texts[1::2], strict=False):
             await harness.take_turn(socket, asked)
     tally = provider.tally
+    share = tally["repeated"] / tally["sent"]
     print(
-        f"Prefix reuse over {tally['prompts']} turns, recall {recall}: {tally['repeated'] / tally['sent']:.1%}",
+        f"Prefix reuse, {tally['prompts']} turns, recall {recall}: {share:.1%}",
         flush=True,
     )
 

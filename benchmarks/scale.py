@@ -76,9 +76,7 @@ def main():
         alone = recall_ms(database, thousand, questions * 3)
         long = stored_chat(server, database, texts, LONG, bearer=theirs)
         beside, within = (recall_ms(database, chat, questions * 3) for chat in (thousand, long))
-        print(
-            f"Recall, median: {alone:.1f} ms at 1,000 messages; {within:.1f} ms at {LONG:,} ({within / beside:.1f} times)."
-        )
+        print(f"Recall, median: {alone:.1f} ms at 1,000 messages; {within:.1f} ms at {LONG:,}.")
         print(f"At 1,000, beside another owner's {LONG:,}: {beside:.1f} ms.")
 
         for recall in ("off", "conversation"):

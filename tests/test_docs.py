@@ -1,0 +1,92 @@
+"""The docs' samples, the examples and the deployment files are run or checked."""
+
+import http.server
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+import threading
+from functools import partial
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.server import Chat
+from tests.support.talk import english
+
+pytestmark = pytest.mark.sqlite_only
+ROOT = Path(__file__).parent.parent
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+
+
+def run_example(name, *arguments):
+    return subprocess.check_output([sys.executable, ROOT / "examples" / name, *arguments], text=True)
+
+
+def test_the_python_samples_run(server, capsys, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    samples = [
+        code for path in PAGES for code in re.findall(r"```python\n(.*?)```", path.read_text(), re.DOTALL)
+    ]
+    assert len(samples) >= 5
+    for code in samples:
+        exec(code.replace("http://127.0.0.1:8000", server.url), {})
+        assert capsys.readouterr().out, code
+
+
+def test_links_lead_somewhere():
+    for path in PAGES:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", path.read_text()):
+            assert (path.parent / target).exists(), (path.name, target)
+
+
+def test_the_references_are_what_the_code_generates():
+    for file, text in runpy.run_path(ROOT / "scripts/reference.py")["pages"]().items():
+        assert file.read_text() == text, "Run scripts/reference.py"
+
+
+def test_the_interview_example_opens_from_the_resume_and_is_scored(server, fake):
+    output = run_example("interview.py", server.url)
+    assert "parcel-tracking service on PostgreSQL" in str(fake.requests[0].messages)
+    assert "Score: Noted." in output
+    assert [each["role"] for each in Chat(server, output.split()[-1]).messages()] == [
+        "assistant",
+        "user",
+    ] * 2 + ["assistant"]
+
+
+def test_the_audit_example_quotes_sources_and_checks_the_hash(server, chat):
+    chat.append([english(n) for n in range(30)])
+    chat.call("/summaries", base_version=chat.call("/compact")["version"], add=[{"text": "Made up."}])
+    chat.turn("Hello.")
+    output = run_example("audit.py", chat.id, server.url)
+    assert re.search(
+        r"FLAGGED: 'Made up.'.*supported: .*#1 user: 'Amara.*matches its hash", output, re.DOTALL
+    )
+
+
+def test_the_browser_example_chats_with_a_ticket(server, page):
+    chat = server.new_chat(bearer=server.new_key())
+    files = partial(http.server.SimpleHTTPRequestHandler, directory=ROOT / "examples")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), files) as site:
+        threading.Thread(target=site.serve_forever, daemon=True).start()
+        place = f"server={server.url}&id={chat.id}&ticket={chat.call('/tickets')['ticket']}"
+        page.goto(f"http://127.0.0.1:{site.server_port}/browser.html#{place}")
+        page.get_by_label("Message").fill("<b>Hi")
+        page.keyboard.press("Enter")
+        expect(page.locator("#log")).to_have_text("user: <b>Hi\nassistant: Noted.")
+        site.shutdown()
+
+
+def test_the_compose_file_is_valid(need, tmp_path):
+    compose = need(shutil.which("docker-compose"), "docker-compose")
+    shutil.copy(ROOT / "deploy/compose.yaml", tmp_path)
+    (tmp_path / ".env").write_text("POSTGRES_PASSWORD=example\n")
+    services = subprocess.check_output([compose, "config", "--services"], cwd=tmp_path, text=True).split()
+    assert sorted(services) == ["postgres", "proxy", "server1", "server2", "valkey"]
+
+
+def test_the_dockerfile_passes_hadolint(need):
+    subprocess.run([need(shutil.which("hadolint"), "hadolint"), ROOT / "Dockerfile"], check=True)
