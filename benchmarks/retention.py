@@ -13,17 +13,6 @@ from threadkeep.settings import load_settings
 
 FOLDS = 50
 THINGS = ["locker", "bike", "passport", "violin", "trailer", "boat", "safe", "laptop", "drone", "piano"]
-    "locker",
-    "bicycle",
-    "passport",
-    "violin",
-    "trailer",
-    "sailboat",
-    "garage",
-    "laptop",
-    "telescope",
-    "beehive",
-]
 OWNERS = ["sister", "landlord", "dentist", "cousin", "neighbour"]
 
 

@@ -11,6 +11,7 @@ from threadkeep.cli.main import app
 from threadkeep.settings import PREFIX, Settings
 
 FOLDER = Path(__file__).parent.parent / "docs" / "reference"
+NOTICE = "<!-- Written by scripts/reference.py. -->"
 
 
 def table(headings, rows):
@@ -46,8 +47,9 @@ def settings():
         for name, field in Settings.model_fields.items()
     ]
     return (
-        f"Put `{PREFIX}` before each name. Set it in the environment, or in a `.env` file in the folder where\n"
-        f"the command runs. A bad value stops start-up and is named.\n\n{table(('Name', 'Default', 'Meaning'), rows)}"
+        f"Put `{PREFIX}` before each name. Set it in the environment, or in a `.env` file in the folder\n"
+        "where the command runs. A bad value stops start-up and is named.\n\n"
+        + table(("Name", "Default", "Meaning"), rows)
     )
 
 
@@ -98,7 +100,7 @@ def routes():
                 (
                     f"`{method.upper()} {path.replace('/api/conversations/{id}', 'C')}`",
                     ", ".join(takes),
-                    route.get("description", route["summary"]),
+                    route["description"],
                 )
             )
     objects = [
@@ -107,15 +109,14 @@ def routes():
         if not name.startswith("Page_")
     ]
     return (
-        "`C` stands for `/api/conversations/{id}`. A running server has the same at `/docs` and `/openapi.json`.\n\n"
+        "`C` stands for `/api/conversations/{id}`. A server has the same at `/docs` and `/openapi.json`.\n\n"
         f"{table(('Route', 'Takes', 'Does'), rows)}\n\n## Objects\n\n{table(('Name', 'Fields'), objects)}"
     )
 
 
 def pages():
     return {
-        FOLDER
-        / f"{page.__name__}.md": f"# {page.__name__.title()}\n\n<!-- Written by scripts/reference.py. -->\n\n{page()}\n"
+        FOLDER / f"{page.__name__}.md": f"# {page.__name__.title()}\n\n{NOTICE}\n\n{page()}\n"
         for page in (settings, commands, frames, routes)
     }
 

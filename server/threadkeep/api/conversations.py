@@ -45,6 +45,7 @@ async def list_conversations(
 async def delete_users_conversations(
     service: Services, caller: Writer, user: Annotated[Label, Query()]
 ) -> Deleted:
+    """Erases all of one user's conversations."""
     return Deleted(deleted=await service.undoing.delete_user(caller, user))
 
 
@@ -52,6 +53,7 @@ async def delete_users_conversations(
 async def get_conversation(
     service: Services, caller: Reader, conversation_id: ConversationId
 ) -> Conversation:
+    """The conversation, with the state of its summary."""
     return (
         await service.database.read(conversations.get_conversation, conversation_id, caller.owner)
     ).public()
@@ -61,6 +63,7 @@ async def get_conversation(
 async def update_conversation(
     service: Services, caller: Writer, conversation_id: ConversationId, body: ConversationChanges
 ) -> Conversation:
+    """A closed conversation takes no more turns, and its tickets end."""
     return (await service.conversations.update(conversation_id, caller, body)).public()
 
 
@@ -105,4 +108,5 @@ async def create_ticket(
 
 @router.get("/api/templates")
 async def list_templates(service: Services, _: Reader) -> Page[TemplateInfo]:
+    """The system-prompt templates, with their variables."""
     return Page(data=service.templates.list())

@@ -29,6 +29,7 @@ async def add_document(
 async def list_documents(
     service: Services, caller: Reader, conversation_id: ConversationId
 ) -> Page[Document]:
+    """Oldest first."""
     return Page(data=await service.database.read(documents.list_documents, conversation_id, caller.owner))
 
 

@@ -30,6 +30,7 @@ Json = dict[str, Any]
 
 @router.get("/models")
 async def list_models(service: Services, _: Reader) -> Json:
+    """The default model."""
     provider, _colon, name = service.settings.model.partition(":")
     return {"object": "list", "data": [{"id": name, "object": "model", "created": 0, "owned_by": provider}]}
 

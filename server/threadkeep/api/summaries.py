@@ -29,6 +29,7 @@ async def list_summaries(
     before: SeqCursor = None,
     limit: Limit = 100,
 ) -> Page[Summary]:
+    """By ascending version."""
     return await service.database.read(
         summaries.list_summaries, conversation_id, caller.owner, after=after, before=before, limit=limit
     )
@@ -44,6 +45,7 @@ async def get_latest_summary(service: Services, caller: Reader, conversation_id:
 async def get_summary(
     service: Services, caller: Reader, conversation_id: ConversationId, version: PathSeq
 ) -> Summary:
+    """One version, with what it added, removed and missed."""
     return await service.database.read(summaries.get_summary, conversation_id, caller.owner, version)
 
 

@@ -45,6 +45,7 @@ async def import_file(service: Services, caller: Writer, request: Request) -> Im
 async def export_conversation(
     service: Services, caller: Reader, conversation_id: ConversationId, format: ExportFormat = "json"
 ) -> StreamingResponse:
+    """JSON is complete and imports again. Markdown is for reading."""
     # Written out first, so that a slow reader holds no transaction open.
     with ExitStack() as on_failure:
         file = on_failure.enter_context(SpooledTemporaryFile(8 * MEGABYTE))

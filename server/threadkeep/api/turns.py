@@ -58,6 +58,7 @@ async def take_turn(
 async def cancel(
     service: Services, caller: Writer, conversation_id: ConversationId, body: Cancel | None = None
 ) -> None:
+    """Stops a reply, and keeps its text so far."""
     await service.runner.cancel(conversation_id, caller.owner, body.seq if body else None)
 
 
