@@ -17,7 +17,7 @@ import psutil
 from websockets.asyncio.client import connect
 
 from tests.support.postgres import Postgres, find_programs
-from tests.support.server import ServerProcess, settings_for
+from tests.support.server import ColdServerProcess, settings_for
 
 
 def arguments(description, *, data=False, postgres=False):
@@ -93,7 +93,7 @@ def provider_process(**options):
 def server_process(provider, database_url, **settings):
     with (
         tempfile.TemporaryDirectory() as folder,
-        ServerProcess(settings_for(provider, database_url, **settings), Path(folder, "log")) as server,
+        ColdServerProcess(settings_for(provider, database_url, **settings), Path(folder, "log")) as server,
     ):
         yield server
 

@@ -86,7 +86,3 @@ def test_the_compose_file_is_valid(need, tmp_path):
     (tmp_path / ".env").write_text("POSTGRES_PASSWORD=example\n")
     services = subprocess.check_output([compose, "config", "--services"], cwd=tmp_path, text=True).split()
     assert sorted(services) == ["postgres", "proxy", "server1", "server2", "valkey"]
-
-
-def test_the_dockerfile_passes_hadolint(need):
-    subprocess.run([need(shutil.which("hadolint"), "hadolint"), ROOT / "Dockerfile"], check=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import threadkeep
-from tests.support.server import ServerProcess, environment_for, settings_for
+from tests.support.server import ColdServerProcess, environment_for, settings_for
 
 ROOT = Path(__file__).parent.parent
 UV = Path(sys.executable).with_name("uv")
@@ -26,7 +26,7 @@ def installed(need, tmp_path_factory):
 
 
 def test_a_wheel_migrates_chats_and_serves_the_page(installed, fake, tmp_path):
-    class Installed(ServerProcess):
+    class Installed(ColdServerProcess):
         def command_line(self):
             return [installed, "serve", "--port", str(self.port)]
 

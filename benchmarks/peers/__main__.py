@@ -13,7 +13,7 @@ from benchmarks import harness
 from benchmarks.peers.chart import draw
 from benchmarks.peers.servers import BACKENDS
 from benchmarks.provider import PlayingProvider
-from tests.support.server import ServerProcess, settings_for
+from tests.support.server import ColdServerProcess, settings_for
 
 WINDOW, RESERVE = 4500, 500
 BUDGET = WINDOW - RESERVE
@@ -23,7 +23,7 @@ OURS, NO_RECALL = "threadkeep", "threadkeep, recall off"
 SYSTEMS = ("floor", OURS, NO_RECALL, *list(BACKENDS)[1:])
 
 
-class PeerProcess(ServerProcess):
+class PeerProcess(ColdServerProcess):
     def command_line(self):
         flags = [f"--{name}={value}" for name, value in self.settings.items() if name != "backend"]
         return [
@@ -57,7 +57,7 @@ def serving(system, provider, folder):
     settings = settings_for(
         provider, f"sqlite:///{folder / 'db'}", summary_model="openai:summarizer", **sizes
     )
-    with ServerProcess(settings, folder / "log") as server:
+    with ColdServerProcess(settings, folder / "log") as server:
         yield server, server.new_chat().id
 
 

@@ -223,8 +223,6 @@ def test_the_rate_limit_is_by_key_and_a_tenth_for_a_ticket(serve):
 
 @sqlite_only
 def test_a_public_address_needs_a_key(fake, database_url):
-    refused = run_command(
-        settings_for(fake, database_url), "serve", "--host", "0.0.0.0", "--port", "0", timeout=60
-    )
+    refused = run_command(settings_for(fake, database_url), "serve", "--host", "0.0.0.0", "--port", "0")
     assert refused.returncode == 1
     assert "threadkeep keys create" in refused.stderr

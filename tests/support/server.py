@@ -6,14 +6,17 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import httpx
 from websockets.sync.client import connect
 
+from tests.support.forking import ForkedCommand
 from tests.support.postgres import free_port
 from threadkeep.api.server import open_server
 from threadkeep.settings import Settings
@@ -52,9 +55,13 @@ def environment_for(settings):
     return os.environ | {f"THREADKEEP_{name.upper()}": str(value) for name, value in settings.items()}
 
 
-def run_command(settings, *arguments, **options):
-    command = [sys.executable, "-m", "threadkeep", *map(str, arguments)]
-    return subprocess.run(command, env=environment_for(settings), capture_output=True, text=True, **options)
+def run_command(settings, *arguments, input=""):
+    arguments = list(map(str, arguments))
+    with tempfile.TemporaryDirectory() as folder:
+        stdin, stdout, stderr = (Path(folder, name) for name in ("in", "out", "err"))
+        stdin.write_text(input)
+        code = ForkedCommand(arguments, environment_for(settings), stdin, stdout, stderr).wait(180)
+        return subprocess.CompletedProcess(arguments, code, stdout.read_text(), stderr.read_text())
 
 
 class Socket:
@@ -275,24 +282,18 @@ class ServerThread(Server):
 class ServerProcess(Server):
     """`threadkeep serve` itself, which can be killed. Its output is added to `log_path`."""
 
-    def __init__(self, settings, log_path, port=None, **popen_options):
+    def __init__(self, settings, log_path, port=None):
         super().__init__(settings, port)
         self.log_path = log_path
-        self._popen_options = popen_options
-
-    def command_line(self):
-        return [sys.executable, "-m", "threadkeep", "serve", "--port", str(self.port)]
 
     def start(self):
-        with self.log_path.open("ab") as log:
-            self.process = subprocess.Popen(
-                self.command_line(),
-                env=environment_for(self.settings),
-                stdout=log,
-                stderr=log,
-                **self._popen_options,
-            )
+        self.log_path.touch()
+        self.process = self._launch()
         wait_until(self._is_up, "the server to start")
+
+    def _launch(self):
+        arguments, log = ["serve", "--port", str(self.port)], self.log_path
+        return ForkedCommand(arguments, environment_for(self.settings), os.devnull, log, log)
 
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)
@@ -307,3 +308,16 @@ class ServerProcess(Server):
             return self.http.get("/healthz").is_success
         except httpx.TransportError:
             return False
+
+
+class ColdServerProcess(ServerProcess):
+    """Started as a user starts it."""
+
+    def command_line(self):
+        return [sys.executable, "-m", "threadkeep", "serve", "--port", str(self.port)]
+
+    def _launch(self):
+        with self.log_path.open("ab") as log:
+            return subprocess.Popen(
+                self.command_line(), env=environment_for(self.settings), stdout=log, stderr=log
+            )

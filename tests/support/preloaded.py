@@ -1,0 +1,11 @@
+"""What `forking` loads once for all its processes."""
+
+import psycopg  # noqa: F401
+
+import threadkeep.api.server
+import threadkeep.cli.main  # noqa: F401
+from threadkeep.context.tokens import load_counter
+from threadkeep.memory.lexicon import is_ordinary
+
+load_counter("o200k_base")
+is_ordinary("word")
