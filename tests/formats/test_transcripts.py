@@ -34,6 +34,7 @@ RESAVINGS = {
         line if line.startswith("Note") else line.replace(": ", "：", 1) for line in text.split("\n")
     ),
     "indents": lambda text: text.replace("\n[", "\n  [").replace("\nInter", "\n\tInter"),
+    "terminal colours": lambda text: "\x1b[32m" + text.replace("\n", "\x1b[0m\n\x1b[1;32m"),
     "no last line end": str.rstrip,
 }
 
@@ -72,6 +73,12 @@ def test_older_encodings_are_found_or_named(text, encoding):
     assert read(text.encode(encoding)) == read(text.encode(encoding), encoding=encoding) == read(text)
     with pytest.raises(InvalidRequestError, match="not in utf-8"):
         read(text.encode(encoding), encoding="utf-8")
+
+
+@pytest.mark.parametrize("foreign", ["臂继段姑", "쁨냇돗 빪졌", "Бали", "👩‍🎨 ✅", "7 ℃"])
+def test_a_few_foreign_characters_do_not_make_utf8_look_like_another_encoding(foreign):
+    plain = ENGLISH.replace("é", "e").replace("’", "'") * 2
+    assert read(plain + foreign)[-1][2].endswith(foreign)
 
 
 def test_two_strangers_need_the_assistant_named():

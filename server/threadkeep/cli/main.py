@@ -1,5 +1,6 @@
 """The `threadkeep` command."""
 
+import io
 import sys
 
 import typer
@@ -26,6 +27,8 @@ def _before_any_command() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # For a terminal whose encoding lacks a message's script.
     try:
         app(prog_name="threadkeep")
     except ThreadkeepError as error:

@@ -33,6 +33,7 @@ _LABEL = re.compile(
     r"(?(bold)(?:\*\*\s?[:：]|[:：]\*\*)|(?:\s{0,3}[:：﹕︰](?!//)|(?<=[\]】］])(?![(\[])))",
     re.IGNORECASE,
 )
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 _FENCE = "```"
 _MAX_NAME_WORDS = 4
 
@@ -73,7 +74,7 @@ def read_transcript(text: str, skipped: Skipped, *, assistants: Sequence[str] = 
 
 def _rows(text: str) -> Iterator[_Row]:
     """Blank rows carry no meaning, and labels none either, except inside a fenced block of code."""
-    lines = [line.rstrip() for line in text.split("\n")]
+    lines = [line.rstrip() for line in _TERMINAL_COLOUR.sub("", text).split("\n")]
     fences = [number for number, line in enumerate(lines) if line.count(_FENCE) % 2]
     fenced = {n for start, end in zip(fences[::2], fences[1::2], strict=False) for n in range(start + 1, end)}
     for number, line in enumerate(lines):

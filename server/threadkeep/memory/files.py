@@ -46,8 +46,9 @@ def decode(data: bytes, encoding: str | None = None) -> str:
             text = data.decode(check_encoding(encoding))
         except UnicodeError:
             raise InvalidRequestError(f"The file is not in {encoding}. {ENCODING_ADVICE}") from None
-    elif (match := from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()) is not None:
-        text = str(match)
+    elif matches := from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False):
+        # Best first, but text is hardly ever valid UTF-8 by chance.
+        text = str(max(matches, key=lambda match: "utf_8" in match.could_be_from_charset))
     else:
         raise InvalidRequestError(f"The file is not text in a known encoding. {ENCODING_ADVICE}")
     return storable(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
