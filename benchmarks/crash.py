@@ -1,7 +1,11 @@
 """Kills the server at random moments, under clients that reconnect and resend, then checks what is stored."""
 
+import tempfile
+from pathlib import Path
+
 from benchmarks import harness
 from tests.support.crowd import crash_run
+from tests.support.server import ServerProcess, settings_for
 
 if __name__ == "__main__":
     parser = harness.arguments(__doc__, postgres=True)
@@ -11,7 +15,8 @@ if __name__ == "__main__":
     with (
         harness.empty_database(options.postgres) as url,
         harness.provider_process(words=20, delay=0.04) as provider,
-        harness.server_process(provider, url, lease_seconds=2) as server,
+        tempfile.TemporaryDirectory() as folder,
+        ServerProcess(settings_for(provider, url, lease_seconds=1), Path(folder, "log")) as server,
     ):
         statuses = crash_run(server, options.kills, options.clients)
     print(

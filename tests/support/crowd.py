@@ -38,6 +38,8 @@ class Member:
                 time.sleep(random.uniform(0.05, 0.3))
 
     def _talk(self, socket):
+        for seq in list(self.messages):
+            socket.until_final(seq)
         while self.leave_after is None or self._pending == self._last_sent:
             key = self._last_sent = self._pending
             content = f"{key}: {english(len(self.acknowledged))}"
