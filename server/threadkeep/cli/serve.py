@@ -16,7 +16,7 @@ commands = typer.Typer()
 
 _TRIAL_NOTICE = """\
 The built-in model is only for trying things out: it is tiny, speaks simple English and makes things up.
-To use a better one, set THREADKEEP_MODEL, for example to ollama:qwen3 or openai:gpt-5-mini."""
+To use a better one, set THREADKEEP_MODEL, for example to ollama:llama3.2 or openai:gpt-4.1-mini."""
 
 
 @commands.command()

@@ -87,7 +87,7 @@ async def _reply(models: Models) -> str:
         raise no_text_error(answer.reason)
     return (
         f"{model.id} answered {' '.join(answer.text.split())[:60]!r}. Its window is {model.window:,} tokens, "
-        f"with {model.output_reserve:,} kept for the reply, counted by {model.count.name}."
+        f"with {model.output_reserve:,} kept for the reply."
     )
 
 
