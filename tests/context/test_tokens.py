@@ -1,8 +1,6 @@
 import socket
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from threadkeep.context.tokens import load_counter
 from threadkeep.errors import ConfigurationError
@@ -35,14 +33,6 @@ def test_awkward_text_is_counted_as_text(name):
     assert count("<|endoftext|>") > 1
     assert count("\ud83d\x00") > 0
     assert 100 < count(" " * 900_000, stop_after=100) < 900_000
-
-
-@given(st.text(max_size=200), st.integers(0, 60))
-def test_the_fitting_length_fits(text, tokens):
-    count = load_counter()
-    length = count.fitting_length(text, tokens)
-    assert count(text[:length]) <= tokens
-    assert length == len(text) or count(text[: length + 1]) > tokens
 
 
 def test_an_unknown_tokenizer_is_named():

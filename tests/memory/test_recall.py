@@ -156,6 +156,19 @@ def test_a_document_is_recalled_with_its_page_until_it_is_deleted(chat, name):
     assert PAGES[1] not in chat.prompt_for("Since when am I a welder?")
 
 
+def test_the_end_of_a_long_document_is_found(chat):
+    assert chat.upload("long.txt", "\f".join([*map(english, range(700)), FACT])).json()["passages"] == 701
+    assert recalled(chat, "Where does the tortoise hibernate?")[0]["page"] == 701
+
+
+@sqlite_only
+def test_a_read_only_key_calls_no_embedding_model(serve, fake):
+    server = serve(embeddings="openai:embedder")
+    chat = with_old_fact(server, bearer=server.new_key())
+    assert recalled(type(chat)(server, chat.id, server.new_key(read_only=True)), "Which cellar?")
+    assert "Which cellar?" not in fake.embedded
+
+
 @sqlite_only
 def test_a_document_that_cannot_be_read_is_refused_with_the_reason(chat):
     for content, reason in (

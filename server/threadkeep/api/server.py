@@ -4,6 +4,7 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from types import FrameType
 
 import uvicorn
@@ -13,10 +14,12 @@ from threadkeep.api.gate import RECHECK_SECONDS, Gate, RateLimit, is_loopback
 from threadkeep.api.middleware import MAX_BODY_BYTES
 from threadkeep.errors import ConfigurationError
 from threadkeep.settings import Settings
+from threadkeep.store.importing import discard_abandoned_imports
 from threadkeep.turns.service import Service, open_service
 from threadkeep.turns.tasks import Tasks
 
 _BACKLOG = 4096
+_SWEEP_IMPORTS_SECONDS = 600
 
 
 class Server(uvicorn.Server):
@@ -73,6 +76,7 @@ async def open_server(settings: Settings, host: str, port: int) -> AsyncIterator
                 )
             upkeep = Tasks()
             upkeep.repeat(gate.recheck, RECHECK_SECONDS)
+            upkeep.repeat(partial(service.database.write, discard_abandoned_imports), _SWEEP_IMPORTS_SECONDS)
             try:
                 yield Server(service, gate, listener)
             finally:

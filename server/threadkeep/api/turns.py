@@ -67,7 +67,9 @@ async def preview_context(
     service: Services, caller: Reader, conversation_id: ConversationId, body: TurnRequest | None = None
 ) -> Receipt:
     """The receipt that this turn would get now. Stores nothing and calls no chat model."""
-    return await asking.preview(service, conversation_id, caller.owner, body or TurnRequest())
+    return await asking.preview(
+        service, conversation_id, caller.owner, body or TurnRequest(), may_embed=not caller.read_only
+    )
 
 
 @router.post("/ask")

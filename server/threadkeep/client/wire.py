@@ -11,7 +11,7 @@ from urllib.parse import quote
 import httpx
 from pydantic_core import to_jsonable_python
 
-from threadkeep.errors import ThreadkeepError, UnavailableError, error_from
+from threadkeep.errors import InvalidRequestError, ThreadkeepError, UnavailableError, error_from
 from threadkeep.objects import Error
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -63,7 +63,13 @@ def connection_options(url: str, key: str | None, timeout: float) -> dict[str, A
     headers = {"Authorization": f"Bearer {key.strip()}"} if key else {}
     # The server drops an idle connection after 5 seconds.
     limits = httpx.Limits(max_connections=None, keepalive_expiry=3)
+    try:
+        host = httpx.URL(url).host
+    except httpx.InvalidURL:
+        raise InvalidRequestError("The server's URL is not valid. Write it as http://HOST:PORT.") from None
     return {
+        # A proxy from the environment cannot reach this machine's own server.
+        "trust_env": host not in ("localhost", "127.0.0.1", "::1"),
         "base_url": url,
         "headers": headers,
         "limits": limits,

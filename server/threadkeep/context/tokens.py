@@ -40,18 +40,6 @@ class TokenCounter:
     def request(self, messages: Iterable[PromptMessage]) -> int:
         return REQUEST_OVERHEAD + sum(self(message["content"]) + MESSAGE_OVERHEAD for message in messages)
 
-    def fitting_length(self, text: str, tokens: int) -> int:
-        """How many leading characters of `text` fit in `tokens`."""
-        low, high = 0, min(len(text), max(tokens, 1))
-        while self(text[:high]) <= tokens:
-            if high == len(text):
-                return high
-            low, high = high, min(len(text), high * 2)
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (middle, high) if self(text[:middle]) <= tokens else (low, middle)
-        return low
-
 
 @cache
 def load_counter(name: str = "o200k_base") -> TokenCounter:

@@ -46,7 +46,7 @@ class Recall:
         if not question.asks:
             query = replace(query, max_tokens=min(query.max_tokens, _TOKENS_FOR_A_REMARK))
         meaning = None
-        if self._embeddings:
+        if self._embeddings and query.may_embed:
             meaning = await self._embeddings.meaning_of(conversation, question.text)
             # This is what embeds text from before a restart or a change of model.
             self._embeddings.note(conversation, query.wanted_user)
@@ -55,6 +55,11 @@ class Recall:
         except IndexBehind as behind:
             await _index(self._database, behind.conversation_ids)
         return await self._database.read(find_quotations, query, question, meaning, insist=False)
+
+    async def take_in(self, conversation: Searched) -> None:
+        """Index a fork or a document now, so that the next turn need not."""
+        await _index(self._database, [conversation.id])
+        self.note_new_text(conversation)
 
     def note_new_text(self, conversation: Searched) -> None:
         """Have the conversation's new text embedded in the background, if there is a model for that."""

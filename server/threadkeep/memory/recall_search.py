@@ -55,6 +55,7 @@ class RecallQuery:
     max_tokens: int
     count: TokenCounter
     recent: Sequence[HistoryMessage] = ()
+    may_embed: bool = True
 
     @property
     def wants_own_messages(self) -> bool:
@@ -106,9 +107,7 @@ def _blocks(connection: "Connection", query: RecallQuery, insist: bool) -> list[
             behind.append(conversation.id)
     else:
         own = [block for block in own if block.document_id != MESSAGES]
-    if conversation.has_documents and (
-        search_reads.document_ids(connection, conversation.id) - {block.document_id for block in own}
-    ):
+    if conversation.has_documents and search.unindexed_document(connection, conversation.id):
         behind.append(conversation.id)
     others = []
     if user := query.wanted_user:

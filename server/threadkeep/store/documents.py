@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection, select
 
 from threadkeep.objects import Document, new_id
-from threadkeep.store import search
 from threadkeep.store.conversations import get_conversation, lock_conversation
 from threadkeep.store.events import Actor, record_event
 from threadkeep.store.messages import check_open
@@ -34,7 +33,6 @@ def add_document(
             for position, (page, text) in enumerate(texts)
         ],
     )
-    search.index_document(connection, conversation, document.id)
     record_event(connection, actor, "add_document", conversation_id, document_id=document.id)
     return document
 

@@ -114,11 +114,6 @@ def fork(
     summary = _summary_at(connection, parent, seq)
     if summary.statements or summary.coverage.read_seq:
         add_version(connection, child, summary, count)
-    search.index_messages(connection, child)
-    for document_id in connection.scalars(
-        select(documents.c.id).where(documents.c.conversation_id == child.id)
-    ).all():
-        search.index_document(connection, child, document_id)
     record_event(connection, actor, "fork", conversation_id, seq=seq, fork=child.id)
     return get_conversation(connection, child.id)
 

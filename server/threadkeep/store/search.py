@@ -34,7 +34,7 @@ from threadkeep.store.search_tables import MESSAGES, vectors
 from threadkeep.store.search_tables import search_blocks as blocks
 from threadkeep.store.search_tables import search_terms as terms
 
-_PAGE_MESSAGES = 1000
+_PAGE_MESSAGES, _PAGE_PASSAGES = 1000, 250
 _MAX_QUERY_TERMS = 64
 
 Entry = tuple[int, str, str | None, datetime | None]
@@ -52,17 +52,19 @@ def index_messages(connection: Connection, conversation: Identified) -> None:
         pass
 
 
-def index_document(connection: Connection, conversation: Identified, document_id: str) -> None:
-    _index_document(connection, conversation.id, document_id)
-
-
 def index_some(connection: Connection, conversation_id: str) -> bool:
     """Lock a conversation and index a bounded part of its backlog. True if there may be more."""
     lock(connection, conversation_id)
-    unindexed = select(documents.c.id).filter_by(conversation_id=conversation_id).where(_IS_UNINDEXED)
-    for document_id in connection.scalars(unindexed).all():
-        _index_document(connection, conversation_id, document_id)
+    if unindexed := unindexed_document(connection, conversation_id):
+        _index_passages(connection, conversation_id, *unindexed)
+        return True
     return _index_page(connection, conversation_id)
+
+
+def unindexed_document(connection: Connection, conversation_id: str) -> tuple[str, int] | None:
+    """A document that is not wholly indexed, and the position to go on from."""
+    row = connection.execute(_UNINDEXED_DOCUMENT, {"id": conversation_id}).first()
+    return (row[0], row[1]) if row else None
 
 
 def forget_messages(connection: Connection, conversation: Identified, first_seq: int, last_seq: int) -> None:
@@ -124,8 +126,23 @@ def belongs_to(owner: str, user: str | None) -> ColumnElement[bool]:
     return condition if user is None else and_(condition, conversations.c.user == user)
 
 
-_IS_UNINDEXED = ~exists().where(
-    blocks.c.conversation_id == documents.c.conversation_id, blocks.c.document_id == documents.c.id
+_NEXT_POSITION = (
+    select(func.coalesce(func.max(blocks.c.last) + 1, 0))
+    .where(blocks.c.conversation_id == documents.c.conversation_id, blocks.c.document_id == documents.c.id)
+    .correlate(documents)
+    .scalar_subquery()
+)
+_UNINDEXED_DOCUMENT = (
+    select(documents.c.id, _NEXT_POSITION)
+    .where(documents.c.conversation_id == bindparam("id"))
+    .where(
+        exists().where(
+            passages.c.conversation_id == documents.c.conversation_id,
+            passages.c.document_id == documents.c.id,
+            passages.c.position >= _NEXT_POSITION,
+        )
+    )
+    .limit(1)
 )
 _INDEXED_THROUGH = (
     select(func.coalesce(func.max(blocks.c.last), 0))
@@ -143,7 +160,7 @@ _IS_BEHIND = (
 )
 _NEWEST_BLOCK = (
     select(blocks)
-    .filter_by(conversation_id=bindparam("id"), document_id=MESSAGES)
+    .filter_by(conversation_id=bindparam("id"), document_id=bindparam("document"))
     .order_by(blocks.c.first.desc())
     .limit(1)
 )
@@ -163,28 +180,38 @@ _ADD_OFFSETS_POSTGRESQL = """
 
 
 def _index_page(connection: Connection, conversation_id: str) -> bool:
-    newest = connection.execute(_NEWEST_BLOCK, {"id": conversation_id}).first()
+    newest = connection.execute(_NEWEST_BLOCK, {"id": conversation_id, "document": MESSAGES}).first()
     rows = connection.execute(_NEXT_MESSAGES, {"id": conversation_id, "after": newest.last if newest else 0})
     entries = [
         (row.seq, "" if row.retired or row.status == "erased" else row.content, row.name, row.created_at)
         for row in takewhile(lambda row: row.status not in OPEN_STATUSES, rows.all())
     ]
+    _add_entries(connection, conversation_id, MESSAGES, entries)
+    return len(entries) == _PAGE_MESSAGES
+
+
+def _index_passages(connection: Connection, conversation_id: str, document_id: str, start: int) -> None:
+    rows = connection.execute(
+        select(passages.c.position, passages.c.text)
+        .filter_by(conversation_id=conversation_id, document_id=document_id)
+        .where(passages.c.position >= start)
+        .order_by(passages.c.position)
+        .limit(_PAGE_PASSAGES)
+    ).all()
+    _add_entries(connection, conversation_id, document_id, [(*row, None, None) for row in rows])
+
+
+def _add_entries(
+    connection: Connection, conversation_id: str, document_id: str, entries: Iterable[Entry]
+) -> None:
+    newest = connection.execute(_NEWEST_BLOCK, {"id": conversation_id, "document": document_id}).first()
     for first, run in _by_block(entries):
         if newest and newest.first == first:
             _fill_block(connection, newest.id, first, newest.traits, run)
         else:
-            _fill_block(connection, _new_block(connection, conversation_id, MESSAGES, first), first, b"", run)
-    return len(entries) == _PAGE_MESSAGES
-
-
-def _index_document(connection: Connection, conversation_id: str, document_id: str) -> None:
-    rows = connection.execute(
-        select(passages.c.position, passages.c.text)
-        .filter_by(conversation_id=conversation_id, document_id=document_id)
-        .order_by(passages.c.position)
-    ).all()
-    for first, run in _by_block((position, text, None, None) for position, text in rows):
-        _fill_block(connection, _new_block(connection, conversation_id, document_id, first), first, b"", run)
+            _fill_block(
+                connection, _new_block(connection, conversation_id, document_id, first), first, b"", run
+            )
 
 
 def _by_block(entries: Iterable[Entry]) -> Iterable[tuple[int, Iterable[Entry]]]:

@@ -65,10 +65,6 @@ def blocks_of_user(connection: Connection, owner: str, user: str, except_family:
     return [Block(*row) for row in connection.execute(query).all()]
 
 
-def document_ids(connection: Connection, conversation_id: str) -> set[str]:
-    return set(connection.scalars(_DOCUMENT_IDS, {"id": conversation_id}))
-
-
 def term_offsets(
     connection: Connection, block_ids: Collection[int], keys: Collection[int]
 ) -> dict[int, list[tuple[int, bytes]]]:
@@ -109,7 +105,6 @@ def first_passages(connection: Connection, conversation_id: str, limit: int) -> 
 _OWN_BLOCKS = (
     select(blocks).filter_by(conversation_id=bindparam("id")).order_by(blocks.c.document_id, blocks.c.first)
 )
-_DOCUMENT_IDS = select(documents.c.id).filter_by(conversation_id=bindparam("id"))
 _PASSAGES = (
     select(*passages.c["document_id", "position", "page"], documents.c.name, passages.c.text)
     .where(passages.c.conversation_id == bindparam("id"), documents.c.conversation_id == bindparam("id"))

@@ -13,9 +13,11 @@ from threadkeep.turns.reply import no_text_error
 from threadkeep.turns.resources import Resources
 
 
-async def preview(resources: Resources, conversation_id: str, owner: str, request: TurnRequest) -> Receipt:
+async def preview(
+    resources: Resources, conversation_id: str, owner: str, request: TurnRequest, *, may_embed: bool
+) -> Receipt:
     conversation = await resources.database.read(get_conversation, conversation_id, owner)
-    return await _next_receipt(await _prompter(resources, conversation, request), conversation_id)
+    return await _next_receipt(await _prompter(resources, conversation, request, may_embed), conversation_id)
 
 
 async def ask(resources: Resources, conversation_id: str, owner: str, request: TurnRequest) -> Answer:
@@ -40,7 +42,9 @@ async def ask(resources: Resources, conversation_id: str, owner: str, request: T
     return Answer(content=answer.text, status=answer.reason, usage=answer.usage, receipt=receipt)
 
 
-async def _prompter(resources: Resources, conversation: ConversationRecord, request: TurnRequest) -> Prompter:
+async def _prompter(
+    resources: Resources, conversation: ConversationRecord, request: TurnRequest, may_embed: bool = True
+) -> Prompter:
     message = None
     if request.content:
         _, budget = await resources.model_for(conversation)
@@ -49,7 +53,9 @@ async def _prompter(resources: Resources, conversation: ConversationRecord, requ
             request.content,
             tokens=await count_text(budget.count, request.content, stop_after=budget.tokens),
         )
-    occasion = Occasion(datetime.now(UTC), request.instructions, request.passages, unstored=message)
+    occasion = Occasion(
+        datetime.now(UTC), request.instructions, request.passages, unstored=message, may_embed=may_embed
+    )
     return await Prompter.load(resources, conversation, occasion)
 
 

@@ -100,7 +100,7 @@ class Conversations:
             documents.add_document, conversation_id, actor, name, parsed.pages, texts
         )
         conversation = await self._database.read(conversations.get_conversation, conversation_id)
-        self._resources.recall.note_new_text(conversation)
+        await self._resources.recall.take_in(conversation)
         return document
 
     async def pin(self, conversation_id: str, actor: Actor, seq: int, pinned: bool) -> Message:

@@ -45,6 +45,7 @@ class Occasion:
     reply_to: int | None = None
     unstored: HistoryMessage | None = None
     """The message of a preview or a question, which is not in the conversation."""
+    may_embed: bool = True
 
 
 async def count_text(count: TokenCounter, text: str, *, stop_after: float = math.inf) -> int:
@@ -254,6 +255,7 @@ class Prompter:
             max_tokens=context.recall_room,
             count=self.budget.count,
             recent=context.source.history,
+            may_embed=self._occasion.may_embed,
         )
         return await self._resources.recall.find(query)
 

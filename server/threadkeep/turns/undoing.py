@@ -71,7 +71,7 @@ class Undoing:
     async def fork(self, conversation_id: str, actor: Actor, seq: int | None) -> ConversationRecord:
         _, budget = await self._conversations.with_budget(conversation_id, actor.owner)
         child = await self._database.write(rewinding.fork, conversation_id, actor, seq, budget.count)
-        self._resources.recall.note_new_text(child)
+        await self._resources.recall.take_in(child)
         return child
 
     async def _delete(self, conversation_id: str, actor: Actor) -> None:
