@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import ExitStack, closing
 
@@ -15,6 +16,17 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    # Slow folders first, so that no worker is left with one at the end.
+    slowest = ["turns", "survival", "audit", "web", "api", "tests", "providers"]
+    items.sort(
+        key=lambda item: slowest.index(name) if (name := item.path.parent.name) in slowest else len(slowest)
+    )
+    # With so many libraries loaded, the collector is slow.
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session", autouse=True)

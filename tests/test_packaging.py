@@ -1,5 +1,6 @@
 """The project works outside its checkout."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,7 @@ UV = Path(sys.executable).with_name("uv")
 def installed(need, tmp_path_factory):
     """The command, from a wheel with no extras."""
     need(UV.exists(), "uv")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or every start compiles every library.
     folder = tmp_path_factory.mktemp("installed")
     subprocess.run([UV, "build", "--quiet", "--out-dir", folder, ROOT], check=True)
     subprocess.run([UV, "venv", "--quiet", "--python", sys.executable, folder / "venv"], check=True)

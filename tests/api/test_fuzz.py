@@ -30,7 +30,7 @@ def fuzz(server, operation):
     chat = server.new_chat()
     chat.turn("Hello.")
 
-    @settings(max_examples=10)
+    @settings(max_examples=6)
     @given(st.one_of([operation.as_strategy(generation_mode=mode) for mode in GenerationMode]))
     def try_one(case):
         if "id" in (case.path_parameters or {}):

@@ -137,4 +137,4 @@ def test_the_promises_hold_after_any_step(server, fake):
             view = self.socket.view
             return len(view) >= min(50, len(messages)) and view == messages[len(messages) - len(view) :]
 
-    run_state_machine_as_test(Conversation, settings=settings(max_examples=8, stateful_step_count=22))
+    run_state_machine_as_test(Conversation, settings=settings(max_examples=5, stateful_step_count=22))

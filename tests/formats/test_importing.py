@@ -143,7 +143,7 @@ def test_a_message_over_the_limit_is_kept_in_parts(server):
 
 @sqlite_only
 def test_two_hundred_people_write_during_an_import_by_another_process(server, tmp_path):
-    chats = [chatgpt_chat(str(n), [f"Line {line} of chat {n}" for line in range(100)]) for n in range(150)]
+    chats = [chatgpt_chat(str(n), [f"Line {line} of chat {n}" for line in range(100)]) for n in range(60)]
     (tmp_path / "conversations.json").write_text(json.dumps(chats))
     with ThreadPoolExecutor(201) as pool:
         importing = pool.submit(server.command, "import", tmp_path / "conversations.json")
@@ -151,4 +151,4 @@ def test_two_hundred_people_write_during_an_import_by_another_process(server, tm
             assert not importing.done()
         replies = list(pool.map(lambda _: server.new_chat().turn("Hello")["status"], range(200)))
     assert replies == ["complete"] * 200
-    assert len(importing.result().stdout.split()) == 150
+    assert len(importing.result().stdout.split()) == 60

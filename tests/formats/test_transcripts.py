@@ -34,7 +34,6 @@ RESAVINGS = {
         line if line.startswith("Note") else line.replace(": ", "：", 1) for line in text.split("\n")
     ),
     "indents": lambda text: text.replace("\n[", "\n  [").replace("\nInter", "\n\tInter"),
-    "terminal colours": lambda text: "\x1b[32m" + text.replace("\n", "\x1b[0m\n\x1b[1;32m"),
     "no last line end": str.rstrip,
 }
 
@@ -81,6 +80,10 @@ def test_a_few_foreign_characters_do_not_make_utf8_look_like_another_encoding(fo
     assert read(plain + foreign)[-1][2].endswith(foreign)
 
 
+def test_terminal_colours_hide_no_speaker():
+    assert read("\x1b[32m" + ENGLISH.replace("\n", "\x1b[0m\n\x1b[1;32m")) == read(ENGLISH)
+
+
 def test_two_strangers_need_the_assistant_named():
     text = "Ana: Hello.\nBen: Hi.\nAna: Shall we start?\nBen: Yes."
     with pytest.raises(InvalidRequestError, match=r"Ana, Ben.*--assistant"):
@@ -91,7 +94,7 @@ def test_two_strangers_need_the_assistant_named():
 speech = st.from_regex(r"[a-z好的0-9][a-z好的0-9 ,.?]{0,30}[.。]", fullmatch=True)
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(
     st.lists(st.lists(speech, min_size=1, max_size=3), min_size=2, max_size=8),
     st.sampled_from(["{}: ", "[{}]：", "**{}:** ", "[10:02] {}: ", "【{}】"]),

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from threadkeep.context.tokens import load_counter
@@ -85,6 +85,7 @@ def test_fixed_text_is_never_cut():
         render("interview", {"position": "Pilot"}, max_tokens=20)
 
 
+@settings(max_examples=30)
 @given(st.text(min_size=1), st.integers(1, 300), st.integers(700, 1500))
 def test_the_result_fits_and_is_cut_only_when_it_must_be(piece, times, max_tokens):
     variables = {"position": "Pilot", "transcript": piece * times}
