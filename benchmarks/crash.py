@@ -18,7 +18,7 @@ if __name__ == "__main__":
         tempfile.TemporaryDirectory() as folder,
         ServerProcess(settings_for(provider, url, lease_seconds=1), Path(folder, "log")) as server,
     ):
-        statuses = crash_run(server, options.kills, options.clients)
+        statuses = crash_run(server, options.kills, options.clients, longest_life_seconds=6)
     print(
         f"{options.kills} kills, {statuses.total()} acknowledged messages. Their replies: {dict(statuses)}."
     )

@@ -99,8 +99,8 @@ def run(system, texts, turns, *, is_paced=False):
 def main():
     parser = harness.arguments(__doc__, data=True)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--turns", type=int, default=500, help="measured in each round")
-    parser.add_argument("--paced-turns", type=int, default=120, help="with the slow summariser; 0 skips that")
+    parser.add_argument("--turns", type=int, default=300, help="measured in each round")
+    parser.add_argument("--paced-turns", type=int, default=100, help="with the slow summariser; 0 skips that")
     parser.add_argument("--only", nargs="+", choices=SYSTEMS, default=SYSTEMS)
     parser.add_argument("--chart", type=Path, default=Path("benchmark.svg"))
     options = parser.parse_args()

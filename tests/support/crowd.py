@@ -124,13 +124,13 @@ class Crowd:
         wait_until(holds, "the crowd")
 
 
-def crash_run(server, kills, clients, seed=0):
+def crash_run(server, kills, clients, longest_life_seconds, seed=0):
     """Kills a server process at random moments. Returns how the replies ended."""
     chance = random.Random(seed)
     with Crowd(server, clients) as crowd:
         crowd.wait_for_progress()
         for _ in range(kills):
-            time.sleep(chance.uniform(0, 2))
+            time.sleep(chance.uniform(0, longest_life_seconds))
             server.kill()
             server.start()
         crowd.wait_for_progress()

@@ -4,6 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 
+from threadkeep.memory.lexicon import is_ordinary
 from threadkeep.store.conversations import ConversationRecord, get_conversation
 from threadkeep.store.folds import FoldLease, claim_fold, renew_fold
 from threadkeep.turns.fold import FoldRevokedError, FoldRun
@@ -24,6 +25,8 @@ class Folder:
 
     def start(self) -> None:
         self._tasks.repeat(self._renew_leases, self._resources.settings.lease_seconds / 3)
+        # Loading the word list takes half a second, which the first folds would otherwise each spend.
+        self._tasks.spawn(asyncio.to_thread(is_ordinary, ""))
 
     async def aclose(self) -> None:
         await self._tasks.aclose()
