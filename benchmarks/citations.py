@@ -21,7 +21,7 @@ MONTHS = ["January", "February", "March", "April", "June", "July", "August", "Se
 
 # These patterns are the benchmark's own, so that it also changes what the server fails to see as a name.
 INNER_NAME = re.compile(rf"(?<=[a-z,] )(?!{'|'.join(DAYS + MONTHS)})[A-Z][a-z]{{2,}}\b")
-NUMBER = re.compile(rf"\d+|\b(?:{'|'.join(NUMBER_WORDS)})\b")
+NUMBER = re.compile(rf"\b\d+\b|\b(?:{'|'.join(NUMBER_WORDS)})\b")
 CALENDAR_WORD = re.compile("|".join(DAYS + MONTHS))
 
 

@@ -112,6 +112,7 @@ INTERVIEW = talk(
             2,
             ["35>53", "陳怡君>林志豪", "台南>高雄"],
         ),
+        (FRIENDS, "Rose adopted kittens in Leeds.", 1, ["Leeds>Leeds last Tuesday"]),
         (INTERVIEW, "学生的预算是 20000 元。", 3, ["20000>30000"]),
         (INTERVIEW, "學生週六早上無法參加面試。", 3, ["週六>週日"]),
     ],

@@ -131,12 +131,14 @@ def find_numerals(text: str) -> tuple[list[Numeral], str]:
 
 
 def date_keys(day: date) -> set[str]:
-    """What a message's date proves. Its day and month prove only a day and a month, never an amount."""
+    """What a message's date proves. Its day and month prove only a day and a month, never an amount.
+
+    Its weekday proves nothing: one time in seven it would pass a wrong "last Friday".
+    """
     return {
         *_amount([day.year]).offers,
         f"#{day.month}:@month",
         f"#{day.day}:@day",
-        f"#{day.isoweekday()}:@weekday",
     }
 
 
