@@ -115,9 +115,11 @@ async def take_turn(socket, content):
 
 
 @asynccontextmanager
-async def open_socket(server, conversation_id):
+async def open_socket(server, conversation_id, headers=None):
     url = f"ws://127.0.0.1:{server.port}/api/conversations/{conversation_id}/ws"
-    async with connect(url, proxy=None, open_timeout=120, ping_interval=None) as socket:
+    async with connect(
+        url, additional_headers=headers, proxy=None, open_timeout=120, ping_interval=None
+    ) as socket:
         while json.loads(await socket.recv())["type"] != "ready":
             pass
         yield socket

@@ -48,7 +48,7 @@ def recall_ms(database, chat, questions):
 
 
 async def turn_ms(server, provider, chat, texts):
-    async with harness.open_socket(server, chat.id) as socket:
+    async with harness.open_socket(server, chat.id, chat.headers) as socket:
         before = harness.cpu_seconds(server.process)
         for asked, provider.next_reply in zip(texts[::2], texts[1::2], strict=True):
             await harness.take_turn(socket, asked)
