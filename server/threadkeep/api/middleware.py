@@ -3,6 +3,7 @@
 import re
 import secrets
 import time
+from collections.abc import Callable
 
 import structlog
 from starlette.datastructures import MutableHeaders
@@ -86,16 +87,21 @@ class Guarded:
                 _check_size(int(connection.headers.get("content-length", 0)))
         except ThreadkeepError as error:
             return await error_response(error, scope["path"])(scope, receive, send)
-        received = 0
+        return await self._app(scope, receive if is_upload else measured(receive, _check_size), send)
 
-        async def receive_within_limit() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            _check_size(received)
-            return message
 
-        return await self._app(scope, receive if is_upload else receive_within_limit, send)
+def measured(receive: Receive, check: Callable[[int], None]) -> Receive:
+    """Calls `check` with the body's size so far, as each piece arrives."""
+    received = 0
+
+    async def receive_within_limit() -> Message:
+        nonlocal received
+        message = await receive()
+        received += len(message.get("body", b""))
+        check(received)
+        return message
+
+    return receive_within_limit
 
 
 def _check_size(size: int) -> None:

@@ -7,8 +7,8 @@ from typing import IO, Any
 
 from fastapi import Request
 from starlette.datastructures import UploadFile
-from starlette.types import Message
 
+from threadkeep.api.middleware import measured
 from threadkeep.errors import InvalidRequestError, TooLargeError, UnavailableError
 from threadkeep.memory.files import MEGABYTE, base_name
 from threadkeep.objects import storable
@@ -37,21 +37,13 @@ def describe_form(**fields: str) -> dict[str, Any]:
 
 @asynccontextmanager
 async def receive_upload(request: Request, max_bytes: int, *field_names: str) -> AsyncIterator[Upload]:
-    received = 0
-
     def check(size: int) -> None:
         if size > max_bytes + _FORM_OVERHEAD_BYTES:
             raise TooLargeError(f"The file is over the limit of {max_bytes // MEGABYTE:,} MB. Split it.")
 
-    async def receive() -> Message:
-        nonlocal received
-        message = await request.receive()
-        check(received := received + len(message.get("body", b"")))
-        return message
-
     check(int(request.headers.get("content-length", 0)))
     try:
-        form = await Request(request.scope, receive).form(
+        form = await Request(request.scope, measured(request.receive, check)).form(
             max_files=1, max_fields=20, max_part_size=_MAX_FIELD_BYTES
         )
     except ValueError:

@@ -162,7 +162,7 @@ def create_conversation(
         if existing := find_by_key(connection, owner, columns["key"]):
             return existing, False
         raise ConflictError("A conversation with this key is being imported or deleted. Try again shortly.")
-    _add_revision(connection, conversation_id, 1, system, settings)
+    add_revision(connection, conversation_id, 1, system, settings)
     return get_conversation(connection, conversation_id), True
 
 
@@ -175,7 +175,7 @@ def revise(
     """Old revisions stay, because receipts are rebuilt from them. Returns whether anything changed."""
     if (system, settings or None) == (conversation.system, conversation.settings):
         return False
-    _add_revision(connection, conversation.id, conversation.revision + 1, system, settings)
+    add_revision(connection, conversation.id, conversation.revision + 1, system, settings)
     change_conversation(connection, conversation, revision=conversation.revision + 1)
     return True
 
@@ -222,7 +222,7 @@ def conversation_ids(
     return list(connection.scalars(query.order_by(conversations.c.number)))
 
 
-def _add_revision(
+def add_revision(
     connection: Connection,
     conversation_id: str,
     revision: int,

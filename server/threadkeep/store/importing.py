@@ -9,6 +9,7 @@ from sqlalchemy import Connection, select
 from threadkeep.errors import ConflictError
 from threadkeep.objects import Conversation, Message, new_id
 from threadkeep.store.conversations import (
+    add_revision,
     change_conversation,
     find_by_key,
     get_conversation,
@@ -17,7 +18,7 @@ from threadkeep.store.conversations import (
 from threadkeep.store.dialects import insert_unless_present
 from threadkeep.store.events import Actor, record_event
 from threadkeep.store.messages import INSERT, new_row
-from threadkeep.store.schema import conversations, revisions
+from threadkeep.store.schema import conversations
 from threadkeep.store.verifying import Verdict, verify_conversation
 
 _ABANDONED_AFTER_SECONDS = 120
@@ -48,9 +49,7 @@ def begin_import(connection: Connection, owner: str, source: str, columns: Mappi
 
 def begin_chat(connection: Connection, /, owner: str, source: str, system: str | None, **columns: Any) -> str:
     conversation_id = begin_import(connection, owner, source, columns)
-    connection.execute(
-        revisions.insert(), {"conversation_id": conversation_id, "revision": 1, "system": system}
-    )
+    add_revision(connection, conversation_id, 1, system, None)
     return conversation_id
 
 

@@ -10,11 +10,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 from itertools import groupby, takewhile
-from typing import Protocol
+from typing import Any, Protocol
 
 from sqlalchemy import (
     ColumnElement,
     Connection,
+    Row,
     and_,
     bindparam,
     delete,
@@ -186,7 +187,7 @@ def _index_page(connection: Connection, conversation_id: str) -> bool:
         (row.seq, "" if row.retired or row.status == "erased" else row.content, row.name, row.created_at)
         for row in takewhile(lambda row: row.status not in OPEN_STATUSES, rows.all())
     ]
-    _add_entries(connection, conversation_id, MESSAGES, entries)
+    _add_entries(connection, conversation_id, MESSAGES, newest, entries)
     return len(entries) == _PAGE_MESSAGES
 
 
@@ -198,13 +199,17 @@ def _index_passages(connection: Connection, conversation_id: str, document_id: s
         .order_by(passages.c.position)
         .limit(_PAGE_PASSAGES)
     ).all()
-    _add_entries(connection, conversation_id, document_id, [(*row, None, None) for row in rows])
+    newest = connection.execute(_NEWEST_BLOCK, {"id": conversation_id, "document": document_id}).first()
+    _add_entries(connection, conversation_id, document_id, newest, [(*row, None, None) for row in rows])
 
 
 def _add_entries(
-    connection: Connection, conversation_id: str, document_id: str, entries: Iterable[Entry]
+    connection: Connection,
+    conversation_id: str,
+    document_id: str,
+    newest: Row[Any] | None,
+    entries: Iterable[Entry],
 ) -> None:
-    newest = connection.execute(_NEWEST_BLOCK, {"id": conversation_id, "document": document_id}).first()
     for first, run in _by_block(entries):
         if newest and newest.first == first:
             _fill_block(connection, newest.id, first, newest.traits, run)
