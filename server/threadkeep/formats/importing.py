@@ -31,7 +31,7 @@ _MAX_TITLE_CHARS, _MAX_NAME_CHARS = 1000, 256
 
 
 class Importer:
-    """Blocking. `existing` and the reader's `skipped` say what was not added."""
+    """For one file. Blocking. `existing` and the reader's `skipped` say what was not added."""
 
     def __init__(self, database: Database, actor: Actor, reader: FileReader, user: str | None = None) -> None:
         self._database = database
@@ -44,7 +44,7 @@ class Importer:
     def run(self, file: IO[bytes], name: str) -> Iterator[Conversation]:
         """Yields each new conversation once it is stored."""
         self._write(importing.discard_abandoned_imports)
-        added, known = 0, len(self.existing)
+        added = 0
         try:
             for found in self._reader.read(file, name):
                 if made := self._store_chat(found) if isinstance(found, Chat) else self._store_export(found):
@@ -55,7 +55,7 @@ class Importer:
             if not added:
                 raise
             raise type(error)(f"{error} The {added:,} conversations before that are imported.") from None
-        if not added and len(self.existing) == known:
+        if not added and not self.existing:
             causes = ", ".join(f"{what}: {count:,}" for what, count in (+self._reader.skipped).items())
             raise InvalidRequestError(
                 f"The file holds no conversation with text ({causes or 'it has no entries'}). "
