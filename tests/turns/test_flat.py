@@ -7,6 +7,7 @@ import pytest
 from sqlalchemy import event, text
 
 from tests.support.talk import english
+from threadkeep.turns.tasks import Tasks
 
 _FILL = """
     WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < :count)
@@ -34,8 +35,8 @@ def chat_with(server, stored):
 
 
 @contextmanager
-def work_for(database, chat):
-    """Counts the statements of transactions about this chat, and SQLite's steps or PostgreSQL's rows read."""
+def work_of(database):
+    """Counts the statements of every transaction, and SQLite's steps or PostgreSQL's rows read."""
     work = {"statements": 0, "effort": 0}
     local = threading.local()
 
@@ -63,8 +64,7 @@ def work_for(database, chat):
             work["effort"] += local.effort
             return result
 
-        is_upkeep = operation.__name__ in ("survey_queue", "positions", "still_wanted", "save_progress")
-        return run(write, operation, args, kwargs) if is_upkeep else run(write, counted, (), {})
+        return run(write, counted, (), {})
 
     def count_statement(*_):
         local.statements = getattr(local, "statements", 0) + 1
@@ -78,15 +78,17 @@ def work_for(database, chat):
         event.remove(database.engine, "before_cursor_execute", count_statement)
 
 
-def test_a_turn_and_a_reopening_cost_the_same_at_any_length(serve):
+def test_a_turn_and_a_reopening_cost_the_same_at_any_length(serve, monkeypatch):
+    # Work on a timer would be counted whenever it happened to fall inside a turn.
+    monkeypatch.setattr(Tasks, "repeat", lambda *_: None)
     server = serve(recall="off")
     costs = []
     for chat in (chat_with(server, 100_000), chat_with(server, 100)):
-        with work_for(server.service.database, chat) as opening, chat.socket() as socket:
+        with work_of(server.service.database) as opening, chat.socket() as socket:
             chat.read()
             chat.read("/resume")
             opening = dict(opening)
-        with chat.socket() as socket, work_for(server.service.database, chat) as turn:
+        with chat.socket() as socket, work_of(server.service.database) as turn:
             socket.send(content="How many parcels went to Oslo?")
             assert socket.until_final(socket.frames[-1]["last_seq"] + 2)["status"] == "complete"
         costs.append((opening, turn))
