@@ -38,10 +38,13 @@ async def test_a_temperature_of_zero_is_sent(caller):
 
 
 async def test_a_reply_streams_in_pieces_and_ends_with_the_providers_usage(caller, provider):
-    caller.fake.script(Reply(["She is", " 小白."], usage={"input": 50, "cached": 30, "output": 7}))
-    await caller.reply()
+    reply = Reply(["She is", " 小白."], usage={"input": 50, "cached": 30, "output": 7}, hold_after=1)
+    caller.fake.script(reply)
+    events = await caller.stream()
+    assert await anext(events) == Text("She is")
+    reply.release()
     usage = Usage(input_tokens=50, cached_tokens=0 if provider == "ollama" else 30, output_tokens=7)
-    assert caller.events == [Text("She is"), Text(" 小白."), Finished("complete", usage)]
+    assert [event async for event in events] == [Text(" 小白."), Finished("complete", usage)]
     assert caller.calls == [Call(f"{provider}:chat", "reply", usage, failed=False)]
 
 

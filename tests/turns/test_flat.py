@@ -2,11 +2,13 @@
 
 import threading
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import pytest
 from sqlalchemy import event, text
 
 from tests.support.talk import english
+from threadkeep.store.prepared import Prepared
 from threadkeep.turns.tasks import Tasks
 
 _FILL = """
@@ -69,13 +71,14 @@ def work_of(database):
     def count_statement(*_):
         local.statements = getattr(local, "statements", 0) + 1
 
+    def count_prepared(*arguments, execute=Prepared._execute):
+        count_statement()
+        return execute(*arguments)
+
     event.listen(database.engine, "before_cursor_execute", count_statement)
-    database._run = counting
-    try:
+    with patch.object(database, "_run", counting), patch.object(Prepared, "_execute", count_prepared):
         yield work
-    finally:
-        del database._run
-        event.remove(database.engine, "before_cursor_execute", count_statement)
+    event.remove(database.engine, "before_cursor_execute", count_statement)
 
 
 def test_a_turn_and_a_reopening_cost_the_same_at_any_length(serve, monkeypatch):

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 
 from threadkeep.context.history import HistoryMessage, message_tokens, trim_context
 from threadkeep.context.layout import standing_text
@@ -47,7 +46,7 @@ class Budget:
 
     def standing_tokens(self, system: str | None, pinned: Sequence[HistoryMessage]) -> int:
         text = standing_text(system, pinned)
-        return steady_tokens(self.count, text) + MESSAGE_OVERHEAD if text else 0
+        return self.count(text) + MESSAGE_OVERHEAD if text else 0
 
     def room(self, system: str | None, pinned: Sequence[HistoryMessage]) -> int:
         return self.tokens - self.standing_tokens(system, pinned)
@@ -107,12 +106,6 @@ class Budget:
 
     def _with_factor(self, factor: float) -> "Budget":
         return replace(self, factor=round(min(factor, _MAX_FACTOR), 3))
-
-
-@lru_cache(maxsize=256)
-def steady_tokens(count: TokenCounter, text: str) -> int:
-    """Counts text that stays the same from turn to turn, such as the system message."""
-    return count(text)
 
 
 def _with_margin(ratio: float) -> float:

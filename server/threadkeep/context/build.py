@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from threadkeep.context import layout
-from threadkeep.context.budget import Budget, steady_tokens
-from threadkeep.context.history import HistoryMessage, Quotation, message_tokens, trim_context
+from threadkeep.context.budget import Budget
+from threadkeep.context.history import HistoryMessage, Quotation, message_tokens, newest_within, trim_context
 from threadkeep.context.tokens import MESSAGE_OVERHEAD, REQUEST_OVERHEAD, TokenCounter
 from threadkeep.errors import ContextOverflowError
 from threadkeep.objects import PromptMessage, RecalledMessage, RecalledPassage, Statement, TokenCounts
@@ -40,10 +40,9 @@ class ContextInput:
 
 
 @dataclass(frozen=True)
-class Context:
-    messages: list[PromptMessage]
-    tokens: TokenCounts
-    """By the budget's counter, before the safety factor."""
+class Selection:
+    """What a prompt will hold, before it is written out."""
+
     source: ContextInput
     parts: layout.PromptParts
     """What was chosen from `source`."""
@@ -51,17 +50,33 @@ class Context:
     omitted: list[HistoryMessage]
     recall_room: int
     """How many tokens passages and recalled text may take."""
+    quoted_tokens: int
+    """How many they do take."""
+
+
+@dataclass(frozen=True)
+class Context(Selection):
+    messages: list[PromptMessage]
+    tokens: TokenCounts
+    """By the budget's counter, before the safety factor."""
+
+
+def select_context(source: ContextInput, budget: Budget) -> Selection:
+    """Enough to tell whether to fold, and what to recall."""
+    return _share_out(source, budget, (), free_tokens(source, budget))
 
 
 def build_context(source: ContextInput, budget: Budget, recalled: Sequence[Quotation] = ()) -> Context:
     """Raises `ContextOverflowError` if the parts that are never cut do not fit. `recalled` is best first."""
     free = free_tokens(source, budget)
     while True:
-        context = _share_out(source, budget, recalled, free)
+        selection = _share_out(source, budget, recalled, free)
+        messages = layout.render(selection.parts)
+        tokens = _measure(messages, selection, budget)
         # Joined text can take a token or two more than its parts did, so the whole is what is judged.
-        excess = context.tokens.total - budget.tokens
+        excess = tokens.total - budget.tokens
         if excess <= 0:
-            return context
+            return Context(**vars(selection), messages=messages, tokens=tokens)
         if free == 0:
             raise _overflow(budget)
         free = max(0, free - excess)
@@ -72,7 +87,7 @@ def free_tokens(source: ContextInput, budget: Budget) -> int:
     count = budget.count
     fixed_lines = (layout.OMISSION_LINE, layout.CLOSING_LINE, layout.break_line(_LONGEST_BREAK_SECONDS))
     free = budget.room(source.system, source.pinned) - REQUEST_OVERHEAD
-    free -= steady_tokens(count, "\n\n".join(fixed_lines)) + 2 * MESSAGE_OVERHEAD
+    free -= count("\n\n".join(fixed_lines)) + 2 * MESSAGE_OVERHEAD
     if source.instructions:
         free -= count(source.instructions, stop_after=free) + _SEPARATOR_TOKENS
     if source.current:
@@ -90,18 +105,20 @@ def _overflow(budget: Budget) -> ContextOverflowError:
     )
 
 
-def _share_out(source: ContextInput, budget: Budget, recalled: Sequence[Quotation], free: int) -> Context:
+def _share_out(source: ContextInput, budget: Budget, recalled: Sequence[Quotation], free: int) -> Selection:
     count = budget.count
     room = budget.room(source.system, source.pinned)
 
-    statements = _fit_statements(
+    statements, left_out, summary_tokens = _fit_statements(
         source.statements, min(budget.summary_limit(room), free - MESSAGE_OVERHEAD), count
     )
     if statements:
-        free -= steady_tokens(count, layout.summary_block(statements)) + MESSAGE_OVERHEAD
+        free -= summary_tokens + MESSAGE_OVERHEAD
 
     max_messages = budget.max_messages and budget.max_messages - bool(source.current)
-    recent = trim_context(source.history, max_tokens=free, max_messages=max_messages, count=count)
+    recent, recent_tokens = newest_within(
+        trim_context(source.history, max_messages=max_messages), free, count
+    )
     has_omitted = source.has_older or len(recent) < len(source.history)
 
     recall_room = min(budget.unscaled(budget.recall_tokens), free)
@@ -111,8 +128,8 @@ def _share_out(source: ContextInput, budget: Budget, recalled: Sequence[Quotatio
         # With a gap either way, what is relevant is worth more than what is merely recent.
         recall_room = min(recall_room, room // 2)
         _, wanted = _pack(offered, recall_room, count)
-        recent = trim_context(recent, max_tokens=free - wanted, count=count)
-    spare = free - budget.size_of(recent)
+        recent, recent_tokens = newest_within(recent, free - wanted, count)
+    spare = free - recent_tokens
     if not has_omitted:
         recall_room = min(recall_room, spare)
     if recalled:
@@ -130,25 +147,23 @@ def _share_out(source: ContextInput, budget: Budget, recalled: Sequence[Quotatio
         quotations=quotations,
         idle_seconds=source.idle_seconds,
     )
-    messages = layout.render(parts)
-    kept_ids = {statement.id for statement in statements}
-    return Context(
-        messages=messages,
-        tokens=_measure(messages, parts, source, budget, quoted_tokens),
+    return Selection(
         source=source,
         parts=parts,
-        statements_left_out=[statement for statement in source.statements if statement.id not in kept_ids],
+        statements_left_out=left_out,
         omitted=list(source.history[: len(source.history) - len(recent)]),
         recall_room=recall_room,
+        quoted_tokens=quoted_tokens,
     )
 
 
-def _fit_statements(statements: Sequence[Statement], limit: int, count: TokenCounter) -> list[Statement]:
-    """Leaves out the unsupported first, then the oldest. A person's statements go last."""
-    kept = list(statements)
-    size = steady_tokens(count, layout.summary_block(kept))
+def _fit_statements(
+    statements: Sequence[Statement], limit: int, count: TokenCounter
+) -> tuple[list[Statement], list[Statement], int]:
+    """Those kept, those left out, and the size. The unsupported go first, then the oldest, a person's last."""
+    kept, dropped = list(statements), set()
+    size = count(layout.summary_block(kept))
     while kept and size > limit:
-        dropped = set()
         for statement in sorted(kept, key=lambda statement: (statement.locked, statement.supported)):
             dropped.add(statement.id)
             size -= count(statement.text) + _SEPARATOR_TOKENS
@@ -156,7 +171,7 @@ def _fit_statements(statements: Sequence[Statement], limit: int, count: TokenCou
                 break
         kept = [statement for statement in kept if statement.id not in dropped]
         size = count(layout.summary_block(kept))
-    return kept
+    return kept, [statement for statement in statements if statement.id in dropped] if dropped else [], size
 
 
 def _pack(offered: Sequence[Quotation], limit: int, count: TokenCounter) -> tuple[list[Quotation], int]:
@@ -164,19 +179,19 @@ def _pack(offered: Sequence[Quotation], limit: int, count: TokenCounter) -> tupl
     if not offered:
         return [], 0
     frame = layout.quotations_block([Quotation(RecalledPassage(passage=0), "")])
-    used = steady_tokens(count, frame)
+    used = count(frame)
     packed = []
     days = set()
     for quotation in offered:
         text_tokens = quotation.tokens
         if text_tokens is None:
             text_tokens = count(quotation.text, stop_after=limit - used)
-        cost = text_tokens + steady_tokens(count, quotation.label) + _SEPARATOR_TOKENS
+        cost = text_tokens + count(quotation.label) + _SEPARATOR_TOKENS
         day = quotation.created_at and quotation.created_at.date()
         if day is None:
-            cost += steady_tokens(count, "[, page 100]")
+            cost += count("[, page 100]")
         elif day not in days:
-            cost += steady_tokens(count, "(2000-10-20)\n")
+            cost += count("(2000-10-20)\n")
         if used + cost <= limit:
             packed.append(quotation)
             days.add(day)
@@ -189,27 +204,21 @@ def _message_key(quotation: Quotation) -> tuple[str, int] | None:
     return (source.conversation_id, source.seq) if isinstance(source, RecalledMessage) else None
 
 
-def _measure(
-    messages: Sequence[PromptMessage],
-    parts: layout.PromptParts,
-    source: ContextInput,
-    budget: Budget,
-    quoted_tokens: int,
-) -> TokenCounts:
-    count = budget.count
+def _measure(messages: Sequence[PromptMessage], selection: Selection, budget: Budget) -> TokenCounts:
+    count, parts, source = budget.count, selection.parts, selection.source
     known = {message.content: message.tokens for message in parts.recent}
     system_message = dialogue = 0
     for message in messages:
         text = message["content"]
         if message["role"] == "system":
-            system_message = steady_tokens(count, text) + MESSAGE_OVERHEAD
+            system_message = count(text) + MESSAGE_OVERHEAD
         else:
             dialogue += (known.get(text) or count(text)) + MESSAGE_OVERHEAD
 
     standing = min(system_message, budget.standing_tokens(parts.system, parts.pinned))
     current = min(dialogue, message_tokens(source.current, count) if source.current else 0)
     instructions = min(dialogue - current, count(parts.instructions or ""))
-    recalled = min(dialogue - current - instructions, quoted_tokens)
+    recalled = min(dialogue - current - instructions, selection.quoted_tokens)
     return TokenCounts(
         system=REQUEST_OVERHEAD + standing + instructions,
         summary=system_message - standing,

@@ -80,15 +80,22 @@ def trim_context(
     count: TokenCounter | None = None,
 ) -> list[HistoryMessage]:
     """The longest unbroken run of the newest messages within both limits. Blank ones count for neither."""
-    tokens = spoken = 0
-    start = len(messages)
+    if max_messages is not None:
+        spoken = [index for index, message in enumerate(messages) if not message.is_blank]
+        if len(spoken) > max_messages:
+            messages = messages[spoken[-max(max_messages, 0) - 1] + 1 :] if spoken else []
+    if max_tokens is None:
+        return list(messages)
+    return newest_within(messages, max_tokens, count or load_counter())[0]
+
+
+def newest_within(
+    messages: Sequence[HistoryMessage], max_tokens: int, count: TokenCounter
+) -> tuple[list[HistoryMessage], int]:
+    """The newest messages that fit, and their size."""
+    start, tokens = len(messages), 0
     for message in reversed(messages):
-        spoken += not message.is_blank
-        if max_messages is not None and spoken > max_messages:
+        if (more := tokens + message_tokens(message, count)) > max_tokens:
             break
-        if max_tokens is not None:
-            tokens += message_tokens(message, count or load_counter())
-            if tokens > max_tokens:
-                break
-        start -= 1
-    return list(messages[start:])
+        start, tokens = start - 1, more
+    return list(messages[start:]), tokens

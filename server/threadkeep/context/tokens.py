@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from pathlib import Path
 from types import FunctionType
@@ -19,6 +19,8 @@ REQUEST_OVERHEAD = 3
 
 # Byte-pair merging is quadratic in an unbroken run, and a very long one overflows tiktoken's stack.
 _SLICE_CHARS = 4000
+# The system message comes round on every turn, and a fold counts its request more than once.
+_REMEMBERED_SLICES = 2048
 
 
 @dataclass(frozen=True)
@@ -44,12 +46,16 @@ class TokenCounter:
 @cache
 def load_counter(name: str = "o200k_base") -> TokenCounter:
     """`o200k_base`, `cl100k_base`, `estimate` or `hf:NAME_OR_PATH`. Loading can take a second."""
+    return TokenCounter(name, lru_cache(_REMEMBERED_SLICES)(_slice_counter(name)))
+
+
+def _slice_counter(name: str) -> Callable[[str], int]:
     if name == "estimate":
-        return TokenCounter(name, _estimate)
+        return _estimate
     if name.startswith("hf:"):
-        return TokenCounter(name, _hugging_face(name.removeprefix("hf:")))
+        return _hugging_face(name.removeprefix("hf:"))
     if name in ("o200k_base", "cl100k_base"):
-        return TokenCounter(name, _tiktoken(name))
+        return _tiktoken(name)
     raise ConfigurationError(f"Unknown tokenizer {name!r}. Use o200k_base, cl100k_base, estimate or hf:NAME.")
 
 

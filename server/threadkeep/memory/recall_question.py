@@ -53,6 +53,7 @@ _MONTH_NUMBERS = {
 _MONTH = "|".join(rf"{name[:3]}(?:{name[3:]})?" for name in _MONTHS.split()) + "|sept"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?:,? (?P<year>\d{4}))"
+_MAY_HOLD_A_DATE = re.compile(rf"\d|月|\b(?:{_MONTH})\b", re.ASCII)
 _DATE_FORMS = [
     re.compile(pattern, re.ASCII)
     for pattern in (
@@ -88,7 +89,7 @@ class Question:
     text: str
     """As typed, but of bounded length."""
     subject: str
-    """In plain form, without courtesies and dates."""
+    """In plain form, without courtesies."""
     dates: Sequence[NamedDate]
     asks: bool
     """False for a mere statement or greeting."""
@@ -104,7 +105,7 @@ def read_question(text: str, recent: Sequence[HistoryMessage] = ()) -> Question 
         if len(telling_terms(_FRAME.sub(" ", words))) <= 1:
             shortened = f"{_ends(next(earlier, ''))} {shortened}"
             words = plain(shortened)
-    words, dates = _take_dates(words)
+    dates = _dates_in(words)
     subject = _FRAME.sub(" ", words)
     if not dates and is_small_talk(subject):
         return None
@@ -123,13 +124,13 @@ def _ends(text: str) -> str:
     return text if len(text) <= 2 * _END_CHARS else f"{text[:_END_CHARS]} {text[-_END_CHARS:]}"
 
 
-def _take_dates(words: str) -> tuple[str, list[NamedDate]]:
+def _dates_in(words: str) -> list[NamedDate]:
     dates: list[NamedDate] = []
     rest = words
-    for form in _DATE_FORMS:
+    for form in _DATE_FORMS if _MAY_HOLD_A_DATE.search(words) else ():
         dates += _dates_of(form, rest)
         rest = form.sub(" ", rest)
-    return words, dates[:8]
+    return dates[:8]
 
 
 def _dates_of(form: re.Pattern[str], words: str) -> Iterator[NamedDate]:

@@ -8,7 +8,8 @@ from array import array
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
+from operator import itemgetter
 
 from threadkeep.context.terms import possible_speaker_words
 from threadkeep.memory.recall_question import NamedDate
@@ -97,24 +98,27 @@ class Shelf:
         sums: Scores = defaultdict(float)
         allowance = _SCANNED_POSTINGS
         common = []
-        for postings, weight in sorted(weighted, key=lambda term: _count(term[0])):
-            if sums and _count(postings) > allowance:
+        counted = [(_count(postings), postings, weight) for postings, weight in weighted]
+        for count, postings, weight in sorted(counted, key=itemgetter(0)):
+            if sums and count > allowance:
                 common.append((postings, weight))
                 continue
             for slot in islice(self.slots(postings), allowance):
                 sums[slot] += weight
-            allowance -= _count(postings)
+            allowance -= count
         sizes = self.sizes
-        matches = {slot: sums[slot] for slot in best(sums) if sizes[slot]}
-        matches = dict(islice(matches.items(), _MATCHES * (2 if common else 1)))
+        leading = islice(filter(sizes.__getitem__, best(sums)), _MATCHES * (2 if common else 1))
+        matches = {slot: sums[slot] for slot in leading}
         if common:
             self._add_to_matches(matches, common)
         return matches
 
     def slots(self, postings: Postings) -> Iterator[int]:
         """Newest block first."""
-        for block_id, packed in sorted(postings, reverse=True):
-            yield from map(self._start_of[block_id].__add__, array("H", packed))
+        return chain.from_iterable(
+            map(self._start_of[block_id].__add__, array("H", packed))
+            for block_id, packed in sorted(postings, reverse=True)
+        )
 
     def by_density(self, matches: Scores) -> Scores:
         """From 0 to 1. A long text holds more terms by chance, so it scores less for the same ones."""
@@ -126,10 +130,15 @@ class Shelf:
             }
         )
 
-    def rank(self, scores: Scores, speaker: int | None, dates: Collection[NamedDate]) -> list[int]:
+    def rank(
+        self, scores: Scores, speaker: int | None, dates: Collection[NamedDate], max_tokens: int
+    ) -> list[int]:
         """Best first, with the neighbours of the best, and with regard to who spoke and when."""
-        spread = defaultdict(float, scores)
-        for slot in best(scores)[:_LENDERS]:
+        # The fewer that fit, the fewer need ranking.
+        lenders = min(_LENDERS, 5 + max_tokens // 50)
+        leading = best(scores)[: lenders * 4]
+        spread = defaultdict(float, {slot: scores[slot] for slot in leading})
+        for slot in leading[:lenders]:
             score = scores[slot]
             for step, share in _NEIGHBOURS:
                 spread[slot + step] += share * score

@@ -146,11 +146,11 @@ class _Search:
 
         scores = shelf.by_density(matches)
         add(scores, close, 0.3)
-        if scores and len(terms) <= _FEW_TERMS:
+        if scores and question.asks and len(terms) <= _FEW_TERMS:
             add(scores, self._like_the_best(scores, {*terms, *name_terms}), 0.3)
         for term in news:
             add(scores, shelf.match([(postings[term], 1)]), 0.05)
-        ranked = shelf.rank(scores, speaker, question.dates)
+        ranked = shelf.rank(scores, speaker, question.dates, self._query.max_tokens)
         return _within_budget(self._quote(self._likely_to_fit(ranked)).values(), self._query)
 
     def _postings(self, terms: Sequence[str]) -> dict[str, Postings]:

@@ -26,11 +26,11 @@ from threadkeep.providers.base import (
     Text,
     TransientProviderError,
 )
-from threadkeep.providers.connections import Connections
 from threadkeep.providers.endpoints import Endpoint
 from threadkeep.providers.failures import Failure, ResendError, explain
 from threadkeep.providers.framing import Lines, ServerSentEvents
 from threadkeep.providers.reply_text import ReplyText
+from threadkeep.providers.transport import Transport
 from threadkeep.settings import Settings
 
 Json = dict[str, Any]
@@ -87,7 +87,7 @@ class RemoteProvider(Provider):
         self._endpoint = endpoint
         self._settings = settings
         self._url = httpx.URL(endpoint.url)
-        self._connections = Connections(self._url)
+        self._transport = Transport(self._url)
         self._quirks: set[tuple[str, str]] = set()
 
     @abstractmethod
@@ -111,18 +111,23 @@ class RemoteProvider(Provider):
     async def stream(self, request: ChatRequest) -> AsyncGenerator[ProviderEvent, None]:
         reading, reply, length = Reading(), ReplyText(request.model), 0
         with self._our_errors():
-            async with aclosing(self._pieces(request, reading)) as pieces:
-                async for piece in pieces:
-                    if isinstance(piece, Reasoning):
-                        yield piece
-                    elif text := reply.feed(piece):
-                        yield Text(text)
-                        # Only a server that ignores the output limit gets this far.
-                        if (length := length + len(text)) > MAX_MESSAGE_BYTES:
-                            reading.reason = "truncated"
-                            break
-                    elif reply.is_thinking:
+            async with aclosing(self._arrivals(request, reading)) as arrivals:
+                async for pieces in arrivals:
+                    text, has_thought = "", False
+                    for piece in pieces:
+                        if isinstance(piece, Reasoning):
+                            has_thought = True
+                        else:
+                            text += reply.feed(piece)
+                            has_thought |= reply.is_thinking
+                    if has_thought:
                         yield Reasoning()
+                    if text:
+                        yield Text(text)
+                    # Only a server that ignores the output limit gets this far.
+                    if (length := length + len(text)) > MAX_MESSAGE_BYTES:
+                        reading.reason = "truncated"
+                        break
             if reading.reason is None:
                 raise TransientProviderError(
                     "The provider's stream ended before the reply did. "
@@ -133,9 +138,12 @@ class RemoteProvider(Provider):
             yield Finished(reading.reason, reading.usage)
 
     async def aclose(self) -> None:
-        await self._connections.aclose()
+        await self._transport.aclose()
 
-    async def _pieces(self, request: ChatRequest, reading: Reading) -> AsyncGenerator[str | Reasoning, None]:
+    async def _arrivals(
+        self, request: ChatRequest, reading: Reading
+    ) -> AsyncGenerator[list[str | Reasoning], None]:
+        """Pieces that arrive together go on together, so a busy server sends fewer and longer deltas."""
         clock, silence = asyncio.get_running_loop().time, self._settings.provider_timeout_seconds
         call_deadline = clock() + SILENCES_PER_CALL * silence
         frames = self.framing()
@@ -149,13 +157,19 @@ class RemoteProvider(Provider):
                     if reading.reason:
                         return
                     raise
-                for payload in frames.finish() if chunk is None else frames.feed(chunk):
-                    for piece in self._read(self._parse(payload, request), reading):
-                        yield piece
-                        # Keep-alives do not count, or they could hold a dead call open.
-                        deadline = min(clock() + silence, call_deadline)
+                pieces: list[str | Reasoning] = []
+                try:
+                    for payload in frames.finish() if chunk is None else frames.feed(chunk):
+                        pieces += self._read(self._parse(payload, request), reading)
+                finally:
+                    # Even what came just before an error is part of the reply.
+                    if pieces:
+                        yield pieces
                 if chunk is None:
                     return
+                # Keep-alives do not count, or they could hold a dead call open.
+                if pieces:
+                    deadline = min(clock() + silence, call_deadline)
                 if reading.reason:
                     deadline = min(deadline, clock() + USAGE_WAIT_SECONDS)
 
@@ -174,7 +188,9 @@ class RemoteProvider(Provider):
         if self.vendor_needs_key and self._endpoint.is_the_vendors_own and not self._endpoint.key:
             raise ProviderError(f"The provider needs a key. Set {self._endpoint.key_setting}.")
         seconds = self._settings.provider_timeout_seconds
-        async with self._connections.send(self._request(path, body), seconds) as response:
+        async with asyncio.timeout(seconds):
+            response = await self._transport.handle_async_request(self._request(path, body))
+        async with aclosing(response):
             if response.is_success:
                 yield response
                 return
@@ -219,7 +235,7 @@ class RemoteProvider(Provider):
                 "The provider took too long. If the model is just slow, "
                 "raise THREADKEEP_PROVIDER_TIMEOUT_SECONDS."
             ) from None
-        except (httpx.ConnectError, httpx.ProxyError) as error:
+        except httpx.ConnectError as error:
             cause = "Its certificate is not trusted: set SSL_CERT_FILE, or check"
             if "CERTIFICATE_VERIFY_FAILED" not in str(error):
                 cause = "Check that it is running, and check"
@@ -238,7 +254,7 @@ class RemoteProvider(Provider):
 @lru_cache(maxsize=64)
 def _joined(base: httpx.URL, target: str) -> httpx.URL:
     path, _, query = target.partition("?")
-    url = base.copy_with(path=base.path.rstrip("/") + path)
+    url = base.copy_with(userinfo=b"", path=base.path.rstrip("/") + path)
     return url.copy_merge_params(query) if query else url
 
 

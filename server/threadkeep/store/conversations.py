@@ -2,18 +2,19 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import Connection, and_, bindparam, exists, or_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, exists, or_, select, tuple_
 
 from threadkeep.errors import ConflictError, InvalidRequestError, NotFoundError
 from threadkeep.objects import Conversation, ConversationSettings, Error, Page, SummaryState, new_id
 from threadkeep.store import search
 from threadkeep.store.dialects import insert_unless_present
 from threadkeep.store.paging import page_of
+from threadkeep.store.prepared import Prepared
 from threadkeep.store.schema import IS_PINNED, conversations, documents, messages, revisions
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -74,13 +75,14 @@ class ConversationRecord:
         return Conversation.model_validate(vars(self) | shown)
 
 
-_ALL = select(
-    *(column for column in conversations.c if column.name in ConversationRecord.__annotations__),
-    revisions.c.system,
-    revisions.c.settings,
-    exists().where(documents.c.conversation_id == conversations.c.id).label("has_documents"),
-    exists().where(messages.c.conversation_id == conversations.c.id, IS_PINNED).label("has_pins"),
-).join(
+_COLUMNS: dict[str, ColumnElement[Any]] = {
+    **conversations.c,
+    "system": revisions.c.system,
+    "settings": revisions.c.settings,
+    "has_documents": exists().where(documents.c.conversation_id == conversations.c.id),
+    "has_pins": exists().where(messages.c.conversation_id == conversations.c.id, IS_PINNED),
+}
+_ALL = select(*(_COLUMNS[field.name].label(field.name) for field in fields(ConversationRecord))).join(
     revisions,
     and_(
         revisions.c.conversation_id == conversations.c.id,
@@ -88,22 +90,23 @@ _ALL = select(
     ),
 )
 _VISIBLE = _ALL.where(conversations.c.importing_until.is_(None))
-_BY_ID = _VISIBLE.where(conversations.c.id == bindparam("id"))
+_BY_ID = Prepared(_VISIBLE.where(conversations.c.id == bindparam("conversation")))
 # FOR NO KEY UPDATE, which does not block the key checks of other transactions' inserts.
-_LOCK = (
+_LOCK = Prepared(
     select(conversations.c.id).where(conversations.c.id == bindparam("id")).with_for_update(key_share=True)
 )
-_CHANGE = conversations.update().where(conversations.c.id == bindparam("conversation"))
+_CHANGE = Prepared(conversations.update().where(conversations.c.id == bindparam("conversation")))
 
 
 def get_conversation(
     connection: Connection, conversation_id: str, owner: str | None = None
 ) -> ConversationRecord:
     """Another owner's conversation is not found. With no owner, the caller vouches for the access."""
-    row = connection.execute(_BY_ID, {"id": conversation_id}).mappings().first()
-    if row is None or owner not in (None, row["owner"]):
-        raise NotFoundError("There is no such conversation. Check its id.")
-    return ConversationRecord(**row)
+    for row in _BY_ID.rows(connection, conversation=conversation_id):
+        conversation = ConversationRecord(*row)
+        if owner in (None, conversation.owner):
+            return conversation
+    raise NotFoundError("There is no such conversation. Check its id.")
 
 
 def get_even_if_importing(connection: Connection, conversation_id: str) -> ConversationRecord | None:
@@ -123,11 +126,11 @@ def lock_conversation(
 def lock_row(connection: Connection, conversation_id: str) -> None:
     # A SQLite writer already holds the whole database.
     if connection.dialect.name != "sqlite":
-        connection.execute(_LOCK, {"id": conversation_id})
+        _LOCK.rows(connection, id=conversation_id)
 
 
 def change_conversation(connection: Connection, conversation: ConversationRecord, **values: Any) -> None:
-    connection.execute(_CHANGE, {"conversation": conversation.id, **values})
+    _CHANGE.run(connection, {"conversation": conversation.id, **values})
     vars(conversation).update(values)
 
 
@@ -157,7 +160,7 @@ def create_conversation(
         "created_at": now,
         "updated_at": now,
     }
-    inserted = insert_unless_present(connection, conversations).returning(conversations.c.id)
+    inserted = insert_unless_present(conversations, connection.dialect.name).returning(conversations.c.id)
     if connection.scalar(inserted, row | columns) is None:
         if existing := find_by_key(connection, owner, columns["key"]):
             return existing, False

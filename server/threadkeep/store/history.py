@@ -1,18 +1,19 @@
 """Loads what a prompt or a fold is built from. Each read is bounded by tokens, never by the history."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
 
-from sqlalchemy import Connection, Select, bindparam, select
+from sqlalchemy import Connection, bindparam, select
 
 from threadkeep.context.history import HistoryMessage
 from threadkeep.context.tokens import MESSAGE_OVERHEAD, TokenCounter
 from threadkeep.objects import OPEN_STATUSES, SeqRange, Statement
 from threadkeep.store.conversations import ConversationRecord, get_conversation
+from threadkeep.store.prepared import Prepared
 from threadkeep.store.schema import IS_PINNED, messages, retirements
 from threadkeep.store.summaries import committed_statements
+
+_PAGE_ROWS = 128
 
 _FIELDS = (messages.c.role, messages.c.content, messages.c.seq, messages.c.name, messages.c.created_at)
 _IN_CONVERSATION = messages.c.conversation_id == bindparam("conversation")
@@ -24,11 +25,11 @@ _BETWEEN = (
         messages.c.seq < bindparam("before"),
         ~messages.c.retired,
     )
-    .execution_options(yield_per=128)
+    .limit(_PAGE_ROWS)
 )
-_NEWEST_FIRST = _BETWEEN.order_by(messages.c.seq.desc())
-_OLDEST_FIRST = _BETWEEN.order_by(messages.c.seq)
-_PINNED = select(*_FIELDS).where(_IN_CONVERSATION, IS_PINNED).order_by(messages.c.seq)
+_NEWEST_FIRST = Prepared(_BETWEEN.order_by(messages.c.seq.desc()))
+_OLDEST_FIRST = Prepared(_BETWEEN.order_by(messages.c.seq))
+_PINNED = Prepared(select(*_FIELDS).where(_IN_CONVERSATION, IS_PINNED).order_by(messages.c.seq))
 _RETIRED = select(retirements.c.first_seq, retirements.c.last_seq).where(
     retirements.c.conversation_id == bindparam("conversation"), retirements.c.last_seq > bindparam("after")
 )
@@ -48,24 +49,29 @@ class Recollection:
     retired: list[SeqRange]
 
 
-def load_standing(
-    connection: Connection, conversation_id: str, owner: str | None
-) -> tuple[ConversationRecord, list[HistoryMessage]]:
-    conversation = get_conversation(connection, conversation_id, owner)
-    return conversation, pinned_messages(connection, conversation_id) if conversation.has_pins else []
-
-
 def pinned_messages(connection: Connection, conversation_id: str) -> list[HistoryMessage]:
-    return [HistoryMessage(*row) for row in connection.execute(_PINNED, {"conversation": conversation_id})]
+    return [HistoryMessage(*row) for row in _PINNED.rows(connection, conversation=conversation_id)]
 
 
 def recollect(
     connection: Connection, conversation_id: str, before_seq: int | None, count: TokenCounter, max_tokens: int
 ) -> Recollection:
     """With no `before_seq`, the conversation as it stands now."""
-    conversation, pinned = load_standing(connection, conversation_id, None)
-    before_seq = before_seq or conversation.last_seq + 1
-    span = {"conversation": conversation_id, "after": conversation.summary_through_seq, "before": before_seq}
+    conversation = get_conversation(connection, conversation_id)
+    return recollect_before(
+        connection, conversation, before_seq or conversation.last_seq + 1, count, max_tokens
+    )
+
+
+def recollect_before(
+    connection: Connection,
+    conversation: ConversationRecord,
+    before_seq: int,
+    count: TokenCounter,
+    max_tokens: int,
+) -> Recollection:
+    pinned = pinned_messages(connection, conversation.id) if conversation.has_pins else []
+    span = {"conversation": conversation.id, "after": conversation.summary_through_seq, "before": before_seq}
     newest, has_older = _take(connection, _NEWEST_FIRST, span, count, max_tokens)
     return Recollection(
         conversation=conversation,
@@ -116,7 +122,7 @@ def history_by_seq(
 
 def _take(
     connection: Connection,
-    query: Select[*tuple[Any, ...]],
+    query: Prepared,
     span: dict[str, object],
     count: TokenCounter,
     max_tokens: int,
@@ -124,7 +130,8 @@ def _take(
     """Reads up to and including the first message that passes `max_tokens`. Says whether more follow."""
     taken: list[HistoryMessage] = []
     total = 0
-    with closing(connection.execute(query, span)) as rows:
+    while True:
+        rows = query.rows(connection, **span)
         for role, content, seq, name, created_at, tokens, tokenizer, status in rows:
             if total > max_tokens:
                 return taken, True
@@ -134,4 +141,6 @@ def _take(
                 tokens = count(content, stop_after=max_tokens)
             taken.append(HistoryMessage(role, content, seq, name, created_at, tokens))
             total += tokens and tokens + MESSAGE_OVERHEAD
-    return taken, False
+        if len(rows) < _PAGE_ROWS:
+            return taken, False
+        span = span | {"before" if query is _NEWEST_FIRST else "after": taken[-1].seq}

@@ -41,7 +41,7 @@ def begin_import(connection: Connection, owner: str, source: str, columns: Mappi
     if row.get("key") and find_by_key(connection, owner, row["key"]):
         row["key"] = None
     row.setdefault("family", row["id"])
-    inserted = insert_unless_present(connection, conversations).returning(conversations.c.id)
+    inserted = insert_unless_present(conversations, connection.dialect.name).returning(conversations.c.id)
     if connection.scalar(inserted, row) is None:
         raise _busy()
     return str(row["id"])
@@ -55,7 +55,7 @@ def begin_chat(connection: Connection, /, owner: str, source: str, system: str |
 
 def add_messages(connection: Connection, conversation_id: str, messages: Sequence[Message]) -> None:
     keep_importing(connection, conversation_id)
-    connection.execute(INSERT, [new_row(conversation_id, message) for message in messages])
+    INSERT.run(connection, *[new_row(conversation_id, message) for message in messages])
 
 
 def extend_chat(connection: Connection, conversation_id: str, messages: Sequence[Message]) -> None:
@@ -63,7 +63,7 @@ def extend_chat(connection: Connection, conversation_id: str, messages: Sequence
     conversation = lock_conversation(connection, conversation_id)
     if conversation.last_seq + 1 != messages[0].seq:
         raise _busy()
-    connection.execute(INSERT, [new_row(conversation_id, message) for message in messages])
+    INSERT.run(connection, *[new_row(conversation_id, message) for message in messages])
     updated_at = max(conversation.updated_at, messages[-1].created_at)
     change_conversation(connection, conversation, last_seq=messages[-1].seq, updated_at=updated_at)
 

@@ -29,7 +29,7 @@ def add_marks(connection: Connection, conversation_id: str, by_seq: Mapping[int,
     if by_seq:
         key = {"conversation_id": conversation_id, "waiting_since": 0}
         rows = [key | {"seq": seq, "mark": mark} for seq, mark in by_seq.items()]
-        connection.execute(insert_unless_present(connection, history_marks), rows)
+        connection.execute(insert_unless_present(history_marks, connection.dialect.name), rows)
 
 
 def mark_reply(connection: Connection, conversation_id: str, seq: int, mark: int) -> None:
@@ -37,7 +37,7 @@ def mark_reply(connection: Connection, conversation_id: str, seq: int, mark: int
     stands = select(messages.c.seq).filter_by(conversation_id=conversation_id, seq=seq, retired=False)
     if connection.scalar(stands.where(messages.c.status != "erased").with_for_update(read=True)):
         row = {"conversation_id": conversation_id, "seq": seq, "mark": mark, "waiting_since": time.time()}
-        connection.execute(insert_unless_present(connection, history_marks), row)
+        connection.execute(insert_unless_present(history_marks, connection.dialect.name), row)
 
 
 def stop_waiting(connection: Connection, conversation_id: str, seq: int) -> None:

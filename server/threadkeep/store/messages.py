@@ -21,11 +21,12 @@ from threadkeep.store.digests import message_digest
 from threadkeep.store.events import Actor, record_event
 from threadkeep.store.history import pinned_messages
 from threadkeep.store.paging import page_of
+from threadkeep.store.prepared import Prepared
 from threadkeep.store.schema import messages
 
 _TITLE_CHARS = 60
 
-INSERT = messages.insert()
+INSERT = Prepared(messages.insert())
 IS_THE_MESSAGE = and_(
     messages.c.conversation_id == bindparam("conversation"), messages.c.seq == bindparam("at")
 )
@@ -174,7 +175,7 @@ def append_messages(
         result.append(message)
     if added:
         check_open(conversation)
-        connection.execute(INSERT, rows)
+        INSERT.run(connection, *rows)
         if any(message.pinned for message in added):
             budget.check_standing(conversation.system, pinned_messages(connection, conversation_id))
         change_conversation(

@@ -1,33 +1,38 @@
 """Accepting turns. The open reply rows are the work queue."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, case, func, select
 
 from threadkeep.bodies import TurnRequest
+from threadkeep.context.budget import Budget
+from threadkeep.context.history import HistoryMessage
 from threadkeep.errors import RateLimitedError
 from threadkeep.objects import Message, Turn
-from threadkeep.store.conversations import change_conversation, lock_conversation
+from threadkeep.store.conversations import ConversationRecord, change_conversation, lock_conversation
+from threadkeep.store.history import pinned_messages, recollect_before
 from threadkeep.store.messages import (
     INSERT,
     check_open,
     find_messages,
+    get_message,
     key_conflict,
     new_row,
     title_columns,
-    to_message,
 )
+from threadkeep.store.prepared import Prepared
 from threadkeep.store.replies import Claim
 from threadkeep.store.schema import IS_OPEN, messages
 
 MAX_QUEUED_TURNS = 32
 
 _IN_CONVERSATION = messages.c.conversation_id == bindparam("conversation")
-_BY_KEY = select(messages).where(_IN_CONVERSATION, messages.c.key == bindparam("key"))
-_OPEN_COUNT = select(func.count()).where(_IN_CONVERSATION, IS_OPEN)
+_SEQ_OF_KEY = Prepared(select(messages.c.seq).where(_IN_CONVERSATION, messages.c.key == bindparam("key")))
+_OPEN_COUNT = Prepared(select(func.count()).where(_IN_CONVERSATION, IS_OPEN))
 
 
 @dataclass(frozen=True)
@@ -37,26 +42,52 @@ class Accepted:
     claim: Claim | None = None
 
 
+Admit = Callable[[ConversationRecord, Sequence[HistoryMessage]], Budget]
+"""Given a conversation and its pinned messages: the budget of the turn, or the error that refuses it."""
+
+
 def accept_turn(
     connection: Connection,
     conversation_id: str,
+    owner: str,
     request: TurnRequest,
-    tokens: int,
+    tokens: int | None,
+    admit: Admit,
+    lease_seconds: float,
+) -> Accepted:
+    """All that comes before the model is called takes this one transaction, if no reply is ahead."""
+    conversation = lock_conversation(connection, conversation_id, owner)
+    if earlier := _find_turn(connection, conversation_id, request):
+        return Accepted(earlier, is_new=False)
+    budget = admit(
+        conversation, pinned_messages(connection, conversation_id) if conversation.has_pins else []
+    )
+    accepted = queue_turn(
+        connection, conversation, request, tokens, budget.count.name, lease_seconds=lease_seconds
+    )
+    if not (claim := accepted.claim):
+        return accepted
+    past = recollect_before(connection, conversation, claim.reply.seq, budget.count, budget.tokens)
+    return replace(accepted, claim=replace(claim, past=past))
+
+
+def queue_turn(
+    connection: Connection,
+    conversation: ConversationRecord,
+    request: TurnRequest,
+    tokens: int | None,
     tokenizer: str,
     settings: dict[str, Any] | None = None,
     name: str | None = None,
     lease_seconds: float | None = None,
 ) -> Accepted:
-    """Stores the user's message, of `tokens` tokens, and a queued reply. `settings` are the reply's.
+    """Stores the user's message, of `tokens` tokens, and a queued reply, in a locked conversation.
 
-    With `lease_seconds`, a reply that has none ahead of it is claimed at once, which saves a transaction.
+    `settings` are the reply's. With `lease_seconds`, a reply that has none ahead of it is claimed at once.
     """
-    conversation = lock_conversation(connection, conversation_id)
-    if earlier := find_turn(connection, conversation_id, request):
-        return Accepted(earlier, is_new=False)
     check_open(conversation)
     # One of the open replies is running, or is about to.
-    ahead = connection.execute(_OPEN_COUNT, {"conversation": conversation_id}).scalar_one()
+    [[ahead]] = _OPEN_COUNT.rows(connection, conversation=conversation.id)
     if ahead > MAX_QUEUED_TURNS:
         raise RateLimitedError(
             f"This conversation has {MAX_QUEUED_TURNS} turns waiting. Send again once one has finished."
@@ -79,27 +110,24 @@ def accept_turn(
     given = {"instructions": request.instructions, "passages": request.passages, "settings": settings}
     extras = {field: value for field, value in given.items() if value}
     unheld = {"extras": None, "fence": 0, "lease_until": None}
-    rows = [new_row(conversation_id, message, tokens, tokenizer) | unheld] if message else []
-    rows.append(new_row(conversation_id, reply) | unheld | {"extras": extras or None})
+    rows = [new_row(conversation.id, message, tokens, tokenizer) | unheld] if message else []
+    rows.append(new_row(conversation.id, reply) | unheld | {"extras": extras or None})
     claim = None
     if lease_seconds and not ahead:
         claim = Claim.of(conversation, reply, 1, extras)
         rows[-1] |= claim.lease.taken_for(lease_seconds)
-    connection.execute(INSERT, rows)
+    INSERT.run(connection, *rows)
     title = title_columns(conversation, [message] if message else [])
     change_conversation(connection, conversation, last_seq=reply.seq, updated_at=now, **title)
     return Accepted(Turn(message=message, reply=reply), is_new=True, claim=claim)
 
 
-def find_turn(connection: Connection, conversation_id: str, request: TurnRequest) -> Turn | None:
+def _find_turn(connection: Connection, conversation_id: str, request: TurnRequest) -> Turn | None:
     """The turn that this request's key already made. The same key with other content is a conflict."""
-    row = (
-        request.key
-        and connection.execute(_BY_KEY, {"conversation": conversation_id, "key": request.key}).first()
-    )
-    if not row:
+    found = request.key and _SEQ_OF_KEY.rows(connection, conversation=conversation_id, key=request.key)
+    if not found:
         return None
-    bearer = to_message(row)
+    bearer = get_message(connection, conversation_id, found[0][0])
     if request.content is None:
         if bearer.role == "assistant":
             return Turn(message=None, reply=bearer)

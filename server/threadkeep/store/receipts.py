@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -29,6 +30,7 @@ from threadkeep.store.dialects import insert_unless_present
 from threadkeep.store.digests import plan_digest
 from threadkeep.store.history import history_at, history_by_seq
 from threadkeep.store.paging import page_of
+from threadkeep.store.prepared import Prepared
 from threadkeep.store.schema import (
     conversations,
     documents,
@@ -44,6 +46,8 @@ Reference = (
     int | tuple[Literal["m"], str, int] | tuple[Literal["d"], str, int, int] | tuple[Literal["p"], int]
 )
 """A `seq` here; a message elsewhere; a document's page and position; or a turn's own passage."""
+
+_INSERT = Prepared(partial(insert_unless_present, receipts))
 
 
 class Plan(BaseModel):
@@ -145,10 +149,11 @@ def save_receipt(
     sha256 = None if erased else bytes.fromhex(new.sha256)
     key = {"conversation_id": conversation_id, "seq": seq}
     row = key | {"plan": plan, "sha256": sha256, "digest": plan_digest(seq, plan, sha256)}
-    connection.execute(insert_unless_present(connection, receipts), row)
+    _INSERT.run(connection, row)
     if linked := {source_id for source_id, _ in new.plan.foreign_messages()}:
         connection.execute(
-            insert_unless_present(connection, receipt_links), [key | {"source_id": each} for each in linked]
+            insert_unless_present(receipt_links, connection.dialect.name),
+            [key | {"source_id": each} for each in linked],
         )
 
 

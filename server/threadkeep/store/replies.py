@@ -19,7 +19,9 @@ from threadkeep.store.conversations import (
     lock_conversation,
     lock_row,
 )
+from threadkeep.store.history import Recollection
 from threadkeep.store.messages import IS_THE_MESSAGE, digest_of, get_message, to_message
+from threadkeep.store.prepared import Prepared
 from threadkeep.store.receipts import NewReceipt, outside_sources_stand, own_sources_stand, save_receipt
 from threadkeep.store.schema import IS_OPEN, messages
 from threadkeep.store.usage import ProviderCall, record_calls
@@ -35,10 +37,11 @@ _OPEN = (
     .order_by(messages.c.seq)
 )
 _OLDEST_OPEN = _OPEN.limit(1).with_for_update()
-_ANY_OPEN = _OPEN.with_only_columns(messages.c.seq).limit(1)
+_ANY_OPEN = Prepared(_OPEN.with_only_columns(messages.c.seq).limit(1))
 _CHANGE = messages.update().where(IS_THE_MESSAGE)
-_CHANGE_IF_HELD = _CHANGE.where(messages.c.fence == bindparam("held"), messages.c.status == "streaming")
-_SAVE_PROGRESS = _CHANGE_IF_HELD.values(content=func.coalesce(bindparam("text"), messages.c.content))
+_IF_HELD = _CHANGE.where(messages.c.fence == bindparam("held"), messages.c.status == "streaming")
+_CHANGE_IF_HELD = Prepared(_IF_HELD)
+_SAVE_PROGRESS = Prepared(_IF_HELD.values(content=func.coalesce(bindparam("text"), messages.c.content)))
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,8 @@ class Claim:
     reply: Message
     instructions: str | None
     passages: list[str]
+    past: Recollection | None = None
+    """What its prompt is built from, if that was read in the claim's own transaction."""
 
     @classmethod
     def of(cls, conversation: ConversationRecord, reply: Message, fence: int, extras: dict[str, Any]) -> Self:
@@ -116,7 +121,7 @@ def begin_reply(connection: Connection, lease: Lease, text: str, receipt: NewRec
     """Stores the first delta with its receipt. False if the reply must stop instead."""
     if not outside_sources_stand(connection, lease.conversation_id, receipt.plan):
         return False
-    if not connection.execute(_CHANGE_IF_HELD, lease.parameters(content=text)).rowcount:
+    if not _CHANGE_IF_HELD.run(connection, lease.parameters(content=text)):
         return False
     save_receipt(connection, lease.conversation_id, lease.seq, receipt, erased=False)
     return True
@@ -127,8 +132,8 @@ def save_progress(
 ) -> None:
     """Renews the leases, and saves the text of those that have more."""
     until = time.time() + lease_seconds
-    connection.execute(
-        _SAVE_PROGRESS, [lease.parameters(text=text, lease_until=until) for lease, text in progress]
+    _SAVE_PROGRESS.run(
+        connection, *(lease.parameters(text=text, lease_until=until) for lease, text in progress)
     )
 
 
@@ -151,7 +156,7 @@ def finish_reply(
         "tokens": ending.tokens,
         "tokenizer": ending.tokenizer,
     }
-    is_held = connection.execute(_CHANGE_IF_HELD, lease.parameters(**final)).rowcount > 0
+    is_held = _CHANGE_IF_HELD.run(connection, lease.parameters(**final)) > 0
     fence = (
         lease.fence
         if is_held
@@ -185,12 +190,11 @@ def remember_factors(
 
 def release_reply(connection: Connection, lease: Lease) -> None:
     """Puts a reply that has no text back in the queue, for the next process to run."""
-    connection.execute(_CHANGE_IF_HELD, lease.parameters(status="queued", lease_until=None))
+    _CHANGE_IF_HELD.run(connection, lease.parameters(status="queued", lease_until=None))
 
 
 def oldest_open_seq(connection: Connection, conversation_id: str) -> int | None:
-    seq: int | None = connection.scalar(_ANY_OPEN, {"conversation": conversation_id})
-    return seq
+    return next((seq for (seq,) in _ANY_OPEN.rows(connection, conversation=conversation_id)), None)
 
 
 def request_cancel(

@@ -28,7 +28,7 @@ from threadkeep.store.conversations import (
 from threadkeep.store.events import Actor
 from threadkeep.store.history import pinned_messages
 from threadkeep.store.messages import append_messages, check_open, get_message
-from threadkeep.store.queue import Accepted, accept_turn
+from threadkeep.store.queue import Accepted, queue_turn
 from threadkeep.store.schema import messages
 
 _MAX_PROBES = 500
@@ -98,7 +98,7 @@ def find_named(connection: Connection, owner: str, name: str) -> ConversationRec
 
 
 def accept_resent(
-    connection: Connection, actor: Actor, resent: Resent, tokens: int, budget: Budget
+    connection: Connection, actor: Actor, resent: Resent, tokens: int | None, budget: Budget
 ) -> Resumed:
     """`tokens` is the size of the newest message."""
     said = resent.said
@@ -128,9 +128,9 @@ def accept_resent(
         by_seq = {each.seq: by_index[n] for n, each in enumerate(added, match.sent_end) if n in by_index}
         marks.add_marks(connection, conversation.id, by_seq)
     request = TurnRequest(content=newest.content if newest else None)
-    accepted = accept_turn(
+    accepted = queue_turn(
         connection,
-        conversation.id,
+        get_conversation(connection, conversation.id),
         request,
         tokens,
         budget.count.name,

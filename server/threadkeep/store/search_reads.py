@@ -4,11 +4,11 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
-from functools import cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import ARRAY, BigInteger, ColumnElement, Connection, Select, any_, bindparam, func, select
 
+from threadkeep.store.prepared import Prepared
 from threadkeep.store.schema import conversations, documents, messages, passages
 from threadkeep.store.search import belongs_to
 from threadkeep.store.search_tables import MESSAGES
@@ -51,7 +51,7 @@ class FoundPassage(NamedTuple):
 
 
 def own_blocks(connection: Connection, conversation_id: str) -> list[Block]:
-    return [Block(*row) for row in connection.execute(_OWN_BLOCKS, {"id": conversation_id}).all()]
+    return [Block(*row) for row in _OWN_BLOCKS.rows(connection, id=conversation_id)]
 
 
 def blocks_of_user(connection: Connection, owner: str, user: str, except_family: str) -> list[Block]:
@@ -72,17 +72,14 @@ def term_offsets(
     dialect = connection.dialect.name
     arguments = {"blocks": listed(dialect, block_ids), "keys": listed(dialect, keys)}
     found = defaultdict(list)
-    for key, block_id, offsets in connection.execute(_select_offsets(dialect), arguments).all():
+    for key, block_id, offsets in _OFFSETS.rows(connection, **arguments):
         found[key].append((block_id, offsets))
     return found
 
 
 def live_messages(connection: Connection, conversation_id: str, seqs: Collection[int]) -> list[FoundMessage]:
-    dialect = connection.dialect.name
-    rows = connection.execute(
-        _select_messages(dialect), {"id": conversation_id, "seqs": listed(dialect, seqs)}
-    )
-    return [FoundMessage(*row) for row in rows.all()]
+    rows = _MESSAGES.rows(connection, id=conversation_id, seqs=listed(connection.dialect.name, seqs))
+    return list(map(FoundMessage._make, rows))
 
 
 def passages_at(
@@ -102,7 +99,7 @@ def first_passages(connection: Connection, conversation_id: str, limit: int) -> 
     return [FoundPassage._make(row) for row in connection.execute(query, {"id": conversation_id})]
 
 
-_OWN_BLOCKS = (
+_OWN_BLOCKS = Prepared(
     select(blocks).filter_by(conversation_id=bindparam("id")).order_by(blocks.c.document_id, blocks.c.first)
 )
 _PASSAGES = (
@@ -112,14 +109,12 @@ _PASSAGES = (
 )
 
 
-@cache
 def _select_offsets(dialect: str) -> Select[Any, Any, Any]:
     return select(terms.c.term, terms.c.block_id, terms.c.offsets).where(
         among(dialect, terms.c.block_id, "blocks"), among(dialect, terms.c.term, "keys")
     )
 
 
-@cache
 def _select_messages(dialect: str) -> Select[*tuple[Any, ...]]:
     speaker = func.coalesce(func.nullif(messages.c.name, ""), messages.c.role)
     return select(messages.c.seq, speaker, *messages.c["content", "created_at", "tokens", "tokenizer"]).where(
@@ -128,6 +123,9 @@ def _select_messages(dialect: str) -> Select[*tuple[Any, ...]]:
         ~messages.c.retired,
         messages.c.status != "erased",
     )
+
+
+_OFFSETS, _MESSAGES = Prepared(_select_offsets), Prepared(_select_messages)
 
 
 def among(dialect: str, column: ColumnElement[int], name: str) -> ColumnElement[bool]:

@@ -173,7 +173,7 @@ def add_version(
     if fresh := [statement for statement in written.values() if statement.id not in held]:
         # A restored statement is already stored, and only opens a new interval.
         connection.execute(
-            insert_unless_present(connection, statements),
+            insert_unless_present(statements, connection.dialect.name),
             [
                 key | statement_row(statement, version * _POSITIONS_PER_VERSION + index)
                 for index, statement in enumerate(fresh)

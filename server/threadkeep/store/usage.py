@@ -7,9 +7,10 @@ from typing import Protocol
 from sqlalchemy import Connection, case, func, select
 
 from threadkeep.objects import Purpose, Usage, UsageTotal
+from threadkeep.store.prepared import Prepared
 from threadkeep.store.schema import calls, conversations
 
-_INSERT = calls.insert()
+_INSERT = Prepared(calls.insert().inline())
 
 
 class ProviderCall(Protocol):
@@ -33,8 +34,7 @@ def record_calls(
         | (call.usage or Usage()).model_dump(exclude={"estimated"})
         for call in made
     ]
-    if rows:
-        connection.execute(_INSERT, rows)
+    _INSERT.run(connection, *rows)
 
 
 def usage_totals(

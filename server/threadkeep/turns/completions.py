@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from threadkeep.context import layout, matching
+from threadkeep.context.build import ContextInput, free_tokens
 from threadkeep.context.history import HistoryMessage
 from threadkeep.errors import ContextOverflowError
 from threadkeep.frames import DeltaFrame, MessageFrame
@@ -19,7 +20,7 @@ from threadkeep.store.history import pinned_messages
 from threadkeep.store.resending import Resent, Resumed, accept_resent, find_named
 from threadkeep.store.usage import record_calls
 from threadkeep.turns.bus import Changed
-from threadkeep.turns.prompting import check_fits
+from threadkeep.turns.prompting import measured
 from threadkeep.turns.service import Service
 
 
@@ -47,9 +48,10 @@ async def begin_turn(
     system = resent.system or (named.system if named else None)
     budget.check_standing(system, pinned)
     newest = resent.history[-1]
-    tokens = await check_fits(budget, system, pinned, newest.content if newest.role == "user" else None)
+    current = await measured(newest.content if newest.role == "user" else None, budget)
+    free_tokens(ContextInput(current=current, system=system, pinned=pinned), budget)
 
-    resumed = await database.write(accept_resent, actor, resent, tokens, budget)
+    resumed = await database.write(accept_resent, actor, resent, current.tokens, budget)
     conversation = resumed.conversation
     if resumed.cancelled is not None:
         service.undoing.after_rewind(conversation, resumed.cancelled)

@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Literal
 
 from threadkeep.context.budget import Budget
-from threadkeep.context.build import Context, ContextInput, build_context
+from threadkeep.context.build import Context, ContextInput, Selection, build_context, select_context
 from threadkeep.context.history import HistoryMessage, Quotation
 from threadkeep.memory.summarize import Summarizer
 from threadkeep.turns.batch import FoldRules, fold_batch
 
-Fold = Callable[[Context], Awaitable[ContextInput | None]]
-Recall = Callable[[Context], Awaitable[Sequence[Quotation]]]
+Fold = Callable[[Selection], Awaitable[ContextInput | None]]
+Recall = Callable[[Selection], Awaitable[Sequence[Quotation]]]
 
 
 async def prepare_context(
@@ -29,7 +29,7 @@ async def prepare_context(
     Folds are made here and now, by `summarizer` (with none, by `extractive`). Keep the result's
     `source.statements` and `source.history` for the next turn. A message with no `seq` takes the next one.
 
-    A caller that stores its summaries passes `fold` instead. It is given a context that omits messages, and
+    A caller that stores its summaries passes `fold` instead. It is given a selection that omits messages, and
     returns the input after a fold, or None to go ahead with the gap.
     `recall` offers quotations for what room is left.
 
@@ -37,27 +37,25 @@ async def prepare_context(
     limit under `on_summary_overflow="error"`.
     """
 
-    async def fold_here(context: Context) -> ContextInput | None:
+    async def fold_here(selection: Selection) -> ContextInput | None:
         room = budget.room(source.system, source.pinned)
         rules = FoldRules(budget.summary_limit(room), budget.count, max_summary_retries, on_summary_overflow)
-        return await _fold_in_memory(context, budget, summarizer, rules)
+        return await _fold_in_memory(selection, budget, summarizer, rules)
 
-    context = build_context(source, budget)
-    while context.parts.has_omitted and (folded := await (fold or fold_here)(context)):
-        context = build_context(folded, budget)
-    if recall and (recalled := await recall(context)):
-        context = build_context(context.source, budget, recalled)
-    return context
+    selection = select_context(source, budget)
+    while selection.parts.has_omitted and (folded := await (fold or fold_here)(selection)):
+        selection = select_context(folded, budget)
+    return build_context(selection.source, budget, await recall(selection) if recall else ())
 
 
 async def _fold_in_memory(
-    context: Context, budget: Budget, summarizer: Summarizer | None, rules: FoldRules
+    selection: Selection, budget: Budget, summarizer: Summarizer | None, rules: FoldRules
 ) -> ContextInput | None:
-    source = context.source
+    source = selection.source
     history = _numbered(source.history)
     current = [source.current] if source.current else []
     left = budget.left_by_fold(budget.room(source.system, source.pinned), [*history, *current])
-    cut = max(len(history) + len(current) - len(left), len(context.omitted))
+    cut = max(len(history) + len(current) - len(left), len(selection.omitted))
     backlog, statements = history[:cut], source.statements
     if not backlog:
         return None

@@ -10,8 +10,8 @@ from itertools import accumulate, pairwise
 from typing import Self
 
 from threadkeep.context import layout
-from threadkeep.context.budget import Budget, steady_tokens
-from threadkeep.context.build import Context, ContextInput, free_tokens
+from threadkeep.context.budget import Budget
+from threadkeep.context.build import Context, ContextInput, Selection
 from threadkeep.context.history import HistoryMessage, Quotation, trim_context
 from threadkeep.context.ranges import runs, without
 from threadkeep.context.tokens import MESSAGE_OVERHEAD, TokenCounter
@@ -55,20 +55,10 @@ async def count_text(count: TokenCounter, text: str, *, stop_after: float = math
     return await asyncio.to_thread(count, text, stop_after=stop_after)
 
 
-async def check_fits(
-    budget: Budget,
-    system: str | None,
-    pinned: Sequence[HistoryMessage],
-    content: str | None,
-    instructions: str | None = None,
-) -> int:
-    """Refuses a message that no prompt could hold, before anything is stored. Returns its tokens."""
+async def measured(content: str | None, budget: Budget) -> HistoryMessage:
+    """A new message with its size. One that is over the budget is not counted to its end."""
     tokens = await count_text(budget.count, content or "", stop_after=budget.tokens)
-    current = HistoryMessage("user", content, tokens=tokens) if content else None
-    free_tokens(
-        ContextInput(current=current, system=system, pinned=pinned, instructions=instructions), budget
-    )
-    return tokens
+    return HistoryMessage("user", content or "", tokens=tokens)
 
 
 class Prompter:
@@ -87,9 +77,15 @@ class Prompter:
         """What the provider's usage has taught, to be stored."""
 
     @classmethod
-    async def load(cls, resources: Resources, conversation: ConversationRecord, occasion: Occasion) -> Self:
+    async def load(
+        cls,
+        resources: Resources,
+        conversation: ConversationRecord,
+        occasion: Occasion,
+        past: Recollection | None = None,
+    ) -> Self:
         model, budget = await resources.model_for(conversation)
-        past = await resources.database.read(
+        past = past or await resources.database.read(
             recollect, conversation.id, occasion.reply_seq, budget.count, budget.tokens
         )
         return cls(resources, model, budget, occasion, past)
@@ -100,14 +96,14 @@ class Prompter:
         """With a `folder`, waits for a fold if one would close a gap."""
         deadline = time.monotonic() + self._resources.settings.summary_wait_seconds
 
-        async def fold(context: Context) -> ContextInput | None:
+        async def fold(selection: Selection) -> ContextInput | None:
             conversation = self._past.conversation
             is_paused = (conversation.fold_retry_at or 0) > time.time() and not conversation.is_folding
             if (
                 folder
                 and not is_paused
                 and time.monotonic() < deadline
-                and await self._one_fold_closes(context)
+                and await self._one_fold_closes(selection)
             ):
                 on_wait()
                 conversation = await folder.wait_for_version(conversation, deadline)
@@ -140,9 +136,7 @@ class Prompter:
 
     def fold_is_due(self, reply_tokens: int) -> bool:
         past, budget = self._past, self.budget
-        tokens = steady_tokens(budget.count, layout.summary_block(past.statements)) + budget.size_of(
-            past.messages
-        )
+        tokens = budget.count(layout.summary_block(past.statements)) + budget.size_of(past.messages)
         spoken = sum(not message.is_blank for message in past.messages) + bool(reply_tokens)
         room = budget.room(past.conversation.system, past.pinned)
         return past.has_older or budget.fold_is_due(room, tokens + reply_tokens + MESSAGE_OVERHEAD, spoken)
@@ -204,27 +198,34 @@ class Prompter:
         seconds = int((self._occasion.at - last).total_seconds()) if last else 0
         return seconds if seconds > 0 and layout.break_line(seconds) else None
 
-    def _first_kept_seq(self, context: Context) -> int:
-        return context.parts.recent[0].seq if context.parts.recent else self._past.before_seq
+    def _first_kept_seq(self, selection: Selection) -> int:
+        return selection.parts.recent[0].seq if selection.parts.recent else self._past.before_seq
 
-    def _omitted(self, context: Context) -> list[SeqRange]:
-        if not context.parts.has_omitted:
+    def _omitted(self, selection: Selection) -> list[SeqRange]:
+        if not selection.parts.has_omitted:
             return []
         first = self._past.conversation.summary_through_seq + 1
-        return without(first, self._first_kept_seq(context) - 1, self._past.retired)
+        return without(first, self._first_kept_seq(selection) - 1, self._past.retired)
 
-    async def _one_fold_closes(self, context: Context) -> bool:
+    async def _one_fold_closes(self, selection: Selection) -> bool:
         past, budget = self._past, self.budget
         model = await self._resources.models.for_summaries(past.conversation.overrides)
         summarizer = SummaryModel(model, past.conversation.token_factors).summarizer if model else None
         limit = budget.summary_limit(budget.room(past.conversation.system, past.pinned))
         capacity = batch_tokens(past.statements, summarizer=summarizer, limit_tokens=limit)
-        gap = context.omitted
+        gap = selection.omitted
         if past.has_older:
-            if sum(last - first + 1 for first, last in self._omitted(context)) * MESSAGE_OVERHEAD > capacity:
+            if (
+                sum(last - first + 1 for first, last in self._omitted(selection)) * MESSAGE_OVERHEAD
+                > capacity
+            ):
                 return False
             gap, _ = await self._resources.database.read(
-                oldest_unsummarised, past.conversation, self._first_kept_seq(context), budget.count, capacity
+                oldest_unsummarised,
+                past.conversation,
+                self._first_kept_seq(selection),
+                budget.count,
+                capacity,
             )
         return budget.size_of(gap) <= capacity
 
@@ -237,24 +238,26 @@ class Prompter:
         ):
             raise error_from(error)
 
-    async def _recall(self, context: Context) -> Sequence[Quotation]:
-        conversation, recent = self._past.conversation, context.parts.recent
-        before_seq = self._first_kept_seq(context)
-        if context.parts.has_omitted:
+    async def _recall(self, selection: Selection) -> Sequence[Quotation]:
+        conversation, recent = self._past.conversation, selection.parts.recent
+        before_seq = self._first_kept_seq(selection)
+        if selection.parts.has_omitted:
             # Recalled text will push out the oldest of these, so they are searched too.
             safe = trim_context(
-                recent, max_tokens=self.budget.size_of(recent) - context.recall_room, count=self.budget.count
+                recent,
+                max_tokens=self.budget.size_of(recent) - selection.recall_room,
+                count=self.budget.count,
             )
             before_seq = (safe or recent[-1:])[0].seq if recent else before_seq
-        current = context.source.current
+        current = selection.source.current
         query = RecallQuery(
             conversation=conversation,
             scope=conversation.overrides.recall or self._resources.settings.recall,
             text=current.content if current else _unanswered(recent),
             before_seq=before_seq,
-            max_tokens=context.recall_room,
+            max_tokens=selection.recall_room,
             count=self.budget.count,
-            recent=context.source.history,
+            recent=selection.source.history,
             may_embed=self._occasion.may_embed,
         )
         return await self._resources.recall.find(query)

@@ -57,7 +57,7 @@ class RunningReply:
         self._folder = folder
         self._claim = claim
         self._pieces: list[str] = []
-        self._bytes = 0
+        self._bytes_left = MAX_MESSAGE_BYTES
         self._calls: list[Call] = []
         self._prompter: Prompter | None = None
         self._unsaved_receipt: NewReceipt | None = None
@@ -134,7 +134,7 @@ class RunningReply:
             claim.reply.created_at, claim.instructions, claim.passages, self.seq, claim.reply.reply_to
         )
         prompter = self._prompter = await self._persistently(
-            lambda: Prompter.load(self._resources, claim.conversation, occasion)
+            lambda: Prompter.load(self._resources, claim.conversation, occasion, claim.past)
         )
         while True:
             try:
@@ -159,18 +159,12 @@ class RunningReply:
                 match event:
                     case Text(text):
                         # A provider that ignores its output limit must not fill the database.
-                        self._bytes += len(text.encode())
-                        if self._bytes > MAX_MESSAGE_BYTES:
-                            reason = "truncated"
-                            break
-                        if not self._pieces and not await self._begin(text, receipt):
+                        fitting = text.encode()[: self._bytes_left].decode(errors="ignore")
+                        if not self._pieces and not await self._begin(fitting, receipt):
                             return "cancelled", None
-                        self._resources.bus.publish(
-                            self.lease.conversation_id,
-                            DeltaFrame(seq=self.seq, offset=self.length, text=text),
-                        )
-                        self._pieces.append(text)
-                        self.length += len(text)
+                        self._add(fitting)
+                        if fitting != text:
+                            return "truncated", None
                     case Reasoning():
                         self._announce("thinking")
                     case Retrying():
@@ -196,6 +190,13 @@ class RunningReply:
             (datetime.now(UTC) - self._claim.reply.created_at).total_seconds()
         )
         return True
+
+    def _add(self, text: str) -> None:
+        delta = DeltaFrame(seq=self.seq, offset=self.length, text=text)
+        self._resources.bus.publish(self.lease.conversation_id, delta)
+        self._pieces.append(text)
+        self.length += len(text)
+        self._bytes_left -= len(text.encode())
 
     def _announce(self, state: WaitState) -> None:
         self.waiting_for = None if self._pieces else state

@@ -8,11 +8,10 @@ from functools import partial
 
 from threadkeep import metrics
 from threadkeep.bodies import TurnRequest
-from threadkeep.errors import ContextOverflowError, NotFoundError, UnavailableError
+from threadkeep.errors import NotFoundError, UnavailableError
 from threadkeep.frames import MessageFrame, ServerFrame
-from threadkeep.objects import Message, Turn
-from threadkeep.store.history import load_standing
-from threadkeep.store.queue import Accepted, accept_turn, find_turn, survey_queue
+from threadkeep.objects import ConversationSettings, Message, Turn
+from threadkeep.store.queue import Accepted, survey_queue
 from threadkeep.store.replies import (
     Claim,
     claim_reply,
@@ -21,10 +20,10 @@ from threadkeep.store.replies import (
     save_progress,
     still_wanted,
 )
+from threadkeep.turns.admitting import store_turn
 from threadkeep.turns.bus import Subscription
 from threadkeep.turns.folder import Folder
 from threadkeep.turns.following import WATCH_SECONDS, Follower, announce_positions
-from threadkeep.turns.prompting import check_fits
 from threadkeep.turns.reply import RunningReply
 from threadkeep.turns.resources import Resources
 from threadkeep.turns.tasks import Tasks
@@ -69,31 +68,27 @@ class TurnRunner:
         if self.is_stopping:
             raise UnavailableError("The server is stopping. Send again shortly, under the same key.")
 
-    async def send(self, conversation_id: str, owner: str, request: TurnRequest) -> Accepted:
-        """Once this returns, the turn is stored and will be answered, whatever becomes of the caller."""
+    async def send(
+        self,
+        conversation_id: str,
+        owner: str,
+        request: TurnRequest,
+        expected: ConversationSettings | None = None,
+    ) -> Accepted:
+        """Once this returns, the turn is stored and will be answered, whatever becomes of the caller.
+
+        `expected` is a guess at the conversation's settings. A right one saves a transaction.
+        """
         self.check_accepting()
-        conversation, pinned = await self._database.read(load_standing, conversation_id, owner)
-        _, budget = await self._resources.model_for(conversation)
-        try:
-            tokens = await check_fits(
-                budget, conversation.system, pinned, request.content, request.instructions
-            )
-        except ContextOverflowError:
-            # It may have fitted when it was first sent.
-            if earlier := await self._database.read(find_turn, conversation_id, request):
-                return Accepted(earlier, is_new=False)
-            raise
         # The server's own task, so that a caller who leaves cannot strand the claim.
         return await asyncio.shield(
-            self._workers.spawn(self._accept(conversation_id, request, tokens, budget.count.name))
+            self._workers.spawn(self._accept(conversation_id, owner, request, expected))
         )
 
     async def _accept(
-        self, conversation_id: str, request: TurnRequest, tokens: int, tokenizer: str
+        self, conversation_id: str, owner: str, request: TurnRequest, expected: ConversationSettings | None
     ) -> Accepted:
-        accepted = await self._database.write(
-            accept_turn, conversation_id, request, tokens, tokenizer, lease_seconds=self._lease_seconds
-        )
+        accepted = await store_turn(self._resources, conversation_id, owner, request, expected)
         if accepted.claim and self.is_stopping:
             await self._database.write(release_reply, accepted.claim.lease)
         elif accepted.claim:

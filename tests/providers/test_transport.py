@@ -8,7 +8,7 @@ import pytest
 from tests.support.fake_calls import Caller
 from tests.support.fake_provider import FakeProvider, Reply
 from threadkeep.errors import ConfigurationError, ProviderError
-from threadkeep.providers import connections
+from threadkeep.providers import transport
 from threadkeep.providers.base import TransientProviderError
 
 
@@ -64,14 +64,14 @@ async def test_a_server_on_this_machine_is_reached_without_the_proxy(connect, pr
 
 @pytest.mark.parametrize(("no_proxy", "is_proxied"), [("", True), ("127.0.0.1", False)])
 async def test_other_servers_are_reached_through_the_proxy(connect, proxy, monkeypatch, no_proxy, is_proxied):
-    monkeypatch.setattr(connections, "_is_this_machine", lambda host: False)
+    monkeypatch.setattr(transport, "_is_this_machine", lambda host: False)
     monkeypatch.setenv("no_proxy", no_proxy)
     caller = await connect()
     assert (proxy.connections_made, caller.fake.connections_made) == ((1, 0) if is_proxied else (0, 1))
 
 
 async def test_a_proxy_that_cannot_be_used_is_named(connect, monkeypatch):
-    monkeypatch.setattr(connections, "_is_this_machine", lambda host: False)
+    monkeypatch.setattr(transport, "_is_this_machine", lambda host: False)
     monkeypatch.setenv("no_proxy", "")
     monkeypatch.setenv("http_proxy", "gopher://proxy")
     with pytest.raises(ConfigurationError, match="NO_PROXY"):
