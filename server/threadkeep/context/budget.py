@@ -10,8 +10,8 @@ from threadkeep.context.tokens import MESSAGE_OVERHEAD, TokenCounter, load_count
 from threadkeep.errors import ContextOverflowError
 
 MAX_SUMMARY_TOKENS = 4000
-FOLD_DUE_SHARE = 0.7
-RECENT_SHARE = 0.25
+FOLD_DUE_SHARE = 0.8
+RECENT_SHARE = 0.2
 
 _MAX_FACTOR = 8.0
 _MARGIN = 1.05

@@ -160,7 +160,7 @@ def _share_out(source: ContextInput, budget: Budget, recalled: Sequence[Quotatio
 def _fit_statements(
     statements: Sequence[Statement], limit: int, count: TokenCounter
 ) -> tuple[list[Statement], list[Statement], int]:
-    """Those kept, those left out, and the size. The unsupported go first, then the oldest, a person's last."""
+    """Those kept, those left out, and the size. The unsupported go first, then the oldest, the locked last."""
     kept, dropped = list(statements), set()
     size = count(layout.summary_block(kept))
     while kept and size > limit:

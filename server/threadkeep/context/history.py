@@ -82,8 +82,8 @@ def trim_context(
     """The longest unbroken run of the newest messages within both limits. Blank ones count for neither."""
     if max_messages is not None:
         spoken = [index for index, message in enumerate(messages) if not message.is_blank]
-        if len(spoken) > max_messages:
-            messages = messages[spoken[-max(max_messages, 0) - 1] + 1 :] if spoken else []
+        if too_old := spoken[: max(len(spoken) - max_messages, 0)]:
+            messages = messages[too_old[-1] + 1 :]
     if max_tokens is None:
         return list(messages)
     return newest_within(messages, max_tokens, count or load_counter())[0]

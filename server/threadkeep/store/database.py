@@ -7,6 +7,7 @@ end even if the task that awaits it is cancelled, so a dropped socket cannot lea
 import asyncio
 import json
 import sqlite3
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -26,7 +27,9 @@ T = TypeVar("T")
 Operation = Callable[Concatenate[Connection, P], T]
 
 _BUSY_SECONDS = 60
-_DEADLOCK, _DEADLOCK_TRIES = "40P01", 3
+_DEADLOCK = "40P01"
+_TRIES = 3
+_LONG_READERS = 2
 _READ_COMMITTED, _REPEATABLE_READ = 2, 3
 _SQLITE_PRAGMAS = (
     "journal_mode = WAL",
@@ -42,7 +45,8 @@ class Database:
         """PostgreSQL ends a transaction idle for `stall_seconds`, so a frozen process keeps no locks."""
         self.url = _with_driver(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        self.engine = _create_engine(self.url, pool_size, stall_seconds)
+        self.engine = _create_engine(self.url, pool_size + _LONG_READERS, stall_seconds)
+        self._connections: dict[int, Connection] = {}
         # SQLite takes one writer at a time, and a queue is fairer than its busy handler.
         writers = 1 if self.is_sqlite else pool_size // 2
         self._writers = ThreadPoolExecutor(writers, "store-write")
@@ -75,40 +79,53 @@ class Database:
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[Connection]:
         """The blocking form of `read` and `write`, for code that is not on the event loop."""
-        with self._translating_faults(), self._transaction(write) as connection:
+        with self._translating_faults(), self.engine.connect() as connection, connection.begin():
+            self._start(connection, write)
             yield connection
 
     def close(self) -> None:
         """Wait for running operations, then close every connection."""
         self._writers.shutdown()
         self._readers.shutdown()
+        while self._connections:
+            self._connections.popitem()[1].close()
         self.engine.dispose()
 
-    @contextmanager
-    def _transaction(self, write: bool) -> Iterator[Connection]:
-        with self.engine.connect() as connection, connection.begin():
-            driver: Any = connection.connection.driver_connection
-            if self.is_sqlite:
-                # With a plain BEGIN, a writer that reads first fails at once if another wrote meanwhile.
-                driver.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            else:
-                # psycopg sends these with its BEGIN, which saves a round trip.
-                driver.read_only = not write
-                driver.isolation_level = _READ_COMMITTED if write else _REPEATABLE_READ
-            yield connection
-
     def _run(self, write: bool, operation: Callable[..., T], args: Any, kwargs: Any) -> T:
-        tries_left = _DEADLOCK_TRIES
-        while True:
-            with self._translating_faults():
+        with self._translating_faults():
+            connection, tries_left = self._own_connection(), _TRIES
+            while True:
                 try:
-                    with self._transaction(write) as connection:
-                        return operation(connection, *args, **kwargs)
-                except OperationalError as error:
-                    # PostgreSQL has undone the loser of a deadlock whole, so it can simply run again.
-                    tries_left -= 1
-                    if not tries_left or getattr(error.orig, "sqlstate", None) != _DEADLOCK:
+                    with connection.begin():
+                        self._start(connection, write)
+                        result = operation(connection, *args, **kwargs)
+                        # If the commit fails, nobody can tell whether it took effect.
+                        tries_left = 0
+                    return result
+                except DBAPIError as error:
+                    # PostgreSQL undoes a transaction whole if it loses a deadlock or its connection.
+                    is_undone = (
+                        error.connection_invalidated or getattr(error.orig, "sqlstate", "") == _DEADLOCK
+                    )
+                    if (tries_left := tries_left - 1) <= 0 or not is_undone:
                         raise
+
+    def _own_connection(self) -> Connection:
+        """Each thread keeps one, since borrowing it costs more than a short transaction does."""
+        thread = threading.get_ident()
+        if thread not in self._connections:
+            self._connections[thread] = self.engine.connect()
+        return self._connections[thread]
+
+    def _start(self, connection: Connection, write: bool) -> None:
+        driver: Any = connection.connection.driver_connection
+        if self.is_sqlite:
+            # With a plain BEGIN, a writer that reads first fails at once if another wrote meanwhile.
+            driver.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        else:
+            # psycopg sends these with its BEGIN, which saves a round trip.
+            driver.read_only = not write
+            driver.isolation_level = _READ_COMMITTED if write else _REPEATABLE_READ
 
     @contextmanager
     def _translating_faults(self) -> Iterator[None]:
@@ -145,8 +162,7 @@ def _create_engine(url: URL, pool_size: int, stall_seconds: float) -> Engine:
         create_engine,
         url,
         pool_size=pool_size,
-        # The connection that was used last has the warmest caches.
-        pool_use_lifo=True,
+        pool_pre_ping=True,
         # Parameters hold message text, which must not reach a log through an exception.
         hide_parameters=True,
         json_serializer=partial(json.dumps, separators=(",", ":"), ensure_ascii=False),

@@ -41,7 +41,11 @@ class Prepared:
                     cursor.executemany(compiled.sql, list(map(compiled.arguments, value_sets)))
                 return compiled.fetch(cursor), cursor.rowcount
         except dialect.loaded_dbapi.Error as error:
-            raise DBAPIError.instance(compiled.sql, None, error, dialect.loaded_dbapi.Error) from error
+            if is_lost := dialect.is_disconnect(error, connection.connection, None):
+                connection.invalidate(error)
+            raise DBAPIError.instance(
+                compiled.sql, None, error, dialect.loaded_dbapi.Error, connection_invalidated=is_lost
+            ) from error
 
 
 class _Compiled:

@@ -1,5 +1,6 @@
 """The tables. Only the migrations create them; a test keeps the two in step."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -32,8 +33,10 @@ class UtcDateTime(TypeDecorator[datetime]):
     def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         return value and value.astimezone(UTC).replace(tzinfo=None)
 
-    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value and value.replace(tzinfo=UTC)
+    def result_processor(self, dialect: Dialect, coltype: Any) -> Callable[[Any], datetime | None]:
+        if dialect.name == "sqlite":
+            return lambda text: text and datetime.fromisoformat(f"{text}Z")
+        return lambda naive: naive and naive.replace(tzinfo=UTC)
 
 
 Json = JSON(none_as_null=True)
