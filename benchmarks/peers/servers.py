@@ -58,8 +58,8 @@ async def langchain(options):
     chat, summarizer = (
         ChatOpenAI(model=name, base_url=options.provider, api_key="none") for name in ("chat", "summarizer")
     )
-    # The same shares as threadkeep's: fold at 70% of the budget, and keep a quarter.
-    trigger, keep = ("tokens", int(options.budget * 0.7)), ("tokens", options.budget // 4)
+    # The same shares as threadkeep's: fold at 80% of the budget, and keep a fifth.
+    trigger, keep = ("tokens", int(options.budget * 0.8)), ("tokens", options.budget // 5)
     async with AsyncSqliteSaver.from_conn_string(options.database) as saver:
         agent = create_agent(
             chat,

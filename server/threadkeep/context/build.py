@@ -8,7 +8,7 @@
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from threadkeep.context import layout
 from threadkeep.context.budget import Budget
@@ -50,8 +50,7 @@ class Selection:
     omitted: list[HistoryMessage]
     recall_room: int
     """How many tokens passages and recalled text may take."""
-    quoted_tokens: int
-    """How many they do take."""
+    spare_tokens: int
 
 
 @dataclass(frozen=True)
@@ -61,25 +60,30 @@ class Context(Selection):
     """By the budget's counter, before the safety factor."""
 
 
-def select_context(source: ContextInput, budget: Budget) -> Selection:
-    """Enough to tell whether to fold, and what to recall."""
-    return _share_out(source, budget, (), free_tokens(source, budget))
-
-
 def build_context(source: ContextInput, budget: Budget, recalled: Sequence[Quotation] = ()) -> Context:
     """Raises `ContextOverflowError` if the parts that are never cut do not fit. `recalled` is best first."""
-    free = free_tokens(source, budget)
+    return write_out(select_context(source, budget), budget, recalled)
+
+
+def select_context(source: ContextInput, budget: Budget) -> Selection:
+    """Enough to tell whether to fold, and what to recall."""
+    return _share_out(source, budget, free_tokens(source, budget))
+
+
+def write_out(selection: Selection, budget: Budget, recalled: Sequence[Quotation]) -> Context:
+    held_back = 0
     while True:
-        selection = _share_out(source, budget, recalled, free)
-        messages = layout.render(selection.parts)
-        tokens = _measure(messages, selection, budget)
+        whole, quoted_tokens = _add_quotations(selection, recalled, budget.count)
+        messages = layout.render(whole.parts)
+        tokens = _measure(messages, whole, budget, quoted_tokens)
         # Joined text can take a token or two more than its parts did, so the whole is what is judged.
-        excess = tokens.total - budget.tokens
-        if excess <= 0:
-            return Context(**vars(selection), messages=messages, tokens=tokens)
-        if free == 0:
+        if tokens.total <= budget.tokens:
+            return Context(**vars(whole), messages=messages, tokens=tokens)
+        free = free_tokens(selection.source, budget)
+        if held_back >= free:
             raise _overflow(budget)
-        free = max(0, free - excess)
+        held_back = min(free, held_back + tokens.total - budget.tokens)
+        selection = _share_out(selection.source, budget, free - held_back)
 
 
 def free_tokens(source: ContextInput, budget: Budget) -> int:
@@ -105,37 +109,22 @@ def _overflow(budget: Budget) -> ContextOverflowError:
     )
 
 
-def _share_out(source: ContextInput, budget: Budget, recalled: Sequence[Quotation], free: int) -> Selection:
-    count = budget.count
+def _share_out(source: ContextInput, budget: Budget, free: int) -> Selection:
+    """Priorities 3 and 4."""
     room = budget.room(source.system, source.pinned)
-
-    statements, left_out, summary_tokens = _fit_statements(
-        source.statements, min(budget.summary_limit(room), free - MESSAGE_OVERHEAD), count
-    )
+    limit = min(budget.summary_limit(room), free - MESSAGE_OVERHEAD)
+    statements, left_out, summary_tokens = _fit_statements(source.statements, limit, budget.count)
     if statements:
         free -= summary_tokens + MESSAGE_OVERHEAD
 
     max_messages = budget.max_messages and budget.max_messages - bool(source.current)
-    recent, recent_tokens = newest_within(
-        trim_context(source.history, max_messages=max_messages), free, count
-    )
-    has_omitted = source.has_older or len(recent) < len(source.history)
-
-    recall_room = min(budget.unscaled(budget.recall_tokens), free)
-    offered = [Quotation(RecalledPassage(passage=index), text) for index, text in enumerate(source.passages)]
-    offered += recalled
-    if has_omitted:
-        # With a gap either way, what is relevant is worth more than what is merely recent.
-        recall_room = min(recall_room, room // 2)
-        _, wanted = _pack(offered, recall_room, count)
-        recent, recent_tokens = newest_within(recent, free - wanted, count)
+    allowed = trim_context(source.history, max_messages=max_messages)
+    recent, recent_tokens = newest_within(allowed, free, budget.count)
+    omitted = list(source.history[: len(source.history) - len(recent)])
+    has_omitted = source.has_older or bool(omitted)
     spare = free - recent_tokens
-    if not has_omitted:
-        recall_room = min(recall_room, spare)
-    if recalled:
-        present = {(source.conversation_id, message.seq) for message in (*recent, *source.pinned)}
-        offered = [quotation for quotation in offered if _message_key(quotation) not in present]
-    quotations, quoted_tokens = _pack(offered, min(recall_room, spare), count)
+    # With a gap either way, what is relevant is worth more than what is merely recent.
+    recall_room = min(budget.unscaled(budget.recall_tokens), min(free, room // 2) if has_omitted else spare)
 
     parts = layout.PromptParts(
         system=source.system,
@@ -144,23 +133,40 @@ def _share_out(source: ContextInput, budget: Budget, recalled: Sequence[Quotatio
         recent=[*recent, source.current] if source.current else recent,
         has_omitted=has_omitted,
         instructions=source.instructions,
-        quotations=quotations,
         idle_seconds=source.idle_seconds,
     )
-    return Selection(
-        source=source,
-        parts=parts,
-        statements_left_out=left_out,
-        omitted=list(source.history[: len(source.history) - len(recent)]),
-        recall_room=recall_room,
-        quoted_tokens=quoted_tokens,
-    )
+    return Selection(source, parts, left_out, omitted, recall_room, spare)
+
+
+def _add_quotations(
+    selection: Selection, recalled: Sequence[Quotation], count: TokenCounter
+) -> tuple[Selection, int]:
+    """Priority 5. Also returns what the quotations cost."""
+    source, spare = selection.source, selection.spare_tokens
+    offered = [Quotation(RecalledPassage(passage=index), text) for index, text in enumerate(source.passages)]
+    offered += recalled
+    if not offered:
+        return selection, 0
+    omitted = len(selection.omitted)
+    if selection.parts.has_omitted:
+        _, wanted = _pack(offered, selection.recall_room, count)
+        while spare < wanted and omitted < len(source.history):
+            spare += message_tokens(source.history[omitted], count)
+            omitted += 1
+    recent = selection.parts.recent[omitted - len(selection.omitted) :]
+    present = {message.seq for message in (*recent, *source.pinned)}
+    absent = [quotation for quotation in offered if _own_seq(quotation, source) not in present]
+    quotations, cost = _pack(absent, min(selection.recall_room, spare), count)
+    parts = replace(selection.parts, recent=recent, quotations=quotations)
+    return replace(
+        selection, parts=parts, omitted=list(source.history[:omitted]), spare_tokens=spare - cost
+    ), cost
 
 
 def _fit_statements(
     statements: Sequence[Statement], limit: int, count: TokenCounter
 ) -> tuple[list[Statement], list[Statement], int]:
-    """Those kept, those left out, and the size. The unsupported go first, then the oldest, the locked last."""
+    """Those kept, those left out, and the size. The unsupported go first and the locked last."""
     kept, dropped = list(statements), set()
     size = count(layout.summary_block(kept))
     while kept and size > limit:
@@ -176,8 +182,6 @@ def _fit_statements(
 
 def _pack(offered: Sequence[Quotation], limit: int, count: TokenCounter) -> tuple[list[Quotation], int]:
     """Takes quotations in order, passing over those that do not fit. Returns them with their cost."""
-    if not offered:
-        return [], 0
     frame = layout.quotations_block([Quotation(RecalledPassage(passage=0), "")])
     used = count(frame)
     packed = []
@@ -199,12 +203,18 @@ def _pack(offered: Sequence[Quotation], limit: int, count: TokenCounter) -> tupl
     return packed, used if packed else 0
 
 
-def _message_key(quotation: Quotation) -> tuple[str, int] | None:
-    source = quotation.source
-    return (source.conversation_id, source.seq) if isinstance(source, RecalledMessage) else None
+def _own_seq(quotation: Quotation, source: ContextInput) -> int | None:
+    quoted = quotation.source
+    return (
+        quoted.seq
+        if isinstance(quoted, RecalledMessage) and quoted.conversation_id == source.conversation_id
+        else None
+    )
 
 
-def _measure(messages: Sequence[PromptMessage], selection: Selection, budget: Budget) -> TokenCounts:
+def _measure(
+    messages: Sequence[PromptMessage], selection: Selection, budget: Budget, quoted_tokens: int
+) -> TokenCounts:
     count, parts, source = budget.count, selection.parts, selection.source
     known = {message.content: message.tokens for message in parts.recent}
     system_message = dialogue = 0
@@ -218,7 +228,7 @@ def _measure(messages: Sequence[PromptMessage], selection: Selection, budget: Bu
     standing = min(system_message, budget.standing_tokens(parts.system, parts.pinned))
     current = min(dialogue, message_tokens(source.current, count) if source.current else 0)
     instructions = min(dialogue - current, count(parts.instructions or ""))
-    recalled = min(dialogue - current - instructions, selection.quoted_tokens)
+    recalled = min(dialogue - current - instructions, quoted_tokens)
     return TokenCounts(
         system=REQUEST_OVERHEAD + standing + instructions,
         summary=system_message - standing,

@@ -43,15 +43,12 @@ class Quotation:
 
 def message_tokens(message: HistoryMessage, count: TokenCounter) -> int:
     """What a message costs in a prompt. A blank one is never sent."""
-    if message.is_blank:
+    if not message.content or message.content.isspace():
         return 0
-    content = count(message.content) if message.tokens is None else message.tokens
-    label = (
-        count(message.speaker) + 2
-        if message.role == "system" or (message.name and message.role == "user")
-        else 0
-    )
-    return content + label + MESSAGE_OVERHEAD
+    tokens = count(message.content) if message.tokens is None else message.tokens
+    if message.role == "system" or (message.name and message.role == "user"):
+        tokens += count(message.speaker) + 2
+    return tokens + MESSAGE_OVERHEAD
 
 
 def messages_to_text(messages: Iterable[HistoryMessage], *, numbered: bool = False) -> str:

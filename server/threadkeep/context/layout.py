@@ -71,8 +71,7 @@ def render(parts: PromptParts) -> list[PromptMessage]:
 
     system = _paragraphs(standing_text(parts.system, parts.pinned), summary_block(parts.statements))
     prompt: list[PromptMessage] = [{"role": "system", "content": system}] if system else []
-    prompt.extend({"role": role, "content": "\n\n".join(texts)} for role, texts in turns)
-    return prompt
+    return prompt + [{"role": role, "content": "\n\n".join(texts)} for role, texts in turns]
 
 
 def prompt_sha256(messages: Sequence[PromptMessage]) -> str:

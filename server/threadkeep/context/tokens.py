@@ -32,6 +32,8 @@ class TokenCounter:
 
     def __call__(self, text: str, *, stop_after: float = math.inf) -> int:
         """Past `stop_after` the result is only a lower bound, which makes refusing huge text cheap."""
+        if len(text) <= _SLICE_CHARS:
+            return self.count_slice(text) if text else 0
         total = 0
         for start in range(0, len(text), _SLICE_CHARS):
             total += self.count_slice(text[start : start + _SLICE_CHARS])

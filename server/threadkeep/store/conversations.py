@@ -102,11 +102,10 @@ def get_conversation(
     connection: Connection, conversation_id: str, owner: str | None = None
 ) -> ConversationRecord:
     """Another owner's conversation is not found. With no owner, the caller vouches for the access."""
-    for row in _BY_ID.rows(connection, conversation=conversation_id):
-        conversation = ConversationRecord(*row)
-        if owner in (None, conversation.owner):
-            return conversation
-    raise NotFoundError("There is no such conversation. Check its id.")
+    row = _BY_ID.first(connection, conversation=conversation_id)
+    if row is None or owner not in (None, row.owner):
+        raise NotFoundError("There is no such conversation. Check its id.")
+    return ConversationRecord(*row)
 
 
 def get_even_if_importing(connection: Connection, conversation_id: str) -> ConversationRecord | None:

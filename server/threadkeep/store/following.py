@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from threadkeep.objects import Message
 from threadkeep.store.conversations import ConversationRecord, get_conversation
@@ -13,6 +13,13 @@ from threadkeep.store.schema import IS_OPEN, conversations, messages
 
 REPLAY_MESSAGES = 50
 MAX_BEHIND = 1000
+
+_POSITIONS = select(
+    *conversations.c["id", "last_seq", "epoch", "summary_version"],
+    select(func.min(messages.c.seq))
+    .where(messages.c.conversation_id == conversations.c.id, IS_OPEN)
+    .scalar_subquery(),
+).where(conversations.c.id.in_(bindparam("ids", expanding=True)))
 
 
 class Position(NamedTuple):
@@ -56,17 +63,7 @@ def changes_since(
 
 
 def positions(connection: Connection, conversation_ids: Sequence[str]) -> dict[str, Position]:
-    oldest_open = select(func.min(messages.c.seq)).where(
-        messages.c.conversation_id == conversations.c.id, IS_OPEN
-    )
-    columns = conversations.c
-    query = select(
-        columns.id, columns.last_seq, columns.epoch, columns.summary_version, oldest_open.scalar_subquery()
-    )
-    return {
-        row[0]: Position(*row[1:])
-        for row in connection.execute(query.where(columns.id.in_(conversation_ids)))
-    }
+    return {row.id: Position(*row[1:]) for row in connection.execute(_POSITIONS, {"ids": conversation_ids})}
 
 
 def read_message(connection: Connection, conversation_id: str, seq: int) -> Message:

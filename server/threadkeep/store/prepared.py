@@ -1,11 +1,13 @@
-"""The statements that every turn runs: compiled once by SQLAlchemy, then run on the driver's own cursor.
+"""The statements that turns and folds run: compiled once by SQLAlchemy, then run on the driver's own cursor.
 
 `Connection.execute` spends several times longer around such a statement than the database spends in it.
 Use that everywhere else.
 """
 
+from collections import namedtuple
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 from sqlalchemy import ClauseElement, Connection, Dialect
@@ -20,14 +22,18 @@ class Prepared:
         self._statement = statement
         self._compiled: dict[tuple[str, ...], _Compiled] = {}
 
-    def rows(self, connection: Connection, **values: Any) -> list[list[Any]]:
+    def rows(self, connection: Connection, **values: Any) -> list[Any]:
+        """As named tuples."""
         return self._execute(connection, [values])[0]
+
+    def first(self, connection: Connection, **values: Any) -> Any:
+        return next(iter(self.rows(connection, **values)), None)
 
     def run(self, connection: Connection, *value_sets: Values) -> int:
         """Once for each set, which must all have the same names. Returns how many rows were changed."""
         return self._execute(connection, value_sets)[1] if value_sets else 0
 
-    def _execute(self, connection: Connection, value_sets: Sequence[Values]) -> tuple[list[list[Any]], int]:
+    def _execute(self, connection: Connection, value_sets: Sequence[Values]) -> tuple[list[Any], int]:
         dialect = connection.dialect
         key = (dialect.name, *value_sets[0])
         if not (compiled := self._compiled.get(key)):
@@ -63,6 +69,8 @@ class _Compiled:
             if (encode := bind.type.dialect_impl(dialect).bind_processor(dialect))
         ]
         self._types = [column.type.dialect_impl(dialect) for column in statement.exported_columns]
+        row_type = namedtuple("row_type", statement.exported_columns.keys(), rename=True)  # type: ignore[misc]
+        self._to_row = partial(tuple.__new__, row_type)
         self._decoders: list[tuple[int, Callable[[Any], Any]]] | None = None
 
     def arguments(self, values: Values) -> Any:
@@ -71,7 +79,7 @@ class _Compiled:
             arguments[name] = encode(arguments[name])
         return arguments if self._order is None else [arguments[name] for name in self._order]
 
-    def fetch(self, cursor: Any) -> list[list[Any]]:
+    def fetch(self, cursor: Any) -> list[Any]:
         if not self._types:
             return []
         if self._decoders is None:
@@ -85,4 +93,4 @@ class _Compiled:
         for index, decode in self._decoders:
             for row in rows:
                 row[index] = decode(row[index])
-        return rows
+        return list(map(self._to_row, rows))

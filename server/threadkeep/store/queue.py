@@ -33,6 +33,15 @@ MAX_QUEUED_TURNS = 32
 _IN_CONVERSATION = messages.c.conversation_id == bindparam("conversation")
 _SEQ_OF_KEY = Prepared(select(messages.c.seq).where(_IN_CONVERSATION, messages.c.key == bindparam("key")))
 _OPEN_COUNT = Prepared(select(func.count()).where(_IN_CONVERSATION, IS_OPEN))
+_SURVEY = Prepared(
+    select(
+        messages.c.conversation_id,
+        func.max(messages.c.lease_until).label("lease_until"),
+        func.sum(case((messages.c.status == "queued", 1), else_=0)).label("queued"),
+    )
+    .where(IS_OPEN)
+    .group_by(messages.c.conversation_id)
+)
 
 
 @dataclass(frozen=True)
@@ -124,10 +133,10 @@ def queue_turn(
 
 def _find_turn(connection: Connection, conversation_id: str, request: TurnRequest) -> Turn | None:
     """The turn that this request's key already made. The same key with other content is a conflict."""
-    found = request.key and _SEQ_OF_KEY.rows(connection, conversation=conversation_id, key=request.key)
+    found = request.key and _SEQ_OF_KEY.first(connection, conversation=conversation_id, key=request.key)
     if not found:
         return None
-    bearer = get_message(connection, conversation_id, found[0][0])
+    bearer = get_message(connection, conversation_id, found.seq)
     if request.content is None:
         if bearer.role == "assistant":
             return Turn(message=None, reply=bearer)
@@ -141,10 +150,6 @@ def _find_turn(connection: Connection, conversation_id: str, request: TurnReques
 
 def survey_queue(connection: Connection) -> tuple[list[str], int]:
     """The conversations with open replies but no lease, and how many replies are queued in all."""
-    queued = func.sum(case((messages.c.status == "queued", 1), else_=0))
-    query = select(messages.c.conversation_id, func.max(messages.c.lease_until), queued).where(IS_OPEN)
-    rows = connection.execute(query.group_by(messages.c.conversation_id)).all()
-    now = time.time()
-    return [conversation_id for conversation_id, until, _ in rows if (until or 0) < now], sum(
-        row[2] for row in rows
-    )
+    rows, now = _SURVEY.rows(connection), time.time()
+    unattended = [row.conversation_id for row in rows if (row.lease_until or 0) < now]
+    return unattended, sum(row.queued for row in rows)

@@ -38,6 +38,9 @@ _OPEN = (
 )
 _OLDEST_OPEN = _OPEN.limit(1).with_for_update()
 _ANY_OPEN = Prepared(_OPEN.with_only_columns(messages.c.seq).limit(1))
+_WANTED = select(messages.c.conversation_id, messages.c.seq, messages.c.fence).where(
+    messages.c.conversation_id.in_(bindparam("ids", expanding=True)), IS_OPEN, ~messages.c.cancel_requested
+)
 _CHANGE = messages.update().where(IS_THE_MESSAGE)
 _IF_HELD = _CHANGE.where(messages.c.fence == bindparam("held"), messages.c.status == "streaming")
 _CHANGE_IF_HELD = Prepared(_IF_HELD)
@@ -139,10 +142,7 @@ def save_progress(
 
 def still_wanted(connection: Connection, conversation_ids: Sequence[str]) -> set[Lease]:
     """The leases in these conversations that still hold, and whose reply nobody has asked to cancel."""
-    query = select(messages.c.conversation_id, messages.c.seq, messages.c.fence).where(
-        messages.c.conversation_id.in_(conversation_ids), IS_OPEN, ~messages.c.cancel_requested
-    )
-    return {Lease(*row) for row in connection.execute(query)}
+    return {Lease(*row) for row in connection.execute(_WANTED, {"ids": conversation_ids})}
 
 
 def finish_reply(

@@ -29,6 +29,7 @@ from sqlalchemy import (
 
 from threadkeep.context.terms import plain, text_terms
 from threadkeep.objects import OPEN_STATUSES
+from threadkeep.store.prepared import Prepared
 from threadkeep.store.schema import conversations, documents, messages, passages
 from threadkeep.store.search_format import BLOCK_PLACES, NO_TRAITS, TRAITS, describe, term_key
 from threadkeep.store.search_tables import MESSAGES, vectors
@@ -159,19 +160,19 @@ _IS_BEHIND = (
     .scalar_subquery()
     .not_in(OPEN_STATUSES)
 )
-_NEWEST_BLOCK = (
+_NEWEST_BLOCK = Prepared(
     select(blocks)
     .filter_by(conversation_id=bindparam("id"), document_id=bindparam("document"))
     .order_by(blocks.c.first.desc())
     .limit(1)
 )
-_NEXT_MESSAGES = (
+_NEXT_MESSAGES = Prepared(
     select(*messages.c["seq", "content", "name", "created_at", "status", "retired"])
     .where(messages.c.conversation_id == bindparam("id"), messages.c.seq > bindparam("after"))
     .order_by(messages.c.seq)
     .limit(_PAGE_MESSAGES)
 )
-_GROW_BLOCK = update(blocks).filter_by(id=bindparam("block"))
+_GROW_BLOCK = Prepared(update(blocks).filter_by(id=bindparam("block")))
 _ADD_OFFSETS_SQLITE = """
     INSERT INTO search_terms VALUES (?, ?, ?)
     ON CONFLICT (block_id, term) DO UPDATE SET offsets = CAST(offsets || excluded.offsets AS BLOB)"""
@@ -181,11 +182,11 @@ _ADD_OFFSETS_POSTGRESQL = """
 
 
 def _index_page(connection: Connection, conversation_id: str) -> bool:
-    newest = connection.execute(_NEWEST_BLOCK, {"id": conversation_id, "document": MESSAGES}).first()
-    rows = connection.execute(_NEXT_MESSAGES, {"id": conversation_id, "after": newest.last if newest else 0})
+    newest = _NEWEST_BLOCK.first(connection, id=conversation_id, document=MESSAGES)
+    rows = _NEXT_MESSAGES.rows(connection, id=conversation_id, after=newest.last if newest else 0)
     entries = [
         (row.seq, "" if row.retired or row.status == "erased" else row.content, row.name, row.created_at)
-        for row in takewhile(lambda row: row.status not in OPEN_STATUSES, rows.all())
+        for row in takewhile(lambda row: row.status not in OPEN_STATUSES, rows)
     ]
     _add_entries(connection, conversation_id, MESSAGES, newest, entries)
     return len(entries) == _PAGE_MESSAGES
@@ -199,7 +200,7 @@ def _index_passages(connection: Connection, conversation_id: str, document_id: s
         .order_by(passages.c.position)
         .limit(_PAGE_PASSAGES)
     ).all()
-    newest = connection.execute(_NEWEST_BLOCK, {"id": conversation_id, "document": document_id}).first()
+    newest = _NEWEST_BLOCK.first(connection, id=conversation_id, document=document_id)
     _add_entries(connection, conversation_id, document_id, newest, [(*row, None, None) for row in rows])
 
 
@@ -244,7 +245,7 @@ def _fill_block(
         for term in found:
             offsets[term].append(offset)
     last = first + len(traits) // TRAITS.size - 1
-    connection.execute(_GROW_BLOCK, {"block": block_id, "last": last, "traits": bytes(traits)})
+    _GROW_BLOCK.run(connection, {"block": block_id, "last": last, "traits": bytes(traits)})
     # A dict, since two terms with one hash must not be two rows of one statement.
     rows = {term_key(term): packed.tobytes() for term, packed in offsets.items()}
     if connection.dialect.name == "postgresql":

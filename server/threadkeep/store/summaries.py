@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from sqlalchemy import Connection, Engine, Row, and_, bindparam, or_, select
@@ -17,6 +17,7 @@ from threadkeep.store.conversations import ConversationRecord, change_conversati
 from threadkeep.store.dialects import insert_unless_present
 from threadkeep.store.digests import statement_digest, summary_digest
 from threadkeep.store.paging import page_of
+from threadkeep.store.prepared import Prepared
 from threadkeep.store.schema import intervals, messages, statements, summaries
 
 _POSITIONS_PER_VERSION = 1_000_000
@@ -33,23 +34,32 @@ _WITH_INTERVALS = (
     .where(intervals.c.conversation_id == bindparam("conversation"))
     .order_by(statements.c.position)
 )
-_CURRENT = _WITH_INTERVALS.where(intervals.c.removed_in.is_(None))
+_CURRENT = Prepared(_WITH_INTERVALS.where(intervals.c.removed_in.is_(None)))
 _IN_VERSION = _WITH_INTERVALS.where(
     intervals.c.added_in <= bindparam("version"),
     or_(intervals.c.removed_in.is_(None), intervals.c.removed_in > bindparam("version")),
 )
 _REMOVED_BY_VERSION = _WITH_INTERVALS.where(intervals.c.removed_in == bindparam("version"))
-_VERSION = select(summaries).where(
-    summaries.c.conversation_id == bindparam("conversation"), summaries.c.version == bindparam("version")
+_VERSION = Prepared(
+    select(summaries).where(
+        summaries.c.conversation_id == bindparam("conversation"), summaries.c.version == bindparam("version")
+    )
 )
-_CLOSE_INTERVAL = intervals.update().where(
-    intervals.c.conversation_id == bindparam("conversation"),
-    intervals.c.added_in == bindparam("since"),
-    intervals.c.statement_id == bindparam("statement"),
+_CLOSE_INTERVAL = Prepared(
+    intervals.update().where(
+        intervals.c.conversation_id == bindparam("conversation"),
+        intervals.c.added_in == bindparam("since"),
+        intervals.c.statement_id == bindparam("statement"),
+    )
 )
-_OPEN_INTERVALS = select(intervals.c.statement_id, intervals.c.added_in).where(
-    intervals.c.conversation_id == bindparam("conversation"), intervals.c.removed_in.is_(None)
+_OPEN_INTERVALS = Prepared(
+    select(intervals.c.statement_id, intervals.c.added_in).where(
+        intervals.c.conversation_id == bindparam("conversation"), intervals.c.removed_in.is_(None)
+    )
 )
+_ADD_STATEMENT = Prepared(partial(insert_unless_present, statements))
+_ADD_INTERVAL = Prepared(intervals.insert())
+_ADD_VERSION = Prepared(summaries.insert())
 
 
 @dataclass(frozen=True)
@@ -86,7 +96,7 @@ def to_statement(row: Row[Any]) -> Statement:
 
 
 def current_statements(connection: Connection, conversation: ConversationRecord) -> list[Statement]:
-    return [to_statement(row) for row in connection.execute(_CURRENT, {"conversation": conversation.id})]
+    return [to_statement(row) for row in _CURRENT.rows(connection, conversation=conversation.id)]
 
 
 def committed_statements(connection: Connection, conversation: ConversationRecord) -> Sequence[Statement]:
@@ -110,7 +120,8 @@ def statements_in(connection: Connection, conversation_id: str, version: int) ->
 
 
 def version_row(connection: Connection, conversation_id: str, version: int) -> Row[Any] | None:
-    return connection.execute(_VERSION, {"conversation": conversation_id, "version": version}).first()
+    row: Row[Any] | None = _VERSION.first(connection, conversation=conversation_id, version=version)
+    return row
 
 
 def version_numbers(connection: Connection, conversation_id: str) -> list[int]:
@@ -147,9 +158,7 @@ def add_version(
     """Makes `new` the latest version of a locked conversation's summary, and returns its number."""
     version = conversation.summary_version + 1
     key = {"conversation_id": conversation.id}
-    held: Mapping[str, int] = dict(
-        connection.execute(_OPEN_INTERVALS, {"conversation": conversation.id}).all()
-    )
+    held: Mapping[str, int] = dict(_OPEN_INTERVALS.rows(connection, conversation=conversation.id))
     wanted = {statement.id for statement in new.statements}
     reasons = {statement.id: why for statement, why in new.removed}
 
@@ -164,7 +173,7 @@ def add_version(
         for id, since in held.items()
         if id not in wanted
     ]:
-        connection.execute(_CLOSE_INTERVAL, gone)
+        _CLOSE_INTERVAL.run(connection, *gone)
 
     written = {
         statement.id: statement
@@ -172,16 +181,16 @@ def add_version(
     }
     if fresh := [statement for statement in written.values() if statement.id not in held]:
         # A restored statement is already stored, and only opens a new interval.
-        connection.execute(
-            insert_unless_present(statements, connection.dialect.name),
-            [
+        _ADD_STATEMENT.run(
+            connection,
+            *[
                 key | statement_row(statement, version * _POSITIONS_PER_VERSION + index)
                 for index, statement in enumerate(fresh)
             ],
         )
-        connection.execute(
-            intervals.insert(),
-            [
+        _ADD_INTERVAL.run(
+            connection,
+            *[
                 key
                 | {"statement_id": statement.id, "added_in": version}
                 | (
@@ -194,8 +203,8 @@ def add_version(
         )
 
     coverage = new.coverage
-    connection.execute(
-        summaries.insert(),
+    _ADD_VERSION.run(
+        connection,
         key
         | vars(coverage)
         | {

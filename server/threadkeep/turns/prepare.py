@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Literal
 
 from threadkeep.context.budget import Budget
-from threadkeep.context.build import Context, ContextInput, Selection, build_context, select_context
+from threadkeep.context.build import Context, ContextInput, Selection, select_context, write_out
 from threadkeep.context.history import HistoryMessage, Quotation
 from threadkeep.memory.summarize import Summarizer
 from threadkeep.turns.batch import FoldRules, fold_batch
@@ -45,7 +45,7 @@ async def prepare_context(
     selection = select_context(source, budget)
     while selection.parts.has_omitted and (folded := await (fold or fold_here)(selection)):
         selection = select_context(folded, budget)
-    return build_context(selection.source, budget, await recall(selection) if recall else ())
+    return write_out(selection, budget, await recall(selection) if recall else ())
 
 
 async def _fold_in_memory(

@@ -72,7 +72,7 @@ class Prompter:
         self._past = past
         self._idle_seconds = self._break_before(past)
         self._shrinks = 0
-        self._counted = 0
+        self._context: Context | None = None
         self.token_factors: dict[str, float] = {}
         """What the provider's usage has taught, to be stored."""
 
@@ -116,9 +116,13 @@ class Prompter:
             self._refuse_gap_after_overflow(conversation)
             return None
 
-        context = await prepare_context(self._input(), self.budget, fold=fold, recall=self._recall)
-        self._counted = context.tokens.total
-        return context
+        self._context = await prepare_context(self._input(), self.budget, fold=fold, recall=self._recall)
+        return self._context
+
+    @property
+    def _counted(self) -> int:
+        assert self._context
+        return self._context.tokens.total
 
     def shrink(self, error: PromptTooLargeError) -> None:
         """The provider found the last prompt too large, so the next is smaller. Twice at most."""
@@ -135,11 +139,13 @@ class Prompter:
         self.token_factors = {factor_key(self.model): budget.factor}
 
     def fold_is_due(self, reply_tokens: int) -> bool:
-        past, budget = self._past, self.budget
-        tokens = budget.count(layout.summary_block(past.statements)) + budget.size_of(past.messages)
-        spoken = sum(not message.is_blank for message in past.messages) + bool(reply_tokens)
-        room = budget.room(past.conversation.system, past.pinned)
-        return past.has_older or budget.fold_is_due(room, tokens + reply_tokens + MESSAGE_OVERHEAD, spoken)
+        if (context := self._context) is None:
+            return False
+        parts, shares = context.parts, context.tokens
+        tokens = shares.summary + shares.recent + shares.current + reply_tokens + MESSAGE_OVERHEAD
+        spoken = sum(not message.is_blank for message in parts.recent) + bool(reply_tokens)
+        room = self.budget.room(parts.system, parts.pinned)
+        return parts.has_omitted or self.budget.fold_is_due(room, tokens, spoken)
 
     def receipt(self, context: Context) -> NewReceipt:
         conversation, parts, budget = self._past.conversation, context.parts, self.budget
