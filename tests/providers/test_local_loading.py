@@ -149,7 +149,9 @@ def output(process):
 
 def test_an_interrupted_download_is_finished_later_and_then_needs_no_network(start, hub):
     hub.stalls = True
-    interrupted = start("acme/tiny", **hub.variables)
+    # A test run that was started in the background has SIGINT ignored, and passes that on.
+    heed_sigint = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    interrupted = start("acme/tiny", prelude=heed_sigint, **hub.variables)
     assert hub.stalled.wait(90)
     interrupted.send_signal(signal.SIGINT)
     assert "KeyboardInterrupt" in output(interrupted)

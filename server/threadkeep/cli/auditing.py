@@ -28,7 +28,7 @@ def verify_and_report(database: "Database", only: str | None) -> None:
     from threadkeep.store.verifying import Verdict, verify_conversation
 
     with database.transaction(write=False) as connection:
-        ids = [each for each in conversation_ids(connection) if only in (None, each)]
+        ids = conversation_ids(connection, id=only)
     if only is not None and not ids:
         raise NotFoundError("There is no such conversation. Check its id.")
     verdict = Verdict()

@@ -210,15 +210,15 @@ def list_conversations(
 def conversation_ids(
     connection: Connection,
     *,
+    id: str | None = None,
     owner: str | None = None,
     user: str | None = None,
     idle_since: datetime | None = None,
 ) -> list[str]:
-    query = select(conversations.c.id).where(conversations.c.importing_until.is_(None))
-    if owner is not None:
-        query = query.where(conversations.c.owner == owner)
-    if user is not None:
-        query = query.where(conversations.c.user == user)
+    given = {
+        name: value for name, value in {"id": id, "owner": owner, "user": user}.items() if value is not None
+    }
+    query = select(conversations.c.id).filter_by(importing_until=None, **given)
     if idle_since is not None:
         query = query.where(conversations.c.updated_at < idle_since)
     return list(connection.scalars(query.order_by(conversations.c.number)))

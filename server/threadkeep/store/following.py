@@ -63,7 +63,9 @@ def changes_since(
 
 
 def positions(connection: Connection, conversation_ids: Sequence[str]) -> dict[str, Position]:
-    return {row.id: Position(*row[1:]) for row in connection.execute(_POSITIONS, {"ids": conversation_ids})}
+    return {
+        row.id: Position._make(row[1:]) for row in connection.execute(_POSITIONS, {"ids": conversation_ids})
+    }
 
 
 def read_message(connection: Connection, conversation_id: str, seq: int) -> Message:

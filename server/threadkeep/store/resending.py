@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -49,7 +50,7 @@ class Resent:
     """Changes to the conversation's settings. None clears one."""
     turn_settings: dict[str, Any]
 
-    @property
+    @cached_property
     def said(self) -> list[Said]:
         return [Said(message.role, message.content.strip()) for message in self.history]
 
@@ -76,7 +77,7 @@ class _Stored:
         final = (row for row in self.rows if row.status not in OPEN_STATUSES)
         self.spoken = [row for row in final if row.status == "erased" or row.content.strip()]
 
-    @property
+    @cached_property
     def said(self) -> list[Said]:
         return [
             Said(row.role, None if row.status == "erased" else row.content.strip()) for row in self.spoken
