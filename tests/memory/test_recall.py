@@ -36,6 +36,17 @@ def test_an_old_message_comes_back_word_for_word_but_not_for_small_talk(server):
     assert recalled(chat, "Where is the cellar?") == []
 
 
+@sqlite_only
+def test_a_remark_recalls_only_its_best_matches(server):
+    chat = server.new_chat()
+    chat.append(
+        [*(f"Archimedes the tortoise ate leaf {n}." for n in range(12)), *(english(n) for n in range(60))]
+    )
+    chat.call("/compact")
+    assert len(recalled(chat, "Archimedes is a fine tortoise.")) == 6
+    assert len(recalled(chat, "What did Archimedes the tortoise eat?")) >= 12
+
+
 THIRD = ["你大學時參加過哪些競賽？", "我參加過機器人足球賽，負責視覺辨識，拿到全國第二名。"]
 
 

@@ -1,12 +1,15 @@
-"""Connections: reuse, many at once, proxies and redirects."""
+"""Connections: reuse, many at once, TLS, proxies and redirects."""
 
 import asyncio
 import socket
+import ssl
 
 import pytest
+import trustme
 
 from tests.support.fake_calls import Caller
 from tests.support.fake_provider import FakeProvider, Reply
+from tests.support.server import wait_until
 from threadkeep.errors import ConfigurationError, ProviderError
 from threadkeep.providers import transport
 from threadkeep.providers.base import TransientProviderError
@@ -46,6 +49,34 @@ async def test_a_provider_that_is_down_does_not_stop_the_start(connect):
         with pytest.raises(TransientProviderError, match=r"Cannot reach.*THREADKEEP_BASE_URL"):
             await caller.reply()
     assert len(caller.calls) == 3
+
+
+async def test_a_certificate_is_refused_until_its_authority_is_named(connect, monkeypatch, tmp_path, request):
+    authority = trustme.CA()
+    monkeypatch.setattr(FakeProvider, "tls", ssl.create_default_context(ssl.Purpose.CLIENT_AUTH))
+    authority.issue_cert("127.0.0.1").configure_cert(FakeProvider.tls)
+    with pytest.raises(ProviderError, match="SSL_CERT_FILE"):
+        await (await connect()).reply()
+
+    authority.cert_pem.write_to_path(tmp_path / "authority.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
+    transport._trusted_certificates.cache_clear()
+    request.addfinalizer(transport._trusted_certificates.cache_clear)
+    assert await (await connect()).reply() == "Noted."
+
+
+async def test_text_that_is_still_unread_when_the_connection_breaks_is_kept(connect):
+    caller, reply = await connect(), Reply("one two three four", hold_after=1, break_after=3)
+    caller.fake.script(reply)
+    events = await caller.stream()
+    assert (await anext(events)).text == "one"
+    reply.release()
+    await asyncio.to_thread(wait_until, lambda: not caller.fake.open_connections)
+    for _ in range(10):
+        await asyncio.sleep(0)
+    assert (await anext(events)).text == " two three"
+    with pytest.raises(TransientProviderError, match="broke"):
+        await anext(events)
 
 
 async def test_a_redirect_is_not_followed(connect):

@@ -87,6 +87,9 @@ class Connection(asyncio.Protocol):
 class HttpServer:
     """Serves on loopback inside a `with` block. A subclass gives `handle(request, connection)`."""
 
+    tls = None
+    """An `ssl.SSLContext`, to serve HTTPS."""
+
     def __init__(self, port=0):
         self.port = port
         self.connections_made = 0
@@ -94,7 +97,7 @@ class HttpServer:
 
     @property
     def origin(self):
-        return f"http://127.0.0.1:{self.port}"
+        return f"{'https' if self.tls else 'http'}://127.0.0.1:{self.port}"
 
     def __enter__(self):
         listener = socket.create_server(("127.0.0.1", self.port), backlog=4096)
@@ -113,7 +116,9 @@ class HttpServer:
             runner.run(self._serve(listener))
 
     async def _serve(self, listener):
-        server = await self._loop.create_server(lambda: Connection(self), sock=listener, backlog=4096)
+        server = await self._loop.create_server(
+            lambda: Connection(self), sock=listener, backlog=4096, ssl=self.tls
+        )
         await self._stop.wait()
         server.close()
         for connection in list(self.open_connections):

@@ -59,6 +59,26 @@ def test_a_reply_says_why_it_ended(chat, fake, reason, status):
     assert chat.turn("Count.")["status"] == status
 
 
+@sqlite_only
+def test_a_reply_is_cut_between_characters_at_the_size_limit(chat, fake, monkeypatch):
+    monkeypatch.setattr("threadkeep.turns.reply.MAX_MESSAGE_BYTES", 10)
+    fake.script(Reply(["你好", "世界", "再見"]))
+    reply = chat.turn("Hi")
+    assert (reply["status"], reply["content"]) == ("truncated", "你好世")
+
+
+def test_a_send_is_judged_by_settings_changed_since_its_socket_opened(chat):
+    long = "word " * 700
+    with chat.socket() as socket:
+        chat.patch(settings={"context_window": 600})
+        socket.send(content=long)
+        assert socket.until("error")["code"] == "context_overflow"
+        chat.patch(settings={"context_window": 1500})
+        socket.send(content=long)
+        assert socket.until_final(2)["status"] == "complete"
+    assert chat.receipt(2)["window"] == 1500
+
+
 def test_the_reply_is_stored_whole_after_the_client_leaves(chat, fake):
     held = Reply(WORDS, hold_after=5)
     fake.script(held)

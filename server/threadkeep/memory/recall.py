@@ -20,6 +20,7 @@ __all__ = ["Recall", "RecallQuery", "catch_up"]
 
 # A message that asks nothing gets only its best matches, which saves the provider's tokens on most turns.
 _TOKENS_FOR_A_REMARK = 500
+_QUOTATIONS_FOR_A_REMARK = 6
 
 
 class Recall:
@@ -44,7 +45,8 @@ class Recall:
         if question is None:
             return []
         if not question.asks:
-            query = replace(query, max_tokens=min(query.max_tokens, _TOKENS_FOR_A_REMARK))
+            max_tokens = min(query.max_tokens, _TOKENS_FOR_A_REMARK)
+            query = replace(query, max_tokens=max_tokens, max_quotations=_QUOTATIONS_FOR_A_REMARK)
         meaning = None
         if self._embeddings and query.may_embed:
             meaning = await self._embeddings.meaning_of(conversation, question.text)

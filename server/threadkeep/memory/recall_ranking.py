@@ -131,11 +131,11 @@ class Shelf:
         )
 
     def rank(
-        self, scores: Scores, speaker: int | None, dates: Collection[NamedDate], max_tokens: int
+        self, scores: Scores, speaker: int | None, dates: Collection[NamedDate], wanted: int
     ) -> list[int]:
         """Best first, with the neighbours of the best, and with regard to who spoke and when."""
-        # The fewer that fit, the fewer need ranking.
-        lenders = min(_LENDERS, 5 + max_tokens // 50)
+        # The fewer that are wanted, the fewer need ranking.
+        lenders = min(_LENDERS, wanted)
         leading = best(scores)[: lenders * 4]
         spread = defaultdict(float, {slot: scores[slot] for slot in leading})
         for slot in leading[:lenders]:

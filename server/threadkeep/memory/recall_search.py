@@ -56,6 +56,7 @@ class RecallQuery:
     count: TokenCounter
     recent: Sequence[HistoryMessage] = ()
     may_embed: bool = True
+    max_quotations: int = 1000
 
     @property
     def wants_own_messages(self) -> bool:
@@ -150,7 +151,8 @@ class _Search:
             add(scores, self._like_the_best(scores, {*terms, *name_terms}), 0.3)
         for term in news:
             add(scores, shelf.match([(postings[term], 1)]), 0.05)
-        ranked = shelf.rank(scores, speaker, question.dates, self._query.max_tokens)
+        most = self._query.max_quotations
+        ranked = shelf.rank(scores, speaker, question.dates, most)[:most]
         return _within_budget(self._quote(self._likely_to_fit(ranked)).values(), self._query)
 
     def _postings(self, terms: Sequence[str]) -> dict[str, Postings]:

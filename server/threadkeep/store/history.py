@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, Engine, bindparam, select
 
 from threadkeep.context.history import HistoryMessage
 from threadkeep.context.tokens import MESSAGE_OVERHEAD, TokenCounter
@@ -14,6 +16,7 @@ from threadkeep.store.schema import IS_PINNED, messages, retirements
 from threadkeep.store.summaries import committed_statements
 
 _PAGE_ROWS = 128
+_MAX_KNOWN_TOKENS = 32_000
 
 _FIELDS = (messages.c.role, messages.c.content, messages.c.seq, messages.c.name, messages.c.created_at)
 _IN_CONVERSATION = messages.c.conversation_id == bindparam("conversation")
@@ -58,31 +61,73 @@ def recollect(
 ) -> Recollection:
     """With no `before_seq`, the conversation as it stands now."""
     conversation = get_conversation(connection, conversation_id)
-    return recollect_before(
-        connection, conversation, before_seq or conversation.last_seq + 1, count, max_tokens
+    before_seq = before_seq or conversation.last_seq + 1
+    span = _span(conversation, before_seq)
+    return _recollection(
+        connection, conversation, before_seq, *_take(connection, _NEWEST_FIRST, span, count, max_tokens)
     )
 
 
-def recollect_before(
+def recollect_for_turn(
     connection: Connection,
     conversation: ConversationRecord,
-    before_seq: int,
+    reply_seq: int,
     count: TokenCounter,
     max_tokens: int,
 ) -> Recollection:
+    """For a reply with no open one ahead of it. It reads only what is new since this process last did.
+
+    A final message changes only with the epoch. The newest known one is still read again and compared,
+    because the transaction that stored it may have been undone.
+    """
+    span = _span(conversation, reply_seq)
+    known = _known_messages(
+        connection.engine, conversation.number, conversation.epoch, span["after"], count.name
+    )
+    since = span | {"after": known[0].seq - 1} if known else span
+    newest, has_older = _take(connection, _NEWEST_FIRST, since, count, max_tokens)
+    is_joined = newest[-1:] == known[:1]
+    newest += known[1:]
+    tokens = sum((message.tokens or 0) + MESSAGE_OVERHEAD for message in newest)
+    if known and (not is_joined or tokens > max_tokens):
+        known.clear()
+        return recollect_for_turn(connection, conversation, reply_seq, count, max_tokens)
+    known[:] = newest if tokens <= min(max_tokens, _MAX_KNOWN_TOKENS) else ()
+    return _recollection(connection, conversation, reply_seq, newest, has_older)
+
+
+@lru_cache(maxsize=256)
+def _known_messages(
+    engine: Engine, conversation_number: int, epoch: int, after: int, tokenizer: str
+) -> list[HistoryMessage]:
+    """Newest first. It is used only under the conversation's lock."""
+    return []
+
+
+def _recollection(
+    connection: Connection,
+    conversation: ConversationRecord,
+    before_seq: int,
+    newest_first: list[HistoryMessage],
+    has_older: bool,
+) -> Recollection:
     pinned = pinned_messages(connection, conversation.id) if conversation.has_pins else []
-    span = {"conversation": conversation.id, "after": conversation.summary_through_seq, "before": before_seq}
-    newest, has_older = _take(connection, _NEWEST_FIRST, span, count, max_tokens)
     return Recollection(
         conversation=conversation,
         before_seq=before_seq,
         pinned=[message for message in pinned if message.seq < before_seq],
         statements=committed_statements(connection, conversation),
-        messages=newest[::-1],
+        messages=newest_first[::-1],
         has_older=has_older,
         # A rewind raises the epoch, so at 0 nothing is retired.
-        retired=list(connection.execute(_RETIRED, span)) if conversation.epoch else [],
+        retired=list(connection.execute(_RETIRED, _span(conversation, before_seq)))
+        if conversation.epoch
+        else [],
     )
+
+
+def _span(conversation: ConversationRecord, before_seq: int) -> dict[str, Any]:
+    return {"conversation": conversation.id, "after": conversation.summary_through_seq, "before": before_seq}
 
 
 def oldest_unsummarised(
@@ -93,8 +138,7 @@ def oldest_unsummarised(
     max_tokens: int,
 ) -> tuple[list[HistoryMessage], bool]:
     """The messages that a fold takes next, and whether there are more below `before_seq`."""
-    span = {"conversation": conversation.id, "after": conversation.summary_through_seq, "before": before_seq}
-    return _take(connection, _OLDEST_FIRST, span, count, max_tokens)
+    return _take(connection, _OLDEST_FIRST, _span(conversation, before_seq), count, max_tokens)
 
 
 def history_at(

@@ -14,7 +14,7 @@ from threadkeep.context.history import HistoryMessage
 from threadkeep.errors import RateLimitedError
 from threadkeep.objects import Message, Turn
 from threadkeep.store.conversations import ConversationRecord, change_conversation, lock_conversation
-from threadkeep.store.history import pinned_messages, recollect_before
+from threadkeep.store.history import pinned_messages, recollect_for_turn
 from threadkeep.store.messages import (
     INSERT,
     check_open,
@@ -76,7 +76,7 @@ def accept_turn(
     )
     if not (claim := accepted.claim):
         return accepted
-    past = recollect_before(connection, conversation, claim.reply.seq, budget.count, budget.tokens)
+    past = recollect_for_turn(connection, conversation, claim.reply.seq, budget.count, budget.tokens)
     return replace(accepted, claim=replace(claim, past=past))
 
 
