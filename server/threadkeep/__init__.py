@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from threadkeep.context.budget import Budget as Budget
     from threadkeep.context.build import Context as Context
     from threadkeep.context.build import ContextInput as ContextInput
+    from threadkeep.context.build import Selection as Selection
     from threadkeep.context.build import build_context as build_context
     from threadkeep.context.history import HistoryMessage as HistoryMessage
     from threadkeep.context.history import messages_to_text as messages_to_text
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "context.budget": ["Budget"],
-    "context.build": ["Context", "ContextInput", "build_context"],
+    "context.build": ["Context", "ContextInput", "Selection", "build_context"],
     "context.history": ["HistoryMessage", "messages_to_text", "trim_context"],
     "context.tokens": ["load_counter"],
     "errors": ["ContextOverflowError", "ThreadkeepError"],

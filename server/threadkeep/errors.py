@@ -77,6 +77,11 @@ class ConfigurationError(ThreadkeepError):
     """A setting or the installation is wrong, and the operator must change it."""
 
 
+def no_such_conversation() -> NotFoundError:
+    """The same words whether it is missing or another owner's, so that ids cannot be probed."""
+    return NotFoundError("There is no such conversation. Check its id.")
+
+
 def error_from(error: Error) -> ThreadkeepError:
     """The exception for an error that was stored or received."""
     kinds = {kind.code: kind for kind in ThreadkeepError.__subclasses__() if "code" in vars(kind)}

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import re
 
@@ -6,6 +7,7 @@ import pytest
 from tests.support.fake_provider import Reply
 from tests.support.server import ServerProcess, error_code, settings_for, wait_until
 from tests.support.talk import english, good_summarizer
+from threadkeep.turns.admitting import Admitter
 
 sqlite_only = pytest.mark.sqlite_only
 SECRET = "Quillfeather"
@@ -78,6 +80,23 @@ def test_an_erasure_cancels_the_reply_that_read_the_message(chat, fake):
         ("erased", ""),
         ("cancelled", "You"),
     ]
+
+
+@pytest.mark.sqlite_only
+def test_text_erased_between_a_send_and_its_reply_is_not_sent_on(chat, fake, monkeypatch):
+    chat.append(["The code is 7391.", "Noted."])
+    store = Admitter.store
+
+    async def store_then_erase(*arguments):
+        accepted = await store(*arguments)
+        await asyncio.to_thread(chat.delete, "/messages/1")
+        return accepted
+
+    monkeypatch.setattr(Admitter, "store", store_then_erase)
+    assert chat.turn("What is it?")["status"] == "cancelled"
+    monkeypatch.undo()
+    assert chat.turn("Hello")["status"] == "complete"
+    assert not any("7391" in str(request.messages) for request in fake.requests)
 
 
 def test_a_locked_statement_stays_unless_it_cites_the_message(folded):

@@ -101,10 +101,11 @@ async def test_other_servers_are_reached_through_the_proxy(connect, proxy, monke
     assert (proxy.connections_made, caller.fake.connections_made) == ((1, 0) if is_proxied else (0, 1))
 
 
-async def test_a_proxy_that_cannot_be_used_is_named(connect, monkeypatch):
+@pytest.mark.parametrize("address", ["socks5://127.0.0.1:1", "http://127.0.0.1:port", "http://"])
+async def test_a_proxy_that_cannot_be_used_is_named(connect, monkeypatch, address):
     monkeypatch.setattr(transport, "_is_this_machine", lambda host: False)
     monkeypatch.setenv("no_proxy", "")
-    monkeypatch.setenv("http_proxy", "gopher://proxy")
+    monkeypatch.setenv("http_proxy", address)
     with pytest.raises(ConfigurationError, match="NO_PROXY"):
         await connect()
 

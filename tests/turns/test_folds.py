@@ -67,6 +67,18 @@ def test_under_error_an_oversized_summary_fails_the_turn_rather_than_leave_a_gap
     assert (reply["status"], reply["error"]["code"]) == ("failed", "context_overflow")
 
 
+@sqlite_only
+def test_under_error_turns_that_fail_still_start_folds(summarised, fake):
+    chat = summarised(on_summary_overflow="error", backoff_seconds=0).new_chat()
+    fake.respond_with(lambda _: TOO_LONG, "summarizer")
+    chat.append([english(n) for n in range(100)])
+    assert chat.post("/compact").json()["error"]["code"] == "context_overflow"
+    fake.respond_with(good_summarizer, "summarizer")
+    assert chat.turn("The gap is more than one fold.")["status"] == "failed"
+    assert chat.settled()["summary"]["last_error"] is None
+    assert chat.turn("And now?")["status"] == "complete"
+
+
 def test_a_backlog_is_folded_in_pieces_and_nothing_is_skipped(summarised, fake):
     chat = summarised().new_chat()
     chat.append([f"Item {n}x is done." for n in range(1, 3001)])

@@ -9,7 +9,7 @@ from starlette.requests import HTTPConnection
 
 from threadkeep.api.gate import Gate
 from threadkeep.bodies import MAX_SEQ, Label
-from threadkeep.errors import ForbiddenError, NotFoundError
+from threadkeep.errors import ForbiddenError, no_such_conversation
 from threadkeep.objects import storable
 from threadkeep.store.keys import Caller
 from threadkeep.turns.service import Service
@@ -37,7 +37,7 @@ def check_may_write(caller: Caller) -> None:
 
 def check_ticket_opens(caller: Caller, conversation_id: str) -> None:
     if caller.ticket_for not in (None, conversation_id):
-        raise NotFoundError("There is no such conversation. Check its id.")
+        raise no_such_conversation()
 
 
 async def _anyone(request: Request, _: Annotated[object, Depends(_BEARER)]) -> Caller:

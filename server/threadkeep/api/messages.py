@@ -17,7 +17,7 @@ from threadkeep.api.dependencies import (
 from threadkeep.bodies import MessageChanges, NewMessages
 from threadkeep.errors import ForbiddenError
 from threadkeep.objects import Message, Page, Receipt, ReceiptBrief
-from threadkeep.store import messages, receipts
+from threadkeep.store import messages, receipt_reads
 
 router = APIRouter(prefix=CONVERSATION, tags=["messages"])
 
@@ -85,7 +85,7 @@ async def get_receipt(
     service: Services, caller: Reader, conversation_id: ConversationId, seq: PathSeq
 ) -> Receipt:
     """What the model saw for this reply."""
-    return await service.database.read(receipts.get_receipt, conversation_id, caller.owner, seq)
+    return await service.database.read(receipt_reads.get_receipt, conversation_id, caller.owner, seq)
 
 
 @router.get("/receipts")
@@ -98,5 +98,5 @@ async def list_receipts(
 ) -> Page[ReceiptBrief]:
     """The token counts of the newest replies, by ascending `seq`."""
     return await service.database.read(
-        receipts.list_receipts, conversation_id, caller.owner, before=before, limit=limit
+        receipt_reads.list_receipts, conversation_id, caller.owner, before=before, limit=limit
     )

@@ -27,7 +27,7 @@ from threadkeep.errors import (
 from threadkeep.frames import ErrorFrame, MessageFrame, PongFrame, ServerFrame
 from threadkeep.logs import log
 from threadkeep.objects import storable
-from threadkeep.store.conversations import ConversationRecord, get_conversation
+from threadkeep.store.conversations import get_conversation
 from threadkeep.store.keys import Caller
 from threadkeep.turns.bus import Acknowledge, Subscription
 from threadkeep.turns.service import Service
@@ -59,7 +59,7 @@ async def conversation_socket(websocket: WebSocket, service: Services) -> None:
     try:
         caller = await gate_of(websocket).identify(websocket)
         check_ticket_opens(caller, conversation_id)
-        conversation = await service.database.read(get_conversation, conversation_id, caller.owner)
+        await service.database.read(get_conversation, conversation_id, caller.owner)
         start = _Start.model_validate(dict(websocket.query_params))
     except ForbiddenError as foreign_origin:
         await websocket.send_denial_response(error_response(foreign_origin, websocket.url.path))
@@ -77,7 +77,7 @@ async def conversation_socket(websocket: WebSocket, service: Services) -> None:
                 service.bus.subscribe(conversation_id) as subscription,
                 metrics.OPEN_SOCKETS.track_inprogress(),
             ):
-                error = await _Session(websocket, service, caller, conversation, subscription).run(start)
+                error = await _Session(websocket, service, caller, conversation_id, subscription).run(start)
         if error and not isinstance(error, WebSocketDisconnect):
             if not isinstance(error, ThreadkeepError):
                 log.error("socket_crashed", exc_info=error)
@@ -93,14 +93,13 @@ class _Session:
         websocket: WebSocket,
         service: Service,
         caller: Caller,
-        conversation: ConversationRecord,
+        conversation_id: str,
         subscription: Subscription,
     ) -> None:
         self._websocket = websocket
         self._service = service
         self._caller = caller
-        self._conversation_id = conversation.id
-        self._settings_at_start = conversation.overrides
+        self._conversation_id = conversation_id
         self._subscription = subscription
 
     async def run(self, start: _Start) -> Exception | None:
@@ -164,9 +163,7 @@ class _Session:
             case SendFrame():
                 check_may_write(caller)
                 await gate_of(self._websocket).count_turn(caller)
-                accepted = await runner.send(
-                    self._conversation_id, caller.owner, frame, self._settings_at_start
-                )
+                accepted = await runner.send(self._conversation_id, caller.owner, frame)
                 if not accepted.is_new:
                     for message in filter(None, (accepted.turn.message, accepted.turn.reply)):
                         self._subscription.put(Acknowledge(message))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from threadkeep.cli.common import configured_database, counted, err, new_file, out, printable, progress_bar
-from threadkeep.errors import NotFoundError
+from threadkeep.errors import no_such_conversation
 
 if TYPE_CHECKING:
     from threadkeep.store.database import Database
@@ -30,7 +30,7 @@ def verify_and_report(database: "Database", only: str | None) -> None:
     with database.transaction(write=False) as connection:
         ids = conversation_ids(connection, id=only)
     if only is not None and not ids:
-        raise NotFoundError("There is no such conversation. Check its id.")
+        raise no_such_conversation()
     verdict = Verdict()
     with progress_bar() as progress:
         for conversation_id in progress.track(ids, description="Verifying"):

@@ -52,7 +52,7 @@ def summary(
 ) -> None:
     """Show a summary, its sources and its changes."""
     from threadkeep.store.messages import messages_at
-    from threadkeep.store.summaries import get_summary
+    from threadkeep.store.summary_reads import get_summary
 
     with configured_database() as database, database.transaction(write=False) as connection:
         shown = get_summary(connection, conversation_id, None, version)

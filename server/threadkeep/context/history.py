@@ -43,7 +43,7 @@ class Quotation:
 
 def message_tokens(message: HistoryMessage, count: TokenCounter) -> int:
     """What a message costs in a prompt. A blank one is never sent."""
-    if not message.content or message.content.isspace():
+    if message.is_blank:
         return 0
     tokens = count(message.content) if message.tokens is None else message.tokens
     if message.role == "system" or (message.name and message.role == "user"):

@@ -13,7 +13,8 @@ from threadkeep.store.database import Database
 from threadkeep.store.events import list_events
 from threadkeep.store.messages import messages_at
 from threadkeep.store.receipts import list_receipts
-from threadkeep.store.summaries import get_summary, version_numbers
+from threadkeep.store.summaries import version_numbers
+from threadkeep.store.summary_reads import get_summary
 from threadkeep.store.verifying import Verdict, verify_conversation
 
 _EVERYTHING = 10**9

@@ -12,7 +12,7 @@ from threadkeep.store.archive_rows import FORMAT, SECTIONS, VERSION, Header
 from threadkeep.store.conversations import ConversationRecord, get_conversation
 from threadkeep.store.database import Database
 from threadkeep.store.events import Actor, record_event
-from threadkeep.store.summaries import get_summary
+from threadkeep.store.summary_reads import get_summary
 
 ExportFormat = Literal["json", "markdown"]
 Rows = Iterator[dict[str, Any]]

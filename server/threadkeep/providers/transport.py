@@ -8,6 +8,7 @@ import ipaddress
 import ssl
 import urllib.request
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from functools import cache, cached_property
 
 import aiohttp
@@ -97,17 +98,19 @@ def _is_this_machine(host: str) -> bool:
     return address.is_loopback or address.is_unspecified
 
 
-def _proxy_for(url: httpx.URL) -> str | None:
+def _proxy_for(url: httpx.URL) -> yarl.URL | None:
     """The proxy that the environment names, except for a server on this machine."""
     if _is_this_machine(url.host) or urllib.request.proxy_bypass(url.netloc.decode()):
         return None
     proxies = urllib.request.getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
-    if proxy and "://" not in proxy:
-        proxy = f"http://{proxy}"
-    if proxy and not proxy.lower().startswith(("http://", "https://")):
-        raise ConfigurationError(
-            "The proxy that the environment names cannot be used. Set HTTPS_PROXY or HTTP_PROXY "
-            "to an http:// address, or list the provider in NO_PROXY."
-        )
-    return proxy
+    if not proxy:
+        return None
+    with suppress(ValueError):
+        parsed = yarl.URL(proxy if "://" in proxy else f"http://{proxy}")
+        if parsed.host and parsed.scheme in ("http", "https"):
+            return parsed
+    raise ConfigurationError(
+        "The proxy that the environment names cannot be used. Set HTTPS_PROXY or HTTP_PROXY "
+        "to an http:// address, or list the provider in NO_PROXY."
+    )

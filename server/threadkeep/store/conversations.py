@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, and_, bindparam, exists, or_, select, tuple_
 
-from threadkeep.errors import ConflictError, InvalidRequestError, NotFoundError
+from threadkeep.errors import ConflictError, InvalidRequestError, no_such_conversation
 from threadkeep.objects import Conversation, ConversationSettings, Error, Page, SummaryState, new_id
 from threadkeep.store import search
 from threadkeep.store.dialects import insert_unless_present
@@ -104,7 +104,7 @@ def get_conversation(
     """Another owner's conversation is not found. With no owner, the caller vouches for the access."""
     row = _BY_ID.first(connection, conversation=conversation_id)
     if row is None or owner not in (None, row.owner):
-        raise NotFoundError("There is no such conversation. Check its id.")
+        raise no_such_conversation()
     return ConversationRecord(*row)
 
 

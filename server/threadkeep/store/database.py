@@ -29,6 +29,7 @@ Operation = Callable[Concatenate[Connection, P], T]
 _BUSY_SECONDS = 60
 _DEADLOCK = "40P01"
 _TRIES = 3
+# Imports and exports borrow connections beside those that the threads keep.
 _LONG_READERS = 2
 _READ_COMMITTED, _REPEATABLE_READ = 2, 3
 _SQLITE_PRAGMAS = (
@@ -94,20 +95,22 @@ class Database:
     def _run(self, write: bool, operation: Callable[..., T], args: Any, kwargs: Any) -> T:
         with self._translating_faults():
             connection, tries_left = self._own_connection(), _TRIES
+            is_committing = False
             while True:
                 try:
                     with connection.begin():
                         self._start(connection, write)
                         result = operation(connection, *args, **kwargs)
-                        # If the commit fails, nobody can tell whether it took effect.
-                        tries_left = 0
+                        is_committing = True
                     return result
                 except DBAPIError as error:
-                    # PostgreSQL undoes a transaction whole if it loses a deadlock or its connection.
+                    # PostgreSQL undoes a transaction whole if it loses a deadlock or its connection,
+                    # but nobody can tell whether a commit that failed took effect.
                     is_undone = (
                         error.connection_invalidated or getattr(error.orig, "sqlstate", "") == _DEADLOCK
                     )
-                    if (tries_left := tries_left - 1) <= 0 or not is_undone:
+                    tries_left -= 1
+                    if is_committing or not (is_undone and tries_left):
                         raise
 
     def _own_connection(self) -> Connection:

@@ -19,10 +19,10 @@ from threadkeep.store.summaries import (
     coverage_of,
     current_coverage,
     current_statements,
-    get_summary,
     statements_in,
     version_row,
 )
+from threadkeep.store.summary_reads import get_summary
 
 # Folds need the rest of the summary's share.
 MAX_LOCKED_SHARE = 0.75

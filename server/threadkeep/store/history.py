@@ -16,7 +16,6 @@ from threadkeep.store.schema import IS_PINNED, messages, retirements
 from threadkeep.store.summaries import committed_statements
 
 _PAGE_ROWS = 128
-_MAX_KNOWN_TOKENS = 32_000
 
 _FIELDS = (messages.c.role, messages.c.content, messages.c.seq, messages.c.name, messages.c.created_at)
 _IN_CONVERSATION = messages.c.conversation_id == bindparam("conversation")
@@ -84,15 +83,15 @@ def recollect_for_turn(
     known = _known_messages(
         connection.engine, conversation.number, conversation.epoch, span["after"], count.name
     )
-    since = span | {"after": known[0].seq - 1} if known else span
-    newest, has_older = _take(connection, _NEWEST_FIRST, since, count, max_tokens)
-    is_joined = newest[-1:] == known[:1]
-    newest += known[1:]
-    tokens = sum((message.tokens or 0) + MESSAGE_OVERHEAD for message in newest)
-    if known and (not is_joined or tokens > max_tokens):
-        known.clear()
-        return recollect_for_turn(connection, conversation, reply_seq, count, max_tokens)
-    known[:] = newest if tokens <= min(max_tokens, _MAX_KNOWN_TOKENS) else ()
+    newest: list[HistoryMessage] = []
+    has_older = False
+    if known:
+        fresh, _ = _take(connection, _NEWEST_FIRST, span | {"after": known[0].seq - 1}, count, max_tokens)
+        if fresh[-1:] == known[:1]:
+            newest = fresh + known[1:]
+    if not newest or _size(newest) > max_tokens:
+        newest, has_older = _take(connection, _NEWEST_FIRST, span, count, max_tokens)
+    known[:] = () if has_older else newest
     return _recollection(connection, conversation, reply_seq, newest, has_older)
 
 
@@ -100,7 +99,7 @@ def recollect_for_turn(
 def _known_messages(
     engine: Engine, conversation_number: int, epoch: int, after: int, tokenizer: str
 ) -> list[HistoryMessage]:
-    """Newest first. It is used only under the conversation's lock."""
+    """The list that is kept for this key, newest first. It is used only under the conversation's lock."""
     return []
 
 
@@ -124,6 +123,10 @@ def _recollection(
         if conversation.epoch
         else [],
     )
+
+
+def _size(messages: Iterable[HistoryMessage]) -> int:
+    return sum(message.tokens + MESSAGE_OVERHEAD for message in messages if message.tokens)
 
 
 def _span(conversation: ConversationRecord, before_seq: int) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The statements that turns and folds run: compiled once by SQLAlchemy, then run on the driver's own cursor.
 
 `Connection.execute` spends several times longer around such a statement than the database spends in it.
-Use that everywhere else.
+Use that everywhere else, and for what is not done here: `IN` with a list, and defaults that are computed.
 """
 
 from collections import namedtuple

@@ -29,6 +29,7 @@ from threadkeep.store.replies import Claim
 from threadkeep.store.schema import IS_OPEN, messages
 
 MAX_QUEUED_TURNS = 32
+_MAX_TOKENS_READ_HERE = 32_000
 
 _IN_CONVERSATION = messages.c.conversation_id == bindparam("conversation")
 _SEQ_OF_KEY = Prepared(select(messages.c.seq).where(_IN_CONVERSATION, messages.c.key == bindparam("key")))
@@ -60,7 +61,7 @@ def accept_turn(
     conversation_id: str,
     owner: str,
     request: TurnRequest,
-    tokens: int | None,
+    tokens: int,
     admit: Admit,
     lease_seconds: float,
 ) -> Accepted:
@@ -74,7 +75,8 @@ def accept_turn(
     accepted = queue_turn(
         connection, conversation, request, tokens, budget.count.name, lease_seconds=lease_seconds
     )
-    if not (claim := accepted.claim):
+    # A larger history would hold up other writers, so the reply reads that for itself.
+    if not (claim := accepted.claim) or budget.tokens > _MAX_TOKENS_READ_HERE:
         return accepted
     past = recollect_for_turn(connection, conversation, claim.reply.seq, budget.count, budget.tokens)
     return replace(accepted, claim=replace(claim, past=past))
@@ -84,7 +86,7 @@ def queue_turn(
     connection: Connection,
     conversation: ConversationRecord,
     request: TurnRequest,
-    tokens: int | None,
+    tokens: int,
     tokenizer: str,
     settings: dict[str, Any] | None = None,
     name: str | None = None,

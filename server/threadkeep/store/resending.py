@@ -99,7 +99,7 @@ def find_named(connection: Connection, owner: str, name: str) -> ConversationRec
 
 
 def accept_resent(
-    connection: Connection, actor: Actor, resent: Resent, tokens: int | None, budget: Budget
+    connection: Connection, actor: Actor, resent: Resent, tokens: int, budget: Budget
 ) -> Resumed:
     """`tokens` is the size of the newest message."""
     said = resent.said

@@ -9,20 +9,18 @@ from typing import Any
 
 from sqlalchemy import Connection, Engine, Row, and_, bindparam, or_, select
 
-from threadkeep.context.layout import summary_block, summary_text
+from threadkeep.context.layout import summary_block
 from threadkeep.context.tokens import TokenCounter
-from threadkeep.errors import NotFoundError
-from threadkeep.objects import MissedSentence, Page, Reason, RemovedStatement, Statement, Summary, Why
-from threadkeep.store.conversations import ConversationRecord, change_conversation, get_conversation
+from threadkeep.objects import Reason, Statement, Why
+from threadkeep.store.conversations import ConversationRecord, change_conversation
 from threadkeep.store.dialects import insert_unless_present
 from threadkeep.store.digests import statement_digest, summary_digest
-from threadkeep.store.paging import page_of
 from threadkeep.store.prepared import Prepared
-from threadkeep.store.schema import intervals, messages, statements, summaries
+from threadkeep.store.schema import intervals, statements, summaries
 
 _POSITIONS_PER_VERSION = 1_000_000
 
-_WITH_INTERVALS = (
+WITH_INTERVALS = (
     select(statements, intervals.c.added_in, intervals.c.why)
     .join(
         intervals,
@@ -34,12 +32,11 @@ _WITH_INTERVALS = (
     .where(intervals.c.conversation_id == bindparam("conversation"))
     .order_by(statements.c.position)
 )
-_CURRENT = Prepared(_WITH_INTERVALS.where(intervals.c.removed_in.is_(None)))
-_IN_VERSION = _WITH_INTERVALS.where(
+_CURRENT = Prepared(WITH_INTERVALS.where(intervals.c.removed_in.is_(None)))
+IN_VERSION = WITH_INTERVALS.where(
     intervals.c.added_in <= bindparam("version"),
     or_(intervals.c.removed_in.is_(None), intervals.c.removed_in > bindparam("version")),
 )
-_REMOVED_BY_VERSION = _WITH_INTERVALS.where(intervals.c.removed_in == bindparam("version"))
 _VERSION = Prepared(
     select(summaries).where(
         summaries.c.conversation_id == bindparam("conversation"), summaries.c.version == bindparam("version")
@@ -100,7 +97,7 @@ def current_statements(connection: Connection, conversation: ConversationRecord)
 
 
 def committed_statements(connection: Connection, conversation: ConversationRecord) -> Sequence[Statement]:
-    """`current_statements`, remembered by version. Not for a writer, whose version may yet be undone."""
+    """`current_statements`, remembered by version. Not after `add_version`, which may yet be undone."""
     held = _remembered(connection.engine, conversation.number, conversation.summary_version)
     if conversation.summary_version and not held:
         held[:] = current_statements(connection, conversation)
@@ -115,13 +112,12 @@ def _remembered(engine: Engine, conversation_number: int, version: int) -> list[
 def statements_in(connection: Connection, conversation_id: str, version: int) -> list[Statement]:
     return [
         to_statement(row)
-        for row in connection.execute(_IN_VERSION, {"conversation": conversation_id, "version": version})
+        for row in connection.execute(IN_VERSION, {"conversation": conversation_id, "version": version})
     ]
 
 
-def version_row(connection: Connection, conversation_id: str, version: int) -> Row[Any] | None:
-    row: Row[Any] | None = _VERSION.first(connection, conversation=conversation_id, version=version)
-    return row
+def version_row(connection: Connection, conversation_id: str, version: int) -> Any:
+    return _VERSION.first(connection, conversation=conversation_id, version=version)
 
 
 def version_numbers(connection: Connection, conversation_id: str) -> list[int]:
@@ -231,79 +227,3 @@ def statement_row(statement: Statement, position: int) -> dict[str, Any]:
         "position": position,
         "digest": statement_digest(statement),
     }
-
-
-def get_summary(
-    connection: Connection, conversation_id: str, owner: str | None, version: int | None = None
-) -> Summary:
-    """With no version, the latest. Version 0 is the empty summary that every conversation starts with."""
-    conversation = get_conversation(connection, conversation_id, owner)
-    version = conversation.summary_version if version is None else version
-    if version == 0:
-        return Summary()
-    row = version_row(connection, conversation_id, version)
-    if row is None:
-        raise NotFoundError(
-            f"There is no summary version {version}. An erasure removes those that covered the message."
-        )
-    return _to_summary(connection, row)
-
-
-def list_summaries(
-    connection: Connection,
-    conversation_id: str,
-    owner: str | None,
-    *,
-    after: int | None = None,
-    before: int | None = None,
-    limit: int = 100,
-) -> Page[Summary]:
-    get_conversation(connection, conversation_id, owner)
-    query = select(summaries).where(
-        summaries.c.conversation_id == conversation_id, summaries.c.version > (after or 0)
-    )
-    if before is not None:
-        query = query.where(summaries.c.version < before)
-    backwards = before is not None and after is None
-    rows = connection.execute(
-        query.order_by(summaries.c.version.desc() if backwards else summaries.c.version).limit(limit + 1)
-    ).all()
-    return page_of(
-        [_to_summary(connection, row) for row in rows],
-        limit,
-        lambda summary: summary.version,
-        backwards=backwards,
-    )
-
-
-def _to_summary(connection: Connection, row: Row[Any]) -> Summary:
-    at = {"conversation": row.conversation_id, "version": row.version}
-    held = connection.execute(_IN_VERSION, at).all()
-    listed = [to_statement(statement) for statement in held]
-    return Summary(
-        version=row.version,
-        through_seq=row.through_seq,
-        reason=row.reason,
-        model=row.model,
-        tokens=row.tokens,
-        attempts=row.attempts,
-        created_at=row.created_at,
-        text=summary_text(listed),
-        statements=listed,
-        added=[statement.id for statement in held if statement.added_in == row.version],
-        removed=[
-            RemovedStatement(id=gone.id, text=gone.text, why=gone.why)
-            for gone in connection.execute(_REMOVED_BY_VERSION, at)
-        ],
-        missed=_missed_sentences(connection, row.conversation_id, row.missed or []),
-    )
-
-
-def _missed_sentences(
-    connection: Connection, conversation_id: str, spans: Sequence[Sequence[int]]
-) -> list[MissedSentence]:
-    query = select(messages.c.seq, messages.c.content).where(
-        messages.c.conversation_id == conversation_id, messages.c.seq.in_({seq for seq, _, _ in spans})
-    )
-    texts: Mapping[int, str] = dict(connection.execute(query).all()) if spans else {}
-    return [MissedSentence(seq=seq, text=texts.get(seq, "")[start:end]) for seq, start, end in spans]

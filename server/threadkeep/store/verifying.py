@@ -12,7 +12,8 @@ from threadkeep.objects import OPEN_STATUSES, SeqRange
 from threadkeep.store import schema
 from threadkeep.store.conversations import ConversationRecord, get_even_if_importing
 from threadkeep.store.digests import message_digest, plan_digest, statement_digest, summary_digest
-from threadkeep.store.receipts import Plan, rebuild_prompt
+from threadkeep.store.receipt_reads import rebuild_prompt
+from threadkeep.store.receipts import Plan
 from threadkeep.store.summaries import statement_ids_by_version, to_statement
 
 _ALTERED = "is not what the server stored"

@@ -5,13 +5,15 @@ from dataclasses import replace
 
 from threadkeep.bodies import TurnRequest
 from threadkeep.context.budget import Budget
-from threadkeep.context.build import ContextInput, free_tokens
 from threadkeep.context.history import HistoryMessage
 from threadkeep.objects import ConversationSettings
 from threadkeep.store.conversations import ConversationRecord
 from threadkeep.store.queue import Accepted, accept_turn
-from threadkeep.turns.prompting import measured
+from threadkeep.turns.prompting import check_fits, count_text
 from threadkeep.turns.resources import Resources, factor_of
+
+_NO_OVERRIDES = ConversationSettings()
+_MAX_GUESSES = 4096
 
 
 class _OtherSettings(Exception):
@@ -19,40 +21,43 @@ class _OtherSettings(Exception):
         self.actual = actual
 
 
-async def store_turn(
-    resources: Resources,
-    conversation_id: str,
-    owner: str,
-    request: TurnRequest,
-    expected: ConversationSettings | None,
-) -> Accepted:
+class Admitter:
     """The check is made under the conversation's lock, but finding its model may mean asking a provider.
 
-    So the model is found first, from the `expected` settings, and again if they turn out to be others.
+    So the model is found first, from a guess at the settings, and again if the guess was wrong.
     """
-    overrides = expected or ConversationSettings()
-    model, unfitted = await resources.model_with(overrides)
-    current = await measured(request.content, replace(unfitted, factor=1))
 
-    def admit(conversation: ConversationRecord, pinned: Sequence[HistoryMessage]) -> Budget:
-        if conversation.overrides != overrides:
-            raise _OtherSettings(conversation.overrides)
-        budget = replace(unfitted, factor=factor_of(model, conversation.token_factors))
-        parts = ContextInput(
-            current=current, system=conversation.system, pinned=pinned, instructions=request.instructions
-        )
-        free_tokens(parts, budget)
-        return budget
+    def __init__(self, resources: Resources) -> None:
+        self._resources = resources
+        self._guesses: dict[str, ConversationSettings] = {}
 
-    try:
+    async def store(self, conversation_id: str, owner: str, request: TurnRequest) -> Accepted:
+        overrides = self._guesses.pop(conversation_id, _NO_OVERRIDES)
+        while True:
+            try:
+                accepted = await self._store_with(overrides, conversation_id, owner, request)
+                break
+            except _OtherSettings as other:
+                overrides = other.actual
+        if len(self._guesses) >= _MAX_GUESSES:
+            self._guesses.clear()
+        self._guesses[conversation_id] = overrides
+        return accepted
+
+    async def _store_with(
+        self, overrides: ConversationSettings, conversation_id: str, owner: str, request: TurnRequest
+    ) -> Accepted:
+        resources = self._resources
+        model, uncorrected = await resources.model_with(overrides)
+        tokens = await count_text(model.count, request.content or "", stop_after=model.budget)
+
+        def admit(conversation: ConversationRecord, pinned: Sequence[HistoryMessage]) -> Budget:
+            if conversation.overrides != overrides:
+                raise _OtherSettings(conversation.overrides)
+            budget = replace(uncorrected, factor=factor_of(model, conversation.token_factors))
+            check_fits(budget, conversation.system, pinned, request.content, tokens, request.instructions)
+            return budget
+
         return await resources.database.write(
-            accept_turn,
-            conversation_id,
-            owner,
-            request,
-            current.tokens,
-            admit,
-            resources.settings.lease_seconds,
+            accept_turn, conversation_id, owner, request, tokens, admit, resources.settings.lease_seconds
         )
-    except _OtherSettings as other:
-        return await store_turn(resources, conversation_id, owner, request, other.actual)

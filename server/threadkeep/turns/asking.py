@@ -3,11 +3,12 @@
 from datetime import UTC, datetime
 
 from threadkeep.bodies import TurnRequest
+from threadkeep.context.history import HistoryMessage
 from threadkeep.objects import Answer, Receipt
 from threadkeep.providers.base import Call, PromptTooLargeError
 from threadkeep.store.conversations import ConversationRecord, get_conversation
 from threadkeep.store.usage import record_calls
-from threadkeep.turns.prompting import Occasion, Prompter, measured
+from threadkeep.turns.prompting import Occasion, Prompter, count_text
 from threadkeep.turns.reply import no_text_error
 from threadkeep.turns.resources import Resources
 
@@ -47,7 +48,8 @@ async def _prompter(
     message = None
     if request.content:
         _, budget = await resources.model_for(conversation)
-        message = await measured(request.content, budget)
+        tokens = await count_text(budget.count, request.content, stop_after=budget.tokens)
+        message = HistoryMessage("user", request.content, tokens=tokens)
     occasion = Occasion(
         datetime.now(UTC), request.instructions, request.passages, unstored=message, may_embed=may_embed
     )

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from threadkeep.context import layout, matching
-from threadkeep.context.build import ContextInput, free_tokens
 from threadkeep.context.history import HistoryMessage
 from threadkeep.errors import ContextOverflowError
 from threadkeep.frames import DeltaFrame, MessageFrame
@@ -20,7 +19,7 @@ from threadkeep.store.history import pinned_messages
 from threadkeep.store.resending import Resent, Resumed, accept_resent, find_named
 from threadkeep.store.usage import record_calls
 from threadkeep.turns.bus import Changed
-from threadkeep.turns.prompting import measured
+from threadkeep.turns.prompting import check_fits, count_text
 from threadkeep.turns.service import Service
 
 
@@ -48,10 +47,11 @@ async def begin_turn(
     system = resent.system or (named.system if named else None)
     budget.check_standing(system, pinned)
     newest = resent.history[-1]
-    current = await measured(newest.content if newest.role == "user" else None, budget)
-    free_tokens(ContextInput(current=current, system=system, pinned=pinned), budget)
+    content = newest.content if newest.role == "user" else ""
+    tokens = await count_text(budget.count, content, stop_after=budget.tokens)
+    check_fits(budget, system, pinned, content, tokens)
 
-    resumed = await database.write(accept_resent, actor, resent, current.tokens, budget)
+    resumed = await database.write(accept_resent, actor, resent, tokens, budget)
     conversation = resumed.conversation
     if resumed.cancelled is not None:
         service.undoing.after_rewind(conversation, resumed.cancelled)

@@ -12,7 +12,7 @@ from threadkeep.memory.documents import read_document
 from threadkeep.memory.recall import catch_up
 from threadkeep.memory.templates import Templates
 from threadkeep.objects import Conversation, ConversationSettings, Document, Message, Page, Resume, Summary
-from threadkeep.store import conversations, documents, edits, messages, summaries, updates
+from threadkeep.store import conversations, documents, edits, messages, summary_reads, updates
 from threadkeep.store.conversations import ConversationRecord
 from threadkeep.store.events import Actor
 from threadkeep.turns.bus import Changed
@@ -120,7 +120,7 @@ class Conversations:
         return summary
 
     async def resume(self, conversation_id: str, owner: str) -> Resume:
-        summary = await self._database.read(summaries.get_summary, conversation_id, owner)
+        summary = await self._database.read(summary_reads.get_summary, conversation_id, owner)
         last = await self._database.read(
             messages.list_messages, conversation_id, owner, before=MAX_SEQ, limit=RESUME_MESSAGES
         )

@@ -11,7 +11,7 @@ from typing import Self
 
 from threadkeep.context import layout
 from threadkeep.context.budget import Budget
-from threadkeep.context.build import Context, ContextInput, Selection
+from threadkeep.context.build import Context, ContextInput, Selection, free_tokens
 from threadkeep.context.history import HistoryMessage, Quotation, trim_context
 from threadkeep.context.ranges import runs, without
 from threadkeep.context.tokens import MESSAGE_OVERHEAD, TokenCounter
@@ -55,10 +55,19 @@ async def count_text(count: TokenCounter, text: str, *, stop_after: float = math
     return await asyncio.to_thread(count, text, stop_after=stop_after)
 
 
-async def measured(content: str | None, budget: Budget) -> HistoryMessage:
-    """A new message with its size. One that is over the budget is not counted to its end."""
-    tokens = await count_text(budget.count, content or "", stop_after=budget.tokens)
-    return HistoryMessage("user", content or "", tokens=tokens)
+def check_fits(
+    budget: Budget,
+    system: str | None,
+    pinned: Sequence[HistoryMessage],
+    content: str | None,
+    tokens: int,
+    instructions: str | None = None,
+) -> None:
+    """Refuses a message, of `tokens` tokens, that no prompt could hold."""
+    current = HistoryMessage("user", content, tokens=tokens) if content else None
+    free_tokens(
+        ContextInput(current=current, system=system, pinned=pinned, instructions=instructions), budget
+    )
 
 
 class Prompter:
@@ -73,6 +82,7 @@ class Prompter:
         self._idle_seconds = self._break_before(past)
         self._shrinks = 0
         self._context: Context | None = None
+        self._has_met_a_gap = False
         self.token_factors: dict[str, float] = {}
         """What the provider's usage has taught, to be stored."""
 
@@ -97,6 +107,7 @@ class Prompter:
         deadline = time.monotonic() + self._resources.settings.summary_wait_seconds
 
         async def fold(selection: Selection) -> ContextInput | None:
+            self._has_met_a_gap = True
             conversation = self._past.conversation
             is_paused = (conversation.fold_retry_at or 0) > time.time() and not conversation.is_folding
             if (
@@ -140,7 +151,7 @@ class Prompter:
 
     def fold_is_due(self, reply_tokens: int) -> bool:
         if (context := self._context) is None:
-            return False
+            return self._has_met_a_gap
         parts, shares = context.parts, context.tokens
         tokens = shares.summary + shares.recent + shares.current + reply_tokens + MESSAGE_OVERHEAD
         spoken = sum(not message.is_blank for message in parts.recent) + bool(reply_tokens)

@@ -162,7 +162,8 @@ class RunningReply:
                         fitting = text.encode()[: self._bytes_left].decode(errors="ignore")
                         if not self._pieces and not await self._begin(fitting, receipt):
                             return "cancelled", None
-                        self._add(fitting)
+                        if fitting:
+                            self._add(fitting)
                         if fitting != text:
                             return "truncated", None
                     case Reasoning():

@@ -4,13 +4,14 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
+from dataclasses import replace
 from functools import partial
 
 from threadkeep import metrics
 from threadkeep.bodies import TurnRequest
 from threadkeep.errors import NotFoundError, UnavailableError
 from threadkeep.frames import MessageFrame, ServerFrame
-from threadkeep.objects import ConversationSettings, Message, Turn
+from threadkeep.objects import Message, Turn
 from threadkeep.store.queue import Accepted, survey_queue
 from threadkeep.store.replies import (
     Claim,
@@ -20,7 +21,7 @@ from threadkeep.store.replies import (
     save_progress,
     still_wanted,
 )
-from threadkeep.turns.admitting import store_turn
+from threadkeep.turns.admitting import Admitter
 from threadkeep.turns.bus import Subscription
 from threadkeep.turns.folder import Folder
 from threadkeep.turns.following import WATCH_SECONDS, Follower, announce_positions
@@ -42,7 +43,11 @@ class TurnRunner:
         self._upkeep = Tasks()
         self._workers = Tasks()
         self._running: dict[str, RunningReply] = {}
-        self._claimed: dict[str, Claim] = {}
+        self._admitter = Admitter(resources)
+        self._missed_stops = 0
+        """How many stops have found no running reply."""
+        self._claimed: dict[str, tuple[Claim, int]] = {}
+        """Replies that their sends claimed, each with `_missed_stops` from before its send."""
         self._has_work: dict[str, bool] = {}
         """The conversations that have a worker here, and whether it should look at the queue again."""
         self.is_stopping = False
@@ -68,31 +73,19 @@ class TurnRunner:
         if self.is_stopping:
             raise UnavailableError("The server is stopping. Send again shortly, under the same key.")
 
-    async def send(
-        self,
-        conversation_id: str,
-        owner: str,
-        request: TurnRequest,
-        expected: ConversationSettings | None = None,
-    ) -> Accepted:
-        """Once this returns, the turn is stored and will be answered, whatever becomes of the caller.
-
-        `expected` is a guess at the conversation's settings. A right one saves a transaction.
-        """
+    async def send(self, conversation_id: str, owner: str, request: TurnRequest) -> Accepted:
+        """Once this returns, the turn is stored and will be answered, whatever becomes of the caller."""
         self.check_accepting()
         # The server's own task, so that a caller who leaves cannot strand the claim.
-        return await asyncio.shield(
-            self._workers.spawn(self._accept(conversation_id, owner, request, expected))
-        )
+        return await asyncio.shield(self._workers.spawn(self._accept(conversation_id, owner, request)))
 
-    async def _accept(
-        self, conversation_id: str, owner: str, request: TurnRequest, expected: ConversationSettings | None
-    ) -> Accepted:
-        accepted = await store_turn(self._resources, conversation_id, owner, request, expected)
+    async def _accept(self, conversation_id: str, owner: str, request: TurnRequest) -> Accepted:
+        missed_stops = self._missed_stops
+        accepted = await self._admitter.store(conversation_id, owner, request)
         if accepted.claim and self.is_stopping:
             await self._database.write(release_reply, accepted.claim.lease)
         elif accepted.claim:
-            self._claimed[conversation_id] = accepted.claim
+            self._claimed[conversation_id] = accepted.claim, missed_stops
         if accepted.is_new:
             self._bus.publish_messages(conversation_id, accepted.turn.message, accepted.turn.reply)
             self.wake(conversation_id)
@@ -116,6 +109,7 @@ class TurnRunner:
         if running and running.seq == seq:
             running.stop()
             return True
+        self._missed_stops += 1
         return False
 
     def follower(self, conversation_id: str, subscription: Subscription) -> Follower:
@@ -156,7 +150,7 @@ class TurnRunner:
 
     async def _run_next(self, conversation_id: str) -> bool:
         ended: list[Message] = []
-        if not (claim := self._claimed.pop(conversation_id, None)):
+        if not (claim := self._take_claimed(conversation_id)):
             claim, ended = await self._database.write(claim_reply, conversation_id, self._lease_seconds)
         for reply in ended:
             metrics.TURNS.labels(reply.status).inc()
@@ -169,6 +163,11 @@ class TurnRunner:
         finally:
             running.stop()
             del self._running[conversation_id]
+
+    def _take_claimed(self, conversation_id: str) -> Claim | None:
+        claim, missed_stops = self._claimed.pop(conversation_id, (None, 0))
+        # An erasure may have tried to stop it meanwhile, so the history that it holds must be read again.
+        return replace(claim, past=None) if claim and missed_stops != self._missed_stops else claim
 
     async def _heartbeat(self) -> None:
         """One transaction saves the text and renews the leases of all running replies."""
