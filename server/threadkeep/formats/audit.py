@@ -12,7 +12,7 @@ from threadkeep.store.conversations import get_conversation
 from threadkeep.store.database import Database
 from threadkeep.store.events import list_events
 from threadkeep.store.messages import messages_at
-from threadkeep.store.receipts import list_receipts
+from threadkeep.store.receipt_reads import list_receipts
 from threadkeep.store.summaries import version_numbers
 from threadkeep.store.summary_reads import get_summary
 from threadkeep.store.verifying import Verdict, verify_conversation
