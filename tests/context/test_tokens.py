@@ -1,4 +1,5 @@
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -18,7 +19,15 @@ SAMPLES = {
 def test_tokens_are_counted_with_no_network(name, tokens, monkeypatch, tmp_path):
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: pytest.fail("the network was used"))
-    assert load_counter.__wrapped__(name)("hello world") == tokens
+    monkeypatch.setattr("threadkeep.context.tokens._loaded", {})
+    assert load_counter(name)("hello world") == tokens
+
+
+def test_a_vocabulary_is_loaded_once_however_it_is_asked_for(monkeypatch):
+    monkeypatch.setattr("threadkeep.context.tokens._loaded", {})
+    with ThreadPoolExecutor(3) as threads:
+        counters = list(threads.map(lambda names: load_counter(*names), [(), ("o200k_base",), ()]))
+    assert counters[0] is counters[1] is counters[2]
 
 
 @pytest.mark.parametrize("text", SAMPLES.values(), ids=SAMPLES)

@@ -19,7 +19,7 @@ commands = typer.Typer()
 _SHOWN_ON_RESUME = 6
 _WAITS: dict[WaitState, str] = {
     "summarizing": "(waiting for the summary)",
-    "retrying": "(the provider failed; trying again)",
+    "retrying": "(asking the provider again)",
     "thinking": "(thinking)",
 }
 

@@ -4,9 +4,10 @@ import base64
 import gzip
 import math
 import re
+import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 from types import FunctionType
@@ -45,10 +46,18 @@ class TokenCounter:
         return REQUEST_OVERHEAD + sum(self(message["content"]) + MESSAGE_OVERHEAD for message in messages)
 
 
-@cache
+_loaded: dict[str, TokenCounter] = {}
+_loading = threading.Lock()
+
+
 def load_counter(name: str = "o200k_base") -> TokenCounter:
     """`o200k_base`, `cl100k_base`, `estimate` or `hf:NAME_OR_PATH`. Loading can take a second."""
-    return TokenCounter(name, lru_cache(_REMEMBERED_SLICES)(_slice_counter(name)))
+    if name not in _loaded:
+        # A vocabulary takes over 100 MB, so threads that ask at once must not each load it.
+        with _loading:
+            if name not in _loaded:
+                _loaded[name] = TokenCounter(name, lru_cache(_REMEMBERED_SLICES)(_slice_counter(name)))
+    return _loaded[name]
 
 
 def _slice_counter(name: str) -> Callable[[str], int]:
