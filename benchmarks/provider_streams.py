@@ -75,7 +75,7 @@ def main():
     parser.add_argument("--delay", type=float, default=0.4, help="seconds before each word")
     options = parser.parse_args()
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, options.streams + 256), most_files))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 2 * options.streams + 256), most_files))
     print(f"{options.streams} streams at once, each of {options.words} generated words")
     fake = ["-m", "tests.support.fake_provider", f"--words={options.words}", f"--delay={options.delay}"]
     with subprocess.Popen([sys.executable, *fake], stdout=subprocess.PIPE, text=True) as provider:
