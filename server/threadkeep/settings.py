@@ -78,7 +78,7 @@ class Settings(BaseSettings):
     )
     """`sqlite:///…` or `postgresql://…`. By default, a SQLite file in the user's data folder."""
     database_pool_size: int = Field(default=8, ge=2)
-    """Connections that one process opens to the database."""
+    """Connections that one process uses, beside imports and exports."""
 
     model: ModelName = DEFAULT_MODEL
     """`provider:name`. Providers: `local`, `openai`, `ollama`, `gemini`, `anthropic`."""
