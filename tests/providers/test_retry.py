@@ -166,7 +166,7 @@ async def test_endless_reasoning_ends_the_call(connect, monkeypatch):
 async def test_endless_text_is_cut(connect):
     caller = await connect()
     caller.fake.script(Reply(["word " * 20_000] * 20, usage=None))
-    assert 2**20 < len(await caller.reply()) < 2_000_000
+    assert len(await caller.reply()) == 1_100_000
     assert caller.events[-1].reason == "truncated"
 
 

@@ -120,6 +120,8 @@ class RemoteProvider(Provider):
                         else:
                             text += reply.feed(piece)
                             has_thought |= reply.is_thinking
+                        if length + len(text) > MAX_MESSAGE_BYTES:
+                            break
                     if has_thought:
                         yield Reasoning()
                     if text:
