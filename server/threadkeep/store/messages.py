@@ -20,7 +20,7 @@ from threadkeep.store.conversations import (
 from threadkeep.store.digests import message_digest
 from threadkeep.store.events import Actor, record_event
 from threadkeep.store.history import pinned_messages
-from threadkeep.store.paging import page_of
+from threadkeep.store.paging import numbered_page
 from threadkeep.store.prepared import Prepared
 from threadkeep.store.schema import messages
 
@@ -128,16 +128,13 @@ def list_messages(
     limit: int = 100,
     retired: bool = False,
 ) -> Page[Message]:
-    """Ascending. With `before` alone, the page is the newest messages below it."""
     get_conversation(connection, conversation_id, owner)
-    conditions = [messages.c.seq > (after or 0)]
-    if before is not None:
-        conditions.append(messages.c.seq < before)
+    query = select(messages).where(messages.c.conversation_id == conversation_id)
     if not retired:
-        conditions.append(~messages.c.retired)
-    backwards = before is not None and after is None
-    found = find_messages(connection, conversation_id, *conditions, limit=limit + 1, newest_first=backwards)
-    return page_of(found, limit, lambda message: message.seq, backwards=backwards)
+        query = query.where(~messages.c.retired)
+    return numbered_page(
+        connection, query, messages.c.seq, to_message, after=after, before=before, limit=limit
+    )
 
 
 def append_messages(

@@ -1,7 +1,9 @@
-"""Cuts a page from rows that were fetched with one to spare."""
+"""Pages of a list, each cut from rows that were fetched with one to spare."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from sqlalchemy import ColumnElement, Connection, Row, Select
 
 from threadkeep.objects import Page
 
@@ -16,3 +18,23 @@ def page_of(
     has_more = len(items) > limit
     following = str(cursor(data[-1])) if has_more else None
     return Page(data=data[::-1] if backwards else data, has_more=has_more, next=following)
+
+
+def numbered_page(
+    connection: Connection,
+    query: Select[*tuple[Any, ...]],
+    number: ColumnElement[int],
+    to_item: Callable[[Row[Any]], T],
+    *,
+    after: int | None,
+    before: int | None,
+    limit: int,
+) -> Page[T]:
+    """By ascending `number`. With `before` alone, the page is the newest rows below it."""
+    query = query.where(number > (after or 0))
+    if before is not None:
+        query = query.where(number < before)
+    backwards = before is not None and after is None
+    rows = connection.execute(query.order_by(number.desc() if backwards else number).limit(limit + 1)).all()
+    page = page_of(rows, limit, lambda row: row._mapping[number], backwards=backwards)
+    return Page(data=list(map(to_item, page.data)), has_more=page.has_more, next=page.next)

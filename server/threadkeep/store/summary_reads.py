@@ -1,6 +1,7 @@
 """Summary versions as the API shows them: each with what it added, removed and missed."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, select
@@ -9,7 +10,7 @@ from threadkeep.context.layout import summary_text
 from threadkeep.errors import NotFoundError
 from threadkeep.objects import MissedSentence, Page, RemovedStatement, Summary
 from threadkeep.store.conversations import get_conversation
-from threadkeep.store.paging import page_of
+from threadkeep.store.paging import numbered_page
 from threadkeep.store.schema import intervals, messages, summaries
 from threadkeep.store.summaries import IN_VERSION, WITH_INTERVALS, to_statement, version_row
 
@@ -42,20 +43,10 @@ def list_summaries(
     limit: int = 100,
 ) -> Page[Summary]:
     get_conversation(connection, conversation_id, owner)
-    query = select(summaries).where(
-        summaries.c.conversation_id == conversation_id, summaries.c.version > (after or 0)
-    )
-    if before is not None:
-        query = query.where(summaries.c.version < before)
-    backwards = before is not None and after is None
-    rows = connection.execute(
-        query.order_by(summaries.c.version.desc() if backwards else summaries.c.version).limit(limit + 1)
-    ).all()
-    return page_of(
-        [_to_summary(connection, row) for row in rows],
-        limit,
-        lambda summary: summary.version,
-        backwards=backwards,
+    query = select(summaries).where(summaries.c.conversation_id == conversation_id)
+    to_item = partial(_to_summary, connection)
+    return numbered_page(
+        connection, query, summaries.c.version, to_item, after=after, before=before, limit=limit
     )
 
 
