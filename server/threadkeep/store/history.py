@@ -55,21 +55,26 @@ def pinned_messages(connection: Connection, conversation_id: str) -> list[Histor
     return [HistoryMessage(*row) for row in _PINNED.rows(connection, conversation=conversation_id)]
 
 
+def pinned_in(connection: Connection, conversation: ConversationRecord) -> list[HistoryMessage]:
+    """Asks the database only if the record says that there are any."""
+    return pinned_messages(connection, conversation.id) if conversation.has_pins else []
+
+
 def recollect(
     connection: Connection, conversation_id: str, before_seq: int | None, count: TokenCounter, max_tokens: int
 ) -> Recollection:
     """With no `before_seq`, the conversation as it stands now."""
     conversation = get_conversation(connection, conversation_id)
     before_seq = before_seq or conversation.last_seq + 1
-    span = _span(conversation, before_seq)
-    return _recollection(
-        connection, conversation, before_seq, *_take(connection, _NEWEST_FIRST, span, count, max_tokens)
-    )
+    newest, has_older = _take(connection, _NEWEST_FIRST, _span(conversation, before_seq), count, max_tokens)
+    pinned = pinned_in(connection, conversation)
+    return _recollection(connection, conversation, pinned, before_seq, newest, has_older)
 
 
 def recollect_for_turn(
     connection: Connection,
     conversation: ConversationRecord,
+    pinned: list[HistoryMessage],
     reply_seq: int,
     count: TokenCounter,
     max_tokens: int,
@@ -92,7 +97,7 @@ def recollect_for_turn(
     if not newest or _size(newest) > max_tokens:
         newest, has_older = _take(connection, _NEWEST_FIRST, span, count, max_tokens)
     known[:] = () if has_older else newest
-    return _recollection(connection, conversation, reply_seq, newest, has_older)
+    return _recollection(connection, conversation, pinned, reply_seq, newest, has_older)
 
 
 @lru_cache(maxsize=256)
@@ -106,11 +111,11 @@ def _known_messages(
 def _recollection(
     connection: Connection,
     conversation: ConversationRecord,
+    pinned: list[HistoryMessage],
     before_seq: int,
     newest_first: list[HistoryMessage],
     has_older: bool,
 ) -> Recollection:
-    pinned = pinned_messages(connection, conversation.id) if conversation.has_pins else []
     return Recollection(
         conversation=conversation,
         before_seq=before_seq,

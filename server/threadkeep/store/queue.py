@@ -14,7 +14,7 @@ from threadkeep.context.history import HistoryMessage
 from threadkeep.errors import RateLimitedError
 from threadkeep.objects import Message, Turn
 from threadkeep.store.conversations import ConversationRecord, change_conversation, lock_conversation
-from threadkeep.store.history import pinned_messages, recollect_for_turn
+from threadkeep.store.history import pinned_in, recollect_for_turn
 from threadkeep.store.messages import (
     INSERT,
     check_open,
@@ -69,16 +69,15 @@ def accept_turn(
     conversation = lock_conversation(connection, conversation_id, owner)
     if earlier := _find_turn(connection, conversation_id, request):
         return Accepted(earlier, is_new=False)
-    budget = admit(
-        conversation, pinned_messages(connection, conversation_id) if conversation.has_pins else []
-    )
+    pinned = pinned_in(connection, conversation)
+    budget = admit(conversation, pinned)
     accepted = queue_turn(
         connection, conversation, request, tokens, budget.count.name, lease_seconds=lease_seconds
     )
     # A larger history would hold up other writers, so the reply reads that for itself.
     if not (claim := accepted.claim) or budget.tokens > _MAX_TOKENS_READ_HERE:
         return accepted
-    past = recollect_for_turn(connection, conversation, claim.reply.seq, budget.count, budget.tokens)
+    past = recollect_for_turn(connection, conversation, pinned, claim.reply.seq, budget.count, budget.tokens)
     return replace(accepted, claim=replace(claim, past=past))
 
 
