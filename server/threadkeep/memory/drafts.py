@@ -14,6 +14,10 @@ DEFAULT_LIMIT_TOKENS = 1000
 class BadAnswerError(ProviderError):
     """The summariser's answer was blank, cut off or a refusal. A smaller batch may do better."""
 
+    def __init__(self, cause: str, remedy: str = "change THREADKEEP_SUMMARY_MODEL") -> None:
+        super().__init__(f"{cause} If this goes on, {remedy}.")
+        self.cause = cause
+
 
 @dataclass(frozen=True)
 class SummarizerAnswer:
@@ -46,19 +50,14 @@ class Summarizer:
         if isinstance(answer, str):
             answer = SummarizerAnswer(answer)
         if answer.refused:
-            raise BadAnswerError(
-                "The summariser's provider refused to answer. "
-                "If this goes on, change THREADKEEP_SUMMARY_MODEL."
-            )
+            raise BadAnswerError("The summariser's provider refused to answer.")
         if answer.cut_off:
             raise BadAnswerError(
-                "The summariser's answer was cut off at its output limit. "
-                "If this goes on, name a THREADKEEP_SUMMARY_MODEL that reasons less or writes less."
+                "The summariser's answer was cut off at its output limit.",
+                "name a THREADKEEP_SUMMARY_MODEL that reasons less or writes less",
             )
         if not answer.text.strip():
-            raise BadAnswerError(
-                "The summariser's answer was blank. If this goes on, change THREADKEEP_SUMMARY_MODEL."
-            )
+            raise BadAnswerError("The summariser's answer was blank.")
         return answer.text
 
 

@@ -107,10 +107,7 @@ def _apply(answer: str, messages: Sequence[HistoryMessage], revision: Revision) 
         revision.remove((parent for parent in parents if parent is not statement), "replaced")
         answered |= shows_effort(line, claim, supported=statement.supported)
     if not (answered or reading.says_none):
-        raise BadAnswerError(
-            "The summariser declined, or wrote nothing that the messages support. "
-            "If this goes on, change THREADKEEP_SUMMARY_MODEL."
-        )
+        raise BadAnswerError("The summariser declined, or wrote nothing that the messages support.")
     return SummaryDraft(revision.statements, revision.removed, _missed(index, revision.statements))
 
 

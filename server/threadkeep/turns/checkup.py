@@ -99,8 +99,7 @@ async def _fold(models: Models, settings: Settings) -> str:
     try:
         statements = (await fold_batch([], _SAMPLE, summarizer, rules)).draft.statements
     except BadAnswerError as error:
-        cause = error.message.partition(" If this goes on")[0]
-        raise ConfigurationError(f"{cause} {_ANOTHER_SUMMARIZER}") from None
+        raise ConfigurationError(f"{error.cause} {_ANOTHER_SUMMARIZER}") from None
     supported = sum(statement.supported for statement in statements)
     found = f"{settings.summarizer} wrote {len(statements)} statements, {supported} of them supported."
     if not supported:
