@@ -12,10 +12,10 @@ from datetime import UTC, datetime, timedelta
 
 from benchmarks import harness
 from tests.support.server import succeeded
-from threadkeep.context.tokens import MESSAGE_OVERHEAD, load_counter
-from threadkeep.context.words import CJK
 from threadkeep.store import vectors
 from threadkeep.store.database import Database
+from threadkeep.text.tokens import MESSAGE_OVERHEAD, load_counter
+from threadkeep.text.words import CJK
 
 WINDOW, RESERVE = 4500, 500
 BUDGET = WINDOW - RESERVE

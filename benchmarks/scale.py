@@ -8,12 +8,12 @@ from itertools import cycle, islice
 
 from benchmarks import harness
 from benchmarks.provider import PlayingProvider
-from threadkeep.context.tokens import load_counter
 from threadkeep.memory.recall_question import read_question
 from threadkeep.memory.recall_search import RecallQuery, find_quotations
 from threadkeep.store.conversations import get_conversation
 from threadkeep.store.database import Database
 from threadkeep.store.summaries import Coverage, NewVersion, add_version
+from threadkeep.text.tokens import load_counter
 
 LONG = 100_000
 ROUNDS, TURNS = 3, 100

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from threadkeep.context.history import HistoryMessage as HistoryMessage
     from threadkeep.context.history import messages_to_text as messages_to_text
     from threadkeep.context.history import trim_context as trim_context
-    from threadkeep.context.tokens import load_counter as load_counter
     from threadkeep.errors import ContextOverflowError as ContextOverflowError
     from threadkeep.errors import ThreadkeepError as ThreadkeepError
     from threadkeep.memory.compress import compress_summary as compress_summary
@@ -26,13 +25,14 @@ if TYPE_CHECKING:
     from threadkeep.memory.drafts import SummaryDraft as SummaryDraft
     from threadkeep.memory.summarize import summarize_messages as summarize_messages
     from threadkeep.objects import Statement as Statement
+    from threadkeep.text.tokens import load_counter as load_counter
     from threadkeep.turns.prepare import prepare_context as prepare_context
 
 _EXPORTS = {
     "context.budget": ["Budget"],
     "context.build": ["Context", "ContextInput", "Selection", "build_context"],
     "context.history": ["HistoryMessage", "messages_to_text", "trim_context"],
-    "context.tokens": ["load_counter"],
+    "text.tokens": ["load_counter"],
     "errors": ["ContextOverflowError", "ThreadkeepError"],
     "memory.compress": ["compress_summary"],
     "memory.drafts": ["BadAnswerError", "Summarizer", "SummarizerAnswer", "SummaryDraft"],

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from threadkeep.context.tokens import load_counter
 from threadkeep.errors import ConfigurationError, ContextOverflowError, InvalidRequestError
 from threadkeep.memory.templates import CUT_MARKER, Templates
+from threadkeep.text.tokens import load_counter
 
 count = load_counter("estimate")
 

@@ -6,9 +6,9 @@ from contextlib import aclosing
 import pytest
 import pytest_asyncio
 
-from threadkeep.context.tokens import load_counter
 from threadkeep.providers.base import ChatRequest, PromptTooLargeError, Text
 from threadkeep.providers.local import LocalProvider
+from threadkeep.text.tokens import load_counter
 
 pytest.importorskip("onnx", reason="the `local` extra is not installed")
 

@@ -12,7 +12,7 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
 from tests.support.fake_http import HttpServer
-from threadkeep.context.tokens import load_counter
+from threadkeep.text.tokens import load_counter
 
 
 class Signal(threading.Event):

@@ -5,7 +5,7 @@ import pytest
 from tests.support.accounting import check_replies
 from tests.support.fake_provider import Reply
 from tests.support.talk import chinese, english
-from threadkeep.context.tokens import load_counter
+from threadkeep.text.tokens import load_counter
 
 sqlite_only = pytest.mark.sqlite_only
 

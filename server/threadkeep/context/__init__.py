@@ -1,1 +1,1 @@
-"""Pure rules with no I/O: counting tokens, sharing out the budget and laying out the prompt."""
+"""Pure rules with no I/O: sharing out the budget, and laying out the prompt."""

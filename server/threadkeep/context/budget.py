@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 from threadkeep.context.history import HistoryMessage, message_tokens, trim_context
 from threadkeep.context.layout import standing_text
-from threadkeep.context.tokens import MESSAGE_OVERHEAD, TokenCounter, load_counter
 from threadkeep.errors import ContextOverflowError
+from threadkeep.text.tokens import MESSAGE_OVERHEAD, TokenCounter, load_counter
 
 MAX_SUMMARY_TOKENS = 4000
 FOLD_DUE_SHARE = 0.8

@@ -13,9 +13,9 @@ from dataclasses import dataclass, replace
 from threadkeep.context import layout
 from threadkeep.context.budget import Budget
 from threadkeep.context.history import HistoryMessage, Quotation, message_tokens, newest_within, trim_context
-from threadkeep.context.tokens import MESSAGE_OVERHEAD, REQUEST_OVERHEAD, TokenCounter
 from threadkeep.errors import ContextOverflowError
 from threadkeep.objects import PromptMessage, RecalledMessage, RecalledPassage, Statement, TokenCounts
+from threadkeep.text.tokens import MESSAGE_OVERHEAD, REQUEST_OVERHEAD, TokenCounter
 
 _SEPARATOR_TOKENS = 2
 _LONGEST_BREAK_SECONDS = 360 * 86400

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from threadkeep.context.tokens import MESSAGE_OVERHEAD, TokenCounter, load_counter
 from threadkeep.objects import RecallSource, Role
+from threadkeep.text.tokens import MESSAGE_OVERHEAD, TokenCounter, load_counter
 
 
 @dataclass(slots=True)

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from threadkeep.memory.sentences import MAX_SENTENCE_CHARS, cut_length
 from threadkeep.objects import Kind, storable
+from threadkeep.text.sentences import MAX_SENTENCE_CHARS, cut_length
 
 Action = Literal["add", "replace", "drop"]
 

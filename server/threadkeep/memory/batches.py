@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from threadkeep.context.history import HistoryMessage, message_tokens
-from threadkeep.context.tokens import load_counter
 from threadkeep.errors import ContextOverflowError
 from threadkeep.memory import extractive
 from threadkeep.memory.drafts import Summarizer
 from threadkeep.memory.prompts import fold_request, note_line
-from threadkeep.memory.sentences import cut_length
 from threadkeep.objects import Statement
+from threadkeep.text.sentences import cut_length
+from threadkeep.text.tokens import load_counter
 
 # Halving stops here: a few words alone cannot be summarised.
 _SHORTEST_PART_CHARS = 80

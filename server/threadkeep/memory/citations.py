@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from threadkeep.context.history import HistoryMessage
-from threadkeep.memory.numerals import date_keys
-from threadkeep.memory.sentences import sentence_spans
-from threadkeep.memory.wording import Keys, Wording, read_wording
 from threadkeep.objects import Statement
+from threadkeep.text.numerals import date_keys
+from threadkeep.text.sentences import sentence_spans
+from threadkeep.text.wording import Keys, Wording, read_wording
 
 MAX_SOURCES = 3
 MAX_INHERITED_SOURCES = 8

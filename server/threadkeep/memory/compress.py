@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Literal
 
 from threadkeep.context.layout import summary_block
-from threadkeep.context.tokens import TokenCounter, load_counter
 from threadkeep.errors import ContextOverflowError, InvalidRequestError
 from threadkeep.memory.answers import Line, read_answer
 from threadkeep.memory.batches import longest
@@ -20,9 +19,10 @@ from threadkeep.memory.citations import (
 from threadkeep.memory.drafts import BadAnswerError, Summarizer, SummaryDraft
 from threadkeep.memory.prompts import compress_request
 from threadkeep.memory.revision import Revision, shows_effort
-from threadkeep.memory.wording import Wording, read_wording
 from threadkeep.memory.worth import drop_to_limit
 from threadkeep.objects import Statement
+from threadkeep.text.tokens import TokenCounter, load_counter
+from threadkeep.text.wording import Wording, read_wording
 
 # Well below the limit, so that the next few folds need no compression.
 _TARGET_SHARE = 0.6

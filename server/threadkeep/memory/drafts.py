@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from threadkeep.context.tokens import TokenCounter, load_counter
 from threadkeep.errors import ProviderError
 from threadkeep.objects import PromptMessage, Statement, Why
+from threadkeep.text.tokens import TokenCounter, load_counter
 
 DEFAULT_LIMIT_TOKENS = 1000
 

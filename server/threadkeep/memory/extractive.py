@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from threadkeep.context.history import HistoryMessage
 from threadkeep.context.layout import summary_block
-from threadkeep.context.tokens import TokenCounter
-from threadkeep.context.words import unify
 from threadkeep.memory.citations import SourceIndex
-from threadkeep.memory.wording import Wording, fingerprint
 from threadkeep.memory.worth import worth
 from threadkeep.objects import Kind, Statement
+from threadkeep.text.tokens import TokenCounter
+from threadkeep.text.wording import Wording, fingerprint
+from threadkeep.text.words import unify
 
 BATCH_TOKENS = 16_000
 

@@ -8,7 +8,7 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 from threadkeep.context.history import HistoryMessage
-from threadkeep.context.terms import plain, telling_terms
+from threadkeep.text.terms import plain, telling_terms
 
 _END_CHARS = 400
 

@@ -11,7 +11,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from operator import itemgetter
 
-from threadkeep.context.terms import possible_speaker_words
 from threadkeep.memory.recall_question import NamedDate
 from threadkeep.store.search_format import (
     NO_TRAITS,
@@ -25,6 +24,7 @@ from threadkeep.store.search_format import (
 )
 from threadkeep.store.search_reads import Block, Place
 from threadkeep.store.search_tables import MESSAGES
+from threadkeep.text.terms import possible_speaker_words
 
 Scores = dict[int, float]
 """By slot on the shelf."""

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 from threadkeep.context.history import HistoryMessage, Quotation
-from threadkeep.context.terms import plain, telling_terms
-from threadkeep.context.tokens import TokenCounter
 from threadkeep.memory.recall_question import Question, is_small_talk
 from threadkeep.memory.recall_ranking import Postings, Scores, Shelf, add, best, scaled
 from threadkeep.objects import RecalledDocument, RecalledMessage, RecallScope
@@ -15,6 +13,8 @@ from threadkeep.store import search, search_reads, vectors
 from threadkeep.store.search_format import SIZE_BYTES, news_term, speaker_key, term_key
 from threadkeep.store.search_reads import Block, FoundPassage
 from threadkeep.store.search_tables import MESSAGES
+from threadkeep.text.terms import plain, telling_terms
+from threadkeep.text.tokens import TokenCounter
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection

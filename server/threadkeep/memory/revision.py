@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from threadkeep.memory.answers import Line
-from threadkeep.memory.wording import Wording, fingerprint
 from threadkeep.objects import Statement, Why
+from threadkeep.text.wording import Wording, fingerprint
 
 _NAMES_A_SPEAKER = re.compile(r"user|assistant|usuári[oa]|用[户戶]|使用者", re.IGNORECASE)
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from threadkeep.context.history import HistoryMessage
-from threadkeep.context.tokens import TokenCounter, load_counter
 from threadkeep.errors import ContextOverflowError
 from threadkeep.memory.answers import Line, read_answer
 from threadkeep.memory.batches import batch_tokens, shown_statements, take_batch
@@ -22,8 +21,9 @@ from threadkeep.memory.drafts import (
 from threadkeep.memory.extractive import extract_statements
 from threadkeep.memory.prompts import fold_request
 from threadkeep.memory.revision import Revision, shows_effort
-from threadkeep.memory.wording import Wording, read_wording
 from threadkeep.objects import Statement
+from threadkeep.text.tokens import TokenCounter, load_counter
+from threadkeep.text.wording import Wording, read_wording
 
 __all__ = [
     "BadAnswerError",

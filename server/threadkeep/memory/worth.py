@@ -5,10 +5,10 @@ import re
 from collections.abc import Collection, Sequence
 
 from threadkeep.context.layout import summary_block
-from threadkeep.context.tokens import TokenCounter
-from threadkeep.context.words import unify
-from threadkeep.memory.wording import Wording, read_wording
 from threadkeep.objects import Kind, Statement
+from threadkeep.text.tokens import TokenCounter
+from threadkeep.text.wording import Wording, read_wording
+from threadkeep.text.words import unify
 
 _KIND_WORTH: dict[Kind, float] = {
     "fact": 0,

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
-from threadkeep.context.tokens import TokenCounter
 from threadkeep.errors import ConfigurationError, InvalidRequestError, ProviderError
 from threadkeep.logs import log
 from threadkeep.objects import ConversationSettings, Usage
@@ -20,6 +19,7 @@ from threadkeep.providers.openai import OpenAIProvider
 from threadkeep.providers.remote import RemoteModelInfo
 from threadkeep.providers.retry import RetryPolicy
 from threadkeep.settings import EXTRACTIVE, Settings
+from threadkeep.text.tokens import TokenCounter
 
 if TYPE_CHECKING:
     from threadkeep.providers.local import LocalProvider

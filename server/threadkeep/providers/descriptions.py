@@ -6,12 +6,12 @@ import time
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
-from threadkeep.context.tokens import TokenCounter, load_counter
 from threadkeep.errors import ProviderError
 from threadkeep.logs import log
 from threadkeep.providers.base import ModelInfo, Provider
 from threadkeep.providers.failures import Parameter
 from threadkeep.providers.remote import RemoteProvider
+from threadkeep.text.tokens import TokenCounter, load_counter
 
 MAX_MODELS = 256
 PATIENCE_SECONDS = 2

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from threadkeep import metrics
-from threadkeep.context.tokens import TokenCounter
 from threadkeep.objects import PromptMessage, Purpose, Thinking, Usage
 from threadkeep.providers.base import (
     Call,
@@ -23,6 +22,7 @@ from threadkeep.providers.base import (
 from threadkeep.providers.failures import Parameter, ParameterRefusedError, ResendError
 from threadkeep.providers.reply_text import without_unopened_thinking
 from threadkeep.providers.retry import RetryPolicy
+from threadkeep.text.tokens import TokenCounter
 
 
 @dataclass(frozen=True, slots=True)

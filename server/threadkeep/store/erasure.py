@@ -8,7 +8,6 @@ from datetime import datetime
 
 from sqlalchemy import BindParameter, Connection, bindparam, func, select, tuple_
 
-from threadkeep.context.tokens import TokenCounter
 from threadkeep.errors import NotFoundError
 from threadkeep.store import marks, search
 from threadkeep.store.conversations import change_conversation, lock_conversation
@@ -31,6 +30,7 @@ from threadkeep.store.schema import (
     summaries,
 )
 from threadkeep.store.summaries import add_version
+from threadkeep.text.tokens import TokenCounter
 
 
 @dataclass

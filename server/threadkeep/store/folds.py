@@ -8,7 +8,6 @@ from sqlalchemy import Connection, bindparam
 
 from threadkeep.context.budget import Budget
 from threadkeep.context.history import HistoryMessage
-from threadkeep.context.tokens import TokenCounter
 from threadkeep.objects import Error, Statement
 from threadkeep.store import search
 from threadkeep.store.conversations import ConversationRecord, change_conversation, lock_conversation
@@ -18,6 +17,7 @@ from threadkeep.store.replies import Ending, Lease, finish_reply, oldest_open_se
 from threadkeep.store.schema import conversations
 from threadkeep.store.summaries import Coverage, NewVersion, add_version, current_coverage
 from threadkeep.store.usage import ProviderCall, record_calls
+from threadkeep.text.tokens import TokenCounter
 
 MAX_PAUSE_SECONDS = 300
 

@@ -8,12 +8,12 @@ from typing import Any
 from sqlalchemy import Connection, Engine, bindparam, select
 
 from threadkeep.context.history import HistoryMessage
-from threadkeep.context.tokens import MESSAGE_OVERHEAD, TokenCounter
 from threadkeep.objects import OPEN_STATUSES, SeqRange, Statement
 from threadkeep.store.conversations import ConversationRecord, get_conversation
 from threadkeep.store.prepared import Prepared
 from threadkeep.store.schema import IS_PINNED, messages, retirements
 from threadkeep.store.summaries import committed_statements
+from threadkeep.text.tokens import MESSAGE_OVERHEAD, TokenCounter
 
 _PAGE_ROWS = 128
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Table, case, literal, null, select
 
-from threadkeep.context.tokens import TokenCounter
 from threadkeep.errors import ConflictError, InvalidRequestError
 from threadkeep.objects import Reason, Statement
 from threadkeep.store import marks, search
@@ -22,6 +21,7 @@ from threadkeep.store.folds import revoke_fold
 from threadkeep.store.replies import cancel_now
 from threadkeep.store.schema import documents, messages, passages, retirements, summaries
 from threadkeep.store.summaries import NewVersion, add_version, coverage_of, current_statements, statements_in
+from threadkeep.text.tokens import TokenCounter
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,6 @@ from sqlalchemy import (
     update,
 )
 
-from threadkeep.context.terms import plain, text_terms
 from threadkeep.objects import OPEN_STATUSES
 from threadkeep.store.prepared import Prepared
 from threadkeep.store.schema import conversations, documents, messages, passages
@@ -35,6 +34,7 @@ from threadkeep.store.search_format import BLOCK_PLACES, NO_TRAITS, TRAITS, desc
 from threadkeep.store.search_tables import MESSAGES, vectors
 from threadkeep.store.search_tables import search_blocks as blocks
 from threadkeep.store.search_tables import search_terms as terms
+from threadkeep.text.terms import plain, text_terms
 
 _PAGE_MESSAGES, _PAGE_PASSAGES = 1000, 250
 _MAX_QUERY_TERMS = 64

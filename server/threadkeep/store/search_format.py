@@ -7,7 +7,7 @@ from datetime import date, datetime
 from functools import lru_cache
 from hashlib import blake2b
 
-from threadkeep.context.terms import plain, speaker_word, tells_news, text_terms
+from threadkeep.text.terms import plain, speaker_word, tells_news, text_terms
 
 BLOCK_PLACES = 4096
 """Bounds both what an append rewrites and what an erasure reads."""

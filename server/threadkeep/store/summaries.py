@@ -10,13 +10,13 @@ from typing import Any
 from sqlalchemy import Connection, Engine, Row, and_, bindparam, or_, select
 
 from threadkeep.context.layout import summary_block
-from threadkeep.context.tokens import TokenCounter
 from threadkeep.objects import Reason, Statement, Why
 from threadkeep.store.conversations import ConversationRecord, change_conversation
 from threadkeep.store.dialects import insert_unless_present
 from threadkeep.store.digests import statement_digest, summary_digest
 from threadkeep.store.prepared import Prepared
 from threadkeep.store.schema import intervals, statements, summaries
+from threadkeep.text.tokens import TokenCounter
 
 _POSITIONS_PER_VERSION = 1_000_000
 

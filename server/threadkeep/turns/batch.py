@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from threadkeep.context.history import HistoryMessage
-from threadkeep.context.tokens import TokenCounter
 from threadkeep.memory.compress import compress_summary
 from threadkeep.memory.summarize import Summarizer, SummaryDraft, summarize_messages, take_batch
 from threadkeep.objects import Statement
+from threadkeep.text.tokens import TokenCounter
 
 
 @dataclass(frozen=True)

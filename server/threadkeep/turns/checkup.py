@@ -5,7 +5,6 @@ from contextlib import aclosing, closing
 from dataclasses import dataclass
 
 from threadkeep.context.history import HistoryMessage
-from threadkeep.context.tokens import load_counter
 from threadkeep.errors import ConfigurationError, ThreadkeepError
 from threadkeep.memory.summarize import BadAnswerError
 from threadkeep.memory.templates import Templates
@@ -13,6 +12,7 @@ from threadkeep.objects import ConversationSettings, PromptMessage
 from threadkeep.providers.catalog import Models
 from threadkeep.settings import Settings
 from threadkeep.store.migrate import open_database
+from threadkeep.text.tokens import load_counter
 from threadkeep.turns.batch import FoldRules, fold_batch
 from threadkeep.turns.fold import SummaryModel
 from threadkeep.turns.relay import connect_to_redis

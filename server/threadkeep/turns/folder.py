@@ -4,9 +4,9 @@ import asyncio
 import time
 from contextlib import suppress
 
-from threadkeep.memory.lexicon import is_ordinary
 from threadkeep.store.conversations import ConversationRecord, get_conversation
 from threadkeep.store.folds import FoldLease, claim_fold, renew_fold
+from threadkeep.text.lexicon import is_ordinary
 from threadkeep.turns.fold import FoldRevokedError, FoldRun
 from threadkeep.turns.resources import Resources
 from threadkeep.turns.tasks import Tasks

@@ -14,7 +14,6 @@ from threadkeep.context.budget import Budget
 from threadkeep.context.build import Context, ContextInput, Selection, free_tokens
 from threadkeep.context.history import HistoryMessage, Quotation, trim_context
 from threadkeep.context.ranges import runs, without
-from threadkeep.context.tokens import MESSAGE_OVERHEAD, TokenCounter
 from threadkeep.errors import ContextOverflowError, error_from
 from threadkeep.memory.recall import RecallQuery
 from threadkeep.memory.summarize import batch_tokens
@@ -24,6 +23,7 @@ from threadkeep.providers.catalog import Model
 from threadkeep.store.conversations import ConversationRecord
 from threadkeep.store.history import Recollection, oldest_unsummarised, recollect
 from threadkeep.store.receipts import NewReceipt, Plan, to_reference
+from threadkeep.text.tokens import MESSAGE_OVERHEAD, TokenCounter
 from threadkeep.turns.fold import MAX_SHRINKS, SummaryModel
 from threadkeep.turns.folder import Folder
 from threadkeep.turns.prepare import prepare_context

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from threadkeep.context.tokens import load_counter
 from threadkeep.objects import Usage
 from threadkeep.providers.base import ChatRequest, Finished, PromptTooLargeError, Text
 from threadkeep.providers.local.chat_format import ChatFormat
 from threadkeep.providers.local.files import CONFIG, Need, fetch
 from threadkeep.providers.local.network import Network
 from threadkeep.providers.local.sampling import Sampler
+from threadkeep.text.tokens import load_counter
 
 _WEIGHTS_FILE = "model.safetensors"
 _READ_TOKENS_PER_STEP = 64

@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 
-from threadkeep.context.words import CJK, stem, unify
+from threadkeep.text.words import CJK, stem, unify
 
 # Of bounded length, or the caches would keep whole pasted blobs alive.
 _WORD = re.compile(rf"[^\W_{CJK}]{{1,64}}")

@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from threadkeep.context.tokens import load_counter
 from threadkeep.errors import ConfigurationError
+from threadkeep.text.tokens import load_counter
 
 SAMPLES = {
     "english": "We moved the billing service to PostgreSQL in March, and it took about six weeks.",
@@ -19,12 +19,12 @@ SAMPLES = {
 def test_tokens_are_counted_with_no_network(name, tokens, monkeypatch, tmp_path):
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: pytest.fail("the network was used"))
-    monkeypatch.setattr("threadkeep.context.tokens._loaded", {})
+    monkeypatch.setattr("threadkeep.text.tokens._loaded", {})
     assert load_counter(name)("hello world") == tokens
 
 
 def test_a_vocabulary_is_loaded_once_however_it_is_asked_for(monkeypatch):
-    monkeypatch.setattr("threadkeep.context.tokens._loaded", {})
+    monkeypatch.setattr("threadkeep.text.tokens._loaded", {})
     with ThreadPoolExecutor(3) as threads:
         counters = list(threads.map(lambda names: load_counter(*names), [(), ("o200k_base",), ()]))
     assert counters[0] is counters[1] is counters[2]

@@ -108,7 +108,7 @@ def is_ordinary(word: str) -> bool:
 def _ordinary_words() -> frozenset[str]:
     # The tokenizer's vocabulary doubles as a dictionary of many languages. It is in order of frequency,
     # so " budget" comes before " Budget", but " Maria" before " maria".
-    packed = files("threadkeep.context").joinpath("vocabularies", "o200k_base.tiktoken.gz").read_bytes()
+    packed = files("threadkeep.text").joinpath("vocabularies", "o200k_base.tiktoken.gz").read_bytes()
     ordinary, capitalised = set(), set()
     for line in gzip.decompress(packed).splitlines():
         if line[0] not in b"I56":  # In base 64, a space starts with "I" and a Chinese character with 5 or 6.

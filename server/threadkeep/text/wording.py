@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from threadkeep.context.words import CJK, stem, unify
-from threadkeep.memory import lexicon
-from threadkeep.memory.numerals import find_numerals
+from threadkeep.text import lexicon
+from threadkeep.text.numerals import find_numerals
+from threadkeep.text.words import CJK, stem, unify
 
 Keys = frozenset[str]
 """One thing that a text says. Another text says it too if it holds any one of these keys."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 
-from threadkeep.memory.lexicon import word_set
+from threadkeep.text.lexicon import word_set
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from threadkeep.memory.lexicon import word_set
+from threadkeep.text.lexicon import word_set
 
 MAX_SENTENCE_CHARS = 400
 
