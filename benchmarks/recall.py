@@ -12,8 +12,8 @@ from datetime import UTC, datetime, timedelta
 
 from benchmarks import harness
 from tests.support.server import succeeded
-from threadkeep.store import vectors
-from threadkeep.store.database import Database
+from threadkeep.store.db.database import Database
+from threadkeep.store.search import vectors
 from threadkeep.text.tokens import MESSAGE_OVERHEAD, load_counter
 from threadkeep.text.words import CJK
 

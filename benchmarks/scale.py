@@ -10,9 +10,9 @@ from benchmarks import harness
 from benchmarks.provider import PlayingProvider
 from threadkeep.memory.recall_question import read_question
 from threadkeep.memory.recall_search import RecallQuery, find_quotations
-from threadkeep.store.conversations import get_conversation
-from threadkeep.store.database import Database
-from threadkeep.store.summaries import Coverage, NewVersion, add_version
+from threadkeep.store.conversations.records import get_conversation
+from threadkeep.store.db.database import Database
+from threadkeep.store.summaries.versions import Coverage, NewVersion, add_version
 from threadkeep.text.tokens import load_counter
 
 LONG = 100_000

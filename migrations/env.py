@@ -6,8 +6,8 @@ from alembic import context
 from sqlalchemy import Connection
 
 from threadkeep.settings import load_settings
-from threadkeep.store.database import Database
-from threadkeep.store.schema import metadata
+from threadkeep.store.db.database import Database
+from threadkeep.store.db.schema import metadata
 
 
 def run(connection: Connection) -> None:

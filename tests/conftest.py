@@ -10,7 +10,7 @@ from tests.support.fake_provider import FakeProvider
 from tests.support.postgres import Postgres, find_programs
 from tests.support.server import ServerThread, settings_for
 from threadkeep.logs import configure_logs
-from threadkeep.store.migrate import open_database
+from threadkeep.store.db.migrate import open_database
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

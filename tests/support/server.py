@@ -20,10 +20,10 @@ from tests.support.forking import ForkedCommand
 from tests.support.postgres import free_port
 from threadkeep.api.server import open_server
 from threadkeep.settings import Settings
-from threadkeep.store.conversations import conversation_ids
-from threadkeep.store.database import Database
-from threadkeep.store.keys import create_key
-from threadkeep.store.verifying import Verdict, verify_conversation
+from threadkeep.store.audit.verifying import Verdict, verify_conversation
+from threadkeep.store.conversations.keys import create_key
+from threadkeep.store.conversations.records import conversation_ids
+from threadkeep.store.db.database import Database
 
 PATIENCE_SECONDS = 60
 

@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import event, text
 
 from tests.support.talk import english
-from threadkeep.store.prepared import Prepared
+from threadkeep.store.db.prepared import Prepared
 from threadkeep.turns.tasks import Tasks
 
 _FILL = """

@@ -9,7 +9,7 @@ from threadkeep.api.dependencies import CONVERSATION, ConversationId, Filter, Li
 from threadkeep.bodies import ConversationChanges, Fork, Label, NewConversation, NewTicket, Rewind
 from threadkeep.memory.templates import TemplateInfo
 from threadkeep.objects import Conversation, Page, Resume, Ticket
-from threadkeep.store import conversations, keys
+from threadkeep.store.conversations import keys, records
 
 router = APIRouter(tags=["conversations"])
 
@@ -54,9 +54,7 @@ async def get_conversation(
     service: Services, caller: Reader, conversation_id: ConversationId
 ) -> Conversation:
     """The conversation, with the state of its summary."""
-    return (
-        await service.database.read(conversations.get_conversation, conversation_id, caller.owner)
-    ).public()
+    return (await service.database.read(records.get_conversation, conversation_id, caller.owner)).public()
 
 
 @router.patch(CONVERSATION)

@@ -11,7 +11,7 @@ from threadkeep.api.gate import Gate
 from threadkeep.bodies import MAX_SEQ, Label
 from threadkeep.errors import ForbiddenError, no_such_conversation
 from threadkeep.objects import storable
-from threadkeep.store.keys import Caller
+from threadkeep.store.conversations.keys import Caller
 from threadkeep.turns.service import Service
 
 CONVERSATION = "/api/conversations/{id}"

@@ -6,7 +6,7 @@ from threadkeep.api.dependencies import CONVERSATION, ConversationId, PathId, Re
 from threadkeep.api.uploads import describe_form, receive_upload
 from threadkeep.memory.documents import MAX_DOCUMENT_BYTES
 from threadkeep.objects import Document, Page
-from threadkeep.store import conversations, documents
+from threadkeep.store.conversations import documents, records
 
 router = APIRouter(prefix=f"{CONVERSATION}/documents", tags=["documents"])
 
@@ -18,7 +18,7 @@ async def add_document(
     service: Services, caller: Writer, conversation_id: ConversationId, request: Request
 ) -> Document:
     """A PDF, DOCX, Markdown or text file, whose passages are then recalled like messages."""
-    await service.database.read(conversations.get_conversation, conversation_id, caller.owner)
+    await service.database.read(records.get_conversation, conversation_id, caller.owner)
     async with receive_upload(request, MAX_DOCUMENT_BYTES, "encoding") as upload:
         return await service.conversations.add_document(
             conversation_id, caller, upload.name, upload.file, upload.field("encoding")

@@ -11,8 +11,14 @@ from starlette.requests import HTTPConnection
 
 from threadkeep.errors import ForbiddenError, RateLimitedError, UnauthorizedError
 from threadkeep.settings import Settings
-from threadkeep.store.database import Database
-from threadkeep.store.keys import DEFAULT_OWNER, Caller, any_key_was_made, find_callers, hash_secret
+from threadkeep.store.conversations.keys import (
+    DEFAULT_OWNER,
+    Caller,
+    any_key_was_made,
+    find_callers,
+    hash_secret,
+)
+from threadkeep.store.db.database import Database
 from threadkeep.turns.bus import Bus
 
 RECHECK_SECONDS = 2.0

@@ -17,7 +17,8 @@ from threadkeep.api.dependencies import (
 from threadkeep.bodies import MessageChanges, NewMessages
 from threadkeep.errors import ForbiddenError
 from threadkeep.objects import Message, Page, Receipt, ReceiptBrief
-from threadkeep.store import messages, receipt_reads
+from threadkeep.store.audit import rebuilding
+from threadkeep.store.conversations import messages
 
 router = APIRouter(prefix=CONVERSATION, tags=["messages"])
 
@@ -85,7 +86,7 @@ async def get_receipt(
     service: Services, caller: Reader, conversation_id: ConversationId, seq: PathSeq
 ) -> Receipt:
     """What the model saw for this reply."""
-    return await service.database.read(receipt_reads.get_receipt, conversation_id, caller.owner, seq)
+    return await service.database.read(rebuilding.get_receipt, conversation_id, caller.owner, seq)
 
 
 @router.get("/receipts")
@@ -98,5 +99,5 @@ async def list_receipts(
 ) -> Page[ReceiptBrief]:
     """The token counts of the newest replies, by ascending `seq`."""
     return await service.database.read(
-        receipt_reads.list_receipts, conversation_id, caller.owner, before=before, limit=limit
+        rebuilding.list_receipts, conversation_id, caller.owner, before=before, limit=limit
     )

@@ -9,7 +9,7 @@ from threadkeep.api.errors import validation_error
 from threadkeep.bodies import Label, LongText, NewMessage
 from threadkeep.errors import InvalidRequestError
 from threadkeep.objects import MAX_WINDOW_TOKENS, ConversationSettings, Thinking, storable
-from threadkeep.store.resending import Resent
+from threadkeep.store.turns.resending import Resent
 
 PLAIN_SUFFIX = ":plain"
 

@@ -10,7 +10,8 @@ from threadkeep.api.frame_schemas import frame_schemas
 from threadkeep.bodies import Moment
 from threadkeep.errors import UnavailableError
 from threadkeep.objects import Event, Page, UsageTotal
-from threadkeep.store import events, keys, usage
+from threadkeep.store.audit import events, usage
+from threadkeep.store.conversations import keys
 
 router = APIRouter(tags=["operations"])
 

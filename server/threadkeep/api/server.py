@@ -14,7 +14,7 @@ from threadkeep.api.gate import RECHECK_SECONDS, Gate, RateLimit, is_loopback
 from threadkeep.api.middleware import MAX_BODY_BYTES
 from threadkeep.errors import ConfigurationError
 from threadkeep.settings import Settings
-from threadkeep.store.importing import discard_abandoned_imports
+from threadkeep.store.transfer.importing import discard_abandoned_imports
 from threadkeep.turns.service import Service, open_service
 from threadkeep.turns.tasks import Tasks
 

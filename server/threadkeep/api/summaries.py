@@ -15,7 +15,8 @@ from threadkeep.api.dependencies import (
 )
 from threadkeep.bodies import Compact, SummaryEdit
 from threadkeep.objects import Page, Summary
-from threadkeep.store import conversations, summary_reads
+from threadkeep.store.conversations import records
+from threadkeep.store.summaries import reads
 
 router = APIRouter(prefix=CONVERSATION, tags=["summaries"])
 
@@ -31,14 +32,14 @@ async def list_summaries(
 ) -> Page[Summary]:
     """By ascending version."""
     return await service.database.read(
-        summary_reads.list_summaries, conversation_id, caller.owner, after=after, before=before, limit=limit
+        reads.list_summaries, conversation_id, caller.owner, after=after, before=before, limit=limit
     )
 
 
 @router.get("/summaries/latest")
 async def get_latest_summary(service: Services, caller: Reader, conversation_id: ConversationId) -> Summary:
     """Version 0 if there is none yet."""
-    return await service.database.read(summary_reads.get_summary, conversation_id, caller.owner)
+    return await service.database.read(reads.get_summary, conversation_id, caller.owner)
 
 
 @router.get("/summaries/{version}")
@@ -46,7 +47,7 @@ async def get_summary(
     service: Services, caller: Reader, conversation_id: ConversationId, version: PathSeq
 ) -> Summary:
     """One version, with what it added, removed and missed."""
-    return await service.database.read(summary_reads.get_summary, conversation_id, caller.owner, version)
+    return await service.database.read(reads.get_summary, conversation_id, caller.owner, version)
 
 
 @router.post("/summaries", status_code=201)
@@ -66,7 +67,7 @@ async def compact(
     body: Compact | None = None,
 ) -> Summary:
     """Folds until only the recent share is left, and answers with the latest summary."""
-    await service.database.read(conversations.get_conversation, conversation_id, caller.owner)
+    await service.database.read(records.get_conversation, conversation_id, caller.owner)
     is_done = await service.folder.compact(conversation_id, (body or Compact()).wait_seconds)
     response.status_code = 200 if is_done else 202
-    return await service.database.read(summary_reads.get_summary, conversation_id, caller.owner)
+    return await service.database.read(reads.get_summary, conversation_id, caller.owner)

@@ -9,7 +9,7 @@ from threadkeep.cli.common import configured_database, counted, err, new_file, o
 from threadkeep.errors import no_such_conversation
 
 if TYPE_CHECKING:
-    from threadkeep.store.database import Database
+    from threadkeep.store.db.database import Database
 
 commands = typer.Typer()
 
@@ -24,8 +24,8 @@ def verify(
 
 
 def verify_and_report(database: "Database", only: str | None) -> None:
-    from threadkeep.store.conversations import conversation_ids
-    from threadkeep.store.verifying import Verdict, verify_conversation
+    from threadkeep.store.audit.verifying import Verdict, verify_conversation
+    from threadkeep.store.conversations.records import conversation_ids
 
     with database.transaction(write=False) as connection:
         ids = conversation_ids(connection, id=only)

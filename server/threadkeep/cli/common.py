@@ -23,7 +23,7 @@ from threadkeep.errors import ConfigurationError
 from threadkeep.settings import load_settings
 
 if TYPE_CHECKING:
-    from threadkeep.store.database import Database
+    from threadkeep.store.db.database import Database
 
 # Markup is off, so that users' text stays text.
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -39,7 +39,7 @@ def printable(text: str) -> str:
 
 @contextmanager
 def configured_database() -> Iterator["Database"]:
-    from threadkeep.store.migrate import open_database
+    from threadkeep.store.db.migrate import open_database
 
     with closing(open_database(load_settings().database_url)) as database:
         yield database

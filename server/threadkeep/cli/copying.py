@@ -17,8 +17,8 @@ def copy(
     to: Annotated[str, typer.Option(metavar="URL", help="An empty SQLite or PostgreSQL database.")],
 ) -> None:
     """Copy all data into an empty database, and verify it there. Stop the server first, to miss nothing."""
-    from threadkeep.store.copying import copy_all
-    from threadkeep.store.migrate import open_database
+    from threadkeep.store.db.migrate import open_database
+    from threadkeep.store.transfer.copying import copy_all
 
     try:
         target = open_database(to)

@@ -17,7 +17,7 @@ def create(
     read_only: Annotated[bool, typer.Option("--read-only", help="Change nothing, call no model.")] = False,
 ) -> None:
     """Make a key and print it. From the first key on, every data route needs one."""
-    from threadkeep.store.keys import create_key
+    from threadkeep.store.conversations.keys import create_key
 
     if not owner.strip():
         raise typer.BadParameter("it must not be blank", param_hint="--owner")
@@ -30,7 +30,7 @@ def create(
 @keys.command("list")
 def list_() -> None:
     """List the keys by id. Their secrets are not stored."""
-    from threadkeep.store.keys import list_keys
+    from threadkeep.store.conversations.keys import list_keys
 
     with configured_database() as database, database.transaction(write=False) as connection:
         found = list_keys(connection)
@@ -51,7 +51,7 @@ def list_() -> None:
 @keys.command()
 def revoke(key: Annotated[str, typer.Argument(help="A key's id, or the key itself.")]) -> None:
     """End a key and its tickets within five seconds, on open sockets too."""
-    from threadkeep.store.keys import revoke_key
+    from threadkeep.store.conversations.keys import revoke_key
 
     with configured_database() as database:
         err.print(f"Revoked key {database.write_and_wait(revoke_key, key)}.")

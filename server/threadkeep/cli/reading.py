@@ -21,7 +21,7 @@ def list_(
     limit: Annotated[int, typer.Option(min=1, max=10**9, help="The most to show.")] = 100,
 ) -> None:
     """List conversations, last active first."""
-    from threadkeep.store.conversations import list_conversations
+    from threadkeep.store.conversations.records import list_conversations
 
     with configured_database() as database, database.transaction(write=False) as connection:
         page = list_conversations(connection, owner, user=user, limit=limit)
@@ -51,8 +51,8 @@ def summary(
     ] = None,
 ) -> None:
     """Show a summary, its sources and its changes."""
-    from threadkeep.store.messages import messages_at
-    from threadkeep.store.summary_reads import get_summary
+    from threadkeep.store.conversations.messages import messages_at
+    from threadkeep.store.summaries.reads import get_summary
 
     with configured_database() as database, database.transaction(write=False) as connection:
         shown = get_summary(connection, conversation_id, None, version)

@@ -32,7 +32,7 @@ def import_(
     """Import ChatGPT, Claude, ShareGPT, OpenAI-style or threadkeep exports, or plain transcripts."""
     from threadkeep.formats.importing import Importer
     from threadkeep.formats.reading import FileReader
-    from threadkeep.store.events import Actor
+    from threadkeep.store.audit.events import Actor
 
     has_failed = False
     with configured_database() as database:

@@ -24,9 +24,9 @@ def purge(
     yes: Annotated[bool, typer.Option("--yes", help="Delete them. Without this, only count them.")] = False,
 ) -> None:
     """Delete the conversations that match every filter given."""
-    from threadkeep.store.conversations import conversation_ids
-    from threadkeep.store.erasure import erase_if_idle
-    from threadkeep.store.scrubbing import scrub
+    from threadkeep.store.conversations.erasure import erase_if_idle
+    from threadkeep.store.conversations.records import conversation_ids
+    from threadkeep.store.db.scrubbing import scrub
 
     if (user, idle_days, owner) == (None, None, None) or "" in (user, owner):
         raise InvalidRequestError("Say which to delete, with a value for --user, --idle-days or --owner.")
@@ -51,7 +51,7 @@ def backup(
     file: Annotated[Path, typer.Argument(dir_okay=False, help="A file that does not exist yet.")],
 ) -> None:
     """Write a consistent copy of a SQLite database, even while it is being served."""
-    from threadkeep.store.copying import back_up
+    from threadkeep.store.transfer.copying import back_up
 
     if file.exists():
         raise ConfigurationError(f"{file} exists already. Name a new file.")

@@ -8,14 +8,14 @@ from typing import IO
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from threadkeep.objects import ReceiptBrief, Summary
-from threadkeep.store.conversations import get_conversation
-from threadkeep.store.database import Database
-from threadkeep.store.events import list_events
-from threadkeep.store.messages import messages_at
-from threadkeep.store.receipt_reads import list_receipts
-from threadkeep.store.summaries import version_numbers
-from threadkeep.store.summary_reads import get_summary
-from threadkeep.store.verifying import Verdict, verify_conversation
+from threadkeep.store.audit.events import list_events
+from threadkeep.store.audit.rebuilding import list_receipts
+from threadkeep.store.audit.verifying import Verdict, verify_conversation
+from threadkeep.store.conversations.messages import messages_at
+from threadkeep.store.conversations.records import get_conversation
+from threadkeep.store.db.database import Database
+from threadkeep.store.summaries.reads import get_summary
+from threadkeep.store.summaries.versions import version_numbers
 
 _EVERYTHING = 10**9
 _SEQS_PER_QUERY = 5000

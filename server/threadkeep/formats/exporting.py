@@ -7,12 +7,12 @@ from typing import IO, Any, Literal
 from pydantic_core import to_json
 
 from threadkeep.objects import Summary
-from threadkeep.store.archive import read_section
-from threadkeep.store.archive_rows import FORMAT, SECTIONS, VERSION, Header
-from threadkeep.store.conversations import ConversationRecord, get_conversation
-from threadkeep.store.database import Database
-from threadkeep.store.events import Actor, record_event
-from threadkeep.store.summary_reads import get_summary
+from threadkeep.store.audit.events import Actor, record_event
+from threadkeep.store.conversations.records import ConversationRecord, get_conversation
+from threadkeep.store.db.database import Database
+from threadkeep.store.summaries.reads import get_summary
+from threadkeep.store.transfer.archive import read_section
+from threadkeep.store.transfer.archive_rows import FORMAT, SECTIONS, VERSION, Header
 
 ExportFormat = Literal["json", "markdown"]
 Rows = Iterator[dict[str, Any]]

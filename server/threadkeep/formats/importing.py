@@ -16,12 +16,13 @@ from threadkeep.formats.json_stream import ARRAY
 from threadkeep.formats.reading import FileReader
 from threadkeep.formats.vendors import Record
 from threadkeep.objects import MAX_MESSAGE_BYTES, Conversation, Message, storable
-from threadkeep.store import archive, importing, search
-from threadkeep.store.archive_rows import FORMAT, SECTIONS, VERSION, Header
-from threadkeep.store.conversations import get_conversation
-from threadkeep.store.database import Database
-from threadkeep.store.events import Actor
-from threadkeep.store.messages import messages_at, title_from
+from threadkeep.store.audit.events import Actor
+from threadkeep.store.conversations.messages import messages_at, title_from
+from threadkeep.store.conversations.records import get_conversation
+from threadkeep.store.db.database import Database
+from threadkeep.store.search import indexing
+from threadkeep.store.transfer import archive, importing
+from threadkeep.store.transfer.archive_rows import FORMAT, SECTIONS, VERSION, Header
 
 M = TypeVar("M", bound=BaseModel)
 _BATCH_ROWS = 500
@@ -163,7 +164,7 @@ class Importer:
             return importing.find_import(connection, self._actor.owner, source)
 
     def _index(self, conversation_id: str) -> None:
-        while self._write(search.index_some, conversation_id):
+        while self._write(indexing.index_some, conversation_id):
             pass
 
     @contextmanager

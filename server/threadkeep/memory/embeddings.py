@@ -11,8 +11,8 @@ from threadkeep.errors import ConfigurationError, ProviderError, ThreadkeepError
 from threadkeep.logs import log
 from threadkeep.memory.recall_search import Meaning, Searched
 from threadkeep.providers.base import Call, TransientProviderError
-from threadkeep.store import vectors
-from threadkeep.store.database import Database
+from threadkeep.store.db.database import Database
+from threadkeep.store.search import vectors
 
 Embed = Callable[[Sequence[str], list[Call]], Awaitable[list[list[float]]]]
 """Returns one embedding a text, and adds each try that it made to the list."""

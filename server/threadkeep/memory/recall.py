@@ -13,8 +13,8 @@ from threadkeep.memory.recall_search import (
     find_quotations,
     opening_passages,
 )
-from threadkeep.store import search
-from threadkeep.store.database import Database
+from threadkeep.store.db.database import Database
+from threadkeep.store.search import indexing
 
 __all__ = ["Recall", "RecallQuery", "catch_up"]
 
@@ -75,11 +75,11 @@ class Recall:
 
 async def catch_up(database: Database, owner: str, user: str | None) -> None:
     """Index the newest messages of an owner's or a user's conversations, so that `q=` sees them."""
-    await _index(database, await database.read(search.behind_conversations, owner, user))
+    await _index(database, await database.read(indexing.behind_conversations, owner, user))
 
 
 async def _index(database: Database, conversation_ids: Iterable[str]) -> None:
     # In short transactions, so that a long backlog does not hold up other writers.
     for conversation_id in conversation_ids:
-        while await database.write(search.index_some, conversation_id):
+        while await database.write(indexing.index_some, conversation_id):
             pass

@@ -12,7 +12,7 @@ from itertools import chain, islice
 from operator import itemgetter
 
 from threadkeep.memory.recall_question import NamedDate
-from threadkeep.store.search_format import (
+from threadkeep.store.search.packing import (
     NO_TRAITS,
     SIZE_BYTES,
     TRAITS,
@@ -22,8 +22,8 @@ from threadkeep.store.search_format import (
     speaker_key,
     speakers_in,
 )
-from threadkeep.store.search_reads import Block, Place
-from threadkeep.store.search_tables import MESSAGES
+from threadkeep.store.search.reads import Block, Place
+from threadkeep.store.search.tables import MESSAGES
 from threadkeep.text.terms import possible_speaker_words
 
 Scores = dict[int, float]

@@ -9,10 +9,10 @@ from threadkeep.context.history import HistoryMessage, Quotation
 from threadkeep.memory.recall_question import Question, is_small_talk
 from threadkeep.memory.recall_ranking import Postings, Scores, Shelf, add, best, scaled
 from threadkeep.objects import RecalledDocument, RecalledMessage, RecallScope
-from threadkeep.store import search, search_reads, vectors
-from threadkeep.store.search_format import SIZE_BYTES, news_term, speaker_key, term_key
-from threadkeep.store.search_reads import Block, FoundPassage
-from threadkeep.store.search_tables import MESSAGES
+from threadkeep.store.search import indexing, reads, vectors
+from threadkeep.store.search.packing import SIZE_BYTES, news_term, speaker_key, term_key
+from threadkeep.store.search.reads import Block, FoundPassage
+from threadkeep.store.search.tables import MESSAGES
 from threadkeep.text.terms import plain, telling_terms
 from threadkeep.text.tokens import TokenCounter
 
@@ -84,7 +84,7 @@ class IndexBehind(Exception):
 
 
 def opening_passages(connection: "Connection", query: RecallQuery) -> list[Quotation]:
-    found = search_reads.first_passages(connection, query.conversation.id, 1 + query.max_tokens // 20)
+    found = reads.first_passages(connection, query.conversation.id, 1 + query.max_tokens // 20)
     return _within_budget(map(_quote_passage, found), query)
 
 
@@ -100,7 +100,7 @@ def find_quotations(
 
 def _blocks(connection: "Connection", query: RecallQuery, insist: bool) -> list[Block]:
     conversation = query.conversation
-    own = search_reads.own_blocks(connection, conversation.id)
+    own = reads.own_blocks(connection, conversation.id)
     behind = []
     if query.wants_own_messages:
         indexed_through = max((block.last for block in own if block.document_id == MESSAGES), default=0)
@@ -108,13 +108,13 @@ def _blocks(connection: "Connection", query: RecallQuery, insist: bool) -> list[
             behind.append(conversation.id)
     else:
         own = [block for block in own if block.document_id != MESSAGES]
-    if conversation.has_documents and search.unindexed_document(connection, conversation.id):
+    if conversation.has_documents and indexing.unindexed_document(connection, conversation.id):
         behind.append(conversation.id)
     others = []
     if user := query.wanted_user:
         whose = conversation.owner, user, conversation.family
-        behind += search.behind_conversations(connection, *whose)
-        others = search_reads.blocks_of_user(connection, *whose)
+        behind += indexing.behind_conversations(connection, *whose)
+        others = reads.blocks_of_user(connection, *whose)
     if behind and insist:
         raise IndexBehind(behind)
     return others + own
@@ -158,7 +158,7 @@ class _Search:
     def _postings(self, terms: Sequence[str]) -> dict[str, Postings]:
         keys = {term: term_key(term) for term in terms}
         block_ids = [block.id for block in self._shelf.blocks]
-        found = search_reads.term_offsets(self._connection, block_ids, keys.values())
+        found = reads.term_offsets(self._connection, block_ids, keys.values())
         return {term: found.get(key, ()) for term, key in keys.items()}
 
     def _close_in_meaning(self, meaning: Meaning) -> Scores:
@@ -211,12 +211,10 @@ class _Search:
         found = {}
         for (conversation_id, document_id), slot_at in wanted.items():
             if document_id != MESSAGES:
-                for passage in search_reads.passages_at(
-                    self._connection, conversation_id, document_id, slot_at
-                ):
+                for passage in reads.passages_at(self._connection, conversation_id, document_id, slot_at):
                     found[slot_at[passage.position]] = _quote_passage(passage)
                 continue
-            for seq, speaker, content, created_at, tokens, tokenizer in search_reads.live_messages(
+            for seq, speaker, content, created_at, tokens, tokenizer in reads.live_messages(
                 self._connection, conversation_id, slot_at
             ):
                 source = RecalledMessage(conversation_id=conversation_id, seq=seq)

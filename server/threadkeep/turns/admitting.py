@@ -7,8 +7,8 @@ from threadkeep.bodies import TurnRequest
 from threadkeep.context.budget import Budget
 from threadkeep.context.history import HistoryMessage
 from threadkeep.objects import ConversationSettings
-from threadkeep.store.conversations import ConversationRecord
-from threadkeep.store.queue import Accepted, accept_turn
+from threadkeep.store.conversations.records import ConversationRecord
+from threadkeep.store.turns.queue import Accepted, accept_turn
 from threadkeep.turns.prompting import check_fits, count_text
 from threadkeep.turns.resources import Resources, factor_of
 

@@ -10,7 +10,7 @@ from typing import Protocol
 from threadkeep.errors import UnavailableError
 from threadkeep.frames import DeltaFrame, MessageFrame, StatusFrame, SummaryFrame
 from threadkeep.objects import Message
-from threadkeep.store.following import Position
+from threadkeep.store.conversations.following import Position
 
 MAX_UNREAD_BYTES = 1024 * 1024
 _FRAME_BYTES = 60

@@ -11,7 +11,7 @@ from threadkeep.memory.templates import Templates
 from threadkeep.objects import ConversationSettings, PromptMessage
 from threadkeep.providers.catalog import Models
 from threadkeep.settings import Settings
-from threadkeep.store.migrate import open_database
+from threadkeep.store.db.migrate import open_database
 from threadkeep.text.tokens import load_counter
 from threadkeep.turns.batch import FoldRules, fold_batch
 from threadkeep.turns.fold import SummaryModel

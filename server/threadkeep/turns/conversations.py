@@ -12,9 +12,10 @@ from threadkeep.memory.documents import read_document
 from threadkeep.memory.recall import catch_up
 from threadkeep.memory.templates import Templates
 from threadkeep.objects import Conversation, ConversationSettings, Document, Message, Page, Resume, Summary
-from threadkeep.store import conversations, documents, edits, messages, summary_reads, updates
-from threadkeep.store.conversations import ConversationRecord
-from threadkeep.store.events import Actor
+from threadkeep.store.audit.events import Actor
+from threadkeep.store.conversations import documents, messages, records, updates
+from threadkeep.store.conversations.records import ConversationRecord
+from threadkeep.store.summaries import edits, reads
 from threadkeep.turns.bus import Changed
 from threadkeep.turns.resources import Resources
 
@@ -32,7 +33,7 @@ class Conversations:
 
     async def create(self, owner: str, new: NewConversation) -> tuple[ConversationRecord, bool]:
         """Returns the conversation, and whether it is new."""
-        if new.key and (existing := await self._database.read(conversations.find_by_key, owner, new.key)):
+        if new.key and (existing := await self._database.read(records.find_by_key, owner, new.key)):
             return existing, False
         overrides = new.settings or ConversationSettings()
         _, budget = await self._resources.model_with(overrides)
@@ -48,7 +49,7 @@ class Conversations:
             )
         budget.check_standing(system, [])
         return await self._database.write(
-            conversations.create_conversation,
+            records.create_conversation,
             owner,
             system=system,
             settings=overrides.model_dump(exclude_none=True),
@@ -64,13 +65,13 @@ class Conversations:
         if query:
             await catch_up(self._database, owner, user)
         return await self._database.read(
-            conversations.list_conversations, owner, user=user, query=query, after=after, limit=limit
+            records.list_conversations, owner, user=user, query=query, after=after, limit=limit
         )
 
     async def update(
         self, conversation_id: str, actor: Actor, wanted: ConversationChanges
     ) -> ConversationRecord:
-        conversation = await self._database.read(conversations.get_conversation, conversation_id, actor.owner)
+        conversation = await self._database.read(records.get_conversation, conversation_id, actor.owner)
         changes = wanted.model_dump(exclude_unset=True)
         overrides = conversation.overrides
         if "settings" in changes:
@@ -99,7 +100,7 @@ class Conversations:
         document = await self._database.write(
             documents.add_document, conversation_id, actor, name, parsed.pages, texts
         )
-        conversation = await self._database.read(conversations.get_conversation, conversation_id)
+        conversation = await self._database.read(records.get_conversation, conversation_id)
         await self._resources.recall.take_in(conversation)
         return document
 
@@ -120,7 +121,7 @@ class Conversations:
         return summary
 
     async def resume(self, conversation_id: str, owner: str) -> Resume:
-        summary = await self._database.read(summary_reads.get_summary, conversation_id, owner)
+        summary = await self._database.read(reads.get_summary, conversation_id, owner)
         last = await self._database.read(
             messages.list_messages, conversation_id, owner, before=MAX_SEQ, limit=RESUME_MESSAGES
         )
@@ -133,6 +134,6 @@ class Conversations:
         )
 
     async def with_budget(self, conversation_id: str, owner: str) -> tuple[ConversationRecord, Budget]:
-        conversation = await self._database.read(conversations.get_conversation, conversation_id, owner)
+        conversation = await self._database.read(records.get_conversation, conversation_id, owner)
         _, budget = await self._resources.model_for(conversation)
         return conversation, budget

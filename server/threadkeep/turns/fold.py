@@ -14,9 +14,16 @@ from threadkeep.objects import PromptMessage, Reason
 from threadkeep.providers.base import Call, PromptTooLargeError
 from threadkeep.providers.catalog import Model
 from threadkeep.settings import EXTRACTIVE
-from threadkeep.store.conversations import get_conversation
-from threadkeep.store.folds import Backlog, FoldLease, FoldResult, load_backlog, renew_fold, store_fold
-from threadkeep.store.summaries import Coverage, NewVersion
+from threadkeep.store.conversations.records import get_conversation
+from threadkeep.store.summaries.folds import (
+    Backlog,
+    FoldLease,
+    FoldResult,
+    load_backlog,
+    renew_fold,
+    store_fold,
+)
+from threadkeep.store.summaries.versions import Coverage, NewVersion
 from threadkeep.turns.batch import Folded, FoldRules, fold_batch, unread_part
 from threadkeep.turns.resources import Resources, factor_key, factor_of
 

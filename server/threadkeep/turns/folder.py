@@ -4,8 +4,8 @@ import asyncio
 import time
 from contextlib import suppress
 
-from threadkeep.store.conversations import ConversationRecord, get_conversation
-from threadkeep.store.folds import FoldLease, claim_fold, renew_fold
+from threadkeep.store.conversations.records import ConversationRecord, get_conversation
+from threadkeep.store.summaries.folds import FoldLease, claim_fold, renew_fold
 from threadkeep.text.lexicon import is_ordinary
 from threadkeep.turns.fold import FoldRevokedError, FoldRun
 from threadkeep.turns.resources import Resources

@@ -13,8 +13,8 @@ from threadkeep.frames import (
     SummaryFrame,
 )
 from threadkeep.objects import Message, Turn
-from threadkeep.store.database import Database
-from threadkeep.store.following import Position, changes_since, positions, read_message
+from threadkeep.store.conversations.following import Position, changes_since, positions, read_message
+from threadkeep.store.db.database import Database
 from threadkeep.turns.bus import Acknowledge, Bus, Changed, Subscription
 from threadkeep.turns.reply import RunningReply
 from threadkeep.turns.view import View

@@ -20,9 +20,9 @@ from threadkeep.memory.summarize import batch_tokens
 from threadkeep.objects import Error, SeqRange, Usage
 from threadkeep.providers.base import PromptTooLargeError
 from threadkeep.providers.catalog import Model
-from threadkeep.store.conversations import ConversationRecord
-from threadkeep.store.history import Recollection, oldest_unsummarised, recollect
-from threadkeep.store.receipts import NewReceipt, Plan, to_reference
+from threadkeep.store.audit.receipts import NewReceipt, Plan, to_reference
+from threadkeep.store.conversations.records import ConversationRecord
+from threadkeep.store.turns.history import Recollection, oldest_unsummarised, recollect
 from threadkeep.text.tokens import MESSAGE_OVERHEAD, TokenCounter
 from threadkeep.turns.fold import MAX_SHRINKS, SummaryModel
 from threadkeep.turns.folder import Folder

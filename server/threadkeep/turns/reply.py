@@ -23,9 +23,9 @@ from threadkeep.providers.base import (
     Retrying,
     Text,
 )
-from threadkeep.store.folds import finish_turn
-from threadkeep.store.receipts import NewReceipt
-from threadkeep.store.replies import STOPPED, Claim, Ending, begin_reply, release_reply
+from threadkeep.store.audit.receipts import NewReceipt
+from threadkeep.store.summaries.folds import finish_turn
+from threadkeep.store.turns.replies import STOPPED, Claim, Ending, begin_reply, release_reply
 from threadkeep.turns.bus import Changed
 from threadkeep.turns.folder import Folder
 from threadkeep.turns.prompting import Occasion, Prompter, count_text

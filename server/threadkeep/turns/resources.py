@@ -7,8 +7,8 @@ from threadkeep.memory.recall import Recall
 from threadkeep.objects import ConversationSettings
 from threadkeep.providers.catalog import Model, Models
 from threadkeep.settings import Settings
-from threadkeep.store.conversations import ConversationRecord
-from threadkeep.store.database import Database
+from threadkeep.store.conversations.records import ConversationRecord
+from threadkeep.store.db.database import Database
 from threadkeep.turns.bus import Bus
 
 

@@ -12,8 +12,8 @@ from threadkeep.bodies import TurnRequest
 from threadkeep.errors import NotFoundError, UnavailableError
 from threadkeep.frames import MessageFrame, ServerFrame
 from threadkeep.objects import Message, Turn
-from threadkeep.store.queue import Accepted, survey_queue
-from threadkeep.store.replies import (
+from threadkeep.store.turns.queue import Accepted, survey_queue
+from threadkeep.store.turns.replies import (
     Claim,
     claim_reply,
     release_reply,

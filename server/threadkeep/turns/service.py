@@ -11,9 +11,9 @@ from threadkeep.memory.templates import Templates
 from threadkeep.providers.base import Call
 from threadkeep.providers.catalog import Models
 from threadkeep.settings import Settings
-from threadkeep.store.database import Database
-from threadkeep.store.migrate import open_database
-from threadkeep.store.usage import record_calls
+from threadkeep.store.audit.usage import record_calls
+from threadkeep.store.db.database import Database
+from threadkeep.store.db.migrate import open_database
 from threadkeep.turns.bus import Bus
 from threadkeep.turns.conversations import Conversations
 from threadkeep.turns.folder import Folder

@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from threadkeep import metrics
 from threadkeep.errors import NotFoundError
-from threadkeep.store import erasure, rewinding
-from threadkeep.store.conversations import ConversationRecord, conversation_ids
-from threadkeep.store.events import Actor
-from threadkeep.store.scrubbing import scrub
+from threadkeep.store.audit.events import Actor
+from threadkeep.store.conversations import erasure, rewinding
+from threadkeep.store.conversations.records import ConversationRecord, conversation_ids
+from threadkeep.store.db.scrubbing import scrub
 from threadkeep.turns.bus import Changed
 from threadkeep.turns.conversations import Conversations
 from threadkeep.turns.folder import Folder

@@ -1,0 +1,1 @@
+"""What shows how things came about: receipts, events, usage and checksums."""

@@ -1,0 +1,162 @@
+"""Reads receipts, and rebuilds the exact prompt from one."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, select
+
+from threadkeep.context import layout
+from threadkeep.context.history import Quotation
+from threadkeep.errors import NotFoundError
+from threadkeep.objects import (
+    Page,
+    PromptMessage,
+    RecalledDocument,
+    RecalledMessage,
+    RecallSource,
+    Receipt,
+    ReceiptBrief,
+)
+from threadkeep.store.audit.receipts import Plan
+from threadkeep.store.conversations.records import get_conversation
+from threadkeep.store.db.paging import page_of
+from threadkeep.store.db.schema import (
+    conversations,
+    documents,
+    messages,
+    passages,
+    receipts,
+    revisions,
+)
+from threadkeep.store.summaries.versions import statements_in
+from threadkeep.store.turns.history import history_at, history_by_seq
+
+
+def get_receipt(connection: Connection, conversation_id: str, owner: str | None, seq: int) -> Receipt:
+    get_conversation(connection, conversation_id, owner)
+    row = connection.execute(
+        select(receipts).where(receipts.c.conversation_id == conversation_id, receipts.c.seq == seq)
+    ).first()
+    if row is None:
+        raise NotFoundError(f"Message {seq} has no receipt. Only a reply that was sent to a model has one.")
+    plan = Plan.model_validate(row.plan)
+    prompt = rebuild_prompt(connection, conversation_id, seq, plan) if row.sha256 else None
+    return plan.receipt(conversation_id, prompt, row.sha256.hex() if prompt else None)
+
+
+def list_receipts(
+    connection: Connection, conversation_id: str, owner: str | None, *, before: int | None, limit: int
+) -> Page[ReceiptBrief]:
+    """The figures of the newest receipts of live replies, ascending."""
+    get_conversation(connection, conversation_id, owner)
+    query = (
+        select(receipts.c.seq, receipts.c.plan)
+        .join(
+            messages,
+            (messages.c.conversation_id == receipts.c.conversation_id) & (messages.c.seq == receipts.c.seq),
+        )
+        .where(receipts.c.conversation_id == conversation_id, ~messages.c.retired)
+    )
+    if before is not None:
+        query = query.where(receipts.c.seq < before)
+    briefs = []
+    for seq, stored in connection.execute(query.order_by(receipts.c.seq.desc()).limit(limit + 1)):
+        plan = Plan.model_validate(stored)
+        briefs.append(
+            ReceiptBrief(
+                seq=seq, tokens=plan.token_counts(), budget=plan.budget, summary_version=plan.version
+            )
+        )
+    return page_of(briefs, limit, lambda brief: brief.seq, backwards=True)
+
+
+def rebuild_prompt(
+    connection: Connection, conversation_id: str, seq: int, plan: Plan
+) -> list[PromptMessage] | None:
+    """None if something that it quotes is not in this database, as after an import of one conversation."""
+    extras = (
+        connection.scalar(
+            select(messages.c.extras).where(
+                messages.c.conversation_id == conversation_id, messages.c.seq == seq
+            )
+        )
+        or {}
+    )
+    quotations = _quotations(
+        connection, conversation_id, plan.sources(conversation_id), extras.get("passages", [])
+    )
+    if quotations is None:
+        return None
+    system = select(revisions.c.system).where(
+        revisions.c.conversation_id == conversation_id, revisions.c.revision == plan.revision
+    )
+    parts = layout.PromptParts(
+        system=connection.scalar(system),
+        pinned=[
+            message for _, message in sorted(history_by_seq(connection, conversation_id, plan.pinned).items())
+        ],
+        statements=[
+            each
+            for each in statements_in(connection, conversation_id, plan.version)
+            if each.id not in plan.left_out
+        ],
+        recent=history_at(connection, conversation_id, plan.recent),
+        has_omitted=bool(plan.omitted),
+        instructions=extras.get("instructions"),
+        quotations=quotations,
+        idle_seconds=plan.idle_seconds,
+    )
+    return layout.render(parts)
+
+
+def _quotations(
+    connection: Connection, conversation_id: str, sources: Sequence[RecallSource], own_passages: Sequence[str]
+) -> list[Quotation] | None:
+    wanted = defaultdict(list)
+    for source in sources:
+        if isinstance(source, RecalledMessage):
+            wanted[source.conversation_id].append(source.seq)
+    # An imported receipt is not trusted to name only its owner's conversations.
+    owner = select(conversations.c.owner).where(conversations.c.id == conversation_id).scalar_subquery()
+    reachable = select(conversations.c.id).where(
+        conversations.c.id.in_(wanted), conversations.c.owner == owner
+    )
+    found = {
+        each: history_by_seq(connection, each, wanted[each]) for each in connection.scalars(reachable).all()
+    }
+
+    quotations = []
+    for source in sources:
+        if isinstance(source, RecalledMessage):
+            message = found.get(source.conversation_id, {}).get(source.seq)
+            quotation = (
+                Quotation(source, message.content, message.speaker, message.created_at)
+                if message and not message.is_blank
+                else None
+            )
+        elif isinstance(source, RecalledDocument):
+            quotation = _document_quotation(connection, conversation_id, source)
+        else:
+            quotation = (
+                Quotation(source, own_passages[source.passage])
+                if 0 <= source.passage < len(own_passages)
+                else None
+            )
+        if quotation is None:
+            return None
+        quotations.append(quotation)
+    return quotations
+
+
+def _document_quotation(
+    connection: Connection, conversation_id: str, source: RecalledDocument
+) -> Quotation | None:
+    query = select(passages.c.text, documents.c.name).where(
+        documents.c.conversation_id == conversation_id,
+        documents.c.id == source.document_id,
+        passages.c.conversation_id == conversation_id,
+        passages.c.document_id == documents.c.id,
+        passages.c.position == source.position,
+    )
+    row = connection.execute(query).first()
+    return Quotation(source, row.text, row.name) if row else None

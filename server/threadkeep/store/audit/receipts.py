@@ -1,0 +1,208 @@
+"""Stores a receipt as references and a hash, and erases it with what it quotes."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, Connection, bindparam, select, tuple_
+
+from threadkeep.context.ranges import contains
+from threadkeep.objects import (
+    PromptMessage,
+    RecalledDocument,
+    RecalledMessage,
+    RecalledPassage,
+    RecallSource,
+    Receipt,
+    SeqRange,
+    TokenCounts,
+)
+from threadkeep.store.audit.digests import plan_digest
+from threadkeep.store.db.dialects import insert_unless_present
+from threadkeep.store.db.prepared import Prepared
+from threadkeep.store.db.schema import (
+    documents,
+    messages,
+    receipt_links,
+    receipts,
+)
+from threadkeep.store.summaries.versions import version_row
+
+Reference = (
+    int | tuple[Literal["m"], str, int] | tuple[Literal["d"], str, int, int] | tuple[Literal["p"], int]
+)
+"""A `seq` here; a message elsewhere; a document's page and position; or a turn's own passage."""
+
+_INSERT = Prepared(partial(insert_unless_present, receipts))
+
+
+class Plan(BaseModel):
+    """The stored form of a receipt. There is one a turn, so it is kept small."""
+
+    layout: int
+    revision: int
+    model: str
+    parameters: dict[str, Any]
+    window: int
+    budget: int
+    tokens: tuple[int, int, int, int, int, int]
+    """In the order of `TokenCounts`."""
+    version: int = 0
+    through: int = 0
+    left_out: list[str] = []
+    pinned: list[int] = []
+    recent: list[SeqRange] = []
+    omitted: list[SeqRange] = []
+    skipped: list[int] = []
+    recalled: list[Reference] = []
+    idle_seconds: int | None = None
+
+    def token_counts(self) -> TokenCounts:
+        return TokenCounts(**dict(zip(TokenCounts.model_fields, self.tokens, strict=True)))
+
+    def sources(self, conversation_id: str) -> list[RecallSource]:
+        return [_to_source(reference, conversation_id) for reference in self.recalled]
+
+    def quotes(self, seq: int) -> bool:
+        """Whether this conversation's message is in the prompt word for word."""
+        return (
+            seq in self.pinned
+            or seq in self.recalled
+            or (contains(self.recent, seq) and seq not in self.skipped)
+        )
+
+    def foreign_messages(self) -> list[tuple[str, int]]:
+        return [(each[1], each[2]) for each in self.recalled if not isinstance(each, int) and each[0] == "m"]
+
+    def document_ids(self) -> set[str]:
+        return {each[1] for each in self.recalled if not isinstance(each, int) and each[0] == "d"}
+
+    def receipt(
+        self, conversation_id: str, prompt: list[PromptMessage] | None, sha256: str | None
+    ) -> Receipt:
+        return Receipt(
+            model=self.model,
+            parameters=self.parameters,
+            window=self.window,
+            budget=self.budget,
+            tokens=self.token_counts(),
+            summary_version=self.version,
+            summary_through_seq=self.through,
+            statements_left_out=self.left_out,
+            pinned=self.pinned,
+            recent=self.recent,
+            omitted=self.omitted,
+            skipped=self.skipped,
+            recalled=self.sources(conversation_id),
+            messages=prompt,
+            sha256=sha256,
+            erased=sha256 is None,
+        )
+
+
+@dataclass(frozen=True)
+class NewReceipt:
+    plan: Plan
+    sha256: str
+
+
+def to_reference(source: RecallSource, conversation_id: str) -> Reference:
+    if isinstance(source, RecalledMessage):
+        return (
+            source.seq
+            if source.conversation_id == conversation_id
+            else ("m", source.conversation_id, source.seq)
+        )
+    if isinstance(source, RecalledDocument):
+        return ("d", source.document_id, source.page, source.position)
+    return ("p", source.passage)
+
+
+def _to_source(reference: Reference, conversation_id: str) -> RecallSource:
+    if isinstance(reference, int):
+        return RecalledMessage(conversation_id=conversation_id, seq=reference)
+    if reference[0] == "m":
+        return RecalledMessage(conversation_id=reference[1], seq=reference[2])
+    if reference[0] == "d":
+        return RecalledDocument(document_id=reference[1], page=reference[2], position=reference[3])
+    return RecalledPassage(passage=reference[1])
+
+
+def save_receipt(
+    connection: Connection, conversation_id: str, seq: int, new: NewReceipt, *, erased: bool
+) -> None:
+    plan = new.plan.model_dump(mode="json", exclude_defaults=True)
+    sha256 = None if erased else bytes.fromhex(new.sha256)
+    key = {"conversation_id": conversation_id, "seq": seq}
+    row = key | {"plan": plan, "sha256": sha256, "digest": plan_digest(seq, plan, sha256)}
+    _INSERT.run(connection, row)
+    if linked := {source_id for source_id, _ in new.plan.foreign_messages()}:
+        connection.execute(
+            insert_unless_present(receipt_links, connection.dialect.name),
+            [key | {"source_id": each} for each in linked],
+        )
+
+
+def outside_sources_stand(connection: Connection, conversation_id: str, plan: Plan) -> bool:
+    """Whether the documents and other conversations' messages that a plan quotes are still there.
+
+    They stay locked until the commit, so that an erasure either is seen here or sees the receipt.
+    """
+    if wanted := set(plan.foreign_messages()):
+        found = select(messages.c.seq).where(
+            tuple_(messages.c.conversation_id, messages.c.seq).in_(wanted), messages.c.status != "erased"
+        )
+        if len(connection.execute(found.with_for_update(read=True)).all()) < len(wanted):
+            return False
+    if document_ids := plan.document_ids():
+        kept = select(documents.c.id).where(
+            documents.c.conversation_id == conversation_id, documents.c.id.in_(document_ids)
+        )
+        return len(connection.execute(kept.with_for_update(read=True)).all()) == len(document_ids)
+    return True
+
+
+def own_sources_stand(connection: Connection, conversation_id: str, plan: Plan) -> bool:
+    erased = select(messages.c.seq).where(
+        messages.c.conversation_id == conversation_id, messages.c.status == "erased"
+    )
+    if any(plan.quotes(seq) for seq in connection.scalars(erased).all()):
+        return False
+    return plan.version == 0 or version_row(connection, conversation_id, plan.version) is not None
+
+
+@dataclass(frozen=True)
+class StoredReceipt:
+    conversation_id: str
+    seq: int
+    plan: Plan
+    stored_plan: dict[str, Any]
+
+
+def intact_receipts(connection: Connection, *conditions: ColumnElement[bool]) -> Iterator[StoredReceipt]:
+    query = (
+        select(receipts).where(receipts.c.sha256.is_not(None), *conditions).execution_options(yield_per=500)
+    )
+    for row in connection.execute(query):
+        yield StoredReceipt(row.conversation_id, row.seq, Plan.model_validate(row.plan), row.plan)
+
+
+def erase_receipts(connection: Connection, erased: Iterable[StoredReceipt]) -> None:
+    """Drops their hashes, against which a guess at the erased text could be checked."""
+    rows = [
+        {
+            "conversation": each.conversation_id,
+            "at": each.seq,
+            "sha256": None,
+            "digest": plan_digest(each.seq, each.stored_plan, None),
+        }
+        for each in erased
+    ]
+    if rows:
+        this_one = (
+            receipts.c.conversation_id == bindparam("conversation"),
+            receipts.c.seq == bindparam("at"),
+        )
+        connection.execute(receipts.update().where(*this_one), rows)

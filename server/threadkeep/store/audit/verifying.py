@@ -1,0 +1,146 @@
+"""Checks a conversation's stored rows against their digests, and against each other."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection, Row, Table, select
+
+from threadkeep.context.layout import prompt_sha256
+from threadkeep.context.ranges import runs, without
+from threadkeep.objects import OPEN_STATUSES, SeqRange
+from threadkeep.store.audit.digests import message_digest, plan_digest, statement_digest, summary_digest
+from threadkeep.store.audit.rebuilding import rebuild_prompt
+from threadkeep.store.audit.receipts import Plan
+from threadkeep.store.conversations.records import ConversationRecord, get_even_if_importing
+from threadkeep.store.db import schema
+from threadkeep.store.summaries.versions import statement_ids_by_version, to_statement
+
+_ALTERED = "is not what the server stored"
+
+
+@dataclass
+class Verdict:
+    faults: list[str] = field(default_factory=list)
+    """Each names its place, and holds no conversation text."""
+    messages: int = 0
+    versions: int = 0
+    receipts: int = 0
+    erased_receipts: int = 0
+    receipts_left_behind: int = 0
+    """Imported ones that recall a conversation which was not imported with them."""
+
+
+def verify_conversation(connection: Connection, conversation_id: str, verdict: Verdict) -> None:
+    """Adds what it finds to `verdict`. One that has been deleted meanwhile adds nothing."""
+    conversation = get_even_if_importing(connection, conversation_id)
+    if conversation is None:
+        if connection.scalar(select(schema.conversations.c.id).filter_by(id=conversation_id)):
+            verdict.faults.append(f"{conversation_id}: its system prompt and settings are missing")
+        return
+    check = _Check(connection, conversation, verdict)
+    for part in (check.messages, check.summaries, check.receipts):
+        try:
+            for fault in part():
+                verdict.faults.append(f"{conversation_id}: {fault}")
+        except (ValueError, TypeError):
+            verdict.faults.append(f"{conversation_id}: one of its {part.__name__} cannot be read")
+
+
+class _Check:
+    def __init__(self, connection: Connection, conversation: ConversationRecord, verdict: Verdict) -> None:
+        self._connection = connection
+        self._conversation = conversation
+        self._verdict = verdict
+        self._retired: list[SeqRange] = [
+            (row.first_seq, row.last_seq) for row in self._rows(schema.retirements)
+        ]
+        self._citable: set[int] = set()
+        self._answered: set[int] = set()
+        self._through_by_version = {0: 0}
+
+    def messages(self) -> Iterator[str]:
+        seqs = []
+        for row in self._rows(schema.messages):
+            seqs.append(row.seq)
+            digest = message_digest(row.seq, row.role, row.name, row.status, row.created_at, row.content)
+            if row.digest != (None if row.status in OPEN_STATUSES else digest):
+                yield f"message {row.seq} {_ALTERED}"
+            elif row.retired != any(first <= row.seq <= last for first, last in self._retired):
+                yield f"message {row.seq} was retired or brought back, but not by a rewind"
+            if row.status != "erased":
+                self._citable.add(row.seq)
+            if row.fence and row.content:
+                self._answered.add(row.seq)
+        self._verdict.messages += len(seqs)
+        last_seq = self._conversation.last_seq
+        # A fork has no rows where its parent's were retired.
+        excused = self._retired if self._conversation.forked_from else []
+        for first, last in without(1, last_seq, [*runs(seqs), *excused]):
+            yield (
+                f"message {first} is missing" if first == last else f"messages {first} to {last} are missing"
+            )
+        if seqs and seqs[-1] > last_seq:
+            yield f"message {seqs[-1]} lies past the conversation's end"
+
+    def summaries(self) -> Iterator[str]:
+        read_needed = {}
+        for row in self._rows(schema.statements):
+            statement = to_statement(row)
+            # A person may cite a message that no fold has read yet.
+            read_needed[row.id] = 0 if row.locked else max(statement.sources, default=0)
+            if row.digest != statement_digest(statement):
+                yield f"statement {row.id} {_ALTERED}"
+            elif lost := sorted(set(statement.sources) - self._citable):
+                yield f"statement {row.id} cites message {lost[0]}, which is erased or missing"
+            elif row.supported and not statement.sources:
+                yield f"statement {row.id} is marked as supported, but has no source"
+
+        latest = (0, 0)
+        for row, held in statement_ids_by_version(self._connection, self._conversation.id):
+            self._verdict.versions += 1
+            self._through_by_version[row.version] = row.through_seq
+            latest, place = (row.version, row.through_seq), f"summary version {row.version}"
+            if row.digest != summary_digest(row.version, row.through_seq, row.read_seq, held):
+                yield f"{place} {_ALTERED}"
+            elif lost_ids := sorted(held - read_needed.keys()):
+                yield f"statement {lost_ids[0]} of {place} is missing"
+            elif not row.through_seq <= row.read_seq <= self._conversation.last_seq:
+                yield f"{place} covers messages that do not exist"
+            elif any(read_needed[each] > row.read_seq for each in held):
+                yield f"{place} cites a message that it does not cover"
+        if latest != (self._conversation.summary_version, self._conversation.summary_through_seq):
+            yield f"summary version {self._conversation.summary_version} is missing, or covers other messages"
+
+    def receipts(self) -> Iterator[str]:
+        for row in self._rows(schema.receipts):
+            self._verdict.receipts += 1
+            self._answered.discard(row.seq)
+            if fault := self._receipt_fault(row):
+                yield f"the receipt of message {row.seq} {fault}"
+        for seq in sorted(self._answered):
+            yield f"the receipt of message {seq} is missing"
+
+    def _receipt_fault(self, row: Row[Any]) -> str | None:
+        if row.digest != plan_digest(row.seq, row.plan, row.sha256):
+            return _ALTERED
+        if row.sha256 is None:
+            self._verdict.erased_receipts += 1
+            return None
+        plan = Plan.model_validate(row.plan)
+        if plan.token_counts().total > plan.budget:
+            return "is over its budget"
+        if self._through_by_version.get(plan.version) != plan.through:
+            return f"does not agree with summary version {plan.version}"
+        if gaps := without(plan.through + 1, row.seq - 1, [*plan.recent, *plan.omitted, *self._retired]):
+            return f"does not account for message {gaps[0][0]}"
+        prompt = rebuild_prompt(self._connection, self._conversation.id, row.seq, plan)
+        if prompt is None and self._conversation.source and plan.foreign_messages():
+            self._verdict.receipts_left_behind += 1
+        elif prompt is None or prompt_sha256(prompt) != row.sha256.hex():
+            return "no longer rebuilds the prompt that was sent"
+        return None
+
+    def _rows(self, table: Table) -> Iterator[Row[Any]]:
+        query = select(table).filter_by(conversation_id=self._conversation.id).order_by(*table.primary_key)
+        return iter(self._connection.execute(query.execution_options(yield_per=200)))

@@ -1,0 +1,216 @@
+"""Reading and appending messages."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import ColumnExpressionArgument, Connection, Row, and_, bindparam, select
+
+from threadkeep.bodies import NewMessage
+from threadkeep.context.budget import Budget
+from threadkeep.errors import ConflictError, NotFoundError
+from threadkeep.objects import Error, Message, Page, Usage
+from threadkeep.store.audit.digests import message_digest
+from threadkeep.store.audit.events import Actor, record_event
+from threadkeep.store.conversations.records import (
+    ConversationRecord,
+    change_conversation,
+    get_conversation,
+    lock_conversation,
+)
+from threadkeep.store.db.paging import numbered_page
+from threadkeep.store.db.prepared import Prepared
+from threadkeep.store.db.schema import messages
+from threadkeep.store.search import indexing
+from threadkeep.store.turns.history import pinned_messages
+
+_TITLE_CHARS = 60
+
+INSERT = Prepared(messages.insert())
+IS_THE_MESSAGE = and_(
+    messages.c.conversation_id == bindparam("conversation"), messages.c.seq == bindparam("at")
+)
+_ONE = select(messages).where(IS_THE_MESSAGE)
+
+
+def to_message(row: Row[Any]) -> Message:
+    columns = row._mapping
+    usage = None
+    if columns["input_tokens"] is not None:
+        usage = Usage(
+            input_tokens=columns["input_tokens"],
+            cached_tokens=columns["cached_tokens"],
+            output_tokens=columns["output_tokens"],
+            estimated=columns["usage_estimated"],
+        )
+    error = columns["error"] and Error(**columns["error"])
+    return Message.model_validate(
+        {**columns, "metadata": columns["metadata"] or {}, "error": error, "usage": usage}
+    )
+
+
+def digest_of(message: Message) -> bytes | None:
+    if not message.is_final:
+        return None
+    return message_digest(
+        message.seq, message.role, message.name, message.status, message.created_at, message.content
+    )
+
+
+def new_row(
+    conversation_id: str, message: Message, tokens: int | None = None, tokenizer: str | None = None
+) -> dict[str, Any]:
+    """The row for a message that has no usage or error yet."""
+    return {
+        "conversation_id": conversation_id,
+        "seq": message.seq,
+        "role": message.role,
+        "name": message.name,
+        "content": message.content,
+        "status": message.status,
+        "key": message.key,
+        "reply_to": message.reply_to,
+        "metadata": message.metadata or None,
+        "pinned": message.pinned,
+        "created_at": message.created_at,
+        "tokens": tokens,
+        "tokenizer": tokenizer,
+        "digest": digest_of(message),
+    }
+
+
+def title_columns(conversation: ConversationRecord, added: Sequence[Message]) -> dict[str, Any]:
+    """An untitled conversation is named after the next message from its user."""
+    return title_from(added) if conversation.title is None else {}
+
+
+def title_from(added: Sequence[Message]) -> dict[str, Any]:
+    first = next((message for message in added if message.role == "user"), None)
+    if first is None:
+        return {}
+    words = " ".join(first.content.lstrip()[: _TITLE_CHARS * 4].split())
+    return {
+        "title": words if len(words) <= _TITLE_CHARS else words[: _TITLE_CHARS - 1] + "…",
+        "title_seq": first.seq,
+    }
+
+
+def get_message(connection: Connection, conversation_id: str, seq: int) -> Message:
+    row = connection.execute(_ONE, {"conversation": conversation_id, "at": seq}).first()
+    if row is None:
+        raise NotFoundError(f"This conversation has no message {seq}.")
+    return to_message(row)
+
+
+def find_messages(
+    connection: Connection,
+    conversation_id: str,
+    *conditions: ColumnExpressionArgument[bool],
+    limit: int | None = None,
+    newest_first: bool = False,
+) -> list[Message]:
+    query = select(messages).where(messages.c.conversation_id == conversation_id, *conditions)
+    query = query.order_by(messages.c.seq.desc() if newest_first else messages.c.seq).limit(limit)
+    return [to_message(row) for row in connection.execute(query)]
+
+
+def messages_at(connection: Connection, conversation_id: str, seqs: Sequence[int]) -> list[Message]:
+    return find_messages(connection, conversation_id, messages.c.seq.in_(seqs))
+
+
+def list_messages(
+    connection: Connection,
+    conversation_id: str,
+    owner: str | None,
+    *,
+    after: int | None = None,
+    before: int | None = None,
+    limit: int = 100,
+    retired: bool = False,
+) -> Page[Message]:
+    get_conversation(connection, conversation_id, owner)
+    query = select(messages).where(messages.c.conversation_id == conversation_id)
+    if not retired:
+        query = query.where(~messages.c.retired)
+    return numbered_page(
+        connection, query, messages.c.seq, to_message, after=after, before=before, limit=limit
+    )
+
+
+def append_messages(
+    connection: Connection,
+    conversation_id: str,
+    owner: str | None,
+    new: Sequence[NewMessage],
+    sizes: Sequence[int | None],
+    budget: Budget,
+) -> list[Message]:
+    """Stores finished messages. One whose key and content are already stored is returned as it was."""
+    conversation = lock_conversation(connection, conversation_id, owner)
+    keys = [message.key for message in new if message.key]
+    by_key = {
+        message.key: message
+        for message in find_messages(connection, conversation_id, messages.c.key.in_(keys))
+    }
+    now = datetime.now(UTC)
+    added: list[Message] = []
+    result, rows = [], []
+    for wanted, tokens in zip(new, sizes, strict=True):
+        if message := by_key.get(wanted.key):
+            if message.role != wanted.role or (
+                message.content != wanted.content and message.status != "erased"
+            ):
+                raise key_conflict()
+        else:
+            message = wanted.at(conversation.last_seq + len(added) + 1, now)
+            added.append(message)
+            rows.append(
+                new_row(conversation_id, message, tokens, None if tokens is None else budget.count.name)
+            )
+            if message.key:
+                by_key[message.key] = message
+        result.append(message)
+    if added:
+        check_open(conversation)
+        INSERT.run(connection, *rows)
+        if any(message.pinned for message in added):
+            budget.check_standing(conversation.system, pinned_messages(connection, conversation_id))
+        change_conversation(
+            connection,
+            conversation,
+            last_seq=added[-1].seq,
+            updated_at=now,
+            **title_columns(conversation, added),
+        )
+        indexing.index_messages(connection, conversation)
+    return result
+
+
+def set_pinned(
+    connection: Connection, conversation_id: str, actor: Actor, seq: int, pinned: bool, budget: Budget
+) -> Message:
+    conversation = lock_conversation(connection, conversation_id, actor.owner)
+    message = get_message(connection, conversation_id, seq)
+    if message.pinned == pinned:
+        return message
+    if pinned and (message.retired or not message.is_final or not message.content.strip()):
+        raise ConflictError("Only a finished, live message with text can be pinned.")
+    connection.execute(
+        messages.update().where(IS_THE_MESSAGE),
+        {"conversation": conversation_id, "at": seq, "pinned": pinned},
+    )
+    if pinned:
+        budget.check_standing(conversation.system, pinned_messages(connection, conversation_id))
+    # A client that reconnects learns of a change to an old message only through the epoch.
+    change_conversation(connection, conversation, epoch=conversation.epoch + 1)
+    record_event(connection, actor, "pin" if pinned else "unpin", conversation_id, seq=seq)
+    return message.model_copy(update={"pinned": pinned})
+
+
+def check_open(conversation: ConversationRecord) -> None:
+    if conversation.closed:
+        raise ConflictError("This conversation is closed. Set `closed` to false to go on with it.")
+
+
+def key_conflict() -> ConflictError:
+    return ConflictError("This key was already used with other content. Give each new message a new key.")

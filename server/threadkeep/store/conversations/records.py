@@ -1,0 +1,248 @@
+"""Conversations, and the revisions of their system prompt and settings."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, exists, or_, select, tuple_
+
+from threadkeep.errors import ConflictError, InvalidRequestError, no_such_conversation
+from threadkeep.objects import Conversation, ConversationSettings, Error, Page, SummaryState, new_id
+from threadkeep.store.db.dialects import insert_unless_present
+from threadkeep.store.db.paging import page_of
+from threadkeep.store.db.prepared import Prepared
+from threadkeep.store.db.schema import IS_PINNED, conversations, documents, messages, revisions
+from threadkeep.store.search import indexing
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+@dataclass
+class ConversationRecord:
+    """A conversation's row with its current revision. `change_conversation` keeps it up to date."""
+
+    number: int
+    id: str
+    owner: str
+    key: str | None
+    user: str | None
+    title: str | None
+    title_seq: int | None
+    metadata: dict[str, Any] | None
+    revision: int
+    closed: bool
+    forked_from: str | None
+    family: str
+    source: str | None
+    created_at: datetime
+    updated_at: datetime
+    last_seq: int
+    epoch: int
+    summary_version: int
+    summary_through_seq: int
+    fold_fence: int
+    fold_lease_until: float | None
+    fold_error: dict[str, str] | None
+    fold_failures: int
+    fold_bad_answers: int
+    fold_retry_at: float | None
+    token_factors: dict[str, float] | None
+    system: str | None
+    settings: dict[str, Any] | None
+    has_documents: bool
+    has_pins: bool
+
+    @cached_property
+    def overrides(self) -> ConversationSettings:
+        return ConversationSettings.model_validate(self.settings or {})
+
+    @property
+    def is_folding(self) -> bool:
+        return (self.fold_lease_until or 0) > time.time()
+
+    def public(self) -> Conversation:
+        summary = SummaryState(
+            version=self.summary_version,
+            through_seq=self.summary_through_seq,
+            pending=self.is_folding,
+            last_error=Error(**self.fold_error) if self.fold_error else None,
+        )
+        shown = {"metadata": self.metadata or {}, "settings": self.settings or {}, "summary": summary}
+        return Conversation.model_validate(vars(self) | shown)
+
+
+_COLUMNS: dict[str, ColumnElement[Any]] = {
+    **conversations.c,
+    "system": revisions.c.system,
+    "settings": revisions.c.settings,
+    "has_documents": exists().where(documents.c.conversation_id == conversations.c.id),
+    "has_pins": exists().where(messages.c.conversation_id == conversations.c.id, IS_PINNED),
+}
+_ALL = select(*(_COLUMNS[field.name].label(field.name) for field in fields(ConversationRecord))).join(
+    revisions,
+    and_(
+        revisions.c.conversation_id == conversations.c.id,
+        revisions.c.revision == conversations.c.revision,
+    ),
+)
+_VISIBLE = _ALL.where(conversations.c.importing_until.is_(None))
+_BY_ID = Prepared(_VISIBLE.where(conversations.c.id == bindparam("conversation")))
+# FOR NO KEY UPDATE, which does not block the key checks of other transactions' inserts.
+_LOCK = Prepared(
+    select(conversations.c.id).where(conversations.c.id == bindparam("id")).with_for_update(key_share=True)
+)
+_CHANGE = Prepared(conversations.update().where(conversations.c.id == bindparam("conversation")))
+
+
+def get_conversation(
+    connection: Connection, conversation_id: str, owner: str | None = None
+) -> ConversationRecord:
+    """Another owner's conversation is not found. With no owner, the caller vouches for the access."""
+    row = _BY_ID.first(connection, conversation=conversation_id)
+    if row is None or owner not in (None, row.owner):
+        raise no_such_conversation()
+    return ConversationRecord(*row)
+
+
+def get_even_if_importing(connection: Connection, conversation_id: str) -> ConversationRecord | None:
+    """None if it is not there, or if its current revision is not."""
+    row = connection.execute(_ALL.where(conversations.c.id == conversation_id)).mappings().first()
+    return ConversationRecord(**row) if row else None
+
+
+def lock_conversation(
+    connection: Connection, conversation_id: str, owner: str | None = None
+) -> ConversationRecord:
+    """Every write to a conversation starts here, so that they happen one after another."""
+    lock_row(connection, conversation_id)
+    return get_conversation(connection, conversation_id, owner)
+
+
+def lock_row(connection: Connection, conversation_id: str) -> None:
+    # A SQLite writer already holds the whole database.
+    if connection.dialect.name != "sqlite":
+        _LOCK.rows(connection, id=conversation_id)
+
+
+def change_conversation(connection: Connection, conversation: ConversationRecord, **values: Any) -> None:
+    _CHANGE.run(connection, {"conversation": conversation.id, **values})
+    vars(conversation).update(values)
+
+
+def find_by_key(connection: Connection, owner: str, key: str) -> ConversationRecord | None:
+    query = _VISIBLE.where(conversations.c.owner == owner, conversations.c.key == key)
+    row = connection.execute(query).mappings().first()
+    return ConversationRecord(**row) if row else None
+
+
+def create_conversation(
+    connection: Connection,
+    /,
+    owner: str,
+    *,
+    system: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    **columns: Any,
+) -> tuple[ConversationRecord, bool]:
+    """Returns the conversation and whether it is new. A key that is in use gives the existing one."""
+    conversation_id = new_id("c")
+    now = datetime.now(UTC)
+    row = {
+        "id": conversation_id,
+        "family": conversation_id,
+        "owner": owner,
+        "revision": 1,
+        "created_at": now,
+        "updated_at": now,
+    }
+    inserted = insert_unless_present(conversations, connection.dialect.name).returning(conversations.c.id)
+    if connection.scalar(inserted, row | columns) is None:
+        if existing := find_by_key(connection, owner, columns["key"]):
+            return existing, False
+        raise ConflictError("A conversation with this key is being imported or deleted. Try again shortly.")
+    add_revision(connection, conversation_id, 1, system, settings)
+    return get_conversation(connection, conversation_id), True
+
+
+def revise(
+    connection: Connection,
+    conversation: ConversationRecord,
+    system: str | None,
+    settings: Mapping[str, Any] | None,
+) -> bool:
+    """Old revisions stay, because receipts are rebuilt from them. Returns whether anything changed."""
+    if (system, settings or None) == (conversation.system, conversation.settings):
+        return False
+    add_revision(connection, conversation.id, conversation.revision + 1, system, settings)
+    change_conversation(connection, conversation, revision=conversation.revision + 1)
+    return True
+
+
+def list_conversations(
+    connection: Connection,
+    owner: str | None,
+    *,
+    user: str | None = None,
+    query: str | None = None,
+    after: str | None = None,
+    limit: int = 100,
+) -> Page[Conversation]:
+    """Last active first. With no owner, everyone's, and then there is no search."""
+    found = _VISIBLE
+    if owner is not None:
+        found = found.where(conversations.c.owner == owner)
+    if user is not None:
+        found = found.where(conversations.c.user == user)
+    if owner is not None and query is not None:
+        in_title = conversations.c.title.icontains(query, autoescape=True)
+        found = found.where(or_(in_title, indexing.matching_conversations(connection, owner, user, query)))
+    if after is not None:
+        found = found.where(tuple_(conversations.c.updated_at, conversations.c.id) < _read_cursor(after))
+    found = found.order_by(conversations.c.updated_at.desc(), conversations.c.id.desc()).limit(limit + 1)
+    listed = [ConversationRecord(**row).public() for row in connection.execute(found).mappings()]
+    return page_of(listed, limit, lambda last: f"{(last.updated_at - _EPOCH) // _MICROSECOND}.{last.id}")
+
+
+def conversation_ids(
+    connection: Connection,
+    *,
+    id: str | None = None,
+    owner: str | None = None,
+    user: str | None = None,
+    idle_since: datetime | None = None,
+) -> list[str]:
+    given = {
+        name: value for name, value in {"id": id, "owner": owner, "user": user}.items() if value is not None
+    }
+    query = select(conversations.c.id).filter_by(importing_until=None, **given)
+    if idle_since is not None:
+        query = query.where(conversations.c.updated_at < idle_since)
+    return list(connection.scalars(query.order_by(conversations.c.number)))
+
+
+def add_revision(
+    connection: Connection,
+    conversation_id: str,
+    revision: int,
+    system: str | None,
+    settings: Mapping[str, Any] | None,
+) -> None:
+    row = {
+        "conversation_id": conversation_id,
+        "revision": revision,
+        "system": system,
+        "settings": settings or None,
+    }
+    connection.execute(revisions.insert(), row)
+
+
+def _read_cursor(cursor: str) -> tuple[datetime, str]:
+    microseconds, _, conversation_id = cursor.partition(".")
+    try:
+        return _EPOCH + int(microseconds) * _MICROSECOND, conversation_id
+    except (ValueError, OverflowError):
+        raise InvalidRequestError("`after` must be the `next` of an earlier page.") from None

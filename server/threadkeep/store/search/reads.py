@@ -1,0 +1,139 @@
+"""What recall reads: the index's blocks and terms, then the text that won."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import ARRAY, BigInteger, ColumnElement, Connection, Select, any_, bindparam, func, select
+
+from threadkeep.store.db.prepared import Prepared
+from threadkeep.store.db.schema import conversations, documents, messages, passages
+from threadkeep.store.search.indexing import belongs_to
+from threadkeep.store.search.tables import MESSAGES
+from threadkeep.store.search.tables import search_blocks as blocks
+from threadkeep.store.search.tables import search_terms as terms
+
+
+class Block(NamedTuple):
+    id: int
+    conversation_id: str
+    document_id: str
+    first: int
+    last: int
+    traits: bytes
+
+
+class Place(NamedTuple):
+    """A message, by `seq`, or a document's passage."""
+
+    conversation_id: str
+    document_id: str
+    position: int
+
+
+class FoundMessage(NamedTuple):
+    seq: int
+    speaker: str
+    content: str
+    created_at: datetime
+    tokens: int | None
+    tokenizer: str | None
+
+
+class FoundPassage(NamedTuple):
+    document_id: str
+    position: int
+    page: int
+    name: str
+    text: str
+
+
+def own_blocks(connection: Connection, conversation_id: str) -> list[Block]:
+    return [Block(*row) for row in _OWN_BLOCKS.rows(connection, id=conversation_id)]
+
+
+def blocks_of_user(connection: Connection, owner: str, user: str, except_family: str) -> list[Block]:
+    query = (
+        select(blocks)
+        .join(conversations, conversations.c.id == blocks.c.conversation_id)
+        .where(belongs_to(owner, user), conversations.c.family != except_family)
+        .where(blocks.c.document_id == MESSAGES)
+        .order_by(conversations.c.number, blocks.c.first)
+    )
+    return [Block(*row) for row in connection.execute(query).all()]
+
+
+def term_offsets(
+    connection: Connection, block_ids: Collection[int], keys: Collection[int]
+) -> dict[int, list[tuple[int, bytes]]]:
+    """For each term that occurs: the blocks that hold it, each with its packed offsets."""
+    dialect = connection.dialect.name
+    arguments = {"blocks": listed(dialect, block_ids), "keys": listed(dialect, keys)}
+    found = defaultdict(list)
+    for key, block_id, offsets in _OFFSETS.rows(connection, **arguments):
+        found[key].append((block_id, offsets))
+    return found
+
+
+def live_messages(connection: Connection, conversation_id: str, seqs: Collection[int]) -> list[FoundMessage]:
+    rows = _MESSAGES.rows(connection, id=conversation_id, seqs=listed(connection.dialect.name, seqs))
+    return list(map(FoundMessage._make, rows))
+
+
+def passages_at(
+    connection: Connection, conversation_id: str, document_id: str, positions: Collection[int]
+) -> list[FoundPassage]:
+    query = _PASSAGES.where(passages.c.document_id == document_id, passages.c.position.in_(positions))
+    return [FoundPassage._make(row) for row in connection.execute(query, {"id": conversation_id})]
+
+
+def first_passages(connection: Connection, conversation_id: str, limit: int) -> list[FoundPassage]:
+    """Every document's first passage, then every second one, and so on."""
+    query = (
+        _PASSAGES.where(passages.c.position < limit)
+        .order_by(passages.c.position, documents.c.created_at, documents.c.id)
+        .limit(limit)
+    )
+    return [FoundPassage._make(row) for row in connection.execute(query, {"id": conversation_id})]
+
+
+_OWN_BLOCKS = Prepared(
+    select(blocks).filter_by(conversation_id=bindparam("id")).order_by(blocks.c.document_id, blocks.c.first)
+)
+_PASSAGES = (
+    select(*passages.c["document_id", "position", "page"], documents.c.name, passages.c.text)
+    .where(passages.c.conversation_id == bindparam("id"), documents.c.conversation_id == bindparam("id"))
+    .where(documents.c.id == passages.c.document_id)
+)
+
+
+def _select_offsets(dialect: str) -> Select[Any, Any, Any]:
+    return select(terms.c.term, terms.c.block_id, terms.c.offsets).where(
+        among(dialect, terms.c.block_id, "blocks"), among(dialect, terms.c.term, "keys")
+    )
+
+
+def _select_messages(dialect: str) -> Select[*tuple[Any, ...]]:
+    speaker = func.coalesce(func.nullif(messages.c.name, ""), messages.c.role)
+    return select(messages.c.seq, speaker, *messages.c["content", "created_at", "tokens", "tokenizer"]).where(
+        messages.c.conversation_id == bindparam("id"),
+        among(dialect, messages.c.seq, "seqs"),
+        ~messages.c.retired,
+        messages.c.status != "erased",
+    )
+
+
+_OFFSETS, _MESSAGES = Prepared(_select_offsets), Prepared(_select_messages)
+
+
+def among(dialect: str, column: ColumnElement[int], name: str) -> ColumnElement[bool]:
+    # One parameter for a list of any length, so that the statement is compiled and prepared once.
+    if dialect == "postgresql":
+        return column == any_(bindparam(name, type_=ARRAY(BigInteger)))
+    return column.in_(select(func.json_each(bindparam(name)).table_valued("value")))
+
+
+def listed(dialect: str, numbers: Collection[int]) -> Sequence[int] | str:
+    return list(numbers) if dialect == "postgresql" else json.dumps(list(numbers))

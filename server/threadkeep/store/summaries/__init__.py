@@ -1,0 +1,1 @@
+"""Summary versions: folded, edited and read."""

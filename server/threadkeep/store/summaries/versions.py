@@ -1,0 +1,229 @@
+"""Summary versions. A statement is stored once, with the intervals of versions that hold it."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import lru_cache, partial
+from typing import Any
+
+from sqlalchemy import Connection, Engine, Row, and_, bindparam, or_, select
+
+from threadkeep.context.layout import summary_block
+from threadkeep.objects import Reason, Statement, Why
+from threadkeep.store.audit.digests import statement_digest, summary_digest
+from threadkeep.store.conversations.records import ConversationRecord, change_conversation
+from threadkeep.store.db.dialects import insert_unless_present
+from threadkeep.store.db.prepared import Prepared
+from threadkeep.store.db.schema import intervals, statements, summaries
+from threadkeep.text.tokens import TokenCounter
+
+_POSITIONS_PER_VERSION = 1_000_000
+
+WITH_INTERVALS = (
+    select(statements, intervals.c.added_in, intervals.c.why)
+    .join(
+        intervals,
+        and_(
+            intervals.c.conversation_id == statements.c.conversation_id,
+            intervals.c.statement_id == statements.c.id,
+        ),
+    )
+    .where(intervals.c.conversation_id == bindparam("conversation"))
+    .order_by(statements.c.position)
+)
+_CURRENT = Prepared(WITH_INTERVALS.where(intervals.c.removed_in.is_(None)))
+IN_VERSION = WITH_INTERVALS.where(
+    intervals.c.added_in <= bindparam("version"),
+    or_(intervals.c.removed_in.is_(None), intervals.c.removed_in > bindparam("version")),
+)
+_VERSION = Prepared(
+    select(summaries).where(
+        summaries.c.conversation_id == bindparam("conversation"), summaries.c.version == bindparam("version")
+    )
+)
+_CLOSE_INTERVAL = Prepared(
+    intervals.update().where(
+        intervals.c.conversation_id == bindparam("conversation"),
+        intervals.c.added_in == bindparam("since"),
+        intervals.c.statement_id == bindparam("statement"),
+    )
+)
+_OPEN_INTERVALS = Prepared(
+    select(intervals.c.statement_id, intervals.c.added_in).where(
+        intervals.c.conversation_id == bindparam("conversation"), intervals.c.removed_in.is_(None)
+    )
+)
+_ADD_STATEMENT = Prepared(partial(insert_unless_present, statements))
+_ADD_INTERVAL = Prepared(intervals.insert())
+_ADD_VERSION = Prepared(summaries.insert())
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How far a version has read: whole messages to `through_seq`, and perhaps the start of `read_seq`."""
+
+    through_seq: int = 0
+    read_seq: int = 0
+    read_offset: int = 0
+
+
+@dataclass(frozen=True)
+class NewVersion:
+    reason: Reason
+    statements: Sequence[Statement]
+    coverage: Coverage
+    removed: Sequence[tuple[Statement, Why]] = ()
+    """Why statements went. Any other that is gone was `edited`."""
+    model: str | None = None
+    attempts: int = 0
+    missed: Sequence[tuple[int, int, int]] = field(default_factory=tuple)
+
+
+def to_statement(row: Row[Any]) -> Statement:
+    return Statement(
+        id=row.id,
+        kind=row.kind,
+        text=row.text,
+        sources=row.sources or (),
+        supported=row.supported,
+        locked=row.locked,
+        replaces=row.replaces or (),
+    )
+
+
+def current_statements(connection: Connection, conversation: ConversationRecord) -> list[Statement]:
+    return [to_statement(row) for row in _CURRENT.rows(connection, conversation=conversation.id)]
+
+
+def committed_statements(connection: Connection, conversation: ConversationRecord) -> Sequence[Statement]:
+    """`current_statements`, remembered by version. Not after `add_version`, which may yet be undone."""
+    held = _remembered(connection.engine, conversation.number, conversation.summary_version)
+    if conversation.summary_version and not held:
+        held[:] = current_statements(connection, conversation)
+    return held
+
+
+@lru_cache(maxsize=256)
+def _remembered(engine: Engine, conversation_number: int, version: int) -> list[Statement]:
+    return []
+
+
+def statements_in(connection: Connection, conversation_id: str, version: int) -> list[Statement]:
+    return [
+        to_statement(row)
+        for row in connection.execute(IN_VERSION, {"conversation": conversation_id, "version": version})
+    ]
+
+
+def version_row(connection: Connection, conversation_id: str, version: int) -> Any:
+    return _VERSION.first(connection, conversation=conversation_id, version=version)
+
+
+def version_numbers(connection: Connection, conversation_id: str) -> list[int]:
+    query = select(summaries.c.version).filter_by(conversation_id=conversation_id)
+    return list(connection.scalars(query.order_by(summaries.c.version)))
+
+
+def statement_ids_by_version(
+    connection: Connection, conversation_id: str
+) -> Iterator[tuple[Row[Any], frozenset[str]]]:
+    """Each version's row, ascending, with the ids that it holds. One pass, however many versions."""
+    spans = connection.execute(select(intervals).filter_by(conversation_id=conversation_id)).all()
+    waiting = deque(sorted(spans, key=lambda span: span.added_in))
+    held: list[Row[Any]] = []
+    query = select(summaries).filter_by(conversation_id=conversation_id).order_by(summaries.c.version)
+    for row in connection.execute(query).all():
+        while waiting and waiting[0].added_in <= row.version:
+            held.append(waiting.popleft())
+        held = [span for span in held if span.removed_in is None or span.removed_in > row.version]
+        yield row, frozenset(span.statement_id for span in held)
+
+
+def coverage_of(row: Row[Any] | None) -> Coverage:
+    return Coverage(row.through_seq, row.read_seq, row.read_offset) if row else Coverage()
+
+
+def current_coverage(connection: Connection, conversation: ConversationRecord) -> Coverage:
+    return coverage_of(version_row(connection, conversation.id, conversation.summary_version))
+
+
+def add_version(
+    connection: Connection, conversation: ConversationRecord, new: NewVersion, count: TokenCounter
+) -> int:
+    """Makes `new` the latest version of a locked conversation's summary, and returns its number."""
+    version = conversation.summary_version + 1
+    key = {"conversation_id": conversation.id}
+    held: Mapping[str, int] = dict(_OPEN_INTERVALS.rows(connection, conversation=conversation.id))
+    wanted = {statement.id for statement in new.statements}
+    reasons = {statement.id: why for statement, why in new.removed}
+
+    if gone := [
+        {
+            "conversation": conversation.id,
+            "statement": id,
+            "since": since,
+            "removed_in": version,
+            "why": reasons.get(id, "edited"),
+        }
+        for id, since in held.items()
+        if id not in wanted
+    ]:
+        _CLOSE_INTERVAL.run(connection, *gone)
+
+    written = {
+        statement.id: statement
+        for statement in (*new.statements, *(statement for statement, _ in new.removed))
+    }
+    if fresh := [statement for statement in written.values() if statement.id not in held]:
+        # A restored statement is already stored, and only opens a new interval.
+        _ADD_STATEMENT.run(
+            connection,
+            *[
+                key | statement_row(statement, version * _POSITIONS_PER_VERSION + index)
+                for index, statement in enumerate(fresh)
+            ],
+        )
+        _ADD_INTERVAL.run(
+            connection,
+            *[
+                key
+                | {"statement_id": statement.id, "added_in": version}
+                | (
+                    {"removed_in": None, "why": None}
+                    if statement.id in wanted
+                    else {"removed_in": version, "why": reasons[statement.id]}
+                )
+                for statement in fresh
+            ],
+        )
+
+    coverage = new.coverage
+    _ADD_VERSION.run(
+        connection,
+        key
+        | vars(coverage)
+        | {
+            "version": version,
+            "reason": new.reason,
+            "model": new.model,
+            "tokens": count(summary_block(new.statements)),
+            "attempts": new.attempts,
+            "created_at": datetime.now(UTC),
+            "missed": list(new.missed) or None,
+            "digest": summary_digest(version, coverage.through_seq, coverage.read_seq, wanted),
+        },
+    )
+    change_conversation(
+        connection, conversation, summary_version=version, summary_through_seq=coverage.through_seq
+    )
+    return version
+
+
+def statement_row(statement: Statement, position: int) -> dict[str, Any]:
+    return statement.model_dump() | {
+        "sources": statement.sources or None,
+        "replaces": statement.replaces or None,
+        "position": position,
+        "digest": statement_digest(statement),
+    }

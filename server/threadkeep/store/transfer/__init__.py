@@ -1,0 +1,1 @@
+"""Rows on their way in and out: exports, imports and copies."""

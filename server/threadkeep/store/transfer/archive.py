@@ -1,0 +1,82 @@
+"""Moves a conversation's rows to and from the sections of a JSON export."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pydantic import BaseModel
+from sqlalchemy import Connection, bindparam, select
+from sqlalchemy.exc import IntegrityError
+
+from threadkeep.errors import InvalidRequestError
+from threadkeep.objects import OPEN_STATUSES, Statement
+from threadkeep.store.audit.digests import message_digest, summary_digest
+from threadkeep.store.audit.receipts import NewReceipt, save_receipt
+from threadkeep.store.db import schema
+from threadkeep.store.summaries.versions import statement_ids_by_version, statement_row
+from threadkeep.store.transfer.archive_rows import (
+    SECTIONS,
+    MessageRow,
+    ReceiptRow,
+    RevisionRow,
+    StatementRow,
+    SummaryRow,
+)
+from threadkeep.store.transfer.importing import keep_importing
+
+
+def read_section(connection: Connection, conversation_id: str, name: str) -> Iterator[dict[str, Any]]:
+    table = schema.metadata.tables[name]
+    query = select(*(table.c[field] for field in SECTIONS[name].model_fields))
+    query = query.where(table.c.conversation_id == conversation_id).order_by(*table.primary_key)
+    for row in connection.execute(query.execution_options(yield_per=200)).mappings():
+        yield {**row, "sha256": row["sha256"].hex()} if row.get("sha256") else dict(row)
+
+
+def write_section(connection: Connection, conversation_id: str, name: str, rows: Sequence[BaseModel]) -> None:
+    keep_importing(connection, conversation_id)
+    stored = []
+    for row in rows:
+        if isinstance(row, ReceiptRow):
+            receipt = NewReceipt(row.plan, row.sha256 or "")
+            save_receipt(connection, conversation_id, row.seq, receipt, erased=row.sha256 is None)
+        else:
+            stored.append(_stored(row) | {"conversation_id": conversation_id})
+    try:
+        if stored:
+            connection.execute(schema.metadata.tables[name].insert(), stored)
+    except IntegrityError:
+        raise InvalidRequestError(f"The export holds one of its {name} twice. Export it again.") from None
+
+
+def seal_summaries(connection: Connection, conversation_id: str) -> None:
+    """A version's digest covers its statements, so it is made once they are all in."""
+    digests = [
+        {"at": row.version, "digest": summary_digest(row.version, row.through_seq, row.read_seq, held)}
+        for row, held in statement_ids_by_version(connection, conversation_id)
+    ]
+    if digests:
+        this_one = schema.summaries.update().filter_by(
+            conversation_id=conversation_id, version=bindparam("at")
+        )
+        connection.execute(this_one, digests)
+
+
+def _stored(row: BaseModel) -> dict[str, Any]:
+    values = row.model_dump()
+    match row:
+        case RevisionRow(settings=settings):
+            return values | {"settings": (settings and settings.model_dump(exclude_none=True)) or None}
+        case MessageRow():
+            # An import calls no model, so a reply that was running stays as it was found.
+            status = "interrupted" if row.status in OPEN_STATUSES else row.status
+            digest = message_digest(row.seq, row.role, row.name, status, row.created_at, row.content)
+            if row.input_tokens is not None:
+                values |= {name: values[name] or 0 for name in ("cached_tokens", "output_tokens")}
+                values["usage_estimated"] = bool(row.usage_estimated)
+            values["extras"] = row.extras and row.extras.model_dump(exclude_unset=True)
+            return values | {"status": status, "digest": digest, "metadata": row.metadata or None}
+        case StatementRow():
+            return statement_row(Statement(**row.model_dump(exclude_none=True)), row.position)
+        case SummaryRow():
+            return values | {"digest": b""}
+    return values

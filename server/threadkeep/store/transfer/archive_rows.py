@@ -1,0 +1,163 @@
+"""The JSON export, version 1: a conversation's stored rows, less what can be worked out from them.
+
+Exports of every released version must stay readable. An import trusts none of these values.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field
+
+from threadkeep.bodies import MAX_SEQ, Label, LongText, Metadata, Moment, Seq, Title
+from threadkeep.objects import ConversationSettings, Kind, Reason, Role, Status, Why, storable
+from threadkeep.store.audit.receipts import Plan
+
+FORMAT = "threadkeep"
+VERSION = 1
+
+Id = Annotated[str, Field(pattern=r"^[a-z]_[0-9a-f]{8,40}$")]
+Place = Annotated[int, Field(ge=1, le=MAX_SEQ)]
+Text = Annotated[str, BeforeValidator(lambda value: storable(value) if isinstance(value, str) else value)]
+
+
+class Header(BaseModel):
+    id: Id
+    key: Label | None = None
+    title: Title | None = None
+    title_seq: Seq | None = None
+    user: Label | None = None
+    metadata: Metadata = {}
+    revision: Place
+    closed: bool = False
+    forked_from: Id | None = None
+    family: Id
+    created_at: Moment
+    updated_at: Moment
+    last_seq: Seq
+    epoch: Annotated[int, Field(ge=0, le=MAX_SEQ // 2)]
+    summary_version: Annotated[int, Field(ge=0, le=MAX_SEQ // 2)]
+    summary_through_seq: Seq
+
+
+class RevisionRow(BaseModel):
+    revision: Place
+    system: LongText | None = None
+    settings: ConversationSettings | None = None
+
+
+class _Error(BaseModel):
+    code: Text
+    message: Text
+
+
+class _Extras(BaseModel):
+    instructions: LongText | None = None
+    passages: list[LongText] = []
+    settings: Metadata = {}
+
+
+class MessageRow(BaseModel):
+    seq: Place
+    role: Role
+    name: Label | None = None
+    content: LongText
+    status: Status
+    key: Label | None = None
+    reply_to: Seq | None = None
+    metadata: Metadata = {}
+    pinned: bool = False
+    retired: bool = False
+    created_at: Moment
+    error: _Error | None = None
+    input_tokens: Seq | None = None
+    cached_tokens: Seq | None = None
+    output_tokens: Seq | None = None
+    usage_estimated: bool | None = None
+    extras: _Extras | None = None
+
+
+class RetirementRow(BaseModel):
+    epoch: Seq
+    first_seq: Seq
+    last_seq: Seq
+    after_version: Seq
+
+
+class SummaryRow(BaseModel):
+    version: Place
+    through_seq: Seq
+    read_seq: Seq
+    read_offset: Seq
+    reason: Reason
+    model: Text | None = None
+    tokens: Seq
+    attempts: Seq
+    stale: bool = False
+    created_at: Moment
+    missed: list[tuple[Seq, Seq, Seq]] | None = None
+
+
+class StatementRow(BaseModel):
+    id: Id
+    position: Annotated[int, Field(ge=0, lt=2**63)]
+    kind: Kind
+    text: LongText
+    sources: list[Seq] | None = None
+    supported: bool
+    locked: bool
+    replaces: list[Id] | None = None
+
+
+class IntervalRow(BaseModel):
+    added_in: Place
+    statement_id: Id
+    removed_in: Place | None = None
+    why: Why | None = None
+
+
+class _KnownPlan(Plan, BaseModel):
+    layout: Literal[1]
+    model: Text
+    parameters: Metadata
+    left_out: list[Id] = []
+    revision: Seq
+    version: Seq = 0
+    pinned: list[Seq] = []
+    recent: list[tuple[Seq, Seq]] = []
+    recalled: list[
+        Seq | tuple[Literal["m"], Id, Seq] | tuple[Literal["d"], Id, Seq, Seq] | tuple[Literal["p"], Seq]
+    ] = []
+
+
+class ReceiptRow(BaseModel):
+    seq: Place
+    sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")] | None = None
+    plan: _KnownPlan
+
+
+class DocumentRow(BaseModel):
+    id: Id
+    name: Label
+    pages: Seq
+    passages: Seq
+    created_at: Moment
+
+
+class PassageRow(BaseModel):
+    document_id: Id
+    position: Seq
+    page: Seq
+    text: LongText
+
+
+SECTIONS: dict[str, type[BaseModel]] = {
+    "revisions": RevisionRow,
+    "messages": MessageRow,
+    "retirements": RetirementRow,
+    "statements": StatementRow,
+    "intervals": IntervalRow,
+    "summaries": SummaryRow,
+    "documents": DocumentRow,
+    "passages": PassageRow,
+    "receipts": ReceiptRow,
+}
+"""By the name of their table."""

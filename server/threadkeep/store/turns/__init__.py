@@ -1,0 +1,1 @@
+"""The queue of replies, and the history that each is built from."""

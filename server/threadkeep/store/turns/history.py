@@ -1,0 +1,198 @@
+"""Loads what a prompt or a fold is built from. Each read is bounded by tokens, never by the history."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from sqlalchemy import Connection, Engine, bindparam, select
+
+from threadkeep.context.history import HistoryMessage
+from threadkeep.objects import OPEN_STATUSES, SeqRange, Statement
+from threadkeep.store.conversations.records import ConversationRecord, get_conversation
+from threadkeep.store.db.prepared import Prepared
+from threadkeep.store.db.schema import IS_PINNED, messages, retirements
+from threadkeep.store.summaries.versions import committed_statements
+from threadkeep.text.tokens import MESSAGE_OVERHEAD, TokenCounter
+
+_PAGE_ROWS = 128
+
+_FIELDS = (messages.c.role, messages.c.content, messages.c.seq, messages.c.name, messages.c.created_at)
+_IN_CONVERSATION = messages.c.conversation_id == bindparam("conversation")
+_BETWEEN = (
+    select(*_FIELDS, messages.c.tokens, messages.c.tokenizer, messages.c.status)
+    .where(
+        _IN_CONVERSATION,
+        messages.c.seq > bindparam("after"),
+        messages.c.seq < bindparam("before"),
+        ~messages.c.retired,
+    )
+    .limit(_PAGE_ROWS)
+)
+_NEWEST_FIRST = Prepared(_BETWEEN.order_by(messages.c.seq.desc()))
+_OLDEST_FIRST = Prepared(_BETWEEN.order_by(messages.c.seq))
+_PINNED = Prepared(select(*_FIELDS).where(_IN_CONVERSATION, IS_PINNED).order_by(messages.c.seq))
+_RETIRED = select(retirements.c.first_seq, retirements.c.last_seq).where(
+    retirements.c.conversation_id == bindparam("conversation"), retirements.c.last_seq > bindparam("after")
+)
+
+
+@dataclass(frozen=True)
+class Recollection:
+    """A conversation as it stood just before one `seq`."""
+
+    conversation: ConversationRecord
+    before_seq: int
+    pinned: list[HistoryMessage]
+    statements: Sequence[Statement]
+    messages: list[HistoryMessage]
+    """The newest unsummarised messages, oldest first."""
+    has_older: bool
+    retired: list[SeqRange]
+
+
+def pinned_messages(connection: Connection, conversation_id: str) -> list[HistoryMessage]:
+    return [HistoryMessage(*row) for row in _PINNED.rows(connection, conversation=conversation_id)]
+
+
+def pinned_in(connection: Connection, conversation: ConversationRecord) -> list[HistoryMessage]:
+    """Asks the database only if the record says that there are any."""
+    return pinned_messages(connection, conversation.id) if conversation.has_pins else []
+
+
+def recollect(
+    connection: Connection, conversation_id: str, before_seq: int | None, count: TokenCounter, max_tokens: int
+) -> Recollection:
+    """With no `before_seq`, the conversation as it stands now."""
+    conversation = get_conversation(connection, conversation_id)
+    before_seq = before_seq or conversation.last_seq + 1
+    newest, has_older = _take(connection, _NEWEST_FIRST, _span(conversation, before_seq), count, max_tokens)
+    pinned = pinned_in(connection, conversation)
+    return _recollection(connection, conversation, pinned, before_seq, newest, has_older)
+
+
+def recollect_for_turn(
+    connection: Connection,
+    conversation: ConversationRecord,
+    pinned: list[HistoryMessage],
+    reply_seq: int,
+    count: TokenCounter,
+    max_tokens: int,
+) -> Recollection:
+    """For a reply with no open one ahead of it. It reads only what is new since this process last did.
+
+    A final message changes only with the epoch. The newest known one is still read again and compared,
+    because the transaction that stored it may have been undone.
+    """
+    span = _span(conversation, reply_seq)
+    known = _known_messages(
+        connection.engine, conversation.number, conversation.epoch, span["after"], count.name
+    )
+    newest: list[HistoryMessage] = []
+    has_older = False
+    if known:
+        fresh, _ = _take(connection, _NEWEST_FIRST, span | {"after": known[0].seq - 1}, count, max_tokens)
+        if fresh[-1:] == known[:1]:
+            newest = fresh + known[1:]
+    if not newest or _size(newest) > max_tokens:
+        newest, has_older = _take(connection, _NEWEST_FIRST, span, count, max_tokens)
+    known[:] = () if has_older else newest
+    return _recollection(connection, conversation, pinned, reply_seq, newest, has_older)
+
+
+@lru_cache(maxsize=256)
+def _known_messages(
+    engine: Engine, conversation_number: int, epoch: int, after: int, tokenizer: str
+) -> list[HistoryMessage]:
+    """The list that is kept for this key, newest first. It is used only under the conversation's lock."""
+    return []
+
+
+def _recollection(
+    connection: Connection,
+    conversation: ConversationRecord,
+    pinned: list[HistoryMessage],
+    before_seq: int,
+    newest_first: list[HistoryMessage],
+    has_older: bool,
+) -> Recollection:
+    return Recollection(
+        conversation=conversation,
+        before_seq=before_seq,
+        pinned=[message for message in pinned if message.seq < before_seq],
+        statements=committed_statements(connection, conversation),
+        messages=newest_first[::-1],
+        has_older=has_older,
+        # A rewind raises the epoch, so at 0 nothing is retired.
+        retired=list(connection.execute(_RETIRED, _span(conversation, before_seq)))
+        if conversation.epoch
+        else [],
+    )
+
+
+def _size(messages: Iterable[HistoryMessage]) -> int:
+    return sum(message.tokens + MESSAGE_OVERHEAD for message in messages if message.tokens)
+
+
+def _span(conversation: ConversationRecord, before_seq: int) -> dict[str, Any]:
+    return {"conversation": conversation.id, "after": conversation.summary_through_seq, "before": before_seq}
+
+
+def oldest_unsummarised(
+    connection: Connection,
+    conversation: ConversationRecord,
+    before_seq: int,
+    count: TokenCounter,
+    max_tokens: int,
+) -> tuple[list[HistoryMessage], bool]:
+    """The messages that a fold takes next, and whether there are more below `before_seq`."""
+    return _take(connection, _OLDEST_FIRST, _span(conversation, before_seq), count, max_tokens)
+
+
+def history_at(
+    connection: Connection, conversation_id: str, ranges: Iterable[SeqRange]
+) -> list[HistoryMessage]:
+    """Retired or not: a receipt names what was live at its time."""
+    query = select(*_FIELDS).where(messages.c.conversation_id == conversation_id).order_by(messages.c.seq)
+    return [
+        HistoryMessage(*row)
+        for first, last in ranges
+        for row in connection.execute(query.where(messages.c.seq.between(first, last)))
+    ]
+
+
+def history_by_seq(
+    connection: Connection, conversation_id: str, seqs: Iterable[int], *, live: bool = False
+) -> dict[int, HistoryMessage]:
+    query = select(*_FIELDS).where(
+        messages.c.conversation_id == conversation_id, messages.c.seq.in_(set(seqs))
+    )
+    if live:
+        query = query.where(~messages.c.retired, messages.c.status.not_in((*OPEN_STATUSES, "erased")))
+    return {row.seq: HistoryMessage(*row) for row in connection.execute(query)}
+
+
+def _take(
+    connection: Connection,
+    query: Prepared,
+    span: dict[str, object],
+    count: TokenCounter,
+    max_tokens: int,
+) -> tuple[list[HistoryMessage], bool]:
+    """Reads up to and including the first message that passes `max_tokens`. Says whether more follow."""
+    taken: list[HistoryMessage] = []
+    total = 0
+    while True:
+        rows = query.rows(connection, **span)
+        for role, content, seq, name, created_at, tokens, tokenizer, status in rows:
+            if total > max_tokens:
+                return taken, True
+            if status in OPEN_STATUSES:
+                content, tokens = "", 0
+            elif tokenizer != count.name:
+                tokens = count(content, stop_after=max_tokens)
+            taken.append(HistoryMessage(role, content, seq, name, created_at, tokens))
+            total += tokens and tokens + MESSAGE_OVERHEAD
+        if len(rows) < _PAGE_ROWS:
+            return taken, False
+        span = span | {"before" if query is _NEWEST_FIRST else "after": taken[-1].seq}

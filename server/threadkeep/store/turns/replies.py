@@ -1,0 +1,250 @@
+"""The life of a reply: claimed under a lease, saved as it streams, and finished.
+
+Each claim raises the row's fence, and every later write names the fence and the status `streaming`. So a
+worker that stalled, or whose reply was ended by an erasure or a rewind, can write nothing more.
+"""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from sqlalchemy import ColumnElement, Connection, Row, and_, bindparam, func, select
+
+from threadkeep.objects import Error, Message, Status, Usage
+from threadkeep.store.audit.receipts import NewReceipt, outside_sources_stand, own_sources_stand, save_receipt
+from threadkeep.store.audit.usage import ProviderCall, record_calls
+from threadkeep.store.conversations.messages import IS_THE_MESSAGE, digest_of, get_message, to_message
+from threadkeep.store.conversations.records import (
+    ConversationRecord,
+    change_conversation,
+    get_conversation,
+    lock_conversation,
+    lock_row,
+)
+from threadkeep.store.db.prepared import Prepared
+from threadkeep.store.db.schema import IS_OPEN, messages
+from threadkeep.store.turns.history import Recollection
+
+MAX_RUNS = 3
+
+STOPPED = Error(
+    code="unavailable", message="The server stopped before this reply was finished. Ask for it again."
+)
+_OPEN = (
+    select(messages)
+    .where(messages.c.conversation_id == bindparam("conversation"), IS_OPEN)
+    .order_by(messages.c.seq)
+)
+_OLDEST_OPEN = _OPEN.limit(1).with_for_update()
+_ANY_OPEN = Prepared(_OPEN.with_only_columns(messages.c.seq).limit(1))
+_WANTED = select(messages.c.conversation_id, messages.c.seq, messages.c.fence).where(
+    messages.c.conversation_id.in_(bindparam("ids", expanding=True)), IS_OPEN, ~messages.c.cancel_requested
+)
+_CHANGE = messages.update().where(IS_THE_MESSAGE)
+_IF_HELD = _CHANGE.where(messages.c.fence == bindparam("held"), messages.c.status == "streaming")
+_CHANGE_IF_HELD = Prepared(_IF_HELD)
+_SAVE_PROGRESS = Prepared(_IF_HELD.values(content=func.coalesce(bindparam("text"), messages.c.content)))
+
+
+@dataclass(frozen=True)
+class Lease:
+    conversation_id: str
+    seq: int
+    fence: int
+
+    def parameters(self, **values: Any) -> dict[str, Any]:
+        return {"conversation": self.conversation_id, "at": self.seq, "held": self.fence, **values}
+
+    def taken_for(self, seconds: float) -> dict[str, Any]:
+        return {"status": "streaming", "fence": self.fence, "lease_until": time.time() + seconds}
+
+
+@dataclass(frozen=True)
+class Claim:
+    lease: Lease
+    conversation: ConversationRecord
+    reply: Message
+    instructions: str | None
+    passages: list[str]
+    past: Recollection | None = None
+    """What its prompt is built from, if that was read in the claim's own transaction."""
+
+    @classmethod
+    def of(cls, conversation: ConversationRecord, reply: Message, fence: int, extras: dict[str, Any]) -> Self:
+        settings = (conversation.settings or {}) | extras.get("settings", {})
+        return cls(
+            Lease(conversation.id, reply.seq, fence),
+            replace(conversation, settings=settings),
+            reply.model_copy(update={"status": "streaming"}),
+            extras.get("instructions"),
+            extras.get("passages", []),
+        )
+
+
+@dataclass(frozen=True)
+class Ending:
+    """All that is stored when a reply ends."""
+
+    reply: Message
+    tokens: int | None
+    tokenizer: str | None
+    receipt: NewReceipt | None
+    """If a request was sent and its receipt is not stored yet."""
+    calls: Sequence[ProviderCall]
+    token_factors: dict[str, float]
+
+
+def claim_reply(
+    connection: Connection, conversation_id: str, lease_seconds: float
+) -> tuple[Claim | None, list[Message]]:
+    """Takes the oldest open reply unless it is held. Also returns those that it ended for a dead worker."""
+    conversation = lock_conversation(connection, conversation_id)
+    ended = []
+    while row := connection.execute(_OLDEST_OPEN, {"conversation": conversation_id}).first():
+        if (row.lease_until or 0) > time.time():
+            break
+        if row.cancel_requested:
+            ended.append(_end(connection, row, "cancelled", fence=row.fence + 1))
+        elif row.content or row.fence >= MAX_RUNS:
+            ended.append(
+                _end(
+                    connection, row, "interrupted" if row.content else "failed", STOPPED, fence=row.fence + 1
+                )
+            )
+        else:
+            claim = Claim.of(conversation, to_message(row), row.fence + 1, row.extras or {})
+            taken = claim.lease.taken_for(lease_seconds)
+            connection.execute(_CHANGE, {"conversation": conversation_id, "at": row.seq, **taken})
+            return claim, ended
+    return None, ended
+
+
+def begin_reply(connection: Connection, lease: Lease, text: str, receipt: NewReceipt) -> bool:
+    """Stores the first delta with its receipt. False if the reply must stop instead."""
+    if not outside_sources_stand(connection, lease.conversation_id, receipt.plan):
+        return False
+    if not _CHANGE_IF_HELD.run(connection, lease.parameters(content=text)):
+        return False
+    save_receipt(connection, lease.conversation_id, lease.seq, receipt, erased=False)
+    return True
+
+
+def save_progress(
+    connection: Connection, progress: Sequence[tuple[Lease, str | None]], lease_seconds: float
+) -> None:
+    """Renews the leases, and saves the text of those that have more."""
+    until = time.time() + lease_seconds
+    _SAVE_PROGRESS.run(
+        connection, *(lease.parameters(text=text, lease_until=until) for lease, text in progress)
+    )
+
+
+def still_wanted(connection: Connection, conversation_ids: Sequence[str]) -> set[Lease]:
+    """The leases in these conversations that still hold, and whose reply nobody has asked to cancel."""
+    return {Lease(*row) for row in connection.execute(_WANTED, {"ids": conversation_ids})}
+
+
+def finish_reply(
+    connection: Connection, lease: Lease, owner: str, ending: Ending
+) -> ConversationRecord | None:
+    """Returns the locked conversation, or None if the reply was no longer this worker's to finish."""
+    conversation_id, reply = lease.conversation_id, ending.reply
+    lock_row(connection, conversation_id)
+    final = _final_columns(reply) | {
+        "content": reply.content,
+        "tokens": ending.tokens,
+        "tokenizer": ending.tokenizer,
+    }
+    is_held = _CHANGE_IF_HELD.run(connection, lease.parameters(**final)) > 0
+    fence = (
+        lease.fence
+        if is_held
+        else connection.scalar(select(messages.c.fence).where(IS_THE_MESSAGE), lease.parameters())
+    )
+    if fence not in (None, lease.fence):
+        return None
+
+    # An erasure, a rewind or a deletion may have ended the reply, but the calls were still made.
+    record_calls(connection, owner, conversation_id, ending.calls)
+    if ending.receipt and fence is not None:
+        plan = ending.receipt.plan
+        stands = outside_sources_stand(connection, conversation_id, plan) and (
+            is_held or own_sources_stand(connection, conversation_id, plan)
+        )
+        save_receipt(connection, conversation_id, lease.seq, ending.receipt, erased=not stands)
+    if not is_held:
+        return None
+    conversation = get_conversation(connection, conversation_id)
+    remember_factors(connection, conversation, ending.token_factors)
+    return conversation
+
+
+def remember_factors(
+    connection: Connection, conversation: ConversationRecord, factors: dict[str, float]
+) -> None:
+    known = conversation.token_factors or {}
+    if not factors.items() <= known.items():
+        change_conversation(connection, conversation, token_factors=known | factors)
+
+
+def release_reply(connection: Connection, lease: Lease) -> None:
+    """Puts a reply that has no text back in the queue, for the next process to run."""
+    _CHANGE_IF_HELD.run(connection, lease.parameters(status="queued", lease_until=None))
+
+
+def oldest_open_seq(connection: Connection, conversation_id: str) -> int | None:
+    return next((seq for (seq,) in _ANY_OPEN.rows(connection, conversation=conversation_id)), None)
+
+
+def request_cancel(
+    connection: Connection, conversation_id: str, owner: str, seq: int | None
+) -> Message | None:
+    """Ends a reply that nobody is running, or asks its worker to. Returns the reply, if one was open.
+
+    `seq` may name the reply or the message that it answers. With none, the oldest open reply is meant.
+    """
+    lock_conversation(connection, conversation_id, owner)
+    if seq is not None:
+        get_message(connection, conversation_id, seq)
+    rows = connection.execute(_OPEN.with_for_update(), {"conversation": conversation_id}).all()
+    row = next((row for row in rows if seq is None or seq in (row.seq, row.reply_to)), None)
+    if row is None:
+        return None
+    if (row.lease_until or 0) < time.time():
+        return _end(connection, row, "cancelled", fence=row.fence + 1)
+    # The worker has text that is not saved yet, and that clients have already seen.
+    connection.execute(_CHANGE, {"conversation": conversation_id, "at": row.seq, "cancel_requested": True})
+    return to_message(row)
+
+
+def cancel_now(connection: Connection, conversation_id: str, *conditions: ColumnElement[bool]) -> list[int]:
+    """Ends the matching open replies with the text saved so far, whoever is running them."""
+    rows = connection.execute(
+        _OPEN.where(and_(True, *conditions)).with_for_update(), {"conversation": conversation_id}
+    ).all()
+    return [_end(connection, row, "cancelled").seq for row in rows]
+
+
+def _end(
+    connection: Connection, row: Row[Any], status: Status, error: Error | None = None, **columns: Any
+) -> Message:
+    reply = to_message(row).model_copy(update={"status": status, "error": error})
+    connection.execute(
+        _CHANGE, {"conversation": row.conversation_id, "at": row.seq} | _final_columns(reply) | columns
+    )
+    return reply
+
+
+def _final_columns(reply: Message) -> dict[str, Any]:
+    columns = {
+        "status": reply.status,
+        "error": reply.error and reply.error.model_dump(),
+        "digest": digest_of(reply),
+        "lease_until": None,
+    }
+    return columns | _usage_columns(reply.usage) if reply.usage else columns
+
+
+def _usage_columns(usage: Usage) -> dict[str, Any]:
+    return usage.model_dump(exclude={"estimated"}) | {"usage_estimated": usage.estimated}

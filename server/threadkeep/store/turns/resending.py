@@ -1,0 +1,266 @@
+"""Takes a turn from a client that resends its history: finds the conversation and stores what is new."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from sqlalchemy import Connection, Row, Select, or_, select
+
+from threadkeep.bodies import NewMessage, TurnRequest
+from threadkeep.context import matching
+from threadkeep.context.budget import Budget
+from threadkeep.context.matching import ENOUGH, Match, Said
+from threadkeep.errors import NotFoundError
+from threadkeep.objects import OPEN_STATUSES, Turn
+from threadkeep.store.audit.events import Actor
+from threadkeep.store.conversations import rewinding
+from threadkeep.store.conversations.messages import append_messages, check_open, get_message
+from threadkeep.store.conversations.records import (
+    ConversationRecord,
+    create_conversation,
+    find_by_key,
+    get_conversation,
+    lock_conversation,
+    lock_row,
+    revise,
+)
+from threadkeep.store.db.schema import messages
+from threadkeep.store.turns import marks
+from threadkeep.store.turns.history import pinned_messages
+from threadkeep.store.turns.queue import Accepted, queue_turn
+
+_MAX_PROBES = 500
+_SPARE_ROWS = 16
+_FRESH_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Resent:
+    name: str | None
+    """The conversation's id or key, if the client gave one."""
+    user: str | None
+    system: str | None
+    history: Sequence[NewMessage]
+    """Never empty, and with no system message."""
+    is_retry: bool
+    settings: dict[str, Any]
+    """Changes to the conversation's settings. None clears one."""
+    turn_settings: dict[str, Any]
+
+    @cached_property
+    def said(self) -> list[Said]:
+        return [Said(message.role, message.content.strip()) for message in self.history]
+
+
+@dataclass(frozen=True)
+class Resumed:
+    conversation: ConversationRecord
+    accepted: Accepted
+    cancelled: list[int] | None = None
+    """The replies that a rewind ended, if there was one."""
+
+
+@dataclass
+class _Stored:
+    """The newest of a conversation's live messages."""
+
+    conversation: ConversationRecord
+    rows: list[Row[Any]]
+    is_whole: bool
+    spoken: list[Row[Any]] = field(init=False)
+    """Those that a client's history would hold."""
+
+    def __post_init__(self) -> None:
+        final = (row for row in self.rows if row.status not in OPEN_STATUSES)
+        self.spoken = [row for row in final if row.status == "erased" or row.content.strip()]
+
+    @cached_property
+    def said(self) -> list[Said]:
+        return [
+            Said(row.role, None if row.status == "erased" else row.content.strip()) for row in self.spoken
+        ]
+
+    def seq_at(self, match: Match) -> int:
+        return self.spoken[match.stored_end - 1].seq if match.stored_end else 0
+
+    def after(self, match: Match) -> list[Row[Any]]:
+        """What the client does not know of. A reply that failed is nothing to know."""
+        seq = self.seq_at(match)
+        return [row for row in self.rows if row.seq > seq and (row.content or row.status in OPEN_STATUSES)]
+
+
+def find_named(connection: Connection, owner: str, name: str) -> ConversationRecord | None:
+    with suppress(NotFoundError):
+        return get_conversation(connection, name, owner)
+    return find_by_key(connection, owner, name)
+
+
+def accept_resent(
+    connection: Connection, actor: Actor, resent: Resent, tokens: int, budget: Budget
+) -> Resumed:
+    """`tokens` is the size of the newest message."""
+    said = resent.said
+    stored, match = (_named if resent.name else _searched)(connection, actor.owner, resent, said)
+    conversation, cancelled = stored.conversation, None
+    check_open(conversation)
+    kept_seq, later = stored.seq_at(match), stored.after(match)
+    is_all_stored = match.sent_end == len(said) and said[-1].role == "user"
+    if is_all_stored and len(later) == 1 and _is_its_reply(later[0], resent):
+        asked, reply = (get_message(connection, conversation.id, seq) for seq in (kept_seq, later[0].seq))
+        return Resumed(conversation, Accepted(Turn(message=asked, reply=reply), is_new=False))
+
+    # With nothing in common there is nothing to depart from, and the messages are simply added.
+    if later and match.length and resent.name:
+        rewound = rewinding.rewind(connection, conversation.id, actor, kept_seq, None, budget.count)
+        conversation, cancelled = rewound.conversation, rewound.cancelled
+    elif later and match.length:
+        conversation = rewinding.fork(connection, conversation.id, actor, kept_seq, budget.count)
+    marks.stop_waiting(connection, conversation.id, kept_seq)
+    _apply_settings(connection, conversation, resent, budget)
+
+    new = list(resent.history[match.sent_end :])
+    newest = new.pop() if new and new[-1].role == "user" else None
+    if new:
+        added = append_messages(connection, conversation.id, None, new, [None] * len(new), budget)
+        by_index = matching.marks(actor.owner, conversation.user, said)
+        by_seq = {each.seq: by_index[n] for n, each in enumerate(added, match.sent_end) if n in by_index}
+        marks.add_marks(connection, conversation.id, by_seq)
+    request = TurnRequest(content=newest.content if newest else None)
+    accepted = queue_turn(
+        connection,
+        get_conversation(connection, conversation.id),
+        request,
+        tokens,
+        budget.count.name,
+        resent.turn_settings,
+        newest.name if newest else None,
+    )
+    return Resumed(conversation, accepted, cancelled)
+
+
+def _is_its_reply(row: Row[Any], resent: Resent) -> bool:
+    """Whether a request that is all stored repeats one that is being answered, rather than asks anew."""
+    if row.status in OPEN_STATUSES:
+        return resent.is_retry or bool(resent.name or resent.user)
+    return resent.is_retry and row.role == "assistant" and row.status in ("complete", "truncated", "filtered")
+
+
+def _named(connection: Connection, owner: str, resent: Resent, said: list[Said]) -> tuple[_Stored, Match]:
+    assert resent.name
+    found = find_named(connection, owner, resent.name) or _create(connection, owner, resent)
+    conversation = lock_conversation(connection, found.id)
+    stored = _load(connection, conversation, len(said) + _SPARE_ROWS)
+    nothing = Match(0, len(stored.spoken), 0)
+    if len(said) == 1:
+        # Said twice, it is new, unless the first time is still unanswered.
+        is_unanswered = stored.said[-1:] == said and stored.rows[-1].status != "cancelled"
+        match = matching.match_at_the_end(said, stored.said, is_retry=resent.is_retry or is_unanswered)
+        return stored, match or nothing
+    if match := matching.match_at_the_end(said, stored.said, is_retry=resent.is_retry):
+        return stored, match
+    stored = stored if stored.is_whole else _load(connection, conversation, None)
+    return stored, matching.match_anywhere(said, stored.said) or Match(0, len(stored.spoken), 0)
+
+
+def _searched(connection: Connection, owner: str, resent: Resent, said: list[Said]) -> tuple[_Stored, Match]:
+    newest_first = reversed(matching.marks(owner, resent.user, said).items())
+    for index, mark in islice(newest_first, _MAX_PROBES):
+        found = []
+        # Locked in one order, and before they are read: two strangers must not both continue one.
+        for conversation_id, seq, waiting_since in sorted(marks.places_marked(connection, mark)):
+            lock_row(connection, conversation_id)
+            if candidate := _checked(connection, owner, resent, said, index, conversation_id, seq):
+                found.append((_fitness(resent, *candidate, waiting_since), candidate))
+        if found:
+            return max(found, key=lambda each: each[0])[1]
+    return _Stored(_create(connection, owner, resent), [], is_whole=True), Match(0, 0, 0)
+
+
+def _checked(
+    connection: Connection,
+    owner: str,
+    resent: Resent,
+    said: list[Said],
+    index: int,
+    conversation_id: str,
+    seq: int,
+) -> tuple[_Stored, Match] | None:
+    try:
+        conversation = get_conversation(connection, conversation_id, owner)
+    except NotFoundError:
+        return None
+    # Strangers who share a short opening must not be turned away because one of them has finished.
+    if conversation.user != resent.user or (conversation.closed and not resent.user and index < ENOUGH - 1):
+        return None
+    rows = 2 * len(said) + _SPARE_ROWS
+    stored = _load(connection, conversation, rows, below=seq + rows)
+    if not stored.is_whole and not resent.user:
+        stored = _load(connection, conversation, None, below=seq + rows)
+    if stored.rows and stored.rows[-1].seq < conversation.last_seq:
+        stored = _Stored(
+            conversation, stored.rows + _next_live(connection, conversation_id, seq + rows), stored.is_whole
+        )
+    place = next((n for n, row in enumerate(stored.spoken) if row.seq == seq), None)
+    if place is None:
+        return None
+    match = matching.match_around(said, stored.said, index + 1, place + 1)
+    is_enough = (match.is_from_the_start and stored.is_whole) or (resent.user and match.length >= ENOUGH)
+    return (stored, match) if is_enough else None
+
+
+def _fitness(resent: Resent, stored: _Stored, match: Match, waiting_since: float) -> tuple[float, ...]:
+    """Among equals, the one that has waited longest within the hour, so that strangers keep their order."""
+    later = stored.after(match)
+    is_repeat = match.sent_end == len(resent.history) and len(later) <= 1
+    return (
+        resent.is_retry and is_repeat,
+        match.length - (match.sent_end - min(match.sent_end, len(resent.history) - 1)),
+        not later,
+        stored.conversation.system == resent.system,
+        waiting_since > time.time() - _FRESH_SECONDS,
+        -waiting_since,
+    )
+
+
+def _load(
+    connection: Connection, conversation: ConversationRecord, limit: int | None, below: int | None = None
+) -> _Stored:
+    query = _live(conversation.id).where(messages.c.seq < (below or conversation.last_seq + 1))
+    rows = connection.execute(query.order_by(messages.c.seq.desc()).limit(limit)).all()
+    return _Stored(conversation, list(reversed(rows)), is_whole=len(rows) != limit)
+
+
+def _next_live(connection: Connection, conversation_id: str, first_seq: int) -> list[Row[Any]]:
+    """Enough of what follows to tell that the conversation has gone on."""
+    has_text = or_(messages.c.content != "", messages.c.status.in_(OPEN_STATUSES))
+    query = _live(conversation_id).where(messages.c.seq >= first_seq, has_text)
+    return list(connection.execute(query.order_by(messages.c.seq).limit(2)))
+
+
+def _live(conversation_id: str) -> Select[*tuple[Any, ...]]:
+    return select(*messages.c["seq", "role", "status", "content"]).where(
+        messages.c.conversation_id == conversation_id, ~messages.c.retired, messages.c.role != "system"
+    )
+
+
+def _create(connection: Connection, owner: str, resent: Resent) -> ConversationRecord:
+    settings = {name: value for name, value in resent.settings.items() if value is not None}
+    return create_conversation(
+        connection, owner, system=resent.system, settings=settings, key=resent.name, user=resent.user
+    )[0]
+
+
+def _apply_settings(
+    connection: Connection, conversation: ConversationRecord, resent: Resent, budget: Budget
+) -> None:
+    # One found by its history may have begun with a stranger, whose system prompt must not carry over.
+    system = resent.system or (conversation.system if resent.name else None)
+    merged = (conversation.settings or {}) | resent.settings
+    if revise(
+        connection, conversation, system, {name: value for name, value in merged.items() if value is not None}
+    ):
+        budget.check_standing(system, pinned_messages(connection, conversation.id))
