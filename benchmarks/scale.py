@@ -8,8 +8,8 @@ from itertools import cycle, islice
 
 from benchmarks import harness
 from benchmarks.provider import PlayingProvider
-from threadkeep.memory.recall_question import read_question
-from threadkeep.memory.recall_search import RecallQuery, find_quotations
+from threadkeep.memory.recall.question import read_question
+from threadkeep.memory.recall.search import RecallQuery, find_quotations
 from threadkeep.store.conversations.records import get_conversation
 from threadkeep.store.db.database import Database
 from threadkeep.store.summaries.versions import Coverage, NewVersion, add_version

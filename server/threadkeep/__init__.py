@@ -18,12 +18,12 @@ if TYPE_CHECKING:
     from threadkeep.context.history import trim_context as trim_context
     from threadkeep.errors import ContextOverflowError as ContextOverflowError
     from threadkeep.errors import ThreadkeepError as ThreadkeepError
-    from threadkeep.memory.compress import compress_summary as compress_summary
-    from threadkeep.memory.drafts import BadAnswerError as BadAnswerError
-    from threadkeep.memory.drafts import Summarizer as Summarizer
-    from threadkeep.memory.drafts import SummarizerAnswer as SummarizerAnswer
-    from threadkeep.memory.drafts import SummaryDraft as SummaryDraft
-    from threadkeep.memory.summarize import summarize_messages as summarize_messages
+    from threadkeep.memory.summary.compress import compress_summary as compress_summary
+    from threadkeep.memory.summary.drafts import BadAnswerError as BadAnswerError
+    from threadkeep.memory.summary.drafts import Summarizer as Summarizer
+    from threadkeep.memory.summary.drafts import SummarizerAnswer as SummarizerAnswer
+    from threadkeep.memory.summary.drafts import SummaryDraft as SummaryDraft
+    from threadkeep.memory.summary.summarize import summarize_messages as summarize_messages
     from threadkeep.objects import Statement as Statement
     from threadkeep.text.tokens import load_counter as load_counter
     from threadkeep.turns.prepare import prepare_context as prepare_context
@@ -34,9 +34,9 @@ _EXPORTS = {
     "context.history": ["HistoryMessage", "messages_to_text", "trim_context"],
     "text.tokens": ["load_counter"],
     "errors": ["ContextOverflowError", "ThreadkeepError"],
-    "memory.compress": ["compress_summary"],
-    "memory.drafts": ["BadAnswerError", "Summarizer", "SummarizerAnswer", "SummaryDraft"],
-    "memory.summarize": ["summarize_messages"],
+    "memory.summary.compress": ["compress_summary"],
+    "memory.summary.drafts": ["BadAnswerError", "Summarizer", "SummarizerAnswer", "SummaryDraft"],
+    "memory.summary.summarize": ["summarize_messages"],
     "objects": ["Statement"],
     "turns.prepare": ["prepare_context"],
 }

@@ -20,7 +20,7 @@ from threadkeep import (
 )
 from threadkeep.context.history import Quotation
 from threadkeep.context.layout import OMISSION_LINE, prompt_sha256
-from threadkeep.memory.drafts import BadAnswerError, Summarizer
+from threadkeep.memory.summary.drafts import BadAnswerError, Summarizer
 from threadkeep.objects import RecalledMessage
 
 PIECES = (

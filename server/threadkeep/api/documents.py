@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request
 
 from threadkeep.api.dependencies import CONVERSATION, ConversationId, PathId, Reader, Services, Writer
 from threadkeep.api.uploads import describe_form, receive_upload
-from threadkeep.memory.documents import MAX_DOCUMENT_BYTES
+from threadkeep.memory.documents.reading import MAX_DOCUMENT_BYTES
 from threadkeep.objects import Document, Page
 from threadkeep.store.conversations import documents, records
 

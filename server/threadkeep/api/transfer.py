@@ -14,7 +14,7 @@ from threadkeep.api.uploads import describe_form, receive_upload
 from threadkeep.formats.exporting import ExportFormat, write_export
 from threadkeep.formats.importing import Importer
 from threadkeep.formats.reading import MAX_IMPORT_BYTES, FileReader
-from threadkeep.memory.files import MEGABYTE
+from threadkeep.memory.documents.files import MEGABYTE
 from threadkeep.objects import Imported
 
 router = APIRouter(tags=["import and export"])

@@ -10,7 +10,7 @@ from starlette.datastructures import UploadFile
 
 from threadkeep.api.middleware import measured
 from threadkeep.errors import InvalidRequestError, TooLargeError, UnavailableError
-from threadkeep.memory.files import MEGABYTE, base_name
+from threadkeep.memory.documents.files import MEGABYTE, base_name
 from threadkeep.objects import storable
 
 _FORM_OVERHEAD_BYTES = 64 * 1024

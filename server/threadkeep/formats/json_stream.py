@@ -12,7 +12,7 @@ from tempfile import TemporaryFile
 from typing import IO, Any
 
 from threadkeep.errors import InvalidRequestError, TooLargeError
-from threadkeep.memory.files import ENCODING_ADVICE, MEGABYTE
+from threadkeep.memory.documents.files import ENCODING_ADVICE, MEGABYTE
 
 CHUNK_CHARS = MEGABYTE
 MAX_VALUE_CHARS = 64 * MEGABYTE

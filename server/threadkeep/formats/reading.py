@@ -14,7 +14,7 @@ from threadkeep.formats.chats import Chat, Skipped
 from threadkeep.formats.json_stream import ARRAY, records
 from threadkeep.formats.transcript import read_transcript
 from threadkeep.formats.vendors import Record, is_turn, read_record
-from threadkeep.memory.files import MEGABYTE, ZIP_SIGNATURES, check_encoding, decode, open_zip
+from threadkeep.memory.documents.files import MEGABYTE, ZIP_SIGNATURES, check_encoding, decode, open_zip
 from threadkeep.store.transfer.archive_rows import FORMAT
 
 MAX_IMPORT_BYTES = 2048 * MEGABYTE

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from threadkeep.errors import InvalidRequestError
 from threadkeep.formats.chats import Chat, Line, Skipped
-from threadkeep.memory.files import ENCODING_ADVICE
+from threadkeep.memory.documents.files import ENCODING_ADVICE
 from threadkeep.objects import Role
 
 _WORDS: dict[Role, str] = {

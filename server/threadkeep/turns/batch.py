@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from threadkeep.context.history import HistoryMessage
-from threadkeep.memory.compress import compress_summary
-from threadkeep.memory.summarize import Summarizer, SummaryDraft, summarize_messages, take_batch
+from threadkeep.memory.summary.compress import compress_summary
+from threadkeep.memory.summary.summarize import Summarizer, SummaryDraft, summarize_messages, take_batch
 from threadkeep.objects import Statement
 from threadkeep.text.tokens import TokenCounter
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from threadkeep.context.history import HistoryMessage
 from threadkeep.errors import ConfigurationError, ThreadkeepError
-from threadkeep.memory.summarize import BadAnswerError
+from threadkeep.memory.summary.summarize import BadAnswerError
 from threadkeep.memory.templates import Templates
 from threadkeep.objects import ConversationSettings, PromptMessage
 from threadkeep.providers.catalog import Models

@@ -7,9 +7,9 @@ from typing import IO
 from threadkeep.bodies import MAX_SEQ, ConversationChanges, NewConversation, NewMessage, SummaryEdit
 from threadkeep.context.budget import Budget
 from threadkeep.frames import SummaryFrame
-from threadkeep.memory.citations import check_statement
-from threadkeep.memory.documents import read_document
-from threadkeep.memory.recall import catch_up
+from threadkeep.memory.documents.reading import read_document
+from threadkeep.memory.recall.finding import catch_up
+from threadkeep.memory.summary.citations import check_statement
 from threadkeep.memory.templates import Templates
 from threadkeep.objects import Conversation, ConversationSettings, Document, Message, Page, Resume, Summary
 from threadkeep.store.audit.events import Actor

@@ -9,7 +9,7 @@ from threadkeep.context.history import HistoryMessage
 from threadkeep.errors import ThreadkeepError, public_error
 from threadkeep.frames import SummaryFrame
 from threadkeep.logs import log
-from threadkeep.memory.summarize import BadAnswerError, Summarizer, SummarizerAnswer, batch_tokens
+from threadkeep.memory.summary.summarize import BadAnswerError, Summarizer, SummarizerAnswer, batch_tokens
 from threadkeep.objects import PromptMessage, Reason
 from threadkeep.providers.base import Call, PromptTooLargeError
 from threadkeep.providers.catalog import Model

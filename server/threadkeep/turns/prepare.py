@@ -7,7 +7,7 @@ from typing import Literal
 from threadkeep.context.budget import Budget
 from threadkeep.context.build import Context, ContextInput, Selection, select_context, write_out
 from threadkeep.context.history import HistoryMessage, Quotation
-from threadkeep.memory.summarize import Summarizer
+from threadkeep.memory.summary.summarize import Summarizer
 from threadkeep.turns.batch import FoldRules, fold_batch
 
 Fold = Callable[[Selection], Awaitable[ContextInput | None]]

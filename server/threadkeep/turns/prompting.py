@@ -15,8 +15,8 @@ from threadkeep.context.build import Context, ContextInput, Selection, free_toke
 from threadkeep.context.history import HistoryMessage, Quotation, trim_context
 from threadkeep.context.ranges import runs, without
 from threadkeep.errors import ContextOverflowError, error_from
-from threadkeep.memory.recall import RecallQuery
-from threadkeep.memory.summarize import batch_tokens
+from threadkeep.memory.recall.finding import RecallQuery
+from threadkeep.memory.summary.summarize import batch_tokens
 from threadkeep.objects import Error, SeqRange, Usage
 from threadkeep.providers.base import PromptTooLargeError
 from threadkeep.providers.catalog import Model

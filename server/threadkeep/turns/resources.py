@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from threadkeep.context.budget import Budget
-from threadkeep.memory.recall import Recall
+from threadkeep.memory.recall.finding import Recall
 from threadkeep.objects import ConversationSettings
 from threadkeep.providers.catalog import Model, Models
 from threadkeep.settings import Settings

@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
-from threadkeep.memory.recall import Recall
-from threadkeep.memory.recall_search import Searched
+from threadkeep.memory.recall.finding import Recall
+from threadkeep.memory.recall.search import Searched
 from threadkeep.memory.templates import Templates
 from threadkeep.providers.base import Call
 from threadkeep.providers.catalog import Models

@@ -9,7 +9,7 @@ from typing import Any
 
 from threadkeep.errors import ConfigurationError, ProviderError, ThreadkeepError
 from threadkeep.logs import log
-from threadkeep.memory.recall_search import Meaning, Searched
+from threadkeep.memory.recall.search import Meaning, Searched
 from threadkeep.providers.base import Call, TransientProviderError
 from threadkeep.store.db.database import Database
 from threadkeep.store.search import vectors

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, ParseError, parse
 from zipfile import ZipFile
 
 from threadkeep.errors import InvalidRequestError, TooLargeError
-from threadkeep.memory.files import MEGABYTE, open_zip
+from threadkeep.memory.documents.files import MEGABYTE, open_zip
 
 _MAX_UNPACKED_BYTES = 200 * MEGABYTE
 _BODY = re.compile(r"word/document\d*\.xml")

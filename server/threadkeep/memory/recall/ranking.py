@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from operator import itemgetter
 
-from threadkeep.memory.recall_question import NamedDate
+from threadkeep.memory.recall.question import NamedDate
 from threadkeep.store.search.packing import (
     NO_TRAITS,
     SIZE_BYTES,

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from threadkeep.context.history import HistoryMessage
 from threadkeep.context.layout import summary_block
-from threadkeep.memory.citations import SourceIndex
-from threadkeep.memory.worth import worth
+from threadkeep.memory.summary.citations import SourceIndex
+from threadkeep.memory.summary.worth import worth
 from threadkeep.objects import Kind, Statement
 from threadkeep.text.tokens import TokenCounter
 from threadkeep.text.wording import Wording, fingerprint

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from threadkeep.context.history import HistoryMessage, message_tokens
 from threadkeep.errors import ContextOverflowError
-from threadkeep.memory import extractive
-from threadkeep.memory.drafts import Summarizer
-from threadkeep.memory.prompts import fold_request, note_line
+from threadkeep.memory.summary import extractive
+from threadkeep.memory.summary.drafts import Summarizer
+from threadkeep.memory.summary.prompts import fold_request, note_line
 from threadkeep.objects import Statement
 from threadkeep.text.sentences import cut_length
 from threadkeep.text.tokens import load_counter

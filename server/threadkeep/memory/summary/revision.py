@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from threadkeep.memory.answers import Line
+from threadkeep.memory.summary.answers import Line
 from threadkeep.objects import Statement, Why
 from threadkeep.text.wording import Wording, fingerprint
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from io import BytesIO
 
 from threadkeep.errors import InvalidRequestError, ThreadkeepError, TooLargeError
-from threadkeep.memory.documents_docx import docx_pages
-from threadkeep.memory.files import MEGABYTE, ZIP_SIGNATURES, decode
+from threadkeep.memory.documents.docx import docx_pages
+from threadkeep.memory.documents.files import MEGABYTE, ZIP_SIGNATURES, decode
 from threadkeep.objects import storable
 
 MAX_DOCUMENT_BYTES = 50 * MEGABYTE

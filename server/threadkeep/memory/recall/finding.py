@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from threadkeep.context.history import Quotation
-from threadkeep.memory.embeddings import Embed, Embeddings, RecordCalls
-from threadkeep.memory.recall_question import read_question
-from threadkeep.memory.recall_search import (
+from threadkeep.memory.recall.embeddings import Embed, Embeddings, RecordCalls
+from threadkeep.memory.recall.question import read_question
+from threadkeep.memory.recall.search import (
     IndexBehind,
     RecallQuery,
     Searched,

@@ -8,19 +8,19 @@ from functools import lru_cache
 
 from threadkeep.context.history import HistoryMessage
 from threadkeep.errors import ContextOverflowError
-from threadkeep.memory.answers import Line, read_answer
-from threadkeep.memory.batches import batch_tokens, shown_statements, take_batch
-from threadkeep.memory.citations import Source, SourceIndex, inherited_sources, is_supported
-from threadkeep.memory.drafts import (
+from threadkeep.memory.summary.answers import Line, read_answer
+from threadkeep.memory.summary.batches import batch_tokens, shown_statements, take_batch
+from threadkeep.memory.summary.citations import Source, SourceIndex, inherited_sources, is_supported
+from threadkeep.memory.summary.drafts import (
     DEFAULT_LIMIT_TOKENS,
     BadAnswerError,
     Summarizer,
     SummarizerAnswer,
     SummaryDraft,
 )
-from threadkeep.memory.extractive import extract_statements
-from threadkeep.memory.prompts import fold_request
-from threadkeep.memory.revision import Revision, shows_effort
+from threadkeep.memory.summary.extractive import extract_statements
+from threadkeep.memory.summary.prompts import fold_request
+from threadkeep.memory.summary.revision import Revision, shows_effort
 from threadkeep.objects import Statement
 from threadkeep.text.tokens import TokenCounter, load_counter
 from threadkeep.text.wording import Wording, read_wording

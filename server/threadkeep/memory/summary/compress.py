@@ -7,19 +7,19 @@ from typing import Literal
 
 from threadkeep.context.layout import summary_block
 from threadkeep.errors import ContextOverflowError, InvalidRequestError
-from threadkeep.memory.answers import Line, read_answer
-from threadkeep.memory.batches import longest
-from threadkeep.memory.citations import (
+from threadkeep.memory.summary.answers import Line, read_answer
+from threadkeep.memory.summary.batches import longest
+from threadkeep.memory.summary.citations import (
     MAX_INHERITED_SOURCES,
     Source,
     SourceIndex,
     inherited_sources,
     is_supported,
 )
-from threadkeep.memory.drafts import BadAnswerError, Summarizer, SummaryDraft
-from threadkeep.memory.prompts import compress_request
-from threadkeep.memory.revision import Revision, shows_effort
-from threadkeep.memory.worth import drop_to_limit
+from threadkeep.memory.summary.drafts import BadAnswerError, Summarizer, SummaryDraft
+from threadkeep.memory.summary.prompts import compress_request
+from threadkeep.memory.summary.revision import Revision, shows_effort
+from threadkeep.memory.summary.worth import drop_to_limit
 from threadkeep.objects import Statement
 from threadkeep.text.tokens import TokenCounter, load_counter
 from threadkeep.text.wording import Wording, read_wording

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 from threadkeep.context.history import HistoryMessage, Quotation
-from threadkeep.memory.recall_question import Question, is_small_talk
-from threadkeep.memory.recall_ranking import Postings, Scores, Shelf, add, best, scaled
+from threadkeep.memory.recall.question import Question, is_small_talk
+from threadkeep.memory.recall.ranking import Postings, Scores, Shelf, add, best, scaled
 from threadkeep.objects import RecalledDocument, RecalledMessage, RecallScope
 from threadkeep.store.search import indexing, reads, vectors
 from threadkeep.store.search.packing import SIZE_BYTES, news_term, speaker_key, term_key

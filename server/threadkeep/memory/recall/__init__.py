@@ -1,0 +1,1 @@
+"""Brings old text back when the current message needs it."""

@@ -1,0 +1,1 @@
+"""Folds messages into statements, and checks each against its sources."""
