@@ -20,10 +20,8 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     # Slow folders first, so that no worker is left with one at the end.
-    slowest = ["turns", "survival", "audit", "web", "api", "tests", "providers"]
-    items.sort(
-        key=lambda item: slowest.index(name) if (name := item.path.parent.name) in slowest else len(slowest)
-    )
+    slowest = ["service", "survival", "store", "web", "api", "providers"]
+    items.sort(key=lambda item: [name not in item.nodeid.split("/") for name in slowest])
     # With so many libraries loaded, the collector is slow.
     gc.freeze()
     gc.set_threshold(50_000)

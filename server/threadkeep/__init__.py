@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from threadkeep.memory.summary.drafts import SummaryDraft as SummaryDraft
     from threadkeep.memory.summary.summarize import summarize_messages as summarize_messages
     from threadkeep.objects import Statement as Statement
+    from threadkeep.service.turns.prepare import prepare_context as prepare_context
     from threadkeep.text.tokens import load_counter as load_counter
-    from threadkeep.turns.prepare import prepare_context as prepare_context
 
 _EXPORTS = {
     "context.budget": ["Budget"],
@@ -38,7 +38,7 @@ _EXPORTS = {
     "memory.summary.drafts": ["BadAnswerError", "Summarizer", "SummarizerAnswer", "SummaryDraft"],
     "memory.summary.summarize": ["summarize_messages"],
     "objects": ["Statement"],
-    "turns.prepare": ["prepare_context"],
+    "service.turns.prepare": ["prepare_context"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULE_OF)

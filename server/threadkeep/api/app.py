@@ -10,7 +10,6 @@ from threadkeep.api import (
     conversations,
     documents,
     messages,
-    openai,
     operations,
     page,
     socket,
@@ -18,10 +17,11 @@ from threadkeep.api import (
     transfer,
     turns,
 )
+from threadkeep.api.compat import openai
 from threadkeep.api.errors import ErrorBody, install_error_handlers
 from threadkeep.api.gate import Gate
 from threadkeep.api.middleware import Guarded, Observed
-from threadkeep.turns.service import Service
+from threadkeep.service.assembly import Service
 
 _ROUTES = (conversations, turns, socket, messages, summaries, documents, transfer, openai, operations, page)
 

@@ -11,8 +11,8 @@ from threadkeep.api.gate import Gate
 from threadkeep.bodies import MAX_SEQ, Label
 from threadkeep.errors import ForbiddenError, no_such_conversation
 from threadkeep.objects import storable
+from threadkeep.service.assembly import Service
 from threadkeep.store.conversations.keys import Caller
-from threadkeep.turns.service import Service
 
 CONVERSATION = "/api/conversations/{id}"
 

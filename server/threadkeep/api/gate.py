@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from starlette.requests import HTTPConnection
 
 from threadkeep.errors import ForbiddenError, RateLimitedError, UnauthorizedError
+from threadkeep.service.live.bus import Bus
 from threadkeep.settings import Settings
 from threadkeep.store.conversations.keys import (
     DEFAULT_OWNER,
@@ -19,7 +20,6 @@ from threadkeep.store.conversations.keys import (
     hash_secret,
 )
 from threadkeep.store.db.database import Database
-from threadkeep.turns.bus import Bus
 
 RECHECK_SECONDS = 2.0
 SUBPROTOCOL = "threadkeep"

@@ -13,10 +13,10 @@ from threadkeep.api.app import create_app
 from threadkeep.api.gate import RECHECK_SECONDS, Gate, RateLimit, is_loopback
 from threadkeep.api.middleware import MAX_BODY_BYTES
 from threadkeep.errors import ConfigurationError
+from threadkeep.service.assembly import Service, open_service
+from threadkeep.service.tasks import Tasks
 from threadkeep.settings import Settings
 from threadkeep.store.transfer.importing import discard_abandoned_imports
-from threadkeep.turns.service import Service, open_service
-from threadkeep.turns.tasks import Tasks
 
 _BACKLOG = 4096
 _SWEEP_IMPORTS_SECONDS = 600

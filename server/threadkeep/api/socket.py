@@ -27,10 +27,10 @@ from threadkeep.errors import (
 from threadkeep.frames import ErrorFrame, MessageFrame, PongFrame, ServerFrame
 from threadkeep.logs import log
 from threadkeep.objects import storable
+from threadkeep.service.assembly import Service
+from threadkeep.service.live.bus import Acknowledge, Subscription
 from threadkeep.store.conversations.keys import Caller
 from threadkeep.store.conversations.records import get_conversation
-from threadkeep.turns.bus import Acknowledge, Subscription
-from threadkeep.turns.service import Service
 
 router = APIRouter()
 

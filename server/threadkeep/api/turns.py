@@ -20,7 +20,7 @@ from threadkeep.bodies import Cancel, TurnRequest
 from threadkeep.errors import ThreadkeepError
 from threadkeep.frames import ErrorFrame
 from threadkeep.objects import Answer, Receipt, Turn
-from threadkeep.turns import asking
+from threadkeep.service.turns import asking
 
 router = APIRouter(prefix=CONVERSATION, tags=["turns"])
 

@@ -18,7 +18,7 @@ def doctor() -> None:
 
 
 async def _report(settings: Settings) -> bool:
-    from threadkeep.turns.checkup import check_up
+    from threadkeep.service.checkup import check_up
 
     is_sound = True
     async for finding in check_up(settings):

@@ -7,7 +7,7 @@ import pytest
 from tests.support.fake_provider import Reply
 from tests.support.server import ServerProcess, error_code, settings_for, wait_until
 from tests.support.talk import english, good_summarizer
-from threadkeep.turns.admitting import Admitter
+from threadkeep.service.turns.admitting import Admitter
 
 sqlite_only = pytest.mark.sqlite_only
 SECRET = "Quillfeather"

@@ -9,14 +9,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Header, Request, Response
 from fastapi.responses import JSONResponse
 
+from threadkeep.api.compat.openai_request import ChatRequest, OptionalLabel
 from threadkeep.api.dependencies import ModelUser, Reader, Services, gate_of
 from threadkeep.api.errors import OpenAIErrorBody, error_response, openai_error
 from threadkeep.api.gate import lapsed_error
-from threadkeep.api.openai_request import ChatRequest, OptionalLabel
 from threadkeep.api.sse import event_stream
 from threadkeep.errors import ThreadkeepError, error_from
 from threadkeep.objects import Usage, new_id
-from threadkeep.turns.completions import Ended, Pieces, begin_turn, pass_through
+from threadkeep.service.turns.completions import Ended, Pieces, begin_turn, pass_through
 
 router = APIRouter(
     prefix="/v1",

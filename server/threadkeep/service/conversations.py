@@ -12,12 +12,12 @@ from threadkeep.memory.recall.finding import catch_up
 from threadkeep.memory.summary.citations import check_statement
 from threadkeep.memory.templates import Templates
 from threadkeep.objects import Conversation, ConversationSettings, Document, Message, Page, Resume, Summary
+from threadkeep.service.live.bus import Changed
+from threadkeep.service.resources import Resources
 from threadkeep.store.audit.events import Actor
 from threadkeep.store.conversations import documents, messages, records, updates
 from threadkeep.store.conversations.records import ConversationRecord
 from threadkeep.store.summaries import edits, reads
-from threadkeep.turns.bus import Changed
-from threadkeep.turns.resources import Resources
 
 RESUME_MESSAGES = 20
 # A template leaves part of the system prompt's half free, for pinned notes and for a factor that rises.

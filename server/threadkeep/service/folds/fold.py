@@ -13,6 +13,8 @@ from threadkeep.memory.summary.summarize import BadAnswerError, Summarizer, Summ
 from threadkeep.objects import PromptMessage, Reason
 from threadkeep.providers.base import Call, PromptTooLargeError
 from threadkeep.providers.catalog import Model
+from threadkeep.service.folds.batch import Folded, FoldRules, fold_batch, unread_part
+from threadkeep.service.resources import Resources, factor_key, factor_of
 from threadkeep.settings import EXTRACTIVE
 from threadkeep.store.conversations.records import get_conversation
 from threadkeep.store.summaries.folds import (
@@ -24,8 +26,6 @@ from threadkeep.store.summaries.folds import (
     store_fold,
 )
 from threadkeep.store.summaries.versions import Coverage, NewVersion
-from threadkeep.turns.batch import Folded, FoldRules, fold_batch, unread_part
-from threadkeep.turns.resources import Resources, factor_key, factor_of
 
 MAX_SHRINKS = 2
 _BAD_ANSWERS_BEFORE_FALLBACK = 3

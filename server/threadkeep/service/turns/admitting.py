@@ -7,10 +7,10 @@ from threadkeep.bodies import TurnRequest
 from threadkeep.context.budget import Budget
 from threadkeep.context.history import HistoryMessage
 from threadkeep.objects import ConversationSettings
+from threadkeep.service.resources import Resources, factor_of
+from threadkeep.service.turns.prompting import check_fits, count_text
 from threadkeep.store.conversations.records import ConversationRecord
 from threadkeep.store.turns.queue import Accepted, accept_turn
-from threadkeep.turns.prompting import check_fits, count_text
-from threadkeep.turns.resources import Resources, factor_of
 
 _NO_OVERRIDES = ConversationSettings()
 _MAX_GUESSES = 4096

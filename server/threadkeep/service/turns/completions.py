@@ -12,15 +12,15 @@ from threadkeep.errors import ContextOverflowError
 from threadkeep.frames import DeltaFrame, MessageFrame
 from threadkeep.objects import ConversationSettings, Error, Status, Usage
 from threadkeep.providers.base import Call, Finished, PromptTooLargeError, Text
+from threadkeep.service.assembly import Service
+from threadkeep.service.live.bus import Changed
+from threadkeep.service.turns.prompting import check_fits, count_text
 from threadkeep.store.audit.events import Actor
 from threadkeep.store.audit.usage import record_calls
 from threadkeep.store.conversations.records import ConversationRecord
 from threadkeep.store.turns import marks
 from threadkeep.store.turns.history import pinned_messages
 from threadkeep.store.turns.resending import Resent, Resumed, accept_resent, find_named
-from threadkeep.turns.bus import Changed
-from threadkeep.turns.prompting import check_fits, count_text
-from threadkeep.turns.service import Service
 
 
 @dataclass(frozen=True)

@@ -23,13 +23,13 @@ from threadkeep.providers.base import (
     Retrying,
     Text,
 )
+from threadkeep.service.folds.folder import Folder
+from threadkeep.service.live.bus import Changed
+from threadkeep.service.resources import Resources
+from threadkeep.service.turns.prompting import Occasion, Prompter, count_text
 from threadkeep.store.audit.receipts import NewReceipt
 from threadkeep.store.summaries.folds import finish_turn
 from threadkeep.store.turns.replies import STOPPED, Claim, Ending, begin_reply, release_reply
-from threadkeep.turns.bus import Changed
-from threadkeep.turns.folder import Folder
-from threadkeep.turns.prompting import Occasion, Prompter, count_text
-from threadkeep.turns.resources import Resources
 
 T = TypeVar("T")
 

@@ -10,13 +10,13 @@ from threadkeep.memory.summary.summarize import BadAnswerError
 from threadkeep.memory.templates import Templates
 from threadkeep.objects import ConversationSettings, PromptMessage
 from threadkeep.providers.catalog import Models
+from threadkeep.service.folds.batch import FoldRules, fold_batch
+from threadkeep.service.folds.fold import SummaryModel
+from threadkeep.service.live.relay import connect_to_redis
+from threadkeep.service.turns.reply import no_text_error
 from threadkeep.settings import Settings
 from threadkeep.store.db.migrate import open_database
 from threadkeep.text.tokens import load_counter
-from threadkeep.turns.batch import FoldRules, fold_batch
-from threadkeep.turns.fold import SummaryModel
-from threadkeep.turns.relay import connect_to_redis
-from threadkeep.turns.reply import no_text_error
 
 _GREETING: list[PromptMessage] = [{"role": "user", "content": "Say hello in five words or fewer."}]
 _SAMPLE = (

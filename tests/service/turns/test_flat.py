@@ -8,8 +8,8 @@ import pytest
 from sqlalchemy import event, text
 
 from tests.support.talk import english
+from threadkeep.service.tasks import Tasks
 from threadkeep.store.db.prepared import Prepared
-from threadkeep.turns.tasks import Tasks
 
 _FILL = """
     WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < :count)

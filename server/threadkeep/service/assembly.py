@@ -10,17 +10,17 @@ from threadkeep.memory.recall.search import Searched
 from threadkeep.memory.templates import Templates
 from threadkeep.providers.base import Call
 from threadkeep.providers.catalog import Models
+from threadkeep.service.conversations import Conversations
+from threadkeep.service.folds.folder import Folder
+from threadkeep.service.live.bus import Bus
+from threadkeep.service.live.relay import Relay
+from threadkeep.service.resources import Resources
+from threadkeep.service.turns.runner import TurnRunner
+from threadkeep.service.undoing import Undoing
 from threadkeep.settings import Settings
 from threadkeep.store.audit.usage import record_calls
 from threadkeep.store.db.database import Database
 from threadkeep.store.db.migrate import open_database
-from threadkeep.turns.bus import Bus
-from threadkeep.turns.conversations import Conversations
-from threadkeep.turns.folder import Folder
-from threadkeep.turns.relay import Relay
-from threadkeep.turns.resources import Resources
-from threadkeep.turns.runner import TurnRunner
-from threadkeep.turns.undoing import Undoing
 
 
 @dataclass(frozen=True)

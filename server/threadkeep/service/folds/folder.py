@@ -4,12 +4,12 @@ import asyncio
 import time
 from contextlib import suppress
 
+from threadkeep.service.folds.fold import FoldRevokedError, FoldRun
+from threadkeep.service.resources import Resources
+from threadkeep.service.tasks import Tasks
 from threadkeep.store.conversations.records import ConversationRecord, get_conversation
 from threadkeep.store.summaries.folds import FoldLease, claim_fold, renew_fold
 from threadkeep.text.lexicon import is_ordinary
-from threadkeep.turns.fold import FoldRevokedError, FoldRun
-from threadkeep.turns.resources import Resources
-from threadkeep.turns.tasks import Tasks
 
 # So that an imported archive cannot run up a bill unasked.
 MAX_FOLDS_UNASKED = 8

@@ -6,11 +6,11 @@ from threadkeep.bodies import TurnRequest
 from threadkeep.context.history import HistoryMessage
 from threadkeep.objects import Answer, Receipt
 from threadkeep.providers.base import Call, PromptTooLargeError
+from threadkeep.service.resources import Resources
+from threadkeep.service.turns.prompting import Occasion, Prompter, count_text
+from threadkeep.service.turns.reply import no_text_error
 from threadkeep.store.audit.usage import record_calls
 from threadkeep.store.conversations.records import ConversationRecord, get_conversation
-from threadkeep.turns.prompting import Occasion, Prompter, count_text
-from threadkeep.turns.reply import no_text_error
-from threadkeep.turns.resources import Resources
 
 
 async def preview(

@@ -20,14 +20,14 @@ from threadkeep.memory.summary.summarize import batch_tokens
 from threadkeep.objects import Error, SeqRange, Usage
 from threadkeep.providers.base import PromptTooLargeError
 from threadkeep.providers.catalog import Model
+from threadkeep.service.folds.fold import MAX_SHRINKS, SummaryModel
+from threadkeep.service.folds.folder import Folder
+from threadkeep.service.resources import Resources, factor_key
+from threadkeep.service.turns.prepare import prepare_context
 from threadkeep.store.audit.receipts import NewReceipt, Plan, to_reference
 from threadkeep.store.conversations.records import ConversationRecord
 from threadkeep.store.turns.history import Recollection, oldest_unsummarised, recollect
 from threadkeep.text.tokens import MESSAGE_OVERHEAD, TokenCounter
-from threadkeep.turns.fold import MAX_SHRINKS, SummaryModel
-from threadkeep.turns.folder import Folder
-from threadkeep.turns.prepare import prepare_context
-from threadkeep.turns.resources import Resources, factor_key
 
 _COUNT_INLINE_CHARS = 8000
 _SHARES = ("system", "summary", "recent", "recalled", "current")

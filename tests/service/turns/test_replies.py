@@ -61,7 +61,7 @@ def test_a_reply_says_why_it_ended(chat, fake, reason, status):
 
 @sqlite_only
 def test_a_reply_is_cut_between_characters_at_the_size_limit(chat, fake, monkeypatch):
-    monkeypatch.setattr("threadkeep.turns.reply.MAX_MESSAGE_BYTES", 10)
+    monkeypatch.setattr("threadkeep.service.turns.reply.MAX_MESSAGE_BYTES", 10)
     fake.script(Reply(["你好", "世界", "再見"]))
     reply = chat.turn("Hi")
     assert (reply["status"], reply["content"]) == ("truncated", "你好世")

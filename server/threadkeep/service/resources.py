@@ -6,10 +6,10 @@ from threadkeep.context.budget import Budget
 from threadkeep.memory.recall.finding import Recall
 from threadkeep.objects import ConversationSettings
 from threadkeep.providers.catalog import Model, Models
+from threadkeep.service.live.bus import Bus
 from threadkeep.settings import Settings
 from threadkeep.store.conversations.records import ConversationRecord
 from threadkeep.store.db.database import Database
-from threadkeep.turns.bus import Bus
 
 
 @dataclass(frozen=True)

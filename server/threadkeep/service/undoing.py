@@ -6,15 +6,15 @@ from contextlib import suppress
 
 from threadkeep import metrics
 from threadkeep.errors import NotFoundError
+from threadkeep.service.conversations import Conversations
+from threadkeep.service.folds.folder import Folder
+from threadkeep.service.live.bus import Changed
+from threadkeep.service.resources import Resources
+from threadkeep.service.turns.runner import TurnRunner
 from threadkeep.store.audit.events import Actor
 from threadkeep.store.conversations import erasure, rewinding
 from threadkeep.store.conversations.records import ConversationRecord, conversation_ids
 from threadkeep.store.db.scrubbing import scrub
-from threadkeep.turns.bus import Changed
-from threadkeep.turns.conversations import Conversations
-from threadkeep.turns.folder import Folder
-from threadkeep.turns.resources import Resources
-from threadkeep.turns.runner import TurnRunner
 
 
 class Undoing:

@@ -13,11 +13,11 @@ from threadkeep.frames import (
     SummaryFrame,
 )
 from threadkeep.objects import Message, Turn
+from threadkeep.service.live.bus import Acknowledge, Bus, Changed, Subscription
+from threadkeep.service.live.view import View
+from threadkeep.service.turns.reply import RunningReply
 from threadkeep.store.conversations.following import Position, changes_since, positions, read_message
 from threadkeep.store.db.database import Database
-from threadkeep.turns.bus import Acknowledge, Bus, Changed, Subscription
-from threadkeep.turns.reply import RunningReply
-from threadkeep.turns.view import View
 
 WATCH_SECONDS = 1.0
 _IDS_PER_QUERY = 1000

@@ -8,7 +8,7 @@ from threadkeep.context.budget import Budget
 from threadkeep.context.build import Context, ContextInput, Selection, select_context, write_out
 from threadkeep.context.history import HistoryMessage, Quotation
 from threadkeep.memory.summary.summarize import Summarizer
-from threadkeep.turns.batch import FoldRules, fold_batch
+from threadkeep.service.folds.batch import FoldRules, fold_batch
 
 Fold = Callable[[Selection], Awaitable[ContextInput | None]]
 Recall = Callable[[Selection], Awaitable[Sequence[Quotation]]]

@@ -17,8 +17,8 @@ from threadkeep.errors import ConfigurationError
 from threadkeep.frames import DeltaFrame, MessageFrame, StatusFrame, SummaryFrame
 from threadkeep.logs import log
 from threadkeep.objects import new_id
-from threadkeep.turns.bus import Bus, Changed, SharedEvent
-from threadkeep.turns.tasks import Tasks
+from threadkeep.service.live.bus import Bus, Changed, SharedEvent
+from threadkeep.service.tasks import Tasks
 
 if TYPE_CHECKING:
     from redis.asyncio import Redis

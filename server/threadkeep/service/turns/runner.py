@@ -12,6 +12,13 @@ from threadkeep.bodies import TurnRequest
 from threadkeep.errors import NotFoundError, UnavailableError
 from threadkeep.frames import MessageFrame, ServerFrame
 from threadkeep.objects import Message, Turn
+from threadkeep.service.folds.folder import Folder
+from threadkeep.service.live.bus import Subscription
+from threadkeep.service.live.following import WATCH_SECONDS, Follower, announce_positions
+from threadkeep.service.resources import Resources
+from threadkeep.service.tasks import Tasks
+from threadkeep.service.turns.admitting import Admitter
+from threadkeep.service.turns.reply import RunningReply
 from threadkeep.store.turns.queue import Accepted, survey_queue
 from threadkeep.store.turns.replies import (
     Claim,
@@ -21,13 +28,6 @@ from threadkeep.store.turns.replies import (
     save_progress,
     still_wanted,
 )
-from threadkeep.turns.admitting import Admitter
-from threadkeep.turns.bus import Subscription
-from threadkeep.turns.folder import Folder
-from threadkeep.turns.following import WATCH_SECONDS, Follower, announce_positions
-from threadkeep.turns.reply import RunningReply
-from threadkeep.turns.resources import Resources
-from threadkeep.turns.tasks import Tasks
 
 SAVE_SECONDS = 0.5
 _LAST_WRITES_SECONDS = 5

@@ -1,0 +1,1 @@
+"""Runs folds in the background."""

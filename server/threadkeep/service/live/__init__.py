@@ -1,0 +1,1 @@
+"""Carries changes to those who follow a conversation."""

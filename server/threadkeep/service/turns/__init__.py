@@ -1,0 +1,1 @@
+"""A turn, from its admission to its stored reply."""
