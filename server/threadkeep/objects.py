@@ -123,6 +123,13 @@ class Turn(BaseModel):
     reply: Message
 
 
+class ResolvedDate(BaseModel, frozen=True):
+    """What a relative date meant on the day when it was said."""
+
+    words: str = Field(description="As they stand in the statement, such as `tomorrow`.")
+    date: str = Field(description="In ISO 8601: a day, a month, a year, or two days joined by `/`.")
+
+
 class Statement(BaseModel):
     """One line of a summary. It never changes: new text gets a new id."""
 
@@ -135,6 +142,11 @@ class Statement(BaseModel):
     supported: bool = False
     locked: bool = False
     replaces: tuple[str, ...] = ()
+    said_at: datetime | None = Field(default=None, description="Of its newest source, or of a person's edit.")
+    standing: bool = Field(
+        default=False, description="The user tells the assistant how to reply from now on."
+    )
+    dates: tuple[ResolvedDate, ...] = ()
 
 
 class RemovedStatement(BaseModel):
@@ -177,6 +189,11 @@ class TokenCounts(BaseModel):
 class RecalledMessage(BaseModel):
     conversation_id: str
     seq: int
+    span: tuple[int, int] | None = Field(
+        default=None,
+        exclude_if=lambda value: value is None,
+        description="`[start, end]` in code points, if only a part of the message was quoted.",
+    )
 
 
 class RecalledDocument(BaseModel):

@@ -78,7 +78,7 @@ def test_an_edited_export_is_refused_with_the_place(server, chat):
         "message 3 is missing": lambda export: export["conversation"].update(last_seq=3),
         "no list of receipts": lambda export: export.pop("receipts"),
         "settings are missing": lambda export: export["revisions"].clear(),
-        "newer threadkeep": lambda export: export.update(version=2),
+        "newer threadkeep": lambda export: export.update(version=99),
     }
     for cause, edit in edits.items():
         edit(export := chat.read("/export"))

@@ -127,7 +127,7 @@ class Importer:
         return True
 
     def _store_export(self, record: Record) -> Conversation | None:
-        if record.get("version") != VERSION:
+        if record.get("version") not in range(1, VERSION + 1):
             raise InvalidRequestError("The export is from a newer threadkeep. Upgrade this one to read it.")
         header = _checked(Header, record.get("conversation"), "its conversation")
         source = self._source(

@@ -28,6 +28,9 @@ def statement_digest(statement: Statement) -> bytes:
         statement.supported,
         statement.locked,
         statement.replaces,
+        # Left out where unset, so that a statement from before these fields keeps its checksum.
+        *(["standing"] if statement.standing else []),
+        *((each.words, each.date) for each in statement.dates),
     )
 
 

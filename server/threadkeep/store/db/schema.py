@@ -164,6 +164,12 @@ retirements = Table(
     Column("first_seq", Integer, nullable=False),
     Column("last_seq", Integer, nullable=False),
     Column("after_version", Integer, nullable=False),
+    # The messages that it unpinned.
+    Column("pins", Json),
+    # Made by an undo, for what was said since the rewind. It cannot itself be undone.
+    Column("by_undo", Boolean, nullable=False, default=False),
+    # Set once it is undone: the last summary version that was made while these messages were retired.
+    Column("undone_after", Integer),
 )
 
 summaries = Table(
@@ -200,6 +206,9 @@ statements = Table(
     Column("locked", Boolean, nullable=False),
     Column("sources", Json),
     Column("replaces", Json),
+    Column("said_at", UtcDateTime),
+    Column("standing", Boolean, nullable=False, default=False),
+    Column("dates", Json),
     Column("digest", LargeBinary, nullable=False),
     Column("text", Text, nullable=False),
 )

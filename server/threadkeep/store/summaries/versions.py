@@ -89,6 +89,9 @@ def to_statement(row: Row[Any]) -> Statement:
         supported=row.supported,
         locked=row.locked,
         replaces=row.replaces or (),
+        said_at=row.said_at,
+        standing=row.standing,
+        dates=row.dates or (),
     )
 
 
@@ -221,9 +224,6 @@ def add_version(
 
 
 def statement_row(statement: Statement, position: int) -> dict[str, Any]:
-    return statement.model_dump() | {
-        "sources": statement.sources or None,
-        "replaces": statement.replaces or None,
-        "position": position,
-        "digest": statement_digest(statement),
-    }
+    values = statement.model_dump()
+    lists = {name: values[name] or None for name in ("sources", "replaces", "dates")}
+    return values | lists | {"position": position, "digest": statement_digest(statement)}

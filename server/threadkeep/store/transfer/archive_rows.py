@@ -1,6 +1,7 @@
-"""The JSON export, version 1: a conversation's stored rows, less what can be worked out from them.
+"""The JSON export: a conversation's stored rows, less what can be worked out from them.
 
-Exports of every released version must stay readable. An import trusts none of these values.
+Exports of every released version must stay readable, so a field that a version adds has a default.
+An import trusts none of these values.
 """
 
 from typing import Annotated, Literal
@@ -12,7 +13,7 @@ from threadkeep.objects import ConversationSettings, Kind, Reason, Role, Status,
 from threadkeep.store.audit.receipts import Plan
 
 FORMAT = "threadkeep"
-VERSION = 1
+VERSION = 2
 
 Id = Annotated[str, Field(pattern=r"^[a-z]_[0-9a-f]{8,40}$")]
 Place = Annotated[int, Field(ge=1, le=MAX_SEQ)]
@@ -80,6 +81,9 @@ class RetirementRow(BaseModel):
     first_seq: Seq
     last_seq: Seq
     after_version: Seq
+    pins: list[Seq] | None = None
+    by_undo: bool = False
+    undone_after: Seq | None = None
 
 
 class SummaryRow(BaseModel):
@@ -96,6 +100,11 @@ class SummaryRow(BaseModel):
     missed: list[tuple[Seq, Seq, Seq]] | None = None
 
 
+class _ResolvedDate(BaseModel):
+    words: Text
+    date: Text
+
+
 class StatementRow(BaseModel):
     id: Id
     position: Annotated[int, Field(ge=0, lt=2**63)]
@@ -105,6 +114,9 @@ class StatementRow(BaseModel):
     supported: bool
     locked: bool
     replaces: list[Id] | None = None
+    said_at: Moment | None = None
+    standing: bool = False
+    dates: list[_ResolvedDate] | None = None
 
 
 class IntervalRow(BaseModel):
