@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Protocol
 
 from threadkeep.context.history import HistoryMessage, Quotation
@@ -57,6 +58,8 @@ class RecallQuery:
     recent: Sequence[HistoryMessage] = ()
     may_embed: bool = True
     max_quotations: int = 1000
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))
+    """In the conversation's zone, which decides what day anything was said on."""
 
     @property
     def wants_own_messages(self) -> bool:
