@@ -8,13 +8,13 @@ import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from operator import attrgetter
 
 from pydantic_core import to_json
 
 from threadkeep.context.history import HistoryMessage, Quotation
 from threadkeep.objects import Kind, PromptMessage, RecalledDocument, RecalledMessage, Role, Statement
+from threadkeep.text.memo import memoized
 
 LAYOUT_VERSION = 1
 
@@ -95,7 +95,7 @@ def summary_block(statements: Sequence[Statement]) -> str:
     return _summary_block(tuple(map(_KIND_AND_TEXT, statements)))
 
 
-@lru_cache(maxsize=256)
+@memoized(256)
 def _summary_block(lines: tuple[tuple[Kind, str], ...]) -> str:
     return _quoted("summary", _SUMMARY_INTRO, _listed(lines))
 

@@ -7,8 +7,8 @@ migration that empties `search_blocks`, which then fills itself again.
 import re
 import unicodedata
 from collections.abc import Iterator
-from functools import lru_cache
 
+from threadkeep.text.memo import memoized
 from threadkeep.text.words import CJK, stem, unify
 
 # Of bounded length, or the caches would keep whole pasted blobs alive.
@@ -89,6 +89,6 @@ def _pieces(text: str, length: int) -> Iterator[str]:
             yield run[start : start + length]
 
 
-@lru_cache(maxsize=50_000)
+@memoized(50_000)
 def _word_term(word: str) -> str:
     return stem(_PLAIN_FORMS.get(word) or _ACCENTS.sub("", unicodedata.normalize("NFD", word)))

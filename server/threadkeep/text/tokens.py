@@ -7,13 +7,13 @@ import re
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 from types import FunctionType
 
 from threadkeep.errors import ConfigurationError
 from threadkeep.objects import PromptMessage
+from threadkeep.text.memo import memoized
 
 MESSAGE_OVERHEAD = 4
 REQUEST_OVERHEAD = 3
@@ -56,7 +56,7 @@ def load_counter(name: str = "o200k_base") -> TokenCounter:
         # A vocabulary takes over 100 MB, so threads that ask at once must not each load it.
         with _loading:
             if name not in _loaded:
-                _loaded[name] = TokenCounter(name, lru_cache(_REMEMBERED_SLICES)(_slice_counter(name)))
+                _loaded[name] = TokenCounter(name, memoized(_REMEMBERED_SLICES)(_slice_counter(name)))
     return _loaded[name]
 
 

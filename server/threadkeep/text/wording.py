@@ -3,10 +3,10 @@
 import re
 import unicodedata
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import NamedTuple
 
 from threadkeep.text import lexicon
+from threadkeep.text.memo import memoized
 from threadkeep.text.numerals import find_numerals
 from threadkeep.text.words import CJK, stem, unify
 
@@ -121,7 +121,7 @@ def _add_word(wording: Wording, token: re.Match[str], previous: str) -> None:
         wording.substance[word.loose] = 1
 
 
-@lru_cache(maxsize=20_000)
+@memoized(20_000)
 def _word(spelling: str) -> _Word:
     plain = "".join(c for c in unicodedata.normalize("NFD", spelling.lower()) if not unicodedata.combining(c))
     exact = frozenset({stem(plain)})

@@ -1,8 +1,10 @@
 """Spelling-blind forms of text, shared by search and by the citation check."""
 
 import unicodedata
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
+
+from threadkeep.text.memo import memoized
 
 CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff"
 """For use inside a regular expression's character class."""
@@ -15,7 +17,7 @@ def unify(text: str) -> str:
     return str(_to_simplified().convert(unicodedata.normalize("NFKC", text)))
 
 
-@lru_cache(maxsize=50_000)
+@memoized(50_000)
 def stem(word: str) -> str:
     """The English stem of a lower-case word."""
     import Stemmer

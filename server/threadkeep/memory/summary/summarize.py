@@ -4,7 +4,6 @@ import asyncio
 import heapq
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import lru_cache
 
 from threadkeep.context.history import HistoryMessage
 from threadkeep.errors import ContextOverflowError
@@ -22,6 +21,7 @@ from threadkeep.memory.summary.extractive import extract_statements
 from threadkeep.memory.summary.prompts import fold_request
 from threadkeep.memory.summary.revision import Revision, shows_effort
 from threadkeep.objects import Statement
+from threadkeep.text.memo import memoized
 from threadkeep.text.tokens import TokenCounter, load_counter
 from threadkeep.text.wording import Wording, read_wording
 
@@ -37,7 +37,7 @@ __all__ = [
 
 MAX_MISSED = 30
 # Most statements go through many folds unchanged.
-_standing_wording = lru_cache(maxsize=1024)(read_wording)
+_standing_wording = memoized(1024)(read_wording)
 
 
 async def summarize_messages(

@@ -4,9 +4,9 @@ import math
 import struct
 import zlib
 from datetime import date, datetime
-from functools import lru_cache
 from hashlib import blake2b
 
+from threadkeep.text.memo import memoized
 from threadkeep.text.terms import plain, speaker_word, tells_news, text_terms
 
 BLOCK_PLACES = 4096
@@ -36,7 +36,7 @@ def describe(text: str, name: str | None, created_at: datetime | None) -> tuple[
     return terms, TRAITS.pack(speaker, day, size, text.rstrip().endswith("?"))
 
 
-@lru_cache(maxsize=50_000)
+@memoized(50_000)
 def term_key(term: str) -> int:
     return int.from_bytes(blake2b(term.encode(), digest_size=6).digest(), signed=True)
 
