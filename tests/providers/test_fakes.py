@@ -7,7 +7,7 @@ from contextlib import closing
 import httpx
 import pytest
 
-from tests.support.fake_calls import FAKES, PROMPT
+from tests.support.fake_calls import FAKES, PROMPT, SCHEMA
 from tests.support.fake_provider import FakeProvider, Reply
 from tests.support.fake_vendor import embedding_of
 
@@ -23,8 +23,11 @@ class OpenAISdk:
 
         self.client, self.error = openai.OpenAI(base_url=url, api_key=key, max_retries=0), openai.APIError
 
-    def chat(self):
+    def chat(self, schema=None):
         options = {"max_tokens": 99, "stream_options": {"include_usage": True}}
+        if schema:
+            named = {"name": "pet", "schema": schema, "strict": True}
+            options["response_format"] = {"type": "json_schema", "json_schema": named}
         with self.client.chat.completions.stream(model="chat", messages=[SYSTEM, USER], **options) as stream:
             stream.until_done()
             answer = stream.current_completion_snapshot
@@ -52,9 +55,11 @@ class OllamaSdk:
             ollama.ResponseError,
         )
 
-    def chat(self):
+    def chat(self, schema=None):
         options = {"num_ctx": 8000, "num_predict": 99}
-        *_, last = parts = list(self.client.chat("chat", [SYSTEM, USER], stream=True, options=options))
+        *_, last = parts = list(
+            self.client.chat("chat", [SYSTEM, USER], stream=True, options=options, format=schema)
+        )
         text = "".join(part.message.content for part in parts)
         return text, last.done_reason, last.prompt_eval_count, last.eval_count
 
@@ -74,8 +79,10 @@ class GeminiSdk:
         options = {"base_url": url, "api_version": "v1beta", "retry_options": {"attempts": 1}}
         self.client, self.error = genai.Client(api_key=key, http_options=options), genai.errors.APIError
 
-    def chat(self):
+    def chat(self, schema=None):
         config = {"system_instruction": SYSTEM["content"], "max_output_tokens": 99}
+        if schema:
+            config |= {"response_mime_type": "application/json", "response_json_schema": schema}
         stream = self.client.models.generate_content_stream(
             model="chat", contents=USER["content"], config=config
         )
@@ -103,8 +110,10 @@ class AnthropicSdk:
         headers = {"x-api-key": key}
         self.client = anthropic.Anthropic(base_url=url, api_key=key, default_headers=headers, max_retries=0)
 
-    def chat(self):
+    def chat(self, schema=None):
         request = {"model": "chat", "max_tokens": 99, "system": SYSTEM["content"], "messages": [USER]}
+        if schema:
+            request["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
         with self.client.messages.stream(**request) as stream:
             answer = stream.get_final_message()
         usage = answer.usage
@@ -142,6 +151,20 @@ def test_the_sdk_reads_text_finish_reason_usage_and_window(fake, sdk):
 @pytest.mark.parametrize("provider", ["openai", "ollama", "gemini"])
 def test_the_sdk_reads_embeddings(sdk):
     assert sdk.embed("a cat") == embedding_of("a cat")
+
+
+def test_the_sdk_sends_a_schema_where_the_fake_looks_for_it(fake, sdk):
+    sdk.chat(SCHEMA)
+    assert fake.requests[0].schema == SCHEMA
+    fake.schemas = False
+    with pytest.raises(sdk.error, match=r"format|JSON mode"):
+        sdk.chat(SCHEMA)
+
+
+@pytest.mark.parametrize("provider", ["openai", "gemini", "anthropic"])
+def test_the_fake_refuses_a_keyword_that_its_vendor_lacks(sdk):
+    with pytest.raises(sdk.error, match="maxLength"):
+        sdk.chat(SCHEMA | {"properties": SCHEMA["properties"] | {"kind": {"type": "string", "maxLength": 3}}})
 
 
 def test_the_sdk_reads_errors(fake, sdk):

@@ -14,11 +14,28 @@ ERROR_TYPES = {
     529: "overloaded_error",
 }
 FIELDS = ("model", "max_tokens", "system", "messages", "stream", "temperature", "thinking", "output_config")
+SCHEMA_KEYWORDS = (
+    *(
+        "type",
+        "title",
+        "description",
+        "enum",
+        "const",
+        "anyOf",
+        "allOf",
+        "$ref",
+        "$defs",
+        "pattern",
+        "format",
+    ),
+    *("properties", "required", "additionalProperties", "items", "minItems"),
+)
 
 
 class FakeAnthropic(FakeVendor):
     key_header, key_format = "x-api-key", "{}"
     finish_reasons = FINISH_REASONS
+    no_schemas = "output_config.format: this model does not support output format."
 
     def route(self, http, body):
         version = http.headers.get("anthropic-version")
@@ -36,7 +53,15 @@ class FakeAnthropic(FakeVendor):
         messages = [
             {"role": turn["role"], "content": _text(turn["content"])} for turn in turns + body["messages"]
         ]
-        return Request(body["model"], messages, body, body["max_tokens"], body.get("stream", False))
+        return Request(
+            body["model"], messages, body, body["max_tokens"], body.get("stream", False), _schema(body)
+        )
+
+    def check_schema(self, part):
+        only_fields(part, *SCHEMA_KEYWORDS)
+        require(part.get("minItems", 0) <= 1, "'minItems' other than 0 or 1 is not supported")
+        is_closed = part.get("type") != "object" or part.get("additionalProperties") is False
+        require(is_closed, "'additionalProperties' must be false")
 
     def error_body(self, status, message):
         error = {"type": ERROR_TYPES.get(status, "api_error"), "message": message}
@@ -79,6 +104,16 @@ class FakeAnthropic(FakeVendor):
 
     def stream_error(self, body):
         return sse(body, "error")
+
+
+def _schema(body):
+    config = body.get("output_config", {})
+    only_fields(config, "effort", "format")
+    if "format" not in config:
+        return None
+    only_fields(config["format"], "type", "schema")
+    require(config["format"]["type"] == "json_schema", "output_config.format.type: not json_schema")
+    return config["format"]["schema"]
 
 
 def _text(content):

@@ -18,6 +18,15 @@ PROMPT = [
     {"role": "assistant", "content": "A fine name."},
     {"role": "user", "content": "What is she called?"},
 ]
+SCHEMA = {
+    "type": "object",
+    "properties": {
+        "kind": {"type": "string", "enum": ["cat", "dog"]},
+        "notes": {"type": "array", "items": {"type": "string"}},
+    },
+    "required": ["kind", "notes"],
+    "additionalProperties": False,
+}
 
 
 class Caller:
@@ -52,10 +61,12 @@ class Caller:
             self.events.append(event)
         return self.text
 
-    async def summarize(self, **overrides):
+    async def summarize(self, schema=None, stop_when=None, **overrides):
         model = await self.summary_model(**overrides)
         tokens = model.count.request(PROMPT)
-        return await model.complete(PROMPT, input_tokens=tokens, purpose="fold", calls=self.calls)
+        return await model.complete(
+            PROMPT, input_tokens=tokens, purpose="fold", calls=self.calls, schema=schema, stop_when=stop_when
+        )
 
 
 @asynccontextmanager

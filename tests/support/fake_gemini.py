@@ -5,6 +5,12 @@ from tests.support.fake_vendor import FakeVendor, Rejection, Request, only_field
 ROLES = {"user": "user", "model": "assistant"}
 STATUSES = {400: "INVALID_ARGUMENT", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED", 503: "UNAVAILABLE"}
 FINISH_REASONS = {"stop": "STOP", "length": "MAX_TOKENS", "content_filter": "SAFETY"}
+CONFIG_FIELDS = ("maxOutputTokens", "temperature", "thinkingConfig", "responseMimeType", "responseJsonSchema")
+SCHEMA_KEYWORDS = (
+    *("$id", "$defs", "$ref", "$anchor", "type", "format", "title", "description", "enum", "anyOf", "oneOf"),
+    *("items", "prefixItems", "minItems", "maxItems", "minimum", "maximum"),
+    *("properties", "additionalProperties", "required", "propertyOrdering"),
+)
 RPC = "type.googleapis.com/google.rpc"
 
 
@@ -21,6 +27,7 @@ def quota_error(quota_id, value, retry_delay="14s"):
 class FakeGemini(FakeVendor):
     key_header, key_format = "x-goog-api-key", "{}"
     finish_reasons = FINISH_REASONS
+    no_schemas = "JSON mode is not enabled for this model"
 
     def route(self, http, body):
         if not http.path.startswith("/v1beta/models/"):
@@ -42,19 +49,25 @@ class FakeGemini(FakeVendor):
     def _request(self, model, body):
         only_fields(body, "systemInstruction", "contents", "generationConfig")
         config = body.get("generationConfig", {})
-        only_fields(config, "maxOutputTokens", "temperature", "thinkingConfig")
+        only_fields(config, *CONFIG_FIELDS)
+        schema = config.get("responseJsonSchema")
+        require(not schema or config.get("responseMimeType") == "application/json", "a schema needs JSON")
         thinking = config.get("thinkingConfig")
         if model.startswith("gemma-3"):
             require(
                 "systemInstruction" not in body, f"Developer instruction is not enabled for models/{model}"
             )
             require(not thinking, "Thinking is not enabled for this model")
+            require("responseMimeType" not in config, self.no_schemas)
         elif model.startswith("gemma") and thinking:
             require(thinking.get("thinkingLevel") in ("minimal", "high"), "Thinking level is not supported")
         messages = [{"role": ROLES[turn["role"]], "content": _text(turn)} for turn in body["contents"]]
         if "systemInstruction" in body:
             messages.insert(0, {"role": "system", "content": _text(body["systemInstruction"])})
-        return Request(model, messages, body, config.get("maxOutputTokens"), stream=True)
+        return Request(model, messages, body, config.get("maxOutputTokens"), stream=True, schema=schema)
+
+    def check_schema(self, part):
+        only_fields(part, *SCHEMA_KEYWORDS)
 
     def bad_key(self, given):
         body = self.error_body(400, "API key not valid. Please pass a valid API key.")

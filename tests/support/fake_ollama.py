@@ -7,18 +7,30 @@ from tests.support.fake_vendor import FakeVendor, Request, only_fields, require
 
 class FakeOllama(FakeVendor):
     content_type = "application/x-ndjson"
+    no_schemas = "json: cannot unmarshal object into Go struct field ChatRequest.format of type string"
 
     def route(self, http, body):
         match http.method, http.path:
             case "POST", "/api/chat":
                 only_fields(
-                    body, "model", "messages", "stream", "think", "truncate", "shift", "options", "tools"
+                    body,
+                    "model",
+                    "messages",
+                    "stream",
+                    "think",
+                    "truncate",
+                    "shift",
+                    "options",
+                    "tools",
+                    "format",
                 )
                 options = body["options"]
                 only_fields(options, "num_ctx", "num_predict", "temperature")
                 require("num_ctx" in options, "without num_ctx a long prompt is cut in silence")
                 limit = options.get("num_predict")
-                return Request(body["model"], body["messages"], body, limit, body.get("stream", True))
+                return Request(
+                    body["model"], body["messages"], body, limit, body.get("stream", True), body.get("format")
+                )
             case "POST", "/api/show":
                 window = {"llama.context_length": self.window_of(body["model"])} if self.tell_window else {}
                 return {"model_info": {"general.architecture": "llama"} | window}
@@ -27,6 +39,10 @@ class FakeOllama(FakeVendor):
                 vectors = self.embed(body["model"], body["input"])
                 return {"embeddings": vectors, "prompt_eval_count": sum(map(self.count, body["input"]))}
         return None
+
+    def check_schema(self, part):
+        """Keywords that Ollama cannot compile are ignored."""
+        require(isinstance(part, dict), "invalid format: expected a JSON schema")
 
     def window_for(self, request):
         return min(self.window_of(request.model), request.body["options"]["num_ctx"])

@@ -10,13 +10,21 @@ __all__ = ["FakeProvider", "Reply", "Request"]
 
 CHAT_FIELDS = (
     *("model", "messages", "stream", "stream_options"),
-    *("max_tokens", "max_completion_tokens", "temperature", "reasoning_effort"),
+    *("max_tokens", "max_completion_tokens", "temperature", "reasoning_effort", "response_format"),
+)
+SCHEMA_KEYWORDS = (
+    *("type", "title", "description", "enum", "const", "anyOf", "$ref", "$defs", "pattern", "format"),
+    *("properties", "required", "additionalProperties", "items", "minItems", "maxItems"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
 )
 
 
 class FakeProvider(FakeVendor):
     listed_models = ("fake", "chat", "summarizer")
     """The names that `/models` lists when `window` is not a dict. Any name can be called."""
+    no_schemas = (
+        "Invalid parameter: 'response_format' of type 'json_schema' is not supported with this model."
+    )
 
     @property
     def base_url(self):
@@ -31,7 +39,9 @@ class FakeProvider(FakeVendor):
                 for message in body["messages"]:
                     only_fields(message, "role", "content")
                 limit = body.get("max_tokens") or body.get("max_completion_tokens")
-                return Request(body["model"], body["messages"], body, limit, body.get("stream", False))
+                return Request(
+                    body["model"], body["messages"], body, limit, body.get("stream", False), _schema(body)
+                )
             case "GET", "/v1/models":
                 names = self.window if isinstance(self.window, dict) else self.listed_models
                 return {"object": "list", "data": [self._listing(name) for name in names]}
@@ -46,6 +56,12 @@ class FakeProvider(FakeVendor):
                 # Backwards, since only `index` gives the order.
                 return {"object": "list", "model": body["model"], "data": rows[::-1], "usage": usage}
         return None
+
+    def check_schema(self, part):
+        only_fields(part, *SCHEMA_KEYWORDS)
+        if part.get("type") == "object":
+            require(part.get("additionalProperties") is False, "'additionalProperties' must be false")
+            require(set(part.get("required", ())) == set(part["properties"]), "every key must be required")
 
     def _listing(self, name):
         window = {"max_model_len": self.window_of(name)} if self.tell_window else {}
@@ -85,6 +101,18 @@ class FakeProvider(FakeVendor):
     def _chunk(self, request, delta, reason=None):
         choice = {"index": 0, "delta": delta, "finish_reason": reason}
         return sse(_envelope(request, "chat.completion.chunk", [choice]))
+
+
+def _schema(body):
+    if "response_format" not in body:
+        return None
+    only_fields(body["response_format"], "type", "json_schema")
+    named = body["response_format"]["json_schema"]
+    only_fields(named, "name", "description", "schema", "strict")
+    require(body["response_format"]["type"] == "json_schema" and named["name"], "not a named json_schema")
+    require(named.get("strict"), "without strict the schema is only a hint")
+    require(named["schema"].get("type") == "object", "the schema's root must be an object")
+    return named["schema"]
 
 
 def _envelope(request, kind, choices):

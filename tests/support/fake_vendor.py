@@ -67,6 +67,8 @@ class Request:
     body: dict
     output_limit: int | None
     stream: bool
+    schema: dict | None = None
+    """The JSON schema that the answer is to follow."""
     headers: dict = field(default_factory=dict)
     tokens: int = 0
 
@@ -87,6 +89,13 @@ def only_fields(value, *known):
     require(not unknown, f"unknown fields: {', '.join(unknown)}")
 
 
+def subschemas(schema):
+    yield schema
+    named = [*schema.get("properties", {}).values(), *schema.get("$defs", {}).values()]
+    for part in [*named, *schema.get("anyOf", ()), *([schema["items"]] if "items" in schema else ())]:
+        yield from subschemas(part)
+
+
 def sse(data, event=None):
     name = f"event: {event}\n" if event else ""
     text = f"{name}data: {json.dumps(data, ensure_ascii=False)}\n\n"
@@ -105,7 +114,8 @@ def embedding_of(text, dimensions=64):
 class FakeVendor(HttpServer):
     """A subclass speaks one vendor's dialect.
 
-    It gives `route`, `error_body`, `overflow_body`, and a stream's `opening`, `delta` and `closing`.
+    It gives `route`, `error_body`, `overflow_body`, a stream's `opening`, `delta` and `closing`,
+    `no_schemas` (its words for refusing any schema) and `check_schema` (called for each part of one).
     """
 
     content_type = "text/event-stream"
@@ -115,10 +125,22 @@ class FakeVendor(HttpServer):
     """The output limit that the vendor tells, along with the window."""
 
     def __init__(
-        self, window=8000, tokenizer="o200k_base", *, tell_window=False, key=None, port=0, record=True
+        self,
+        window=8000,
+        tokenizer="o200k_base",
+        *,
+        tell_window=False,
+        key=None,
+        port=0,
+        record=True,
+        schemas=True,
     ):
-        """`window` is one number, or a dict by model name. With `key`, any other key is refused."""
+        """`window` is one number, or a dict by model name. With `key`, any other key is refused.
+
+        Without `schemas`, it refuses every request that has a JSON schema.
+        """
         super().__init__(port)
+        self.schemas = schemas
         self.window, self.tell_window, self.key = window, tell_window, key
         self.count = load_counter(tokenizer)
         self.requests = [] if record else deque(maxlen=0)
@@ -187,6 +209,10 @@ class FakeVendor(HttpServer):
         require("system" not in turns, "a second or late system message")
         require(turns == ["user", "assistant"] * (len(turns) // 2) + ["user"], "roles not alternating")
         require(all(message["content"].strip() for message in request.messages), "blank content")
+        if request.schema is not None:
+            require(self.schemas, self.no_schemas)
+            for part in subschemas(request.schema):
+                self.check_schema(part)
         window = self.window_for(request)
         if request.tokens + (request.output_limit or 1) > window:
             why = f"over the window: {request.tokens} + {request.output_limit} > {window}"

@@ -16,8 +16,13 @@ from threadkeep.providers.remote import (
     split_system,
     without_none,
 )
+from threadkeep.providers.schemas import without_keywords
 
 MIN_THINKING_TOKENS = 1024
+_REFUSED_KEYWORDS = (
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    *("minLength", "maxLength", "minItems", "maxItems", "uniqueItems"),
+)
 
 # An error inside a stream has no status, only its type.
 _STATUSES = {
@@ -54,7 +59,11 @@ class AnthropicProvider(RemoteProvider):
         if is_cached and len(messages) > 1:
             # Not the last message: it holds this turn's recalled text, which the next prompt will not.
             messages[-2]["content"] = _cached(messages[-2]["content"])
-        return "/v1/messages", self._thinking(request) | without_none(
+        options = self._thinking(request)
+        if request.schema:
+            schema = without_keywords(request.schema, _REFUSED_KEYWORDS)
+            options.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": schema}
+        return "/v1/messages", options | without_none(
             model=request.model,
             max_tokens=request.max_output_tokens,
             system=(_cached(system) if is_cached else system) if system else None,
@@ -74,8 +83,11 @@ class AnthropicProvider(RemoteProvider):
         return {"thinking": {"type": "enabled", "budget_tokens": budget}}
 
     def _quirk_shown(self, failure: Failure, body: Json) -> str | None:
-        is_refused = "output_config" in body and failure.says("adaptive", "effort", "output_config")
-        return "thinking_budget" if is_refused and not failure.says("temperature") else None
+        is_refused = "effort" in body.get("output_config", ()) and failure.says(
+            "adaptive", "effort", "output_config"
+        )
+        is_about_another = failure.says("temperature", "output_config.format")
+        return "thinking_budget" if is_refused and not is_about_another else None
 
     def _read(self, event: Json, reading: Reading) -> Iterator[str | Reasoning]:
         match event.get("type"):

@@ -1,9 +1,9 @@
 """What every adapter takes, yields and raises. No httpx exception or vendor JSON gets past an adapter."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from threadkeep.errors import ProviderError
 from threadkeep.objects import PromptMessage, Purpose, Thinking, Usage
@@ -23,6 +23,11 @@ class ChatRequest:
     purpose: Purpose = "reply"
     temperature: float | None = None
     thinking: Thinking | None = None
+    schema: Mapping[str, Any] | None = None
+    """Asks for JSON by this schema, whose objects require all their keys and allow no others.
+
+    A provider may ignore it or some of its bounds, so the answer still needs checking.
+    """
 
 
 @dataclass(frozen=True, slots=True)

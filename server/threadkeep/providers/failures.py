@@ -18,7 +18,7 @@ from threadkeep.errors import ProviderError
 from threadkeep.providers.base import ChatRequest, PromptTooLargeError, TransientProviderError
 from threadkeep.providers.endpoints import Endpoint
 
-Parameter = Literal["temperature", "thinking"]
+Parameter = Literal["temperature", "thinking", "schema"]
 
 _OVERFLOW = (
     "context_length_exceeded",
@@ -44,7 +44,9 @@ _MAX_SEARCHED_CHARS = 8000
 class ParameterRefusedError(ProviderError):
     def __init__(self, parameter: Parameter) -> None:
         super().__init__(
-            f"The model refused the {parameter} that was asked for. "
+            "The model refused the request. It may not take a JSON schema, or not this one."
+            if parameter == "schema"
+            else f"The model refused the {parameter} that was asked for. "
             f"Unset THREADKEEP_{parameter.upper()} and the conversation's `{parameter}`, or change the value."
         )
         self.parameter = parameter
@@ -136,6 +138,9 @@ def explain(failure: Failure, request: ChatRequest | None, endpoint: Endpoint) -
         return out_of_quota()
     if status == 413 or (status != 429 and failure.says(*_OVERFLOW)):
         return too_large(failure)
+    # Ollama and llama.cpp report a schema that they cannot compile as a fault of their own.
+    if request and request.schema and status == 500 and failure.says("schema", "grammar", "for format"):
+        return ParameterRefusedError("schema")
     label = _label(failure, endpoint)
     should_retry = failure.headers.get("x-should-retry")
     if should_retry == "true" or (should_retry != "false" and (status in (408, 409, 429) or status >= 500)):
@@ -169,7 +174,8 @@ def _refused_setting(failure: Failure, request: ChatRequest) -> ProviderError | 
             f"The model refused an output limit of {request.max_output_tokens} tokens. "
             "Lower THREADKEEP_OUTPUT_RESERVE or the context window."
         )
-    return None
+    # Servers refuse a schema in all kinds of words, and some in none.
+    return ParameterRefusedError("schema") if request.schema else None
 
 
 def _label(failure: Failure, endpoint: Endpoint) -> str:

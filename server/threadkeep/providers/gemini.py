@@ -25,11 +25,13 @@ from threadkeep.providers.remote import (
     split_system,
     without_none,
 )
+from threadkeep.providers.schemas import without_keywords
 
 GEMMA_WINDOW = 6000
 """Gemma's quota is 16,000 input tokens a minute, which chat and summaries share."""
 
 _THINKING_BUDGETS = {"off": 0, "low": 1024, "high": -1}  # -1 leaves it to the model
+_REFUSED_KEYWORDS = ("minLength", "maxLength", "pattern", "uniqueItems", "multipleOf")
 _NO_ALLOWANCE = re.compile(r"limit: 0(?![\d.]\d)")
 _RETRY_DELAY = re.compile(r'"retrydelay": "(\d{1,9})')
 
@@ -64,6 +66,8 @@ class GeminiProvider(RemoteProvider):
                 maxOutputTokens=request.max_output_tokens,
                 temperature=request.temperature,
                 thinkingConfig=_thinking(request.model, request.thinking) if request.thinking else None,
+                responseMimeType="application/json" if request.schema else None,
+                responseJsonSchema=request.schema and without_keywords(request.schema, _REFUSED_KEYWORDS),
             ),
         )
 

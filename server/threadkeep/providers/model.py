@@ -1,7 +1,7 @@
 """A model with its settings applied: the calls that the rest of the server makes."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any
@@ -23,6 +23,9 @@ from threadkeep.providers.failures import Parameter, ParameterRefusedError, Rese
 from threadkeep.providers.reply_text import without_unopened_thinking
 from threadkeep.providers.retry import RetryPolicy
 from threadkeep.text.tokens import TokenCounter
+
+_LOOK_AGAIN_AT = 1.125
+"""`stop_when` sees the text whenever it has grown by this factor: at most nine times the whole in all."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +67,13 @@ class Model:
         }
 
     async def stream(
-        self, messages: Sequence[PromptMessage], *, input_tokens: int, purpose: Purpose, calls: list[Call]
+        self,
+        messages: Sequence[PromptMessage],
+        *,
+        input_tokens: int,
+        purpose: Purpose,
+        calls: list[Call],
+        schema: Mapping[str, Any] | None = None,
     ) -> AsyncGenerator[Text | Reasoning | Retrying | Finished, None]:
         """Retries only until the first `Text`. Every try, however it ends, adds to `calls`."""
         pieces: list[str] = []
@@ -73,19 +82,33 @@ class Model:
                 yield Retrying(pause)
                 await asyncio.sleep(pause)
             with attempt:
-                async with aclosing(self._try(messages, input_tokens, purpose, calls, pieces)) as events:
+                async with aclosing(
+                    self._try(messages, input_tokens, purpose, calls, schema, pieces)
+                ) as events:
                     async for event in events:
                         yield event
 
     async def complete(
-        self, messages: Sequence[PromptMessage], *, input_tokens: int, purpose: Purpose, calls: list[Call]
+        self,
+        messages: Sequence[PromptMessage],
+        *,
+        input_tokens: int,
+        purpose: Purpose,
+        calls: list[Call],
+        schema: Mapping[str, Any] | None = None,
+        stop_when: Callable[[str], bool] | None = None,
     ) -> Completion:
-        """The whole answer. No client has seen any of it, so a stream that breaks is retried too."""
+        """The whole answer. No client has seen any of it, so a stream that breaks is retried too.
+
+        `stop_when` is shown the text so far now and then. If it says so, the answer ends there, truncated.
+        """
         for pause, attempt in self.retry.tries(purpose):
             await asyncio.sleep(pause or 0)
             pieces: list[str] = []
             with attempt:
-                async for event in self._try(messages, input_tokens, purpose, calls, pieces):
+                async for event in self._try(
+                    messages, input_tokens, purpose, calls, schema, pieces, stop_when
+                ):
                     last = event
         assert isinstance(last, Finished) and last.usage
         return Completion(without_unopened_thinking("".join(pieces)), last.reason, last.usage)
@@ -96,10 +119,13 @@ class Model:
         input_tokens: int,
         purpose: Purpose,
         calls: list[Call],
+        schema: Mapping[str, Any] | None,
         pieces: list[str],
+        stop_when: Callable[[str], bool] | None = None,
     ) -> AsyncGenerator[ProviderEvent, None]:
         """One try, with its text added to `pieces`. A request refused only for its form is put again."""
-        finished = None
+        finished, length, length_shown = None, 0, 0
+        has_sent_schema = False
         while not finished:
             request = ChatRequest(
                 model=self.id.partition(":")[2],
@@ -107,8 +133,10 @@ class Model:
                 context_window=self.loaded_window or self.window,
                 input_tokens=input_tokens,
                 purpose=purpose,
+                schema=None if "schema" in (self.refused or ()) else schema,
                 **self.parameters,
             )
+            has_sent_schema |= request.schema is not None
             failed = is_thinking = False
             try:
                 async with aclosing(self.provider.stream(request)) as events:
@@ -116,7 +144,13 @@ class Model:
                         if isinstance(event, Text):
                             if pieces or not event.text.isspace():
                                 pieces.append(event.text)
+                                length += len(event.text)
                                 yield event
+                            if stop_when and length > length_shown * _LOOK_AGAIN_AT:
+                                length_shown = length
+                                if stop_when("".join(pieces)):
+                                    finished = Finished("truncated", None)
+                                    break
                         elif isinstance(event, Finished):
                             finished = event
                         elif not is_thinking:
@@ -126,6 +160,8 @@ class Model:
             except Exception as error:
                 failed = True
                 if pieces or not self._has_adapted_to(error):
+                    if has_sent_schema and not request.schema and self.refused:
+                        self.refused.discard("schema")  # it fails without, so the schema was not to blame
                     raise
             finally:
                 usage = finished.usage if finished else None

@@ -27,6 +27,7 @@ class OllamaProvider(RemoteProvider):
             messages=list(request.messages),
             stream=True,
             think=think,
+            format=request.schema and dict(request.schema),
             truncate=False,
             shift=False,
             options=without_none(

@@ -12,9 +12,11 @@ from threadkeep.objects import Thinking, Usage
 from threadkeep.providers.base import ChatRequest, FinishReason, ModelInfo, Reasoning, TransientProviderError
 from threadkeep.providers.failures import Failure, out_of_quota, too_large
 from threadkeep.providers.remote import Json, Reading, RemoteModelInfo, RemoteProvider, without_none
+from threadkeep.providers.schemas import without_keywords
 
 _OPENROUTER, _DEEPSEEK = "openrouter.ai", "api.deepseek.com"
 _NO_CREDIT = ("insufficient_quota", "billing_not_active", "credit_balance_exhausted", "_spend_limit_exceeded")
+_REFUSED_KEYWORDS = ("minLength", "maxLength", "uniqueItems")
 _LIMIT, _REQUESTED = re.compile(r"limit:? (\d{1,12})"), re.compile(r"requested:? (\d{1,12})")
 
 
@@ -38,6 +40,10 @@ class OpenAIProvider(RemoteProvider):
             body["stream_options"] = {"include_usage": True}
         if request.thinking:
             body |= self._thinking(request.thinking)
+        if request.schema:
+            schema = without_keywords(request.schema, _REFUSED_KEYWORDS)
+            named = {"name": "answer", "schema": schema, "strict": True}
+            body["response_format"] = {"type": "json_schema", "json_schema": named}
         if self._url.host == _OPENROUTER:
             # Or it may cut the middle out of a prompt, and the receipt would be false.
             body["plugins"] = [{"id": "context-compression", "enabled": False}]
