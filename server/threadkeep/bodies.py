@@ -118,12 +118,24 @@ class ConversationChanges(Body):
     closed: bool = False
 
 
+class TurnOptions(BaseModel, frozen=True):
+    """What holds for one turn alone. It is stored with the reply, in any export too."""
+
+    instructions: LongText | None = None
+    passages: list[LongText] = []
+    settings: ConversationSettings = ConversationSettings()
+
+
 class TurnRequest(Body):
     content: Content | None = Field(default=None, description="With none, the assistant speaks next.")
     key: Label | None = None
     metadata: Metadata = {}
     instructions: LongText | None = None
     passages: Annotated[list[Content], Field(max_length=100)] = []
+
+    @property
+    def options(self) -> TurnOptions:
+        return TurnOptions(instructions=self.instructions or None, passages=self.passages)
 
 
 class NewMessage(Body):

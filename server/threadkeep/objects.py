@@ -64,6 +64,11 @@ class ConversationSettings(BaseModel):
     max_recent_messages: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
     recall: RecallScope | None = None
 
+    def under(self, other: "ConversationSettings") -> "ConversationSettings":
+        """With the fields that were given to `other`, where None clears one."""
+        given = other.model_fields_set
+        return self.model_copy(update={name: getattr(other, name) for name in given}) if given else self
+
 
 class SummaryState(BaseModel):
     version: int

@@ -35,6 +35,11 @@ def check_may_write(caller: Caller) -> None:
         raise ForbiddenError("This key is read-only: it changes nothing and calls no model.")
 
 
+async def check_may_call_a_model(connection: HTTPConnection, caller: Caller) -> None:
+    check_may_write(caller)
+    await gate_of(connection).count_turn(caller)
+
+
 def check_ticket_opens(caller: Caller, conversation_id: str) -> None:
     if caller.ticket_for not in (None, conversation_id):
         raise no_such_conversation()
@@ -56,8 +61,8 @@ async def _writer(caller: Annotated[Caller, Depends(_reader)]) -> Caller:
     return caller
 
 
-async def _model_user(request: Request, caller: Annotated[Caller, Depends(_writer)]) -> Caller:
-    await gate_of(request).count_turn(caller)
+async def _model_user(request: Request, caller: Annotated[Caller, Depends(_reader)]) -> Caller:
+    await check_may_call_a_model(request, caller)
     return caller
 
 

@@ -76,6 +76,7 @@ async def open_server(settings: Settings, host: str, port: int) -> AsyncIterator
                 )
             upkeep = Tasks()
             upkeep.repeat(gate.recheck, RECHECK_SECONDS)
+            upkeep.repeat(service.undoing.follow_erasures, RECHECK_SECONDS)
             upkeep.repeat(partial(service.database.write, discard_abandoned_imports), _SWEEP_IMPORTS_SECONDS)
             try:
                 yield Server(service, gate, listener)

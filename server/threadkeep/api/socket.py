@@ -10,7 +10,14 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from starlette.websockets import WebSocketDisconnect
 
 from threadkeep import metrics
-from threadkeep.api.dependencies import CONVERSATION, Services, check_may_write, check_ticket_opens, gate_of
+from threadkeep.api.dependencies import (
+    CONVERSATION,
+    Services,
+    check_may_call_a_model,
+    check_may_write,
+    check_ticket_opens,
+    gate_of,
+)
 from threadkeep.api.errors import error_response, validation_error
 from threadkeep.api.gate import SUBPROTOCOL, lapsed_error
 from threadkeep.api.messages import for_ticket
@@ -31,6 +38,7 @@ from threadkeep.service.assembly import Service
 from threadkeep.service.live.bus import Acknowledge, Subscription
 from threadkeep.store.conversations.keys import Caller
 from threadkeep.store.conversations.records import get_conversation
+from threadkeep.store.turns.submission import Submission
 
 router = APIRouter()
 
@@ -161,9 +169,8 @@ class _Session:
                 check_may_write(caller)
                 await runner.cancel(self._conversation_id, caller.owner, seq)
             case SendFrame():
-                check_may_write(caller)
-                await gate_of(self._websocket).count_turn(caller)
-                accepted = await runner.send(self._conversation_id, caller.owner, frame)
+                await check_may_call_a_model(self._websocket, caller)
+                accepted = await runner.send(Submission.of(caller, self._conversation_id, frame))
                 if not accepted.is_new:
                     for message in filter(None, (accepted.turn.message, accepted.turn.reply)):
                         self._subscription.put(Acknowledge(message))

@@ -21,6 +21,7 @@ from threadkeep.errors import ThreadkeepError
 from threadkeep.frames import ErrorFrame
 from threadkeep.objects import Answer, Receipt, Turn
 from threadkeep.service.turns import asking
+from threadkeep.store.turns.submission import Submission
 
 router = APIRouter(prefix=CONVERSATION, tags=["turns"])
 
@@ -34,7 +35,7 @@ async def take_turn(
     body: TurnRequest | None = None,
 ) -> Turn | Response:
     """Answers once the reply is final. With `Accept: text/event-stream`, streams its frames instead."""
-    turn = (await service.runner.send(conversation_id, caller.owner, body or TurnRequest())).turn
+    turn = (await service.runner.send(Submission.of(caller, conversation_id, body or TurnRequest()))).turn
     if "text/event-stream" not in request.headers.get("accept", ""):
         return await service.runner.finished(conversation_id, turn)
 

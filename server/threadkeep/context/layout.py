@@ -74,6 +74,10 @@ def render(parts: PromptParts) -> list[PromptMessage]:
     return prompt + [{"role": role, "content": "\n\n".join(texts)} for role, texts in turns]
 
 
+LAYOUTS = {1: render}
+"""By the number that a receipt stores."""
+
+
 def prompt_sha256(messages: Sequence[PromptMessage]) -> str:
     """Of the JSON with sorted keys, no spaces and no ASCII escaping."""
     canonical = to_json([{"content": message["content"], "role": message["role"]} for message in messages])

@@ -20,7 +20,8 @@ from threadkeep.store.conversations.records import ConversationRecord
 from threadkeep.store.summaries import edits, reads
 
 RESUME_MESSAGES = 20
-# A template leaves part of the system prompt's half free, for pinned notes and for a factor that rises.
+# The system prompt and pinned messages may take half the budget. A template stays a little under that,
+# so that a note can still be pinned, and it still fits if the provider counts higher than we do.
 _TEMPLATE_SHARE = 0.45
 
 

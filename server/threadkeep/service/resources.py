@@ -1,5 +1,7 @@
 """What turns and folds work with."""
 
+import asyncio
+import math
 from dataclasses import dataclass
 
 from threadkeep.context.budget import Budget
@@ -10,6 +12,9 @@ from threadkeep.service.live.bus import Bus
 from threadkeep.settings import Settings
 from threadkeep.store.conversations.records import ConversationRecord
 from threadkeep.store.db.database import Database
+from threadkeep.text.tokens import TokenCounter
+
+_COUNT_INLINE_CHARS = 8000
 
 
 @dataclass(frozen=True)
@@ -45,3 +50,10 @@ def factor_key(model: Model) -> str:
 
 def factor_of(model: Model, factors: dict[str, float] | None) -> float:
     return (factors or {}).get(factor_key(model), model.initial_factor)
+
+
+async def count_text(count: TokenCounter, text: str, *, stop_after: float = math.inf) -> int:
+    """Long text is counted off the event loop."""
+    if len(text) <= _COUNT_INLINE_CHARS:
+        return count(text)
+    return await asyncio.to_thread(count, text, stop_after=stop_after)

@@ -1,17 +1,14 @@
 """Erasing, rewinding and forking. The first two win over any reply or fold that is running."""
 
 import math
-from collections.abc import Iterable
 from contextlib import suppress
 
-from threadkeep import metrics
 from threadkeep.errors import NotFoundError
 from threadkeep.service.conversations import Conversations
 from threadkeep.service.folds.folder import Folder
-from threadkeep.service.live.bus import Changed
 from threadkeep.service.resources import Resources
 from threadkeep.service.turns.runner import TurnRunner
-from threadkeep.store.audit.events import Actor
+from threadkeep.store.audit.events import Actor, erasures_after
 from threadkeep.store.conversations import erasure, rewinding
 from threadkeep.store.conversations.records import ConversationRecord, conversation_ids
 from threadkeep.store.db.scrubbing import scrub
@@ -26,19 +23,26 @@ class Undoing:
         self._conversations = conversations
         self._runner = runner
         self._folder = folder
+        self._newest_event = 0
+
+    async def follow_erasures(self) -> None:
+        """Drops from this process's caches what another process, or the command line, has erased."""
+        erasures, self._newest_event = await self._database.read(erasures_after, self._newest_event)
+        if erasures:
+            self._database.forget_text()
 
     async def erase_message(self, conversation_id: str, actor: Actor, seq: int) -> None:
         _, budget = await self._conversations.with_budget(conversation_id, actor.owner)
         erased = await self._database.write(erasure.erase_message, conversation_id, actor, seq, budget.count)
         self._folder.abandon(conversation_id, erased.fold_fence)
-        self._announce(conversation_id, erased.cancelled)
+        self._runner.announce(conversation_id, erased.cancelled)
         if erased.needs_folding:
             await self._folder.begin(conversation_id)
         await scrub(self._database)
 
     async def erase_document(self, conversation_id: str, actor: Actor, document_id: str) -> None:
         erased = await self._database.write(erasure.erase_document, conversation_id, actor, document_id)
-        self._announce(conversation_id, erased.cancelled)
+        self._runner.announce(conversation_id, erased.cancelled)
         await scrub(self._database)
 
     async def delete_conversation(self, conversation_id: str, actor: Actor) -> None:
@@ -61,12 +65,8 @@ class Undoing:
         rewound = await self._database.write(
             rewinding.rewind, conversation_id, actor, seq, epoch, budget.count
         )
-        self.after_rewind(rewound.conversation, rewound.cancelled)
+        self._runner.after_rewind(rewound.conversation, rewound.cancelled)
         return rewound.conversation
-
-    def after_rewind(self, conversation: ConversationRecord, cancelled: Iterable[int]) -> None:
-        self._folder.abandon(conversation.id, conversation.fold_fence)
-        self._announce(conversation.id, ((conversation.id, seq) for seq in cancelled))
 
     async def fork(self, conversation_id: str, actor: Actor, seq: int | None) -> ConversationRecord:
         _, budget = await self._conversations.with_budget(conversation_id, actor.owner)
@@ -77,13 +77,4 @@ class Undoing:
     async def _delete(self, conversation_id: str, actor: Actor) -> None:
         erased = await self._database.write(erasure.erase_conversation, conversation_id, actor)
         self._folder.abandon(conversation_id, math.inf)
-        self._announce(conversation_id, erased.cancelled)
-
-    def _announce(self, conversation_id: str, cancelled: Iterable[tuple[str, int]]) -> None:
-        changed = {conversation_id}
-        for its_conversation_id, seq in cancelled:
-            self._runner.stop_reply(its_conversation_id, seq)
-            metrics.TURNS.labels("cancelled").inc()
-            changed.add(its_conversation_id)
-        for each in changed:
-            self._resources.bus.publish(each, Changed())
+        self._runner.announce(conversation_id, erased.cancelled)

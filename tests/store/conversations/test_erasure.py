@@ -1,11 +1,12 @@
 import asyncio
+import gc
 import json
 import re
 
 import pytest
 
 from tests.support.fake_provider import Reply
-from tests.support.server import ServerProcess, error_code, settings_for, wait_until
+from tests.support.server import Chat, ServerProcess, ServerThread, error_code, settings_for, wait_until
 from tests.support.talk import english, good_summarizer
 from threadkeep.service.turns.admitting import Admitter
 
@@ -134,3 +135,32 @@ def test_purge_counts_first_and_deletes_only_what_matches(server, fake, tmp_path
     wait_until(lambda: idle.request("GET").status_code == 404)
     assert active.read()["user"] == "ana"
     assert not any(SECRET.encode() in path.read_bytes() for path in tmp_path.iterdir())
+
+
+def held_in_memory(backwards):
+    """Whether any object in this process holds a word. It is spelt backwards, so as not to find itself."""
+    gc.collect()
+    gc.unfreeze()
+    holders = gc.get_objects()
+    gc.freeze()
+    wanted = re.compile("".join(f"[{letter}]" for letter in reversed(backwards)))
+    return any(type(each) is str and wanted.search(each) for each in gc.get_referents(*holders))
+
+
+@sqlite_only
+@pytest.mark.parametrize(("eraser", "backwards"), [("this process", "qzxeno"), ("another", "qzxowt")])
+def test_erased_text_leaves_the_caches(fake, database_url, tmp_path, eraser, backwards):
+    settings = settings_for(fake, database_url, max_recent_messages=4)
+    with ServerThread(settings) as server, ServerProcess(settings, tmp_path / "log") as other:
+        here = server.new_chat(title="Codes")
+        there = Chat(other, here.id)
+        there.append([f"My password is {backwards[::-1]} since 2011.", "Noted.", "Hello.", "Hi.", "Fine."])
+        here.post("/compact")
+        here.post("/context", content="What is my password?")
+        assert held_in_memory(backwards)
+        if eraser == "another":
+            there.delete("/messages/1")
+            wait_until(lambda: not held_in_memory(backwards), "the caches to be emptied")
+        else:
+            here.delete("/messages/1")
+            assert not held_in_memory(backwards)

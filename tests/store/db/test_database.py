@@ -7,17 +7,19 @@ import pytest
 from sqlalchemy import bindparam, select, text
 from sqlalchemy.exc import IntegrityError
 
-from threadkeep.bodies import TurnRequest
+from threadkeep.bodies import NewMessage, TurnRequest
 from threadkeep.context.budget import Budget
-from threadkeep.objects import Message
-from threadkeep.store.conversations.messages import INSERT, new_row
+from threadkeep.objects import ConversationSettings, Message
+from threadkeep.store.audit.events import Actor
+from threadkeep.store.conversations.messages import INSERT, append_messages, new_row
 from threadkeep.store.conversations.records import create_conversation, get_conversation
 from threadkeep.store.db.migrate import open_database
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import messages
+from threadkeep.store.turns.admission import Terms, accept_turn
 from threadkeep.store.turns.history import recollect
-from threadkeep.store.turns.queue import accept_turn
 from threadkeep.store.turns.replies import cancel_now
+from threadkeep.store.turns.submission import Submission
 
 NOW = datetime(2026, 3, 1, 12, 30, 5, 250, tzinfo=UTC)
 
@@ -66,29 +68,30 @@ async def test_connections_that_postgresql_ended_are_replaced_unnoticed(postgres
         assert (await database.write(create_conversation, "default"))[1]
 
 
-def take_turn(connection, id, content, budget):
-    """What the turn's prompt would be built from, checked against a read that remembers nothing."""
-    request = TurnRequest(content=content)
-    past = accept_turn(
-        connection, id, "default", request, budget.count(content), lambda *_: budget, 9
-    ).claim.past
-    assert past == recollect(connection, id, past.before_seq, budget.count, budget.tokens)
-    cancel_now(connection, id)
+def past_of_a_turn(database, id, content, budget):
+    """What its prompt would be built from, checked against a writer's read, which remembers nothing."""
+    submission = Submission.of(Actor("default"), id, TurnRequest(content=content))
+    terms = Terms(ConversationSettings(), budget, "", budget.count(content), 9)
+    seq = database.write_and_wait(accept_turn, submission, terms).turn.reply.seq
+    with database.transaction(write=False) as connection:
+        past = recollect(connection, id, seq, budget.count, budget.tokens)
+    assert past == database.write_and_wait(recollect, id, seq, budget.count, budget.tokens)
+    database.write_and_wait(cancel_now, id)
     return past
 
 
 def test_a_turn_that_was_undone_is_in_no_later_prompt(database, id):
     budget = Budget(1000)
-    database.write_and_wait(take_turn, id, "One", budget)
+    past_of_a_turn(database, id, "One", budget)
     with pytest.raises(InterruptedError), database.transaction(write=True) as connection:
-        take_turn(connection, id, "Undone", budget)
+        append_messages(connection, id, None, [NewMessage(role="user", content="Undone")], [None], budget)
+        assert recollect(connection, id, 4, budget.count, budget.tokens).messages[-1].content == "Undone"
         raise InterruptedError
-    past = database.write_and_wait(take_turn, id, "Two", budget)
+    past = past_of_a_turn(database, id, "Two", budget)
     assert [message.content for message in past.messages] == ["One", "", "Two"]
 
 
 def test_turns_read_the_same_as_history_outgrows_the_budget_and_a_page_of_rows(database, id):
-    with database.transaction(write=True) as connection:
-        pasts = [take_turn(connection, id, f"Line {n}", Budget(700)) for n in range(120)]
+    pasts = [past_of_a_turn(database, id, f"Line {n}", Budget(700)) for n in range(120)]
     assert [message.seq for message in pasts[80].messages] == list(range(1, 162))
     assert (pasts[80].has_older, pasts[-1].has_older) == (False, True)

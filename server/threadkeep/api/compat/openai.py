@@ -16,7 +16,7 @@ from threadkeep.api.gate import lapsed_error
 from threadkeep.api.sse import event_stream
 from threadkeep.errors import ThreadkeepError, error_from
 from threadkeep.objects import Usage, new_id
-from threadkeep.service.turns.completions import Ended, Pieces, begin_turn, pass_through
+from threadkeep.service.turns.completions import Ended, Pieces, pass_through, reply_pieces
 
 router = APIRouter(
     prefix="/v1",
@@ -48,12 +48,15 @@ async def complete_chat(
     body.refuse_unsupported(service.settings.ignore_parameters)
     # OpenAI's SDKs count their own retries here, which tells one from a request to regenerate.
     is_retry = request.headers.get("x-stainless-retry-count", "0") != "0"
-    resent = body.as_resent(x_conversation_id, service.settings.model, is_retry=is_retry)
+    resent = body.as_resent(x_conversation_id, is_retry=is_retry)
+    submission = body.as_submission(caller, resent, service.settings.model)
     headers = {}
     if body.is_plain or x_passthrough.strip():
-        pieces = pass_through(service, caller, resent, body.output_limit)
+        pieces = pass_through(service, submission, resent)
     else:
-        headers["X-Conversation-Id"], pieces = await begin_turn(service, caller, resent, body.output_limit)
+        accepted = await service.runner.send(submission)
+        headers["X-Conversation-Id"] = accepted.conversation.id
+        pieces = reply_pieces(service, service.runner, accepted, resent)
     envelope = {"id": new_id("chatcmpl"), "created": int(time.time()), "model": body.model}
     try:
         # Until there is text, a failure can still be an HTTP error.

@@ -6,10 +6,11 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from threadkeep.api.errors import validation_error
-from threadkeep.bodies import Label, LongText, NewMessage
+from threadkeep.bodies import Label, LongText, NewMessage, TurnOptions
 from threadkeep.errors import InvalidRequestError
 from threadkeep.objects import MAX_WINDOW_TOKENS, ConversationSettings, Thinking, storable
-from threadkeep.store.turns.resending import Resent
+from threadkeep.store.audit.events import Actor
+from threadkeep.store.turns.submission import Resent, Submission
 
 PLAIN_SUFFIX = ":plain"
 
@@ -110,8 +111,7 @@ class ChatRequest(BaseModel, extra="allow"):
                 + "Leave that out, or have it dropped with THREADKEEP_IGNORE_PARAMETERS."
             )
 
-    def as_resent(self, name: str | None, default_model: str, *, is_retry: bool) -> Resent:
-        """`default_model` is `provider:name`."""
+    def as_resent(self, name: str | None, *, is_retry: bool) -> Resent:
         system, history = [], []
         for message in self.messages:
             if not message.content.strip():
@@ -122,7 +122,11 @@ class ChatRequest(BaseModel, extra="allow"):
                 history.append(NewMessage(role=message.role, content=message.content, name=message.name))
         if not history:
             raise InvalidRequestError("`messages` holds no text from the user or the assistant.")
-        model = self.model.removesuffix(PLAIN_SUFFIX)
+        return Resent(name, self.user, "\n\n".join(system) or None, history, is_retry)
+
+    def as_submission(self, actor: Actor, resent: Resent, default_model: str) -> Submission:
+        """`default_model` is `provider:name`."""
+        model, newest = self.model.removesuffix(PLAIN_SUFFIX), resent.history[-1]
         try:
             chosen = ConversationSettings(
                 model=None if model in (default_model, default_model.partition(":")[2]) else model
@@ -130,12 +134,10 @@ class ChatRequest(BaseModel, extra="allow"):
         except ValidationError as error:
             raise validation_error(error.errors()) from None
         wishes = {"temperature": self.temperature, "thinking": _THINKING.get(self.reasoning_effort or "")}
-        return Resent(
-            name=name,
-            user=self.user,
-            system="\n\n".join(system) or None,
-            history=history,
-            is_retry=is_retry,
-            settings={"model": chosen.model},
-            turn_settings={wish: value for wish, value in wishes.items() if value is not None},
+        own = ConversationSettings.model_validate(
+            {wish: value for wish, value in wishes.items() if value is not None}
+        )
+        content = newest.content if newest.role == "user" else None
+        return Submission(
+            actor, resent, content, TurnOptions(settings=own), settings=chosen, output_limit=self.output_limit
         )

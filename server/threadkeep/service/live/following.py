@@ -1,7 +1,7 @@
 """Follows a conversation, or one turn: live events where they suffice, and the database where they do not."""
 
 from collections.abc import AsyncGenerator, Iterable, Iterator, Mapping
-from typing import assert_never
+from typing import Protocol, assert_never
 
 from threadkeep.frames import (
     DeltaFrame,
@@ -11,16 +11,25 @@ from threadkeep.frames import (
     ServerFrame,
     StatusFrame,
     SummaryFrame,
+    WaitState,
 )
 from threadkeep.objects import Message, Turn
 from threadkeep.service.live.bus import Acknowledge, Bus, Changed, Subscription
 from threadkeep.service.live.view import View
-from threadkeep.service.turns.reply import RunningReply
 from threadkeep.store.conversations.following import Position, changes_since, positions, read_message
 from threadkeep.store.db.database import Database
 
 WATCH_SECONDS = 1.0
 _IDS_PER_QUERY = 1000
+
+
+class RunningReply(Protocol):
+    seq: int
+    length: int
+    waiting_for: WaitState | None
+
+    @property
+    def text(self) -> str: ...
 
 
 class Follower:

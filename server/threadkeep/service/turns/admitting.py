@@ -1,63 +1,60 @@
-"""Stores a turn only if some prompt can hold its message."""
+"""Works out a turn's terms, and has it stored on them."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
-from threadkeep.bodies import TurnRequest
-from threadkeep.context.budget import Budget
-from threadkeep.context.history import HistoryMessage
+from cachetools import LRUCache
+
 from threadkeep.objects import ConversationSettings
-from threadkeep.service.resources import Resources, factor_of
-from threadkeep.service.turns.prompting import check_fits, count_text
-from threadkeep.store.conversations.records import ConversationRecord
-from threadkeep.store.turns.queue import Accepted, accept_turn
+from threadkeep.service.resources import Resources, count_text, factor_key
+from threadkeep.store.turns.admission import Accepted, OtherSettings, Terms, accept_turn
+from threadkeep.store.turns.submission import Submission
 
 _NO_OVERRIDES = ConversationSettings()
 _MAX_GUESSES = 4096
 
 
-class _OtherSettings(Exception):
-    def __init__(self, actual: ConversationSettings) -> None:
-        self.actual = actual
-
-
 class Admitter:
-    """The check is made under the conversation's lock, but finding its model may mean asking a provider.
+    """A turn is checked under the conversation's lock, but finding its model may mean asking a provider.
 
     So the model is found first, from a guess at the settings, and again if the guess was wrong.
     """
 
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
-        self._guesses: dict[str, ConversationSettings] = {}
+        self._guesses: LRUCache[tuple[str, str | None], ConversationSettings] = LRUCache(_MAX_GUESSES)
 
-    async def store(self, conversation_id: str, owner: str, request: TurnRequest) -> Accepted:
-        overrides = self._guesses.pop(conversation_id, _NO_OVERRIDES)
+    async def store(self, submission: Submission) -> Accepted:
+        target = submission.target
+        whose = submission.actor.owner, target if isinstance(target, str) else target.name or target.user
+        assumed = self._guesses.pop(whose, _NO_OVERRIDES)
         while True:
             try:
-                accepted = await self._store_with(overrides, conversation_id, owner, request)
-                break
-            except _OtherSettings as other:
-                overrides = other.actual
-        if len(self._guesses) >= _MAX_GUESSES:
-            self._guesses.clear()
-        self._guesses[conversation_id] = overrides
-        return accepted
+                accepted = await self._store_assuming(assumed, submission)
+            except OtherSettings as other:
+                assumed = other.actual
+            else:
+                self._guesses[whose] = accepted.conversation.overrides
+                return accepted
 
-    async def _store_with(
-        self, overrides: ConversationSettings, conversation_id: str, owner: str, request: TurnRequest
-    ) -> Accepted:
+    async def _store_assuming(self, assumed: ConversationSettings, submission: Submission) -> Accepted:
         resources = self._resources
-        model, uncorrected = await resources.model_with(overrides)
-        tokens = await count_text(model.count, request.content or "", stop_after=model.budget)
+        submission = await with_output_limit(resources, submission, assumed)
+        model, budget = await resources.model_with(assumed.under(submission.settings))
+        tokens = await count_text(model.count, submission.content or "", stop_after=model.budget)
+        terms = Terms(assumed, budget, factor_key(model), tokens, resources.settings.lease_seconds)
+        return await resources.database.write(accept_turn, submission, terms)
 
-        def admit(conversation: ConversationRecord, pinned: Sequence[HistoryMessage]) -> Budget:
-            if conversation.overrides != overrides:
-                raise _OtherSettings(conversation.overrides)
-            budget = replace(uncorrected, factor=factor_of(model, conversation.token_factors))
-            check_fits(budget, conversation.system, pinned, request.content, tokens, request.instructions)
-            return budget
 
-        return await resources.database.write(
-            accept_turn, conversation_id, owner, request, tokens, admit, resources.settings.lease_seconds
-        )
+async def with_output_limit(
+    resources: Resources, submission: Submission, stored: ConversationSettings
+) -> Submission:
+    """A lower limit is this turn's alone. A higher one stays, since folds must leave room for it."""
+    limit, options = submission.output_limit, submission.options
+    if limit is None:
+        return submission
+    model, _ = await resources.model_with(stored.under(submission.settings))
+    if limit <= model.output_reserve:
+        lowered = options.settings.under(ConversationSettings(output_reserve=limit))
+        return replace(submission, options=options.model_copy(update={"settings": lowered}))
+    raised = ConversationSettings(output_reserve=max(model.output_reserve, min(limit, model.window // 2)))
+    return replace(submission, settings=submission.settings.under(raised))

@@ -1,39 +1,43 @@
 """Uses a conversation's memory without adding to it: a preview of a prompt, or an answer to a question."""
 
 from datetime import UTC, datetime
+from itertools import count
 
 from threadkeep.bodies import TurnRequest
+from threadkeep.context.budget import Budget
 from threadkeep.context.history import HistoryMessage
 from threadkeep.objects import Answer, Receipt
 from threadkeep.providers.base import Call, PromptTooLargeError
-from threadkeep.service.resources import Resources
-from threadkeep.service.turns.prompting import Occasion, Prompter, count_text
+from threadkeep.providers.catalog import Model
+from threadkeep.service.resources import Resources, count_text
+from threadkeep.service.turns.gaps import GapCloser
+from threadkeep.service.turns.prompt import Prompt
+from threadkeep.service.turns.prompting import Prompter
 from threadkeep.service.turns.reply import no_text_error
 from threadkeep.store.audit.usage import record_calls
-from threadkeep.store.conversations.records import ConversationRecord, get_conversation
+from threadkeep.store.conversations.records import get_conversation
 
 
 async def preview(
     resources: Resources, conversation_id: str, owner: str, request: TurnRequest, *, may_embed: bool
 ) -> Receipt:
-    conversation = await resources.database.read(get_conversation, conversation_id, owner)
-    return await _next_receipt(await _prompter(resources, conversation, request, may_embed), conversation_id)
+    prompter, model, budget = await _set_up(resources, conversation_id, owner, request, may_embed)
+    return _receipt(await prompter.build(budget), model)
 
 
 async def ask(resources: Resources, conversation_id: str, owner: str, request: TurnRequest) -> Answer:
-    conversation = await resources.database.read(get_conversation, conversation_id, owner)
-    prompter = await _prompter(resources, conversation, request)
+    prompter, model, budget = await _set_up(resources, conversation_id, owner, request, True)
     calls: list[Call] = []
     try:
-        while True:
-            receipt = await _next_receipt(prompter, conversation_id)
+        for shrinks in count():
+            receipt = _receipt(prompt := await prompter.build(budget), model)
             try:
-                answer = await prompter.model.complete(
-                    receipt.messages or [], input_tokens=receipt.tokens.total, purpose="ask", calls=calls
+                answer = await model.complete(
+                    prompt.context.messages, input_tokens=receipt.tokens.total, purpose="ask", calls=calls
                 )
                 break
             except PromptTooLargeError as error:
-                prompter.shrink(error)
+                budget = prompt.smaller_budget(error, shrinks)
     finally:
         if calls:
             await resources.database.write(record_calls, owner, conversation_id, calls)
@@ -42,21 +46,20 @@ async def ask(resources: Resources, conversation_id: str, owner: str, request: T
     return Answer(content=answer.text, status=answer.reason, usage=answer.usage, receipt=receipt)
 
 
-async def _prompter(
-    resources: Resources, conversation: ConversationRecord, request: TurnRequest, may_embed: bool = True
-) -> Prompter:
-    message = None
-    if request.content:
-        _, budget = await resources.model_for(conversation)
-        tokens = await count_text(budget.count, request.content, stop_after=budget.tokens)
-        message = HistoryMessage("user", request.content, tokens=tokens)
-    occasion = Occasion(
-        datetime.now(UTC), request.instructions, request.passages, unstored=message, may_embed=may_embed
+async def _set_up(
+    resources: Resources, conversation_id: str, owner: str, request: TurnRequest, may_embed: bool
+) -> tuple[Prompter, Model, Budget]:
+    conversation = await resources.database.read(get_conversation, conversation_id, owner)
+    model, budget = await resources.model_for(conversation)
+    tokens = await count_text(budget.count, request.content or "", stop_after=budget.tokens)
+    message = HistoryMessage("user", request.content, tokens=tokens) if request.content else None
+    gaps, now = GapCloser(resources), datetime.now(UTC)
+    prompter = Prompter(
+        resources, gaps, conversation_id, now, request.options, unstored=message, may_embed=may_embed
     )
-    return await Prompter.load(resources, conversation, occasion)
+    return prompter, model, budget
 
 
-async def _next_receipt(prompter: Prompter, conversation_id: str) -> Receipt:
-    context = await prompter.prepare()
-    new = prompter.receipt(context)
-    return new.plan.receipt(conversation_id, context.messages, new.sha256)
+def _receipt(prompt: Prompt, model: Model) -> Receipt:
+    new = prompt.receipt(model)
+    return new.plan.receipt(prompt.past.conversation.id, prompt.context.messages, new.sha256)

@@ -1,10 +1,9 @@
-"""Chat completions: a resent history becomes a turn, or passes through to the model with no memory."""
+"""A reply as plain pieces, for vendors' protocols: a stored turn's, or the model's own with no memory."""
 
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 from threadkeep.context import layout, matching
 from threadkeep.context.history import HistoryMessage
@@ -12,15 +11,13 @@ from threadkeep.errors import ContextOverflowError
 from threadkeep.frames import DeltaFrame, MessageFrame
 from threadkeep.objects import ConversationSettings, Error, Status, Usage
 from threadkeep.providers.base import Call, Finished, PromptTooLargeError, Text
-from threadkeep.service.assembly import Service
-from threadkeep.service.live.bus import Changed
-from threadkeep.service.turns.prompting import check_fits, count_text
-from threadkeep.store.audit.events import Actor
+from threadkeep.service.resources import Resources
+from threadkeep.service.turns.admitting import with_output_limit
+from threadkeep.service.turns.runner import TurnRunner
 from threadkeep.store.audit.usage import record_calls
-from threadkeep.store.conversations.records import ConversationRecord
 from threadkeep.store.turns import marks
-from threadkeep.store.turns.history import pinned_messages
-from threadkeep.store.turns.resending import Resent, Resumed, accept_resent, find_named
+from threadkeep.store.turns.admission import Accepted
+from threadkeep.store.turns.submission import Resent, Submission
 
 
 @dataclass(frozen=True)
@@ -34,37 +31,10 @@ Pieces = AsyncGenerator[str | Ended, None]
 """A reply's text, and then how it ended."""
 
 
-async def begin_turn(
-    service: Service, actor: Actor, resent: Resent, output_limit: int | None
-) -> tuple[str, Pieces]:
-    """Returns the conversation's id once the turn is stored."""
-    service.runner.check_accepting()
-    database = service.database
-    named = await database.read(find_named, actor.owner, resent.name) if resent.name else None
-    resent = await _with_output_limit(service, resent, named, output_limit)
-    _, budget = await service.model_with(_overrides(resent, named), named.token_factors if named else None)
-    pinned = await database.read(pinned_messages, named.id) if named and named.has_pins else []
-    system = resent.system or (named.system if named else None)
-    budget.check_standing(system, pinned)
-    newest = resent.history[-1]
-    content = newest.content if newest.role == "user" else ""
-    tokens = await count_text(budget.count, content, stop_after=budget.tokens)
-    check_fits(budget, system, pinned, content, tokens)
-
-    resumed = await database.write(accept_resent, actor, resent, tokens, budget)
-    conversation = resumed.conversation
-    if resumed.cancelled is not None:
-        service.undoing.after_rewind(conversation, resumed.cancelled)
-    if resumed.accepted.is_new:
-        service.bus.publish(conversation.id, Changed())
-        service.runner.wake(conversation.id)
-    return conversation.id, _reply(service, resent, resumed)
-
-
-async def pass_through(service: Service, actor: Actor, resent: Resent, output_limit: int | None) -> Pieces:
+async def pass_through(resources: Resources, submission: Submission, resent: Resent) -> Pieces:
     """Stores nothing but the call's usage."""
-    resent = await _with_output_limit(service, resent, None, output_limit)
-    model, budget = await service.model_with(_overrides(resent, None, resent.turn_settings))
+    submission = await with_output_limit(resources, submission, ConversationSettings())
+    model, budget = await resources.model_with(submission.settings.under(submission.options.settings))
     recent = [HistoryMessage(each.role, each.content, name=each.name) for each in resent.history]
     prompt = layout.render(layout.PromptParts(system=resent.system, recent=recent))
     tokens = budget.scaled(await asyncio.to_thread(model.count.request, prompt))
@@ -86,33 +56,17 @@ async def pass_through(service: Service, actor: Actor, resent: Resent, output_li
     except PromptTooLargeError as error:
         raise ContextOverflowError(error.message) from None
     finally:
-        await asyncio.shield(service.database.write(record_calls, actor.owner, None, calls))
+        await asyncio.shield(resources.database.write(record_calls, submission.actor.owner, None, calls))
     yield ended
 
 
-async def _with_output_limit(
-    service: Service, resent: Resent, named: ConversationRecord | None, output_limit: int | None
-) -> Resent:
-    """A lower limit is this turn's alone. A higher one stays, since folds must leave room for it."""
-    if output_limit is None:
-        return resent
-    model, _ = await service.model_with(_overrides(resent, named))
-    if output_limit <= model.output_reserve:
-        return replace(resent, turn_settings=resent.turn_settings | {"output_reserve": output_limit})
-    reserve = max(model.output_reserve, min(output_limit, model.window // 2))
-    return replace(resent, settings=resent.settings | {"output_reserve": reserve})
-
-
-def _overrides(
-    resent: Resent, named: ConversationRecord | None, extra: dict[str, Any] | None = None
-) -> ConversationSettings:
-    return ConversationSettings(**((named and named.settings) or {}) | resent.settings | (extra or {}))
-
-
-async def _reply(service: Service, resent: Resent, resumed: Resumed) -> Pieces:
-    conversation, turn = resumed.conversation, resumed.accepted.turn
+async def reply_pieces(
+    resources: Resources, runner: TurnRunner, accepted: Accepted, resent: Resent
+) -> Pieces:
+    """Also marks the reply, so that the client's next history finds this conversation."""
+    conversation, turn = accepted.conversation, accepted.turn
     reply, length = turn.reply, 0
-    async with aclosing(service.runner.turn_frames(conversation.id, turn)) as frames:
+    async with aclosing(runner.turn_frames(conversation.id, turn)) as frames:
         async for frame in frames:
             text = frame.text if isinstance(frame, DeltaFrame) else ""
             if isinstance(frame, MessageFrame) and frame.message.seq == reply.seq:
@@ -126,5 +80,5 @@ async def _reply(service: Service, resent: Resent, resumed: Resumed) -> Pieces:
     # A named conversation is not offered to strangers who merely open it the same way.
     is_findable = conversation.user or not resent.name or len(said) >= matching.ENOUGH
     if mark is not None and length and is_findable:
-        await service.database.write(marks.mark_reply, conversation.id, reply.seq, mark)
+        await resources.database.write(marks.mark_reply, conversation.id, reply.seq, mark)
     yield Ended(reply.status, reply.usage, reply.error)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from datetime import UTC, datetime
-from typing import TypeVar, assert_never
+from typing import ParamSpec, TypeVar, assert_never
 
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
@@ -23,14 +23,17 @@ from threadkeep.providers.base import (
     Retrying,
     Text,
 )
+from threadkeep.providers.catalog import Model
 from threadkeep.service.folds.folder import Folder
 from threadkeep.service.live.bus import Changed
-from threadkeep.service.resources import Resources
-from threadkeep.service.turns.prompting import Occasion, Prompter, count_text
+from threadkeep.service.resources import Resources, count_text, factor_key
+from threadkeep.service.turns.gaps import GapCloser
+from threadkeep.service.turns.prompt import Prompt
+from threadkeep.service.turns.prompting import Prompter
 from threadkeep.store.audit.receipts import NewReceipt
-from threadkeep.store.summaries.folds import finish_turn
-from threadkeep.store.turns.replies import STOPPED, Claim, Ending, begin_reply, release_reply
+from threadkeep.store.turns.replies import STOPPED, Claim, Ending, begin_reply, finish_turn, release_reply
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -59,7 +62,9 @@ class RunningReply:
         self._pieces: list[str] = []
         self._bytes_left = MAX_MESSAGE_BYTES
         self._calls: list[Call] = []
-        self._prompter: Prompter | None = None
+        self._gaps = GapCloser(resources, folder, lambda: self._announce("summarizing"))
+        self._prompt: Prompt | None = None
+        self._token_factors: dict[str, float] = {}
         self._unsaved_receipt: NewReceipt | None = None
         self._stopped_as: Status = "cancelled"
         self._generating = asyncio.create_task(self._generate())
@@ -87,23 +92,20 @@ class RunningReply:
         reply = self._claim.reply.model_copy(
             update={"content": self.text, "status": status, "error": error, "usage": usage}
         )
-        prompter = self._prompter
-        tokens = await count_text(prompter.budget.count, reply.content) if prompter else None
+        prompt = self._prompt
+        tokens = await count_text(prompt.budget.count, reply.content) if prompt else None
+        is_due = prompt.makes_a_fold_due(tokens or 0) if prompt else self._gaps.has_met_a_gap
         ending = Ending(
             reply=reply,
             tokens=tokens,
-            tokenizer=prompter.budget.count.name if prompter else None,
+            tokenizer=prompt.budget.count.name if prompt else None,
             receipt=self._unsaved_receipt,
             calls=self._calls,
-            token_factors=prompter.token_factors if prompter else {},
-        )
-        fold_seconds = (
-            resources.settings.lease_seconds if prompter and prompter.fold_is_due(tokens or 0) else None
+            token_factors=self._token_factors,
+            fold_lease_seconds=resources.settings.lease_seconds if is_due else None,
         )
         finish = await self._persistently(
-            lambda: resources.database.write(
-                finish_turn, self.lease, conversation.owner, ending, fold_seconds
-            )
+            resources.database.write, finish_turn, self.lease, conversation.owner, ending
         )
         if finish is None:
             resources.bus.publish(conversation.id, Changed())
@@ -129,29 +131,27 @@ class RunningReply:
             return "interrupted" if self._pieces else "failed", public_error(error).as_object()
 
     async def _generate(self) -> tuple[Status, Error | None]:
-        claim = self._claim
-        occasion = Occasion(
-            claim.reply.created_at, claim.instructions, claim.passages, self.seq, claim.reply.reply_to
+        conversation, reply, options = self._claim.conversation, self._claim.reply, self._claim.options
+        overrides = conversation.overrides.under(options.settings)
+        model, budget = await self._resources.model_with(overrides, conversation.token_factors)
+        prompter = Prompter(
+            self._resources, self._gaps, conversation.id, reply.created_at, options, self.seq, reply.reply_to
         )
-        prompter = self._prompter = await self._persistently(
-            lambda: Prompter.load(self._resources, claim.conversation, occasion, claim.past)
-        )
+        shrinks = 0
         while True:
+            prompt = self._prompt = await self._persistently(prompter.build, budget)
             try:
-                return await self._stream(prompter)
+                return await self._stream(model, prompt)
             except PromptTooLargeError as error:
                 if self._pieces:
                     raise
-                prompter.shrink(error)
+                budget, shrinks = prompt.smaller_budget(error, shrinks), shrinks + 1
                 self._announce("retrying")
 
-    async def _stream(self, prompter: Prompter) -> tuple[Status, Error | None]:
-        context = await self._persistently(
-            lambda: prompter.prepare(self._folder, lambda: self._announce("summarizing"))
-        )
-        self._unsaved_receipt = receipt = prompter.receipt(context)
-        events = prompter.model.stream(
-            context.messages, input_tokens=receipt.plan.tokens[-1], purpose="reply", calls=self._calls
+    async def _stream(self, model: Model, prompt: Prompt) -> tuple[Status, Error | None]:
+        self._unsaved_receipt = receipt = prompt.receipt(model)
+        events = model.stream(
+            prompt.context.messages, input_tokens=receipt.plan.tokens[-1], purpose="reply", calls=self._calls
         )
         reason: FinishReason = "complete"
         async with aclosing(events):
@@ -171,8 +171,9 @@ class RunningReply:
                     case Retrying():
                         self._announce("retrying")
                     case Finished(reason, usage):
-                        if usage:
-                            prompter.learn(usage)
+                        reported = usage.input_tokens if usage and not usage.estimated else 0
+                        learnt = prompt.budget.corrected(prompt.context.tokens.total, reported)
+                        self._token_factors = {factor_key(model): learnt.factor}
                     case _:
                         assert_never(event)
         if self._pieces:
@@ -182,7 +183,7 @@ class RunningReply:
     async def _begin(self, text: str, receipt: NewReceipt) -> bool:
         """No client sees text until it is stored with its receipt, so a reply run again repeats none."""
         if not await self._persistently(
-            lambda: self._resources.database.write(begin_reply, self.lease, text, receipt)
+            self._resources.database.write, begin_reply, self.lease, text, receipt
         ):
             return False
         self._unsaved_receipt = self.waiting_for = None
@@ -203,10 +204,12 @@ class RunningReply:
         self.waiting_for = None if self._pieces else state
         self._resources.bus.publish(self.lease.conversation_id, StatusFrame(seq=self.seq, state=state))
 
-    async def _persistently(self, work: Callable[[], Awaitable[T]]) -> T:
+    async def _persistently(
+        self, work: Callable[P, Awaitable[T]], *arguments: P.args, **named: P.kwargs
+    ) -> T:
         """Outlasts a short loss of the database. After that the lease has run out anyway."""
         try:
-            return await work()
+            return await work(*arguments, **named)
         except UnavailableError:
             retrying = AsyncRetrying(
                 retry=retry_if_exception_type(UnavailableError),
@@ -214,7 +217,4 @@ class RunningReply:
                 stop=stop_after_delay(self._resources.settings.lease_seconds),
                 reraise=True,
             )
-        async for attempt in retrying:
-            with attempt:
-                result = await work()
-        return result
+        return await retrying(work, *arguments, **named)

@@ -2,24 +2,24 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing, suppress
-from dataclasses import replace
 from functools import partial
 
 from threadkeep import metrics
-from threadkeep.bodies import TurnRequest
 from threadkeep.errors import NotFoundError, UnavailableError
 from threadkeep.frames import MessageFrame, ServerFrame
 from threadkeep.objects import Message, Turn
 from threadkeep.service.folds.folder import Folder
-from threadkeep.service.live.bus import Subscription
+from threadkeep.service.live.bus import Changed, Subscription
 from threadkeep.service.live.following import WATCH_SECONDS, Follower, announce_positions
 from threadkeep.service.resources import Resources
 from threadkeep.service.tasks import Tasks
 from threadkeep.service.turns.admitting import Admitter
 from threadkeep.service.turns.reply import RunningReply
-from threadkeep.store.turns.queue import Accepted, survey_queue
+from threadkeep.store.conversations.records import ConversationRecord
+from threadkeep.store.turns.admission import Accepted
+from threadkeep.store.turns.queue import survey_queue
 from threadkeep.store.turns.replies import (
     Claim,
     claim_reply,
@@ -28,6 +28,7 @@ from threadkeep.store.turns.replies import (
     save_progress,
     still_wanted,
 )
+from threadkeep.store.turns.submission import Submission
 
 SAVE_SECONDS = 0.5
 _LAST_WRITES_SECONDS = 5
@@ -44,10 +45,8 @@ class TurnRunner:
         self._workers = Tasks()
         self._running: dict[str, RunningReply] = {}
         self._admitter = Admitter(resources)
-        self._missed_stops = 0
-        """How many stops have found no running reply."""
-        self._claimed: dict[str, tuple[Claim, int]] = {}
-        """Replies that their sends claimed, each with `_missed_stops` from before its send."""
+        self._claimed: dict[str, Claim] = {}
+        """Replies that their sends claimed, until a worker starts them."""
         self._has_work: dict[str, bool] = {}
         """The conversations that have a worker here, and whether it should look at the queue again."""
         self.is_stopping = False
@@ -69,27 +68,40 @@ class TurnRunner:
         await self._upkeep.aclose()
         self._bus.end_all("The server is stopping.")
 
-    def check_accepting(self) -> None:
+    async def send(self, submission: Submission) -> Accepted:
+        """Once this returns, the turn is stored and will be answered, whatever becomes of the caller."""
         if self.is_stopping:
             raise UnavailableError("The server is stopping. Send again shortly, under the same key.")
-
-    async def send(self, conversation_id: str, owner: str, request: TurnRequest) -> Accepted:
-        """Once this returns, the turn is stored and will be answered, whatever becomes of the caller."""
-        self.check_accepting()
         # The server's own task, so that a caller who leaves cannot strand the claim.
-        return await asyncio.shield(self._workers.spawn(self._accept(conversation_id, owner, request)))
+        return await asyncio.shield(self._workers.spawn(self._accept(submission)))
 
-    async def _accept(self, conversation_id: str, owner: str, request: TurnRequest) -> Accepted:
-        missed_stops = self._missed_stops
-        accepted = await self._admitter.store(conversation_id, owner, request)
+    async def _accept(self, submission: Submission) -> Accepted:
+        accepted = await self._admitter.store(submission)
+        conversation = accepted.conversation
+        if accepted.cancelled is not None:
+            self.after_rewind(conversation, accepted.cancelled)
         if accepted.claim and self.is_stopping:
             await self._database.write(release_reply, accepted.claim.lease)
         elif accepted.claim:
-            self._claimed[conversation_id] = accepted.claim, missed_stops
+            self._claimed[conversation.id] = accepted.claim
         if accepted.is_new:
-            self._bus.publish_messages(conversation_id, accepted.turn.message, accepted.turn.reply)
-            self.wake(conversation_id)
+            self._bus.publish_messages(conversation.id, accepted.turn.message, accepted.turn.reply)
+            self.wake(conversation.id)
         return accepted
+
+    def after_rewind(self, conversation: ConversationRecord, cancelled: Iterable[int]) -> None:
+        self._folder.abandon(conversation.id, conversation.fold_fence)
+        self.announce(conversation.id, ((conversation.id, seq) for seq in cancelled))
+
+    def announce(self, conversation_id: str, cancelled: Iterable[tuple[str, int]]) -> None:
+        """After a change to the past: stops the replies that it ended, anywhere, and tells subscribers."""
+        changed = {conversation_id}
+        for its_conversation_id, seq in cancelled:
+            self._stop_reply(its_conversation_id, seq)
+            metrics.TURNS.labels("cancelled").inc()
+            changed.add(its_conversation_id)
+        for each in changed:
+            self._bus.publish(each, Changed())
 
     async def cancel(self, conversation_id: str, owner: str, seq: int | None) -> None:
         reply = await self._database.write(request_cancel, conversation_id, owner, seq)
@@ -97,9 +109,9 @@ class TurnRunner:
             metrics.TURNS.labels(reply.status).inc()
             self._bus.publish_messages(conversation_id, reply)
         elif reply:
-            self.stop_reply(conversation_id, reply.seq)
+            self._stop_reply(conversation_id, reply.seq)
 
-    def stop_reply(self, conversation_id: str, seq: int) -> None:
+    def _stop_reply(self, conversation_id: str, seq: int) -> None:
         """Without Redis, another process finds out at its next heartbeat."""
         if not self.stop_own_reply(conversation_id, seq) and self._bus.relay:
             self._bus.relay.send_stop(conversation_id, seq)
@@ -109,7 +121,6 @@ class TurnRunner:
         if running and running.seq == seq:
             running.stop()
             return True
-        self._missed_stops += 1
         return False
 
     def follower(self, conversation_id: str, subscription: Subscription) -> Follower:
@@ -150,7 +161,7 @@ class TurnRunner:
 
     async def _run_next(self, conversation_id: str) -> bool:
         ended: list[Message] = []
-        if not (claim := self._take_claimed(conversation_id)):
+        if not (claim := self._claimed.pop(conversation_id, None)):
             claim, ended = await self._database.write(claim_reply, conversation_id, self._lease_seconds)
         for reply in ended:
             metrics.TURNS.labels(reply.status).inc()
@@ -163,11 +174,6 @@ class TurnRunner:
         finally:
             running.stop()
             del self._running[conversation_id]
-
-    def _take_claimed(self, conversation_id: str) -> Claim | None:
-        claim, missed_stops = self._claimed.pop(conversation_id, (None, 0))
-        # An erasure may have tried to stop it meanwhile, so the history that it holds must be read again.
-        return replace(claim, past=None) if claim and missed_stops != self._missed_stops else claim
 
     async def _heartbeat(self) -> None:
         """One transaction saves the text and renews the leases of all running replies."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from threadkeep.objects import Event, Page
 from threadkeep.store.db.paging import page_of
@@ -32,6 +32,15 @@ def record_event(
             "details": details,
         },
     )
+
+
+def erasures_after(connection: Connection, event_id: int) -> tuple[int, int]:
+    """How many erasures of any owner came after this event, and the id of the newest event."""
+    erasures = func.count().filter(events.c.action.in_(("erase", "delete", "delete_document")))
+    count, newest = connection.execute(
+        select(erasures, func.max(events.c.id)).where(events.c.id > event_id)
+    ).one()
+    return count, newest or event_id
 
 
 def list_events(

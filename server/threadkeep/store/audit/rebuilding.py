@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, select
 
+from threadkeep.bodies import TurnOptions
 from threadkeep.context import layout
 from threadkeep.context.history import Quotation
 from threadkeep.errors import NotFoundError
@@ -74,17 +75,9 @@ def rebuild_prompt(
     connection: Connection, conversation_id: str, seq: int, plan: Plan
 ) -> list[PromptMessage] | None:
     """None if something that it quotes is not in this database, as after an import of one conversation."""
-    extras = (
-        connection.scalar(
-            select(messages.c.extras).where(
-                messages.c.conversation_id == conversation_id, messages.c.seq == seq
-            )
-        )
-        or {}
-    )
-    quotations = _quotations(
-        connection, conversation_id, plan.sources(conversation_id), extras.get("passages", [])
-    )
+    extras = select(messages.c.extras).filter_by(conversation_id=conversation_id, seq=seq)
+    options = TurnOptions(**connection.scalar(extras) or {})
+    quotations = _quotations(connection, conversation_id, plan.sources(conversation_id), options.passages)
     if quotations is None:
         return None
     system = select(revisions.c.system).where(
@@ -102,11 +95,11 @@ def rebuild_prompt(
         ],
         recent=history_at(connection, conversation_id, plan.recent),
         has_omitted=bool(plan.omitted),
-        instructions=extras.get("instructions"),
+        instructions=options.instructions,
         quotations=quotations,
         idle_seconds=plan.idle_seconds,
     )
-    return layout.render(parts)
+    return layout.LAYOUTS[plan.layout](parts)
 
 
 def _quotations(

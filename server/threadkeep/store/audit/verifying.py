@@ -43,7 +43,7 @@ def verify_conversation(connection: Connection, conversation_id: str, verdict: V
         try:
             for fault in part():
                 verdict.faults.append(f"{conversation_id}: {fault}")
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, KeyError):
             verdict.faults.append(f"{conversation_id}: one of its {part.__name__} cannot be read")
 
 

@@ -4,7 +4,6 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, and_, bindparam, exists, or_, select, tuple_
@@ -23,7 +22,7 @@ _MICROSECOND = timedelta(microseconds=1)
 
 @dataclass
 class ConversationRecord:
-    """A conversation's row with its current revision. `change_conversation` keeps it up to date."""
+    """A conversation's row, as read. Only changes made through this very record show in it afterwards."""
 
     number: int
     id: str
@@ -56,7 +55,7 @@ class ConversationRecord:
     has_documents: bool
     has_pins: bool
 
-    @cached_property
+    @property
     def overrides(self) -> ConversationSettings:
         return ConversationSettings.model_validate(self.settings or {})
 
@@ -133,6 +132,14 @@ def change_conversation(connection: Connection, conversation: ConversationRecord
     vars(conversation).update(values)
 
 
+def remember_factors(
+    connection: Connection, conversation: ConversationRecord, factors: dict[str, float]
+) -> None:
+    known = conversation.token_factors or {}
+    if not factors.items() <= known.items():
+        change_conversation(connection, conversation, token_factors=known | factors)
+
+
 def find_by_key(connection: Connection, owner: str, key: str) -> ConversationRecord | None:
     query = _VISIBLE.where(conversations.c.owner == owner, conversations.c.key == key)
     row = connection.execute(query).mappings().first()
@@ -175,10 +182,12 @@ def revise(
     settings: Mapping[str, Any] | None,
 ) -> bool:
     """Old revisions stay, because receipts are rebuilt from them. Returns whether anything changed."""
-    if (system, settings or None) == (conversation.system, conversation.settings):
+    settings = {name: value for name, value in (settings or {}).items() if value is not None} or None
+    if (system, settings) == (conversation.system, conversation.settings):
         return False
     add_revision(connection, conversation.id, conversation.revision + 1, system, settings)
     change_conversation(connection, conversation, revision=conversation.revision + 1)
+    conversation.system, conversation.settings = system, settings
     return True
 
 

@@ -105,7 +105,7 @@ def fork(
     live = (messages.c.seq <= seq, ~messages.c.retired)
     _copy(connection, messages, parent, child, *live, extras=null(), fence=literal(0))
     cancel_now(connection, child.id)
-    # The copy has no rows where the parent's were retired, and its receipts' ranges split there too.
+    # Retired messages are not copied. These rows explain the holes in `seq`, to `verify` and to receipts.
     _copy(
         connection,
         retirements,

@@ -8,6 +8,7 @@ import asyncio
 import json
 import sqlite3
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -21,6 +22,8 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from threadkeep.errors import ConfigurationError, UnavailableError
 from threadkeep.logs import log
+from threadkeep.store.db.cache import Cache
+from threadkeep.text.memo import forget_memos
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -48,6 +51,7 @@ class Database:
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.engine = _create_engine(self.url, pool_size + _LONG_READERS, stall_seconds)
         self._connections: dict[int, Connection] = {}
+        self._cache = Cache()
         # SQLite takes one writer at a time, and a queue is fairer than its busy handler.
         writers = 1 if self.is_sqlite else pool_size // 2
         self._writers = ThreadPoolExecutor(writers, "store-write")
@@ -83,6 +87,11 @@ class Database:
         with self._translating_faults(), self.engine.connect() as connection, connection.begin():
             self._start(connection, write)
             yield connection
+
+    def forget_text(self) -> None:
+        """After an erasure. A read that began before it knows only the old cache, so cannot fill the new."""
+        self._cache = Cache()
+        forget_memos()
 
     def close(self) -> None:
         """Wait for running operations, then close every connection."""
@@ -121,6 +130,7 @@ class Database:
         return self._connections[thread]
 
     def _start(self, connection: Connection, write: bool) -> None:
+        connection.info["cache"] = None if write else weakref.ref(self._cache)
         driver: Any = connection.connection.driver_connection
         if self.is_sqlite:
             # With a plain BEGIN, a writer that reads first fails at once if another wrote meanwhile.

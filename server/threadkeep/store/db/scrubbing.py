@@ -1,4 +1,4 @@
-"""Gets erased text out of SQLite's files, once the erasure has been committed."""
+"""Gets erased text out of the caches and of SQLite's files, once the erasure has been committed."""
 
 from sqlalchemy import Connection
 
@@ -7,6 +7,7 @@ from threadkeep.store.db.database import Database
 
 
 async def scrub(database: Database) -> None:
+    database.forget_text()
     if database.is_sqlite:
         await database.maintain(_empty_the_log)
 

@@ -11,12 +11,16 @@ from threadkeep.context.history import HistoryMessage
 from threadkeep.objects import Error, Statement
 from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.audit.usage import ProviderCall, record_calls
-from threadkeep.store.conversations.records import ConversationRecord, change_conversation, lock_conversation
+from threadkeep.store.conversations.records import (
+    ConversationRecord,
+    change_conversation,
+    lock_conversation,
+    remember_factors,
+)
 from threadkeep.store.db.schema import conversations
 from threadkeep.store.search import indexing
 from threadkeep.store.summaries.versions import Coverage, NewVersion, add_version, current_coverage
-from threadkeep.store.turns.history import oldest_unsummarised, recollect
-from threadkeep.store.turns.replies import Ending, Lease, finish_reply, oldest_open_seq, remember_factors
+from threadkeep.store.turns.history import oldest_open_seq, oldest_unsummarised, recollect
 from threadkeep.text.tokens import TokenCounter
 
 MAX_PAUSE_SECONDS = 300
@@ -32,13 +36,6 @@ _RENEW = conversations.update().where(
 class FoldLease:
     conversation_id: str
     fence: int
-
-
-@dataclass(frozen=True)
-class Finish:
-    fold: FoldLease | None
-    has_more: bool
-    """Whether another reply may be waiting."""
 
 
 @dataclass(frozen=True)
@@ -186,14 +183,3 @@ def store_fold(
             failures=failures,
         )
     return conversation
-
-
-def finish_turn(
-    connection: Connection, lease: Lease, owner: str, ending: Ending, fold_lease_seconds: float | None
-) -> Finish | None:
-    """Finishes a reply and, given `fold_lease_seconds`, claims a fold. None if the reply was lost."""
-    conversation = finish_reply(connection, lease, owner, ending)
-    if conversation is None:
-        return None
-    fold = take_fold_lease(connection, conversation, fold_lease_seconds) if fold_lease_seconds else None
-    return Finish(fold, has_more=conversation.last_seq > lease.seq)

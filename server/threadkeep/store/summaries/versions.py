@@ -4,15 +4,16 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
-from sqlalchemy import Connection, Engine, Row, and_, bindparam, or_, select
+from sqlalchemy import Connection, Row, and_, bindparam, or_, select
 
 from threadkeep.context.layout import summary_block
 from threadkeep.objects import Reason, Statement, Why
 from threadkeep.store.audit.digests import statement_digest, summary_digest
 from threadkeep.store.conversations.records import ConversationRecord, change_conversation
+from threadkeep.store.db.cache import cache_of
 from threadkeep.store.db.dialects import insert_unless_present
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import intervals, statements, summaries
@@ -95,21 +96,14 @@ def to_statement(row: Row[Any]) -> Statement:
     )
 
 
-def current_statements(connection: Connection, conversation: ConversationRecord) -> list[Statement]:
-    return [to_statement(row) for row in _CURRENT.rows(connection, conversation=conversation.id)]
-
-
-def committed_statements(connection: Connection, conversation: ConversationRecord) -> Sequence[Statement]:
-    """`current_statements`, remembered by version. Not after `add_version`, which may yet be undone."""
-    held = _remembered(connection.engine, conversation.number, conversation.summary_version)
-    if conversation.summary_version and not held:
-        held[:] = current_statements(connection, conversation)
+def current_statements(connection: Connection, conversation: ConversationRecord) -> Sequence[Statement]:
+    cache, key = cache_of(connection), ("statements", conversation.number, conversation.summary_version)
+    held: Sequence[Statement] | None = cache.get(key) if conversation.summary_version else ()
+    if held is None:
+        cache.put(
+            key, held := tuple(map(to_statement, _CURRENT.rows(connection, conversation=conversation.id)))
+        )
     return held
-
-
-@lru_cache(maxsize=256)
-def _remembered(engine: Engine, conversation_number: int, version: int) -> list[Statement]:
-    return []
 
 
 def statements_in(connection: Connection, conversation_id: str, version: int) -> list[Statement]:

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from threadkeep.bodies import MAX_SEQ, Label, LongText, Metadata, Moment, Seq, Title
+from threadkeep.bodies import MAX_SEQ, Label, LongText, Metadata, Moment, Seq, Title, TurnOptions
 from threadkeep.objects import ConversationSettings, Kind, Reason, Role, Status, Why, storable
 from threadkeep.store.audit.receipts import Plan
 
@@ -50,12 +50,6 @@ class _Error(BaseModel):
     message: Text
 
 
-class _Extras(BaseModel):
-    instructions: LongText | None = None
-    passages: list[LongText] = []
-    settings: Metadata = {}
-
-
 class MessageRow(BaseModel):
     seq: Place
     role: Role
@@ -73,7 +67,7 @@ class MessageRow(BaseModel):
     cached_tokens: Seq | None = None
     output_tokens: Seq | None = None
     usage_estimated: bool | None = None
-    extras: _Extras | None = None
+    extras: TurnOptions | None = None
 
 
 class RetirementRow(BaseModel):

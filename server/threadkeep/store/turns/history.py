@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import Connection, Engine, bindparam, select
+from sqlalchemy import Connection, bindparam, select
 
 from threadkeep.context.history import HistoryMessage
+from threadkeep.context.ranges import without
 from threadkeep.objects import OPEN_STATUSES, SeqRange, Statement
 from threadkeep.store.conversations.records import ConversationRecord, get_conversation
+from threadkeep.store.db.cache import cache_of
 from threadkeep.store.db.prepared import Prepared
-from threadkeep.store.db.schema import IS_PINNED, messages, retirements
-from threadkeep.store.summaries.versions import committed_statements
+from threadkeep.store.db.schema import IS_OPEN, IS_PINNED, messages, retirements
+from threadkeep.store.summaries.versions import current_statements
 from threadkeep.text.tokens import MESSAGE_OVERHEAD, TokenCounter
 
 _PAGE_ROWS = 128
@@ -32,6 +33,9 @@ _BETWEEN = (
 _NEWEST_FIRST = Prepared(_BETWEEN.order_by(messages.c.seq.desc()))
 _OLDEST_FIRST = Prepared(_BETWEEN.order_by(messages.c.seq))
 _PINNED = Prepared(select(*_FIELDS).where(_IN_CONVERSATION, IS_PINNED).order_by(messages.c.seq))
+_OLDEST_OPEN = Prepared(
+    select(messages.c.seq).where(_IN_CONVERSATION, IS_OPEN).order_by(messages.c.seq).limit(1)
+)
 _RETIRED = select(retirements.c.first_seq, retirements.c.last_seq).where(
     retirements.c.conversation_id == bindparam("conversation"), retirements.c.last_seq > bindparam("after")
 )
@@ -50,6 +54,13 @@ class Recollection:
     has_older: bool
     retired: list[SeqRange]
 
+    def first_seq(self, recent: Sequence[HistoryMessage]) -> int:
+        return recent[0].seq if recent else self.before_seq
+
+    def gap_before(self, recent: Sequence[HistoryMessage]) -> list[SeqRange]:
+        """The live messages between the summary's end and these."""
+        return without(self.conversation.summary_through_seq + 1, self.first_seq(recent) - 1, self.retired)
+
 
 def pinned_messages(connection: Connection, conversation_id: str) -> list[HistoryMessage]:
     return [HistoryMessage(*row) for row in _PINNED.rows(connection, conversation=conversation_id)]
@@ -60,73 +71,37 @@ def pinned_in(connection: Connection, conversation: ConversationRecord) -> list[
     return pinned_messages(connection, conversation.id) if conversation.has_pins else []
 
 
+def oldest_open_seq(connection: Connection, conversation_id: str) -> int | None:
+    return next((seq for (seq,) in _OLDEST_OPEN.rows(connection, conversation=conversation_id)), None)
+
+
 def recollect(
-    connection: Connection, conversation_id: str, before_seq: int | None, count: TokenCounter, max_tokens: int
+    connection: Connection, conversation_id: str, open_seq: int | None, count: TokenCounter, max_tokens: int
 ) -> Recollection:
-    """With no `before_seq`, the conversation as it stands now."""
+    """The conversation as it stood before its oldest open reply, or with no `open_seq`, as it stands now."""
     conversation = get_conversation(connection, conversation_id)
-    before_seq = before_seq or conversation.last_seq + 1
-    newest, has_older = _take(connection, _NEWEST_FIRST, _span(conversation, before_seq), count, max_tokens)
-    pinned = pinned_in(connection, conversation)
-    return _recollection(connection, conversation, pinned, before_seq, newest, has_older)
-
-
-def recollect_for_turn(
-    connection: Connection,
-    conversation: ConversationRecord,
-    pinned: list[HistoryMessage],
-    reply_seq: int,
-    count: TokenCounter,
-    max_tokens: int,
-) -> Recollection:
-    """For a reply with no open one ahead of it. It reads only what is new since this process last did.
-
-    A final message changes only with the epoch. The newest known one is still read again and compared,
-    because the transaction that stored it may have been undone.
-    """
-    span = _span(conversation, reply_seq)
-    known = _known_messages(
-        connection.engine, conversation.number, conversation.epoch, span["after"], count.name
-    )
-    newest: list[HistoryMessage] = []
-    has_older = False
-    if known:
-        fresh, _ = _take(connection, _NEWEST_FIRST, span | {"after": known[0].seq - 1}, count, max_tokens)
-        if fresh[-1:] == known[:1]:
-            newest = fresh + known[1:]
-    if not newest or _size(newest) > max_tokens:
+    before_seq = open_seq or conversation.last_seq + 1
+    span = _span(conversation, before_seq)
+    # Messages before that reply are final, and change only with the epoch, so only the new ones are read.
+    cache = cache_of(connection)
+    key = ("history", conversation.number, conversation.epoch, span["after"], count.name)
+    known = [message for message in cache.get(key) or () if message.seq < before_seq]
+    unread = span | {"after": known[0].seq} if known else span
+    newest, has_older = _take(connection, _NEWEST_FIRST, unread, count, max_tokens)
+    newest += known
+    if known and _size(newest) > max_tokens:
         newest, has_older = _take(connection, _NEWEST_FIRST, span, count, max_tokens)
-    known[:] = () if has_older else newest
-    return _recollection(connection, conversation, pinned, reply_seq, newest, has_older)
-
-
-@lru_cache(maxsize=256)
-def _known_messages(
-    engine: Engine, conversation_number: int, epoch: int, after: int, tokenizer: str
-) -> list[HistoryMessage]:
-    """The list that is kept for this key, newest first. It is used only under the conversation's lock."""
-    return []
-
-
-def _recollection(
-    connection: Connection,
-    conversation: ConversationRecord,
-    pinned: list[HistoryMessage],
-    before_seq: int,
-    newest_first: list[HistoryMessage],
-    has_older: bool,
-) -> Recollection:
+    elif open_seq and _size(newest) <= max_tokens:
+        cache.put(key, newest)
     return Recollection(
         conversation=conversation,
         before_seq=before_seq,
-        pinned=[message for message in pinned if message.seq < before_seq],
-        statements=committed_statements(connection, conversation),
-        messages=newest_first[::-1],
+        pinned=[message for message in pinned_in(connection, conversation) if message.seq < before_seq],
+        statements=current_statements(connection, conversation),
+        messages=newest[::-1],
         has_older=has_older,
         # A rewind raises the epoch, so at 0 nothing is retired.
-        retired=list(connection.execute(_RETIRED, _span(conversation, before_seq)))
-        if conversation.epoch
-        else [],
+        retired=list(connection.execute(_RETIRED, span)) if conversation.epoch else [],
     )
 
 

@@ -6,25 +6,26 @@ worker that stalled, or whose reply was ended by an erasure or a rewind, can wri
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 from sqlalchemy import ColumnElement, Connection, Row, and_, bindparam, func, select
 
+from threadkeep.bodies import TurnOptions
 from threadkeep.objects import Error, Message, Status, Usage
 from threadkeep.store.audit.receipts import NewReceipt, outside_sources_stand, own_sources_stand, save_receipt
 from threadkeep.store.audit.usage import ProviderCall, record_calls
 from threadkeep.store.conversations.messages import IS_THE_MESSAGE, digest_of, get_message, to_message
 from threadkeep.store.conversations.records import (
     ConversationRecord,
-    change_conversation,
     get_conversation,
     lock_conversation,
     lock_row,
+    remember_factors,
 )
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import IS_OPEN, messages
-from threadkeep.store.turns.history import Recollection
+from threadkeep.store.summaries.folds import FoldLease, take_fold_lease
 
 MAX_RUNS = 3
 
@@ -37,7 +38,6 @@ _OPEN = (
     .order_by(messages.c.seq)
 )
 _OLDEST_OPEN = _OPEN.limit(1).with_for_update()
-_ANY_OPEN = Prepared(_OPEN.with_only_columns(messages.c.seq).limit(1))
 _WANTED = select(messages.c.conversation_id, messages.c.seq, messages.c.fence).where(
     messages.c.conversation_id.in_(bindparam("ids", expanding=True)), IS_OPEN, ~messages.c.cancel_requested
 )
@@ -65,21 +65,12 @@ class Claim:
     lease: Lease
     conversation: ConversationRecord
     reply: Message
-    instructions: str | None
-    passages: list[str]
-    past: Recollection | None = None
-    """What its prompt is built from, if that was read in the claim's own transaction."""
+    options: TurnOptions
 
     @classmethod
-    def of(cls, conversation: ConversationRecord, reply: Message, fence: int, extras: dict[str, Any]) -> Self:
-        settings = (conversation.settings or {}) | extras.get("settings", {})
-        return cls(
-            Lease(conversation.id, reply.seq, fence),
-            replace(conversation, settings=settings),
-            reply.model_copy(update={"status": "streaming"}),
-            extras.get("instructions"),
-            extras.get("passages", []),
-        )
+    def of(cls, conversation: ConversationRecord, reply: Message, fence: int, options: TurnOptions) -> Self:
+        streaming = reply.model_copy(update={"status": "streaming"})
+        return cls(Lease(conversation.id, reply.seq, fence), conversation, streaming, options)
 
 
 @dataclass(frozen=True)
@@ -93,6 +84,15 @@ class Ending:
     """If a request was sent and its receipt is not stored yet."""
     calls: Sequence[ProviderCall]
     token_factors: dict[str, float]
+    fold_lease_seconds: float | None
+    """Set if a fold is due."""
+
+
+@dataclass(frozen=True)
+class Finish:
+    fold: FoldLease | None
+    has_more: bool
+    """Whether another reply may be waiting."""
 
 
 def claim_reply(
@@ -113,7 +113,7 @@ def claim_reply(
                 )
             )
         else:
-            claim = Claim.of(conversation, to_message(row), row.fence + 1, row.extras or {})
+            claim = Claim.of(conversation, to_message(row), row.fence + 1, TurnOptions(**row.extras or {}))
             taken = claim.lease.taken_for(lease_seconds)
             connection.execute(_CHANGE, {"conversation": conversation_id, "at": row.seq, **taken})
             return claim, ended
@@ -145,10 +145,8 @@ def still_wanted(connection: Connection, conversation_ids: Sequence[str]) -> set
     return {Lease(*row) for row in connection.execute(_WANTED, {"ids": conversation_ids})}
 
 
-def finish_reply(
-    connection: Connection, lease: Lease, owner: str, ending: Ending
-) -> ConversationRecord | None:
-    """Returns the locked conversation, or None if the reply was no longer this worker's to finish."""
+def finish_turn(connection: Connection, lease: Lease, owner: str, ending: Ending) -> Finish | None:
+    """Stores a reply's end, and claims a fold. None if the reply was no longer this worker's to finish."""
     conversation_id, reply = lease.conversation_id, ending.reply
     lock_row(connection, conversation_id)
     final = _final_columns(reply) | {
@@ -177,24 +175,14 @@ def finish_reply(
         return None
     conversation = get_conversation(connection, conversation_id)
     remember_factors(connection, conversation, ending.token_factors)
-    return conversation
-
-
-def remember_factors(
-    connection: Connection, conversation: ConversationRecord, factors: dict[str, float]
-) -> None:
-    known = conversation.token_factors or {}
-    if not factors.items() <= known.items():
-        change_conversation(connection, conversation, token_factors=known | factors)
+    seconds = ending.fold_lease_seconds
+    fold = take_fold_lease(connection, conversation, seconds) if seconds else None
+    return Finish(fold, has_more=conversation.last_seq > lease.seq)
 
 
 def release_reply(connection: Connection, lease: Lease) -> None:
     """Puts a reply that has no text back in the queue, for the next process to run."""
     _CHANGE_IF_HELD.run(connection, lease.parameters(status="queued", lease_until=None))
-
-
-def oldest_open_seq(connection: Connection, conversation_id: str) -> int | None:
-    return next((seq for (seq,) in _ANY_OPEN.rows(connection, conversation=conversation_id)), None)
 
 
 def request_cancel(

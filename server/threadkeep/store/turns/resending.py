@@ -1,7 +1,6 @@
-"""Takes a turn from a client that resends its history: finds the conversation and stores what is new."""
+"""For a client that resends its history: finds the conversation, and what in the request is new to it."""
 
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,15 +9,13 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, Select, or_, select
 
-from threadkeep.bodies import NewMessage, TurnRequest
 from threadkeep.context import matching
-from threadkeep.context.budget import Budget
 from threadkeep.context.matching import ENOUGH, Match, Said
 from threadkeep.errors import NotFoundError
 from threadkeep.objects import OPEN_STATUSES, Turn
 from threadkeep.store.audit.events import Actor
 from threadkeep.store.conversations import rewinding
-from threadkeep.store.conversations.messages import append_messages, check_open, get_message
+from threadkeep.store.conversations.messages import check_open, get_message
 from threadkeep.store.conversations.records import (
     ConversationRecord,
     create_conversation,
@@ -26,42 +23,15 @@ from threadkeep.store.conversations.records import (
     get_conversation,
     lock_conversation,
     lock_row,
-    revise,
 )
 from threadkeep.store.db.schema import messages
 from threadkeep.store.turns import marks
-from threadkeep.store.turns.history import pinned_messages
-from threadkeep.store.turns.queue import Accepted, queue_turn
+from threadkeep.store.turns.submission import Placement, Resent
+from threadkeep.text.tokens import TokenCounter
 
 _MAX_PROBES = 500
 _SPARE_ROWS = 16
 _FRESH_SECONDS = 3600
-
-
-@dataclass(frozen=True)
-class Resent:
-    name: str | None
-    """The conversation's id or key, if the client gave one."""
-    user: str | None
-    system: str | None
-    history: Sequence[NewMessage]
-    """Never empty, and with no system message."""
-    is_retry: bool
-    settings: dict[str, Any]
-    """Changes to the conversation's settings. None clears one."""
-    turn_settings: dict[str, Any]
-
-    @cached_property
-    def said(self) -> list[Said]:
-        return [Said(message.role, message.content.strip()) for message in self.history]
-
-
-@dataclass(frozen=True)
-class Resumed:
-    conversation: ConversationRecord
-    accepted: Accepted
-    cancelled: list[int] | None = None
-    """The replies that a rewind ended, if there was one."""
 
 
 @dataclass
@@ -93,53 +63,41 @@ class _Stored:
         return [row for row in self.rows if row.seq > seq and (row.content or row.status in OPEN_STATUSES)]
 
 
-def find_named(connection: Connection, owner: str, name: str) -> ConversationRecord | None:
+def _find_named(connection: Connection, owner: str, name: str) -> ConversationRecord | None:
     with suppress(NotFoundError):
         return get_conversation(connection, name, owner)
     return find_by_key(connection, owner, name)
 
 
-def accept_resent(
-    connection: Connection, actor: Actor, resent: Resent, tokens: int, budget: Budget
-) -> Resumed:
-    """`tokens` is the size of the newest message."""
+def place_resent(connection: Connection, actor: Actor, resent: Resent, count: TokenCounter) -> Placement:
     said = resent.said
     stored, match = (_named if resent.name else _searched)(connection, actor.owner, resent, said)
-    conversation, cancelled = stored.conversation, None
+    conversation = stored.conversation
     check_open(conversation)
     kept_seq, later = stored.seq_at(match), stored.after(match)
     is_all_stored = match.sent_end == len(said) and said[-1].role == "user"
     if is_all_stored and len(later) == 1 and _is_its_reply(later[0], resent):
         asked, reply = (get_message(connection, conversation.id, seq) for seq in (kept_seq, later[0].seq))
-        return Resumed(conversation, Accepted(Turn(message=asked, reply=reply), is_new=False))
+        return Placement(conversation, earlier=Turn(message=asked, reply=reply))
 
     # With nothing in common there is nothing to depart from, and the messages are simply added.
-    if later and match.length and resent.name:
-        rewound = rewinding.rewind(connection, conversation.id, actor, kept_seq, None, budget.count)
-        conversation, cancelled = rewound.conversation, rewound.cancelled
-    elif later and match.length:
-        conversation = rewinding.fork(connection, conversation.id, actor, kept_seq, budget.count)
+    departs = later and match.length
+    if departs and not resent.name:
+        conversation = rewinding.fork(connection, conversation.id, actor, kept_seq, count)
     marks.stop_waiting(connection, conversation.id, kept_seq)
-    _apply_settings(connection, conversation, resent, budget)
-
-    new = list(resent.history[match.sent_end :])
-    newest = new.pop() if new and new[-1].role == "user" else None
-    if new:
-        added = append_messages(connection, conversation.id, None, new, [None] * len(new), budget)
-        by_index = matching.marks(actor.owner, conversation.user, said)
-        by_seq = {each.seq: by_index[n] for n, each in enumerate(added, match.sent_end) if n in by_index}
-        marks.add_marks(connection, conversation.id, by_seq)
-    request = TurnRequest(content=newest.content if newest else None)
-    accepted = queue_turn(
-        connection,
-        get_conversation(connection, conversation.id),
-        request,
-        tokens,
-        budget.count.name,
-        resent.turn_settings,
-        newest.name if newest else None,
+    unseen = list(resent.history[match.sent_end :])
+    newest = unseen.pop() if unseen and unseen[-1].role == "user" else None
+    by_index = matching.marks(actor.owner, conversation.user, said) if unseen else {}
+    return Placement(
+        conversation,
+        # One found by its history may have begun with a stranger, whose system prompt must not carry over.
+        system=resent.system or (conversation.system if resent.name else None),
+        rewind_to=kept_seq if departs and resent.name else None,
+        unseen=unseen,
+        marks={index - match.sent_end: mark for index, mark in by_index.items() if index >= match.sent_end},
+        content=newest.content if newest else None,
+        name=newest.name if newest else None,
     )
-    return Resumed(conversation, accepted, cancelled)
 
 
 def _is_its_reply(row: Row[Any], resent: Resent) -> bool:
@@ -151,7 +109,7 @@ def _is_its_reply(row: Row[Any], resent: Resent) -> bool:
 
 def _named(connection: Connection, owner: str, resent: Resent, said: list[Said]) -> tuple[_Stored, Match]:
     assert resent.name
-    found = find_named(connection, owner, resent.name) or _create(connection, owner, resent)
+    found = _find_named(connection, owner, resent.name) or _create(connection, owner, resent)
     conversation = lock_conversation(connection, found.id)
     stored = _load(connection, conversation, len(said) + _SPARE_ROWS)
     nothing = Match(0, len(stored.spoken), 0)
@@ -248,19 +206,4 @@ def _live(conversation_id: str) -> Select[*tuple[Any, ...]]:
 
 
 def _create(connection: Connection, owner: str, resent: Resent) -> ConversationRecord:
-    settings = {name: value for name, value in resent.settings.items() if value is not None}
-    return create_conversation(
-        connection, owner, system=resent.system, settings=settings, key=resent.name, user=resent.user
-    )[0]
-
-
-def _apply_settings(
-    connection: Connection, conversation: ConversationRecord, resent: Resent, budget: Budget
-) -> None:
-    # One found by its history may have begun with a stranger, whose system prompt must not carry over.
-    system = resent.system or (conversation.system if resent.name else None)
-    merged = (conversation.settings or {}) | resent.settings
-    if revise(
-        connection, conversation, system, {name: value for name, value in merged.items() if value is not None}
-    ):
-        budget.check_standing(system, pinned_messages(connection, conversation.id))
+    return create_conversation(connection, owner, key=resent.name, user=resent.user)[0]

@@ -1,0 +1,68 @@
+"""A prompt that is ready to send: its receipt, and what follows from it."""
+
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+from threadkeep.context import layout
+from threadkeep.context.budget import Budget
+from threadkeep.context.build import Context
+from threadkeep.context.ranges import runs
+from threadkeep.errors import ContextOverflowError
+from threadkeep.providers.base import PromptTooLargeError
+from threadkeep.providers.catalog import Model
+from threadkeep.service.folds.fold import MAX_SHRINKS
+from threadkeep.store.audit.receipts import NewReceipt, Plan, to_reference
+from threadkeep.store.turns.history import Recollection
+from threadkeep.text.tokens import MESSAGE_OVERHEAD
+
+_SHARES = ("system", "summary", "recent", "recalled", "current")
+
+
+@dataclass(frozen=True)
+class Prompt:
+    context: Context
+    past: Recollection
+    budget: Budget
+
+    def receipt(self, model: Model) -> NewReceipt:
+        context, conversation, budget = self.context, self.past.conversation, self.budget
+        parts = context.parts
+        shares = [
+            budget.scaled(tokens) for tokens in accumulate(vars(context.tokens)[name] for name in _SHARES)
+        ]
+        plan = Plan(
+            layout=layout.LAYOUT_VERSION,
+            revision=conversation.revision,
+            model=model.id,
+            parameters=model.parameters,
+            window=budget.window,
+            budget=model.budget,
+            # Scaled as running totals, so that the shares still add up after rounding.
+            tokens=(*(high - low for low, high in pairwise([0, *shares])), shares[-1]),
+            version=conversation.summary_version,
+            through=conversation.summary_through_seq,
+            left_out=[statement.id for statement in context.statements_left_out],
+            pinned=[message.seq for message in parts.pinned],
+            recent=runs(message.seq for message in parts.recent),
+            omitted=self.past.gap_before(parts.recent) if parts.has_omitted else [],
+            skipped=[message.seq for message in parts.recent if message.is_blank],
+            recalled=[to_reference(quotation.source, conversation.id) for quotation in parts.quotations],
+            idle_seconds=parts.idle_seconds,
+        )
+        return NewReceipt(plan, layout.prompt_sha256(context.messages))
+
+    def smaller_budget(self, error: PromptTooLargeError, shrinks_so_far: int) -> Budget:
+        """For the next try, after the provider found this prompt too large."""
+        if shrinks_so_far >= MAX_SHRINKS:
+            raise ContextOverflowError(
+                f"The provider still finds the prompt too large after it was cut {MAX_SHRINKS} times. "
+                f"Set THREADKEEP_CONTEXT_WINDOW to the model's real window. {error}"
+            )
+        return self.budget.shrunk(self.context.tokens.total, error.prompt_tokens, error.limit_tokens)
+
+    def makes_a_fold_due(self, reply_tokens: int) -> bool:
+        parts, shares = self.context.parts, self.context.tokens
+        tokens = shares.summary + shares.recent + shares.current + reply_tokens + MESSAGE_OVERHEAD
+        spoken = sum(not message.is_blank for message in parts.recent) + bool(reply_tokens)
+        room = self.budget.room(parts.system, parts.pinned)
+        return parts.has_omitted or self.budget.fold_is_due(room, tokens, spoken)

@@ -1,0 +1,129 @@
+"""The one transaction that takes a turn in. Whatever refuses the turn also undoes all that it did."""
+
+from dataclasses import dataclass, replace
+
+from sqlalchemy import Connection, bindparam, select
+
+from threadkeep.context.budget import Budget
+from threadkeep.context.build import ContextInput, free_tokens
+from threadkeep.context.history import HistoryMessage
+from threadkeep.objects import ConversationSettings, Turn
+from threadkeep.store.conversations.messages import (
+    append_messages,
+    check_open,
+    find_messages,
+    get_message,
+    key_conflict,
+)
+from threadkeep.store.conversations.records import (
+    ConversationRecord,
+    get_conversation,
+    lock_conversation,
+    revise,
+)
+from threadkeep.store.conversations.rewinding import rewind
+from threadkeep.store.db.prepared import Prepared
+from threadkeep.store.db.schema import messages
+from threadkeep.store.turns.history import pinned_in
+from threadkeep.store.turns.marks import add_marks
+from threadkeep.store.turns.queue import queue_turn
+from threadkeep.store.turns.replies import Claim
+from threadkeep.store.turns.resending import place_resent
+from threadkeep.store.turns.submission import Placement, Resent, Submission
+
+_SEQ_OF_KEY = Prepared(
+    select(messages.c.seq).filter_by(conversation_id=bindparam("id"), key=bindparam("key"))
+)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What was worked out before the lock, from the settings that the conversation was assumed to have."""
+
+    assumed: ConversationSettings
+    budget: Budget
+    factor_key: str
+    tokens: int
+    """The size of the submission's content."""
+    lease_seconds: float
+
+
+class OtherSettings(Exception):
+    def __init__(self, actual: ConversationSettings) -> None:
+        self.actual = actual
+
+
+@dataclass(frozen=True)
+class Accepted:
+    conversation: ConversationRecord
+    turn: Turn
+    is_new: bool = False
+    claim: Claim | None = None
+    """Set if no reply is ahead of this one."""
+    cancelled: list[int] | None = None
+    """The replies that a rewind ended, if there was one."""
+
+
+def accept_turn(connection: Connection, submission: Submission, terms: Terms) -> Accepted:
+    actor, target = submission.actor, submission.target
+    if isinstance(target, Resent):
+        place = place_resent(connection, actor, target, terms.budget.count)
+    else:
+        place = _place(connection, lock_conversation(connection, target, actor.owner), submission)
+    conversation, cancelled = place.conversation, None
+    if place.earlier:
+        return Accepted(conversation, place.earlier)
+    check_open(conversation)
+    budget = _settle(connection, place, submission, terms)
+
+    if place.rewind_to is not None:
+        rewound = rewind(connection, conversation.id, actor, place.rewind_to, None, budget.count)
+        conversation, cancelled = rewound.conversation, rewound.cancelled
+    if place.unseen:
+        added = append_messages(
+            connection, conversation.id, None, place.unseen, [None] * len(place.unseen), budget
+        )
+        add_marks(connection, conversation.id, {added[n].seq: mark for n, mark in place.marks.items()})
+        conversation = get_conversation(connection, conversation.id)
+    turn, claim = queue_turn(
+        connection, conversation, submission, place, (terms.tokens, budget.count.name), terms.lease_seconds
+    )
+    return Accepted(conversation, turn, True, claim, cancelled)
+
+
+def _place(connection: Connection, conversation: ConversationRecord, submission: Submission) -> Placement:
+    earlier = _find_turn(connection, conversation.id, submission)
+    return Placement(conversation, earlier, conversation.system, content=submission.content)
+
+
+def _find_turn(connection: Connection, conversation_id: str, submission: Submission) -> Turn | None:
+    """The turn that this key already made. The same key with other content is a conflict."""
+    found = submission.key and _SEQ_OF_KEY.first(connection, id=conversation_id, key=submission.key)
+    if not found:
+        return None
+    bearer = get_message(connection, conversation_id, found.seq)
+    if submission.content is None:
+        if bearer.role == "assistant":
+            return Turn(message=None, reply=bearer)
+    elif bearer.content == submission.content or bearer.status == "erased":
+        for reply in find_messages(
+            connection, conversation_id, messages.c.seq == bearer.seq + 1, messages.c.reply_to == bearer.seq
+        ):
+            return Turn(message=bearer, reply=reply)
+    raise key_conflict()
+
+
+def _settle(connection: Connection, place: Placement, submission: Submission, terms: Terms) -> Budget:
+    """Stores the turn's system prompt and settings, and refuses a message that no prompt could hold."""
+    conversation, budget = place.conversation, terms.budget
+    if conversation.overrides != terms.assumed:
+        raise OtherSettings(conversation.overrides)
+    budget = replace(budget, factor=(conversation.token_factors or {}).get(terms.factor_key, budget.factor))
+    kept = conversation.last_seq if place.rewind_to is None else place.rewind_to
+    pinned = [message for message in pinned_in(connection, conversation) if message.seq <= kept]
+    current = HistoryMessage("user", submission.content, tokens=terms.tokens) if submission.content else None
+    if revise(connection, conversation, place.system, vars(terms.assumed.under(submission.settings))):
+        budget.check_standing(place.system, pinned)
+    instructions = submission.options.instructions
+    free_tokens(ContextInput((), current, place.system, pinned, instructions=instructions), budget)
+    return budget

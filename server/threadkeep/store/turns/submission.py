@@ -1,0 +1,64 @@
+"""A turn as every transport hands it in, and where it belongs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+from threadkeep.bodies import NewMessage, TurnOptions, TurnRequest
+from threadkeep.context.matching import Said
+from threadkeep.objects import ConversationSettings, Turn
+from threadkeep.store.audit.events import Actor
+from threadkeep.store.conversations.records import ConversationRecord
+
+
+@dataclass(frozen=True)
+class Resent:
+    """What a client that resends its history gives in place of a conversation's id."""
+
+    name: str | None
+    """The conversation's id or key, if the client gave one."""
+    user: str | None
+    system: str | None
+    history: Sequence[NewMessage]
+    """Never empty, and with no system message."""
+    is_retry: bool
+
+    @cached_property
+    def said(self) -> list[Said]:
+        return [Said(message.role, message.content.strip()) for message in self.history]
+
+
+@dataclass(frozen=True)
+class Submission:
+    actor: Actor
+    target: str | Resent
+    content: str | None
+    options: TurnOptions
+    key: str | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+    settings: ConversationSettings = field(default_factory=ConversationSettings)
+    """Changes to the conversation's, which outlast the turn."""
+    output_limit: int | None = None
+
+    @classmethod
+    def of(cls, actor: Actor, conversation_id: str, body: TurnRequest) -> Self:
+        return cls(actor, conversation_id, body.content, body.options, body.key, body.metadata)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a submission goes in a locked conversation, and what of it is new there."""
+
+    conversation: ConversationRecord
+    earlier: Turn | None = None
+    """Set if it repeats a turn that is stored, and then nothing else is."""
+    system: str | None = None
+    """The system prompt from this turn on."""
+    rewind_to: int | None = None
+    unseen: Sequence[NewMessage] = ()
+    """Messages from a resent history, to be stored ahead of the turn."""
+    marks: Mapping[int, int] = field(default_factory=dict)
+    """By index in `unseen`."""
+    content: str | None = None
+    name: str | None = None
