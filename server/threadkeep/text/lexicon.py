@@ -23,6 +23,8 @@ FUNCTION_WORDS = word_set("""
     towards under until up upon us ve very via wanna was wasn we well were weren what when where whether
     which while who whom whose why will with within without would wouldn yet you your yours yourself
     meanwhile mr mrs ms dr
+""")
+FOREIGN_FUNCTION_WORDS = word_set("""
     ao aos com como da das de dela dele dos e ela elas ele eles em entre era essa esse esta estao este estou
     eu foi ha isso isto ja mais mas meu meus minha minhas muito na nao nas nos o os ou para pela pelo por
     porque que quando sao se sem ser seu seus sou sua suas tambem tem tenho um uma voce

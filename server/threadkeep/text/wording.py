@@ -29,6 +29,9 @@ _CHINESE_NAME = re.compile(
 )
 _VERB_FOLLOWS = re.compile(r"['’]s | (?:had|went|will|[a-z]+(?:[^s\W]s|ed)) ")
 _OPENERS = frozenset('.!?:;。([-–—•*"“')
+_SAYS_LITTLE = (
+    lexicon.FUNCTION_WORDS | lexicon.FOREIGN_FUNCTION_WORDS | lexicon.REPORTING_WORDS | lexicon.SMALL_TALK
+)
 _PAUSES = frozenset(",.!?-–—")
 
 
@@ -125,7 +128,7 @@ def _add_word(wording: Wording, token: re.Match[str], previous: str) -> None:
 def _word(spelling: str) -> _Word:
     plain = "".join(c for c in unicodedata.normalize("NFD", spelling.lower()) if not unicodedata.combining(c))
     exact = frozenset({stem(plain)})
-    if plain in lexicon.FUNCTION_WORDS or plain in lexicon.REPORTING_WORDS or plain in lexicon.SMALL_TALK:
+    if plain in _SAYS_LITTLE:
         return _Word(exact, frozenset(), plain, can_be_name=spelling in ("US", "LA", "Will", "Don"))
     # A short root lets "moro" match "mora", and "allergy" match "allergic", in any language.
     root = stem(lexicon.IRREGULAR_FORMS.get(plain, plain))

@@ -1,0 +1,219 @@
+"""The languages that the server knows, and which of them a text is in.
+
+A language is one line of the table. Its stems come from Snowball, its stop words from Stopwords ISO, and
+its dates and number words from CLDR, each by its code and only once a text needs them.
+"""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cache
+
+from threadkeep.text.lexicon import FUNCTION_WORDS, word_set
+from threadkeep.text.memo import memoized
+from threadkeep.text.words import CJK, MARKS, unify
+
+# Code | script | Snowball's stemmer | the words for "not" | the words for "I", "my" and "we"
+_TABLE = """
+ar | ARABIC     | arabic     | لا لم لن ليس لست ليست ولا ولم | أنا انا نحن لدي عندي
+ca | LATIN      | catalan    | no mai sense                | jo meu meva tinc
+cs | LATIN      | czech      | ne není nejsem nemám nemá nikdy | já můj moje jsem mám
+da | LATIN      | danish     | ikke aldrig ingen           | jeg min mit mine vi
+de | LATIN      | german     | nicht nie kein keine keinen keiner | ich mein meine meinen wir
+el | GREEK      | greek      | δεν μην ποτέ                | εγώ μου είμαι έχω
+en | LATIN      | english    | not no never cannot neither nor | i my me mine we our
+eo | LATIN      | esperanto  | ne neniam                   | mi mia
+es | LATIN      | spanish    | no nunca jamás ni tampoco   | yo mi mis soy estoy tengo
+et | LATIN      | estonian   | ei pole mitte               | ma mina minu
+eu | LATIN      | basque     | ez                          | ni nire
+fa | ARABIC     | persian    | نه نیست نیستم ندارم ندارد هرگز | من
+fi | LATIN      | finnish    | ei en emme eivät            | minä minun minulla olen
+fr | LATIN      | french     | pas jamais aucun aucune     | je j mon ma mes nous
+ga | LATIN      | irish      | ní níl níor                 | mé mo agam
+he | HEBREW     |            | לא אין איני אינו אינה ולא   | אני שלי לי אנחנו
+hi | DEVANAGARI | hindi      | नहीं मत                      | मैं मेरा मेरी मेरे मुझे हम
+hr | LATIN      | serbian    | ne nije nisam nemam nema nikad | ja moj moja imam
+hu | LATIN      | hungarian  | nem nincs soha sem          | én nekem vagyok
+hy | ARMENIAN   | armenian   | ոչ չեմ չի չէ                | ես իմ
+id | LATIN      | indonesian | tidak bukan tak belum       | saya aku kami
+it | LATIN      | italian    | non mai nessun              | io mio mia miei ho
+ja | KANA       |            | ない ません なかった          | 私 僕 俺
+km | KHMER      |            | មិន                          | ខ្ញុំ
+ko | HANGUL     |            | 않 없 아니 아닙              | 나는 저는 내 제 우리
+lo | LAO        |            | ບໍ່                          | ຂ້ອຍ
+lt | LATIN      | lithuanian | ne nėra nesu niekada        | aš mano
+my | MYANMAR    |            | ဘူး                          | ကျွန်တော် ကျွန်မ
+ne | DEVANAGARI | nepali     | छैन होइन                     | म मेरो
+nl | LATIN      | dutch      | niet geen nooit             | ik mijn wij
+no | LATIN      | norwegian  | ikke aldri ingen            | jeg min mitt mine vi
+pl | LATIN      | polish     | nie nigdy                   | ja mój moja jestem mam
+pt | LATIN      | portuguese | não nunca nem jamais        | eu meu minha meus minhas estou sou tenho
+ro | LATIN      | romanian   | nu niciodată                | eu meu mea
+ru | CYRILLIC   | russian    | не нет никогда ни           | я мой моя мои меня мне мы
+st | LATIN      | sesotho    |                             | nna
+sv | LATIN      | swedish    | inte aldrig ingen inga      | jag min mitt mina vi
+ta | TAMIL      | tamil      | இல்லை அல்ல                  | நான் என் எனக்கு
+th | THAI       |            | ไม่                          | ฉัน ผม
+tr | LATIN      | turkish    | değil değilim yok asla      | ben benim
+uk | CYRILLIC   |            | не ні немає ніколи          | я мій моя мене мені ми
+vi | LATIN      |            | không chưa chẳng            | tôi mình
+yi | HEBREW     | yiddish    | נישט ניט                    | איך
+zh | CJK        |            | 不 没 未                    | 我
+"""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Language:
+    code: str
+    script: str
+    stemmer: str
+    negations: frozenset[str]
+    first_person: frozenset[str]
+
+
+LANGUAGES = {
+    code: Language(code, script, stemmer, word_set(negations), word_set(first_person))
+    for line in _TABLE.strip().splitlines()
+    for code, script, stemmer, negations, first_person in [map(str.strip, line.split("|"))]
+}
+ENGLISH, CHINESE, JAPANESE = LANGUAGES["en"], LANGUAGES["zh"], LANGUAGES["ja"]
+
+_LETTERS = re.compile(rf"[{CJK}]{{1,64}}|(?:[^\W\d_{CJK}]|[{MARKS}]){{1,64}}")
+_ASCII_LETTERS = re.compile("[a-z]{1,64}")
+_KANA = re.compile("[\u3041-\u30fa]")
+_CODE = re.compile(r"`[^`]*`|\S*[/_=(]\S*")
+_SAMPLE_CHARS = 2000
+
+
+def languages_of(text: str) -> list[Language]:
+    """The likeliest language for each script in a text, or several if nothing tells them apart."""
+    text = text[:_SAMPLE_CHARS].lower()
+    if text.isascii():
+        return likeliest(set(_ASCII_LETTERS.findall(text)), "LATIN")
+    found = [
+        language for script, words in _by_script(text).items() for language in likeliest(set(words), script)
+    ]
+    if _KANA.search(text):
+        return [JAPANESE, *(language for language in found if language not in (CHINESE, JAPANESE))]
+    return found
+
+
+def likeliest(words: set[str], script: str) -> list[Language]:
+    """Judged by the stop words and accented letters among some lower-case words. English wins a tie."""
+    candidates = written_in(script)
+    if len(candidates) < 2:
+        return candidates
+    if script == "LATIN" and 2 * len(words & _english_signs()) > len(words):
+        return [ENGLISH]
+    votes = _votes(words, script)
+    most = max(votes.values(), default=0)
+    if script == "LATIN" and votes[ENGLISH] == most:
+        return [ENGLISH]
+    return [language for language in candidates if votes[language] == most]
+
+
+def is_other_language(text: str, source: str) -> bool:
+    """Whether a note is plainly in another language or script than its source. False when in doubt."""
+    note, said = (_by_script(_CODE.sub(" ", each[: 20 * _SAMPLE_CHARS])) for each in (text, source))
+    # Names keep their own script in any language.
+    if latin := [word for word in note.pop("LATIN", ()) if word.islower()]:
+        note["LATIN"] = latin
+    if not note or not said:
+        return False
+    script = max(note, key=lambda each: _size(note[each]))
+    words, theirs = {word.lower() for word in note[script]}, {word.lower() for word in said.get(script, ())}
+    if script in ("CJK", "KANA"):
+        return _is_other_han(*("".join(each.get("CJK", []) + each.get("KANA", [])) for each in (note, said)))
+    if _size(note[script]) < 6 or 2 * len(words & theirs) > len(words):
+        return False
+    if not theirs or (len(said) > 1 and not _votes(theirs, script) and script == "LATIN"):
+        return True
+    ours, votes = _votes(words, script), _votes(theirs, script)
+    leaders = [language for language, count in ours.items() if count == max(ours.values())]
+    rival = max(votes, key=votes.__getitem__, default=None)
+    if not leaders or rival is None or votes[rival] < 3:
+        return False
+    # Neighbouring languages share stop words, so only those that the other lacks count.
+    signs = _signs(script)
+    return all(
+        sum(leader in signs[word] and rival not in signs[word] for word in words & signs.keys()) >= 2
+        and 4 * sum(leader in signs[word] and rival not in signs[word] for word in theirs & signs.keys())
+        < votes[rival] - votes[leader]
+        for leader in leaders
+    )
+
+
+@memoized(10_000)
+def script_of(character: str) -> str:
+    script = unicodedata.name(character, "?").partition(" ")[0]
+    return "KANA" if "GANA" in script or "KANA" in script else script
+
+
+@cache
+def written_in(script: str) -> list[Language]:
+    return [language for language in LANGUAGES.values() if language.script == script]
+
+
+@cache
+def listed_words(language: Language) -> frozenset[str]:
+    """The library's stop words. They show a language well, but some carry meaning, as "trabajo" does."""
+    import stopwordsiso
+
+    listed = {word for word in stopwordsiso.stopwords(language.code) if _LETTERS.fullmatch(word)}
+    if language is ENGLISH:  # Its list holds every country's code.
+        listed = {word for word in listed if len(word) > 2} | FUNCTION_WORDS
+    return frozenset(listed | language.negations | language.first_person)
+
+
+@cache
+def _english_signs() -> frozenset[str]:
+    return listed_words(ENGLISH)
+
+
+@cache
+def _signs(script: str) -> dict[str, tuple[Language, ...]]:
+    """The languages that each stop word points to, and each letter outside ASCII, written as `+é`."""
+    signs: defaultdict[str, tuple[Language, ...]] = defaultdict(tuple)
+    for language in written_in(script):
+        words = listed_words(language)
+        for sign in words | _letter_signs(words) if script == "LATIN" else words:
+            signs[sign] += (language,)
+    return dict(signs)
+
+
+def _letter_signs(words: Collection[str]) -> set[str]:
+    letters = "".join(words)
+    return set() if letters.isascii() else {f"+{letter}" for letter in set(letters) if letter > "z"}
+
+
+def _votes(words: set[str], script: str) -> Counter[Language]:
+    signs = _signs(script)
+    return Counter(language for sign in words | _letter_signs(words) for language in signs.get(sign, ()))
+
+
+def _by_script(text: str) -> dict[str, list[str]]:
+    words = defaultdict(list)
+    for word in _LETTERS.findall(text):
+        words[script_of(word[0])].append(word)
+    return words
+
+
+def _size(words: list[str]) -> int:
+    """In letters, of which a Chinese character is worth about three."""
+    return sum(map(len, words)) * (3 if script_of(words[0][0]) in ("CJK", "KANA") else 1)
+
+
+def _is_other_han(note: str, source: str) -> bool:
+    """Tells apart Japanese, Simplified Chinese, Traditional Chinese, and a source in none of them."""
+    if len(note) < 4 or not source:
+        return len(note) >= 4
+    kana, their_kana = (len(_KANA.findall(each)) / len(each) for each in (note, source))
+    if kana or their_kana:
+        return (kana > 0.2 and not their_kana) or (their_kana > 0.3 and not kana and len(note) >= 10)
+    # A character is respelled if the source has it only in the other script.
+    ours, theirs = set(note), set(source)
+    simplified = {unify(character) for character in theirs} - theirs
+    made_traditional = {character for character in ours - theirs if unify(character) in theirs}
+    return len(ours & simplified) >= 2 or len(made_traditional) >= 2
