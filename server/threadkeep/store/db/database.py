@@ -35,6 +35,8 @@ _TRIES = 3
 # Imports and exports borrow connections beside those that the threads keep.
 _LONG_READERS = 2
 _READ_COMMITTED, _REPEATABLE_READ = 2, 3
+# A URL pasted from a project that uses asyncpg may hold these, which psycopg would refuse.
+_ASYNCPG_TUNING = ("prepared_statement_cache_size", "statement_cache_size", "command_timeout", "timeout")
 _SQLITE_PRAGMAS = (
     "journal_mode = WAL",
     # An acknowledged message must outlast a power cut too.
@@ -164,7 +166,10 @@ def _with_driver(text: str) -> URL:
     except (ArgumentError, ValueError):
         raise ConfigurationError("THREADKEEP_DATABASE_URL is not a valid URL.") from None
     if url.get_backend_name() in ("postgresql", "postgres"):
-        return url.set(drivername="postgresql+psycopg")
+        query = {name: value for name, value in url.query.items() if name not in _ASYNCPG_TUNING}
+        if ssl := str(query.pop("ssl", "")).lower():
+            query.setdefault("sslmode", {"true": "require", "false": "disable"}.get(ssl, ssl))
+        return url.set(drivername="postgresql+psycopg", query=query)
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
         raise ConfigurationError("THREADKEEP_DATABASE_URL must be sqlite:///FILE or postgresql://HOST/NAME.")
     return url.set(drivername="sqlite", database=str(Path(url.database or "").expanduser().absolute()))
