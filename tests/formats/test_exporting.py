@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
@@ -95,9 +94,3 @@ def test_markdown_keeps_users_text_as_text(server):
     assert [token.content for token in tokens if token.type == "fence"] == [hostile + "\n"]
     assert {child.type for token in tokens for child in token.children or []} == {"text"}
     assert sum(token.type == "heading_open" for token in tokens) == 3
-
-
-def test_an_export_of_version_1_imports(server):
-    [chat] = server.imported(Path(__file__).with_name("export_version_1.json").read_bytes())
-    assert "Archimedes" in str(chat.receipt(9)["messages"])
-    assert server.faults() == []

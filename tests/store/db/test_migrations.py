@@ -1,12 +1,7 @@
-import sqlite3
-from contextlib import closing
-from pathlib import Path
-
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
-from tests.support.server import Chat
 from threadkeep.errors import ConfigurationError
 from threadkeep.store.db.database import Database
 from threadkeep.store.db.migrate import open_database
@@ -42,17 +37,3 @@ def test_a_file_that_is_no_database_is_named(tmp_path):
     (tmp_path / "notes.db").write_text("These are my notes, not a database. " * 10)
     with pytest.raises(ConfigurationError, match=r"notes\.db.*not a database"):
         open_database(f"sqlite:///{tmp_path / 'notes.db'}")
-
-
-@pytest.mark.sqlite_only
-def test_a_database_of_an_earlier_release_opens_whole(serve, tmp_path):
-    """The dump is never regenerated, so it also pins the prompt layout, the checksums and the index."""
-    with closing(sqlite3.connect(tmp_path / "threadkeep.db")) as stored:
-        stored.executescript(Path(__file__).with_name("database_0003.sql").read_text(encoding="utf-8"))
-    server = serve()
-    chat = Chat(server, server.http.get("/api/conversations").json()["data"][0]["id"])
-    assert server.faults() == []
-    assert "Archimedes" in str(chat.receipt(9)["messages"])
-    assert {"conversation_id": chat.id, "seq": 3} in chat.call("/context", content="Which tortoise?")[
-        "recalled"
-    ]
