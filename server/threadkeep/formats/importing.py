@@ -149,6 +149,8 @@ class Importer:
                 for batch in _batches(checked):
                     self._write(archive.write_section, conversation_id, name, batch)
             self._write(archive.seal_summaries, conversation_id)
+            if record.get("version") == 1:
+                self._write(archive.date_statements, conversation_id)
             with self._database.transaction(write=False) as connection:
                 faults = importing.faults_of_import(connection, conversation_id)
             if faults:

@@ -1,15 +1,22 @@
-"""Brings a database to the newest schema, through Alembic alone."""
+"""Brings a database to the newest schema, through Alembic alone.
 
+A migration with much to do may define `batches(connection)`: statements that are safe to repeat. Each is
+committed by itself, so that a kill loses little. Its `upgrade` then does whatever they have left.
+"""
+
+import time
 from pathlib import Path
+from types import ModuleType
 
 from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import Connection, func, inspect, select
+from sqlalchemy import Connection, Executable, func, inspect, select
 from sqlalchemy.exc import DatabaseError
 
 from threadkeep.errors import ConfigurationError, UnavailableError
+from threadkeep.logs import log
 from threadkeep.store.db.database import Database
 
 _ADVISORY_LOCK = 0x74686B70
@@ -33,18 +40,40 @@ def open_database(url: str, *, pool_size: int = 8, stall_seconds: float = 0) -> 
     return database
 
 
-def migrate(database: Database, revision: str = "head") -> None:
+def migrate(database: Database) -> None:
     config = alembic_config()
     scripts = ScriptDirectory.from_config(config)
     with database.transaction(write=False) as connection:
-        if _known_revision(connection, scripts) == scripts.get_current_head():
-            return
-    # Processes that start together take turns here, and all but the first find nothing to do.
-    with database.transaction(write=True) as connection:
-        if not database.is_sqlite:
-            connection.execute(select(func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
-        config.attributes["connection"] = connection
-        command.upgrade(config, revision)
+        current = _known_revision(connection, scripts)
+    if current == scripts.get_current_head():
+        return
+
+    def in_turn(step: Executable | str) -> None:
+        """Processes that start together take turns, and find nothing to do in a step that another did."""
+        with database.transaction(write=True) as connection:
+            if not database.is_sqlite:
+                connection.execute(select(func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
+            if isinstance(step, str):
+                config.attributes["connection"] = connection
+                command.upgrade(config, step)
+            else:
+                connection.execute(step)
+
+    for script in reversed(list(scripts.iterate_revisions("head", current))):
+        if current and hasattr(script.module, "batches"):
+            in_turn(str(script.down_revision))
+            with database.transaction(write=False) as connection:
+                batches = script.module.batches(connection)
+            for number, batch in enumerate(batches, 1):
+                in_turn(batch)
+                log.warning("migrating", to=script.revision, batch=number, batches=len(batches))
+                # SQLite's waiting writers only poll, and would never find the lock free.
+                time.sleep(0.02)
+    in_turn("head")
+
+
+def migration(revision: str) -> ModuleType:
+    return ScriptDirectory.from_config(alembic_config()).get_revision(revision).module
 
 
 def alembic_config() -> Config:

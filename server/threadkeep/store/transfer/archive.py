@@ -12,6 +12,7 @@ from threadkeep.objects import OPEN_STATUSES, Statement
 from threadkeep.store.audit.digests import message_digest, summary_digest
 from threadkeep.store.audit.receipts import NewReceipt, save_receipt
 from threadkeep.store.db import schema
+from threadkeep.store.db.migrate import migration
 from threadkeep.store.summaries.versions import statement_ids_by_version, statement_row
 from threadkeep.store.transfer.archive_rows import (
     SECTIONS,
@@ -59,6 +60,11 @@ def seal_summaries(connection: Connection, conversation_id: str) -> None:
             conversation_id=conversation_id, version=bindparam("at")
         )
         connection.execute(this_one, digests)
+
+
+def date_statements(connection: Connection, conversation_id: str) -> None:
+    """Version 1 has no `said_at`. The migration that gave it to stored statements gives it to these."""
+    connection.execute(migration("0005").dating(connection, conversation_id, conversation_id))
 
 
 def _stored(row: BaseModel) -> dict[str, Any]:
