@@ -1,14 +1,18 @@
 """Connections: reuse, many at once, TLS, proxies and redirects."""
 
 import asyncio
+import gzip
 import socket
 import ssl
+from contextlib import suppress
 
 import pytest
 import trustme
 
 from tests.support.fake_calls import Caller
+from tests.support.fake_gemini import FakeGemini
 from tests.support.fake_provider import FakeProvider, Reply
+from tests.support.fake_vendor import sse
 from tests.support.server import wait_until
 from threadkeep.errors import ConfigurationError, ProviderError
 from threadkeep.providers import transport
@@ -117,3 +121,28 @@ async def test_a_gateways_login_query_and_last_slash_are_honoured(connect):
     request = gateway.http_requests[-1]
     assert request.target == "/v1/chat/completions?api-version=1"
     assert request.headers["authorization"] == "Basic YW5uOnBAc3M="
+
+
+async def test_a_gateways_query_joins_the_adapters_own(connect):
+    with FakeGemini() as gateway, suppress(ProviderError):  # the fake wants no other query
+        await (await connect("gemini", "a b", base_url=f"{gateway.base_url}?sig=a%2Bb%26c")).reply()
+    target = gateway.http_requests[-1].target
+    assert target == "/v1beta/models/a%20b:streamGenerateContent?alt=sse&sig=a%2Bb%26c"
+
+
+async def test_a_proxy_that_tunnels_is_not_shown_the_key(connect, proxy, monkeypatch):
+    monkeypatch.setattr(transport, "_is_this_machine", lambda host: False)
+    monkeypatch.setenv("https_proxy", proxy.origin)
+    with FakeProvider() as behind:
+        caller = await connect(base_url=behind.base_url.replace("http", "https"), provider_key="secret")
+        with pytest.raises(TransientProviderError, match="Cannot reach"):
+            await caller.reply()
+    assert {request.method for request in proxy.http_requests} == {"CONNECT"}
+    assert "secret" not in str(proxy.http_requests)
+
+
+async def test_a_stream_that_is_compressed_unasked_is_read(connect):
+    caller = await connect()
+    event = sse({"choices": [{"delta": {"content": "Packed."}, "finish_reason": "stop"}]})
+    caller.fake.script(Reply(raw=[gzip.compress(event)], headers={"content-encoding": "gzip"}))
+    assert await caller.reply() == "Packed."

@@ -41,6 +41,8 @@ class Connection(asyncio.Protocol):
     def data_received(self, data):
         try:
             self._parser.feed_data(data)
+        except httptools.HttpParserUpgrade:
+            pass  # a CONNECT, which is answered as any other request is
         except httptools.HttpParserError:
             self.transport.close()
 

@@ -1,4 +1,4 @@
-"""What every adapter takes, yields and raises. No httpx exception or vendor JSON gets past an adapter."""
+"""What every adapter takes, yields and raises. No network exception or vendor JSON gets past an adapter."""
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Mapping, Sequence

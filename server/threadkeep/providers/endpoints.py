@@ -1,10 +1,11 @@
 """Works out from the settings where each provider is, and which key it may be shown."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-import httpx
 from pydantic import AliasChoices, Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
+from yarl import URL
 
 from threadkeep.errors import ConfigurationError
 from threadkeep.settings import PREFIX, Settings
@@ -82,11 +83,7 @@ def _endpoint(provider: str, url: str | None, key: SecretStr | None, prefix: str
     secret = key.get_secret_value().strip() if key else ""
     if not (secret.isascii() and secret.isprintable()):
         raise ConfigurationError(f"{key_setting} holds a character that no key has. Copy the key again.")
-    try:
-        parsed = httpx.URL(url)
-        is_address = bool(parsed.host) and (parsed.port or 0) < 65536
-    except httpx.InvalidURL:
-        is_address = False
-    if not is_address:
-        raise ConfigurationError(f"{url_setting} is not an address. Write it like {DEFAULT_URLS[provider]}.")
-    return Endpoint(provider, url, secret or None, url_setting, key_setting)
+    with suppress(ValueError):
+        if url.isprintable() and URL(url).host:
+            return Endpoint(provider, url, secret or None, url_setting, key_setting)
+    raise ConfigurationError(f"{url_setting} is not an address. Write it like {DEFAULT_URLS[provider]}.")

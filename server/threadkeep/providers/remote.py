@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, ClassVar, Self
 
-import httpx
+import aiohttp
 from pydantic_core import to_json
+from yarl import URL
 
 from threadkeep.errors import ProviderError
 from threadkeep.objects import MAX_MESSAGE_BYTES, PromptMessage, Usage
@@ -30,7 +31,7 @@ from threadkeep.providers.endpoints import Endpoint
 from threadkeep.providers.failures import Failure, ResendError, explain
 from threadkeep.providers.framing import Lines, ServerSentEvents
 from threadkeep.providers.reply_text import ReplyText
-from threadkeep.providers.transport import Transport
+from threadkeep.providers.transport import NETWORK_FAULTS, chunks_of, open_session
 from threadkeep.settings import Settings
 
 Json = dict[str, Any]
@@ -40,7 +41,6 @@ SILENCES_PER_CALL = 30
 USAGE_WAIT_SECONDS = 2
 """After its finish reason a reply is whole, and only the usage is still to come."""
 
-_NETWORK_FAULTS = (httpx.RequestError, OSError)  # TimeoutError is an OSError
 _UNEXPECTED_JSON = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 
@@ -86,8 +86,8 @@ class RemoteProvider(Provider):
     def __init__(self, endpoint: Endpoint, settings: Settings) -> None:
         self._endpoint = endpoint
         self._settings = settings
-        self._url = httpx.URL(endpoint.url)
-        self._transport = Transport(self._url)
+        self._url = URL(endpoint.url)
+        self._session = open_session(self._url)
         self._quirks: set[tuple[str, str]] = set()
 
     @abstractmethod
@@ -140,7 +140,7 @@ class RemoteProvider(Provider):
             yield Finished(reading.reason, reading.usage)
 
     async def aclose(self) -> None:
-        await self._transport.aclose()
+        await self._session.close()
 
     async def _arrivals(
         self, request: ChatRequest, reading: Reading
@@ -150,12 +150,12 @@ class RemoteProvider(Provider):
         call_deadline = clock() + SILENCES_PER_CALL * silence
         frames = self.framing()
         async with self._send(*self._chat(request), request) as response:
-            chunks, deadline = response.aiter_bytes(), clock() + silence
+            chunks, deadline = chunks_of(response), clock() + silence
             while True:
                 try:
                     async with asyncio.timeout_at(deadline):
                         chunk = await anext(chunks, None)
-                except _NETWORK_FAULTS:
+                except NETWORK_FAULTS:
                     if reading.reason:
                         return
                     raise
@@ -181,38 +181,40 @@ class RemoteProvider(Provider):
             asyncio.timeout(self._settings.provider_timeout_seconds),
             self._send(path, body) as response,
         ):
-            return self._parse(await response.aread(), None)
+            return self._parse(await response.read(), None)
 
     @asynccontextmanager
     async def _send(
         self, path: str, body: Json | None, request: ChatRequest | None = None
-    ) -> AsyncIterator[httpx.Response]:
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
         if self.vendor_needs_key and self._endpoint.is_the_vendors_own and not self._endpoint.key:
             raise ProviderError(f"The provider needs a key. Set {self._endpoint.key_setting}.")
         seconds = self._settings.provider_timeout_seconds
         async with asyncio.timeout(seconds):
-            response = await self._transport.handle_async_request(self._request(path, body))
-        async with aclosing(response):
-            if response.is_success:
+            response = await self._request(path, body)
+        # Leaving with the body unread hangs up, so that the model stops generating.
+        async with response:
+            if 200 <= response.status < 300:
                 yield response
                 return
             async with asyncio.timeout(seconds):
-                failure = Failure.of_response(response.status_code, response.headers, await response.aread())
+                failure = Failure.of_response(response.status, response.headers, await response.read())
         if request and body and failure.is_bad_request and (quirk := self._quirk_shown(failure, body)):
             self._quirks.add((request.model, quirk))
             raise ResendError("The model needs the request in another form.")
         raise self._explain(failure, request)
 
-    def _request(self, path: str, body: Json | None) -> httpx.Request:
+    async def _request(self, path: str, body: Json | None) -> aiohttp.ClientResponse:
         """A query or a password in the base URL, as gateways use, goes with every call."""
-        headers = {"user-agent": "threadkeep"} | self._headers()
-        if self._url.userinfo:
-            login = base64.b64encode(f"{self._url.username}:{self._url.password}".encode()).decode()
+        url, headers = _joined(self._url, path), self._headers()
+        if self._url.user or self._url.password:
+            login = base64.b64encode(f"{self._url.user or ''}:{self._url.password or ''}".encode()).decode()
             headers["authorization"] = f"Basic {login}"
+        # A redirect could carry the key elsewhere.
         if body is None:
-            return httpx.Request("GET", _joined(self._url, path), headers=headers)
+            return await self._session.get(url, headers=headers, allow_redirects=False)
         headers["content-type"] = "application/json"
-        return httpx.Request("POST", _joined(self._url, path), headers=headers, content=to_json(body))
+        return await self._session.post(url, headers=headers, data=to_json(body), allow_redirects=False)
 
     def _parse(self, payload: bytes, request: ChatRequest | None) -> Any:
         event = json.loads(payload.decode(errors="replace"))
@@ -237,14 +239,14 @@ class RemoteProvider(Provider):
                 "The provider took too long. If the model is just slow, "
                 "raise THREADKEEP_PROVIDER_TIMEOUT_SECONDS."
             ) from None
-        except httpx.ConnectError as error:
+        except (aiohttp.ClientConnectorError, aiohttp.ClientHttpProxyError) as error:
             cause = "Its certificate is not trusted: set SSL_CERT_FILE, or check"
             if "CERTIFICATE_VERIFY_FAILED" not in str(error):
                 cause = "Check that it is running, and check"
             raise TransientProviderError(
                 f"Cannot reach the provider. {cause} {self._endpoint.url_setting}."
             ) from None
-        except _NETWORK_FAULTS:
+        except NETWORK_FAULTS:
             raise TransientProviderError("The connection to the provider broke. Try again.") from None
         except _UNEXPECTED_JSON:
             raise TransientProviderError(
@@ -254,10 +256,8 @@ class RemoteProvider(Provider):
 
 
 @lru_cache(maxsize=64)
-def _joined(base: httpx.URL, target: str) -> httpx.URL:
-    path, _, query = target.partition("?")
-    url = base.copy_with(userinfo=b"", path=base.path.rstrip("/") + path)
-    return url.copy_merge_params(query) if query else url
+def _joined(base: URL, target: str) -> URL:
+    return URL(f"{base.origin()}{base.raw_path.rstrip('/')}{target}").extend_query(base.query)
 
 
 def split_system(messages: Sequence[PromptMessage]) -> tuple[str, Sequence[PromptMessage]]:
