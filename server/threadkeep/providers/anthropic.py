@@ -8,14 +8,7 @@ from urllib.parse import quote
 from threadkeep.errors import ProviderError
 from threadkeep.providers.base import ChatRequest, FinishReason, ModelInfo, Reasoning
 from threadkeep.providers.failures import Failure, out_of_quota
-from threadkeep.providers.remote import (
-    Json,
-    Reading,
-    RemoteModelInfo,
-    RemoteProvider,
-    split_system,
-    without_none,
-)
+from threadkeep.providers.remote import Json, Reading, RemoteProvider, split_system, without_none
 from threadkeep.providers.schemas import without_keywords
 
 MIN_THINKING_TOKENS = 1024
@@ -121,7 +114,7 @@ class AnthropicProvider(RemoteProvider):
     async def describe(self, model: str) -> ModelInfo:
         with self._our_errors():
             limits = await self._fetch(f"/v1/models/{quote(model)}")
-            return RemoteModelInfo.of(limits.get("max_input_tokens"), limits.get("max_tokens"))
+            return ModelInfo.of(limits.get("max_input_tokens"), limits.get("max_tokens"))
 
 
 def _cached(text: str) -> list[Json]:

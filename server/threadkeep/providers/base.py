@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from threadkeep.errors import ProviderError
 from threadkeep.objects import PromptMessage, Purpose, Thinking, Usage
@@ -85,6 +85,12 @@ class ModelInfo:
     """The window to use when the settings name none, if the provider tells."""
     tokenizer: str | None = None
     """A name for `load_counter`, if the model's own tokenizer is at hand."""
+    max_output_tokens: int | None = None
+
+    @classmethod
+    def of(cls, window: Any, max_output_tokens: Any = None) -> Self:
+        """From a provider's JSON, where a limit may be missing, zero or a string."""
+        return cls(int(window or 0) or None, max_output_tokens=int(max_output_tokens or 0) or None)
 
 
 class Provider(ABC):

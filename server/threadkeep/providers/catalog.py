@@ -13,18 +13,16 @@ from threadkeep.providers.base import Call, ModelInfo, Provider
 from threadkeep.providers.descriptions import Description, Descriptions
 from threadkeep.providers.endpoints import Endpoint, chat_endpoint, embeddings_endpoint, summary_endpoint
 from threadkeep.providers.gemini import GeminiProvider
-from threadkeep.providers.model import Completion, Model, record
+from threadkeep.providers.model import Model, record
 from threadkeep.providers.ollama import OllamaProvider
 from threadkeep.providers.openai import OpenAIProvider
-from threadkeep.providers.remote import RemoteModelInfo
 from threadkeep.providers.retry import RetryPolicy
 from threadkeep.settings import EXTRACTIVE, Settings
-from threadkeep.text.tokens import TokenCounter
 
 if TYPE_CHECKING:
     from threadkeep.providers.local import LocalProvider
 
-__all__ = ["Completion", "Model", "Models"]
+__all__ = ["Model", "Models"]
 
 UNTOLD_WINDOW = 8000
 MAX_DEFAULT_WINDOW = 32_000
@@ -67,7 +65,7 @@ class Models:
 
     async def for_replies(self, overrides: ConversationSettings) -> Model:
         settings, name = self._settings, self._chat_name(overrides)
-        known, count = await self._descriptions.get(self._provider(self._chat), name)
+        known = await self._descriptions.get(self._provider(self._chat), name)
         window = self._chat_window(overrides, known.info)
         reserve = overrides.output_reserve or settings.output_reserve
         if reserve is None or (reserve >= window and not overrides.output_reserve):
@@ -82,7 +80,6 @@ class Models:
             self._chat,
             name,
             known,
-            count,
             window=window,
             output_reserve=reserve,
             loaded_window=max(window, summary_window or 0),
@@ -97,7 +94,7 @@ class Models:
             return None
         chat_name = self._chat_name(overrides)
         name = _name(settings.summary_model) if settings.summary_model else chat_name
-        known, count = await self._descriptions.get(self._provider(self._summary), name)
+        known = await self._descriptions.get(self._provider(self._summary), name)
         is_chat_model = self._summarizes_too(chat_name)
         if is_chat_model or not settings.summary_model:
             found = self._chat_window(overrides, known.info)
@@ -112,7 +109,6 @@ class Models:
             self._summary,
             name,
             known,
-            count,
             window=window,
             output_reserve=_allowed_output(min(window * 3 // 8, MAX_SUMMARY_OUTPUT_TOKENS), known.info),
             # Ollama reloads the model whenever this changes, so chat and summaries must agree on it.
@@ -193,12 +189,11 @@ class Models:
         on_one_server = (self._summary.provider, self._summary.url) == (self._chat.provider, self._chat.url)
         return on_one_server and (not chosen or _name(chosen) == chat_name)
 
-    def _model(
-        self, endpoint: Endpoint, name: str, known: Description, count: TokenCounter, **fields: Any
-    ) -> Model:
+    def _model(self, endpoint: Endpoint, name: str, known: Description, **fields: Any) -> Model:
+        assert known.count
         return Model(
             id=f"{endpoint.provider}:{name}",
-            count=count,
+            count=known.count,
             initial_factor=1 if self._settings.tokenizer or known.info.tokenizer else SAFETY_FACTOR,
             provider=self._provider(endpoint),
             retry=self._retry,
@@ -215,5 +210,4 @@ def _default_window(info: ModelInfo, untold: int) -> int:
 
 
 def _allowed_output(tokens: int, info: ModelInfo) -> int:
-    limit = info.max_output_tokens if isinstance(info, RemoteModelInfo) else None
-    return min(tokens, limit or tokens)
+    return min(tokens, info.max_output_tokens or tokens)

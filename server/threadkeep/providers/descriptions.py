@@ -3,8 +3,9 @@
 import asyncio
 import math
 import time
-from collections import OrderedDict
 from dataclasses import dataclass, field
+
+from cachetools import LRUCache
 
 from threadkeep.errors import ProviderError
 from threadkeep.logs import log
@@ -30,23 +31,19 @@ class Description:
 class Descriptions:
     def __init__(self, tokenizer: str | None) -> None:
         self._tokenizer = tokenizer
-        self._known: OrderedDict[tuple[Provider, str], Description] = OrderedDict()
+        self._known: LRUCache[tuple[Provider, str], Description] = LRUCache(MAX_MODELS)
         self._tasks: set[asyncio.Task[None]] = set()
 
-    async def get(self, provider: Provider, name: str) -> tuple[Description, TokenCounter]:
+    async def get(self, provider: Provider, name: str) -> Description:
         """Only the first use waits. If the provider did not answer then, it is asked again on the side."""
-        known = self._known.pop((provider, name), None) or Description()
-        self._known[provider, name] = known
-        if len(self._known) > MAX_MODELS:
-            self._known.popitem(last=False)
+        known = self._known.setdefault((provider, name), Description())
         if not known.asking and time.monotonic() >= known.ask_again_at:
             known.asking = asyncio.create_task(self._ask(provider, name, known))
             self._tasks.add(known.asking)
             known.asking.add_done_callback(self._tasks.discard)
         if not known.count and known.asking:
             await asyncio.shield(known.asking)
-        assert known.count
-        return known, known.count
+        return known
 
     async def aclose(self) -> None:
         for task in self._tasks:

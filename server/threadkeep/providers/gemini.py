@@ -17,14 +17,7 @@ from threadkeep.providers.base import (
     TransientProviderError,
 )
 from threadkeep.providers.failures import Failure, key_refused, out_of_quota
-from threadkeep.providers.remote import (
-    Json,
-    Reading,
-    RemoteModelInfo,
-    RemoteProvider,
-    split_system,
-    without_none,
-)
+from threadkeep.providers.remote import Json, Reading, RemoteProvider, split_system, without_none
 from threadkeep.providers.schemas import without_keywords
 
 GEMMA_WINDOW = 6000
@@ -111,7 +104,7 @@ class GeminiProvider(RemoteProvider):
             return ModelInfo(window=GEMMA_WINDOW)
         with self._our_errors():
             limits = await self._fetch(_path(model))
-            return RemoteModelInfo.of(limits.get("inputTokenLimit"), limits.get("outputTokenLimit"))
+            return ModelInfo.of(limits.get("inputTokenLimit"), limits.get("outputTokenLimit"))
 
     async def embed(self, model: str, texts: Sequence[str]) -> tuple[list[list[float]], Usage | None]:
         requests = [{"model": _resource(model), "content": {"parts": [{"text": text}]}} for text in texts]

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from threadkeep import metrics
@@ -76,15 +76,14 @@ class Model:
         schema: Mapping[str, Any] | None = None,
     ) -> AsyncGenerator[Text | Reasoning | Retrying | Finished, None]:
         """Retries only until the first `Text`. Every try, however it ends, adds to `calls`."""
+        request = self._request(messages, input_tokens=input_tokens, purpose=purpose, schema=schema)
         pieces: list[str] = []
         for pause, attempt in self.retry.tries(purpose, may_repeat=lambda: not pieces):
             if pause is not None:
                 yield Retrying(pause)
                 await asyncio.sleep(pause)
             with attempt:
-                async with aclosing(
-                    self._try(messages, input_tokens, purpose, calls, schema, pieces)
-                ) as events:
+                async with aclosing(self._try(request, calls, pieces)) as events:
                     async for event in events:
                         yield event
 
@@ -102,24 +101,24 @@ class Model:
 
         `stop_when` is shown the text so far now and then. If it says so, the answer ends there, truncated.
         """
+        request = self._request(messages, input_tokens=input_tokens, purpose=purpose, schema=schema)
         for pause, attempt in self.retry.tries(purpose):
             await asyncio.sleep(pause or 0)
             pieces: list[str] = []
             with attempt:
-                async for event in self._try(
-                    messages, input_tokens, purpose, calls, schema, pieces, stop_when
-                ):
+                async for event in self._try(request, calls, pieces, stop_when):
                     last = event
         assert isinstance(last, Finished) and last.usage
         return Completion(without_unopened_thinking("".join(pieces)), last.reason, last.usage)
 
+    def _request(self, messages: Sequence[PromptMessage], **fields: Any) -> ChatRequest:
+        name, window = self.id.partition(":")[2], self.loaded_window or self.window
+        return ChatRequest(name, messages, context_window=window, **self.parameters, **fields)
+
     async def _try(
         self,
-        messages: Sequence[PromptMessage],
-        input_tokens: int,
-        purpose: Purpose,
+        wanted: ChatRequest,
         calls: list[Call],
-        schema: Mapping[str, Any] | None,
         pieces: list[str],
         stop_when: Callable[[str], bool] | None = None,
     ) -> AsyncGenerator[ProviderEvent, None]:
@@ -127,15 +126,8 @@ class Model:
         finished, length, length_shown = None, 0, 0
         has_sent_schema = False
         while not finished:
-            request = ChatRequest(
-                model=self.id.partition(":")[2],
-                messages=messages,
-                context_window=self.loaded_window or self.window,
-                input_tokens=input_tokens,
-                purpose=purpose,
-                schema=None if "schema" in (self.refused or ()) else schema,
-                **self.parameters,
-            )
+            left_out: dict[str, Any] = dict.fromkeys(self.refused or ())
+            request = replace(wanted, **left_out)
             has_sent_schema |= request.schema is not None
             failed = is_thinking = False
             try:
@@ -166,9 +158,9 @@ class Model:
             finally:
                 usage = finished.usage if finished else None
                 if not usage and (finished or pieces):
-                    output_tokens = self.count("".join(pieces))
-                    usage = Usage(input_tokens=input_tokens, output_tokens=output_tokens, estimated=True)
-                record(Call(self.id, purpose, usage, failed), calls)
+                    spent = self.count("".join(pieces))
+                    usage = Usage(input_tokens=wanted.input_tokens, output_tokens=spent, estimated=True)
+                record(Call(self.id, wanted.purpose, usage, failed), calls)
         yield Finished(finished.reason, usage)
 
     def _has_adapted_to(self, error: Exception) -> bool:

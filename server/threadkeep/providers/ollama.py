@@ -63,8 +63,7 @@ class OllamaProvider(RemoteProvider):
     async def describe(self, model: str) -> ModelInfo:
         with self._our_errors():
             facts = (await self._fetch("/api/show", {"model": model})).get("model_info") or {}
-            window = facts.get(f"{facts.get('general.architecture')}.context_length")
-            return ModelInfo(window=int(window) if window else None)
+            return ModelInfo.of(facts.get(f"{facts.get('general.architecture')}.context_length"))
 
     async def embed(self, model: str, texts: Sequence[str]) -> tuple[list[list[float]], Usage | None]:
         with self._our_errors():

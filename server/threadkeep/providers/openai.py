@@ -11,7 +11,7 @@ from threadkeep.errors import ProviderError
 from threadkeep.objects import Thinking, Usage
 from threadkeep.providers.base import ChatRequest, FinishReason, ModelInfo, Reasoning, TransientProviderError
 from threadkeep.providers.failures import Failure, out_of_quota, too_large
-from threadkeep.providers.remote import Json, Reading, RemoteModelInfo, RemoteProvider, without_none
+from threadkeep.providers.remote import Json, Reading, RemoteProvider, without_none
 from threadkeep.providers.schemas import without_keywords
 
 _OPENROUTER, _DEEPSEEK = "openrouter.ai", "api.deepseek.com"
@@ -106,12 +106,12 @@ class OpenAIProvider(RemoteProvider):
                 # The list tells the window that the model was trained with, not the one that it runs with.
                 at_root = "/../props" if self._url.path.endswith("/v1") else "/props"
                 running = (await self._fetch(at_root))["default_generation_settings"]
-                return RemoteModelInfo.of(running["n_ctx"], None)
+                return ModelInfo.of(running["n_ctx"])
             entry: Json = next((entry for entry in listed if entry.get("id") == model), {})
             served = entry.get("top_provider") or {}
             windows = [entry.get(name) for name in ("max_model_len", "context_length", "context_window")]
             window = min(filter(None, [*windows, served.get("context_length")]), default=None)
-            return RemoteModelInfo.of(window, served.get("max_completion_tokens"))
+            return ModelInfo.of(window, served.get("max_completion_tokens"))
 
     async def embed(self, model: str, texts: Sequence[str]) -> tuple[list[list[float]], Usage | None]:
         with self._our_errors():

@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 from contextlib import aclosing, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import aiohttp
 from pydantic_core import to_json
@@ -20,7 +20,6 @@ from threadkeep.providers.base import (
     ChatRequest,
     Finished,
     FinishReason,
-    ModelInfo,
     Provider,
     ProviderEvent,
     Reasoning,
@@ -42,15 +41,6 @@ USAGE_WAIT_SECONDS = 2
 """After its finish reason a reply is whole, and only the usage is still to come."""
 
 _UNEXPECTED_JSON = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
-
-
-@dataclass(frozen=True, slots=True)
-class RemoteModelInfo(ModelInfo):
-    max_output_tokens: int | None = None
-
-    @classmethod
-    def of(cls, window: Any, max_output_tokens: Any) -> Self:
-        return cls(int(window or 0) or None, max_output_tokens=int(max_output_tokens or 0) or None)
 
 
 @dataclass(slots=True)
