@@ -40,14 +40,8 @@ def configure_logs(level: str = "info") -> None:
 def _without_exception_text(_: object, __: str, event: EventDict) -> EventDict:
     """An exception's own text may quote a message, so only its type and its place are logged."""
     info = event.pop("exc_info", None)
-    error = (
-        info
-        if isinstance(info, BaseException)
-        else info[1]
-        if isinstance(info, tuple)
-        else info and sys.exception()
-    )
-    if error:
+    error = sys.exception() if info is True else info[1] if isinstance(info, tuple) else info
+    if isinstance(error, BaseException):
         event["error"] = type(error).__name__
         frames = traceback.extract_tb(error.__traceback__)[-12:]
         event["stack"] = [f"{'/'.join(Path(frame.filename).parts[-2:])}:{frame.lineno}" for frame in frames]

@@ -49,9 +49,7 @@ def _chatgpt(record: Record, skipped: Skipped) -> Chat:
     messages = {key: _object(node.get("message")) for key, node in nodes.items()}
     last = _text(record.get("current_node"))
     if last not in nodes:
-        inner = set(parents.values())
-        leaves = [key for key in nodes if key not in inner] or list(nodes)
-        last = _newest({key: messages[key].get("create_time") for key in leaves})
+        last = _newest_leaf(parents, messages, "create_time")
     branch = [messages[key] for key in _branch(parents, last) if messages[key]]
     skipped["messages on other branches"] += sum(map(bool, messages.values())) - len(branch)
 
@@ -83,9 +81,7 @@ def _claude(record: Record, skipped: Skipped) -> Chat:
     by_id = {_text(message.get("uuid")): message for message in messages}
     parents = {key: _text(message.get("parent_message_uuid")) for key, message in by_id.items()}
     if len(by_id) == len(messages) and any(parents.values()):
-        inner = set(parents.values())
-        leaves = [key for key in by_id if key not in inner] or list(by_id)
-        branch = _branch(parents, _newest({key: by_id[key].get("created_at") for key in leaves}))
+        branch = _branch(parents, _newest_leaf(parents, by_id, "created_at"))
         skipped["messages on other branches"] += len(messages) - len(branch)
         messages = [by_id[key] for key in branch]
 
@@ -155,9 +151,11 @@ def _branch(parents: Mapping[str, str], last: str) -> list[str]:
     return list(reversed(seen))
 
 
-def _newest(times: Mapping[str, Any]) -> str:
+def _newest_leaf(parents: Mapping[str, str], messages: Mapping[str, Record], time_field: str) -> str:
     """Among equal or missing times, the last one listed."""
-    return max(reversed(list(times)), key=lambda key: moment(times[key]) or _NEVER, default="")
+    inner = set(parents.values())
+    leaves = [key for key in parents if key not in inner] or list(parents)
+    return max(reversed(leaves), key=lambda key: moment(messages[key].get(time_field)) or _NEVER, default="")
 
 
 def _role(value: Any) -> Role | None:
