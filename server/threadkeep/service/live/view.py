@@ -6,6 +6,7 @@ All of it passes through here, with no I/O.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from threadkeep.frames import DeltaFrame, MessageFrame
 from threadkeep.objects import Message
@@ -58,10 +59,8 @@ class View:
         if reply is None:
             return
         yield from self._start(reply)
-        waiting, reply.early = (
-            [delta, *reply.early] if delta.offset <= reply.length else [*reply.early, delta],
-            [],
-        )
+        waiting, reply.early = [*reply.early, delta], []
+        waiting.sort(key=attrgetter("offset"))
         for each in waiting:
             if each.offset > reply.length:
                 reply.early.append(each)
