@@ -50,12 +50,9 @@ def match_at_the_end(sent: Sequence[Said], stored: Sequence[Said], *, is_retry: 
 
 def match_anywhere(sent: Sequence[Said], stored: Sequence[Said]) -> Match | None:
     """For a conversation that is named: the match that explains most of what was sent."""
-    places = {tuple(stored[end - ENOUGH : end]): end for end in range(ENOUGH, len(stored) + 1)}
     found = [match_around(sent, stored, 0, 0)]
-    for end in range(len(sent), ENOUGH - 1, -1):
-        if place := places.get(tuple(sent[end - ENOUGH : end])):
-            found.append(match_around(sent, stored, end, place))
-            break
+    if boundary := _latest_shared_run(sent, stored):
+        found.append(match_around(sent, stored, *boundary))
     # A client that trims hard may overlap the stored end by fewer messages, or repeat its last request.
     for overlap in range(1, min(ENOUGH + 2, len(stored) + 1)):
         match = match_around(sent, stored, 0, len(stored) - overlap)
@@ -81,6 +78,19 @@ def marks(owner: str, user: str | None, sent: Sequence[Said]) -> dict[int, int]:
                 mark.update(b"".join(digests[max(0, index + 1 - ENOUGH) : index + 1]))
             found[index] = int.from_bytes(mark.digest(), signed=True)
     return found
+
+
+def _latest_shared_run(sent: Sequence[Said], stored: Sequence[Said]) -> tuple[int, int] | None:
+    """Where `ENOUGH` messages in a row end on each side. Up to half of the stored ones may be erased."""
+    places = {tuple(stored[end - ENOUGH : end]): end for end in range(ENOUGH, len(stored) + 1)}
+    erasures = {tuple(each.text is None for each in run) for run in places}
+    masks = sorted((mask for mask in erasures if sum(mask) <= ENOUGH // 2), key=lambda it: (sum(it), it))
+    for end in range(len(sent), ENOUGH - 1, -1):
+        for mask in masks:
+            pairs = zip(sent[end - ENOUGH : end], mask, strict=True)
+            if place := places.get(tuple(Said(each.role, None) if gone else each for each, gone in pairs)):
+                return end, place
+    return None
 
 
 def _agreeing(sent: Iterator[Said], stored: Iterator[Said]) -> int:
