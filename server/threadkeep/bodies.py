@@ -138,6 +138,15 @@ class TurnRequest(Body):
         return TurnOptions(instructions=self.instructions or None, passages=self.passages)
 
 
+class NewTurn(TurnRequest):
+    replaces: Annotated[int, Field(ge=1, le=MAX_SEQ)] | None = Field(
+        default=None,
+        description="Retires this message and all later ones: the user's to edit it, "
+        "or with no `content`, a reply to regenerate it.",
+    )
+    epoch: Seq | None = Field(default=None, description="Refuses the turn unless this is the conversation's.")
+
+
 class NewMessage(Body):
     role: Role
     content: Content
@@ -202,6 +211,10 @@ class Rewind(Body):
     epoch: Seq | None = None
 
 
+class Unrewind(Body):
+    epoch: Seq | None = None
+
+
 class Fork(Body):
     seq: Seq | None = Field(default=None, description="The last message to copy. By default, the newest.")
 
@@ -210,7 +223,7 @@ class NewTicket(Body):
     ttl_seconds: Annotated[int, Field(ge=1, le=30 * 86400)] = 3600
 
 
-class SendFrame(TurnRequest):
+class SendFrame(NewTurn):
     """A turn. It is acknowledged by the `message` frame that bears its key."""
 
     type: Literal["send"]

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel
 
 from threadkeep.api.dependencies import CONVERSATION, ConversationId, Filter, Limit, Reader, Services, Writer
-from threadkeep.bodies import ConversationChanges, Fork, Label, NewConversation, NewTicket, Rewind
+from threadkeep.bodies import ConversationChanges, Fork, Label, NewConversation, NewTicket, Rewind, Unrewind
 from threadkeep.memory.templates import TemplateInfo
 from threadkeep.objects import Conversation, Page, Resume, Ticket
 from threadkeep.store.conversations import keys, records
@@ -77,6 +77,14 @@ async def rewind(
 ) -> Conversation:
     """Retires the messages after `seq`: kept for audit, but out of every prompt, summary and search."""
     return (await service.undoing.rewind(conversation_id, caller, body.seq, body.epoch)).public()
+
+
+@router.post(f"{CONVERSATION}/unrewind")
+async def unrewind(
+    service: Services, caller: Writer, conversation_id: ConversationId, body: Unrewind | None = None
+) -> Conversation:
+    """Undoes the latest rewind or edit: what it retired is live again, and what was said since is retired."""
+    return (await service.undoing.unrewind(conversation_id, caller, body.epoch if body else None)).public()
 
 
 @router.post(f"{CONVERSATION}/fork", status_code=201)

@@ -16,7 +16,7 @@ from threadkeep.api.dependencies import (
 )
 from threadkeep.api.gate import lapsed_error
 from threadkeep.api.sse import event_stream
-from threadkeep.bodies import Cancel, TurnRequest
+from threadkeep.bodies import Cancel, NewTurn, TurnRequest
 from threadkeep.errors import ThreadkeepError
 from threadkeep.frames import ErrorFrame
 from threadkeep.objects import Answer, Receipt, Turn
@@ -32,10 +32,10 @@ async def take_turn(
     caller: ModelUser,
     conversation_id: ConversationId,
     request: Request,
-    body: TurnRequest | None = None,
+    body: NewTurn | None = None,
 ) -> Turn | Response:
     """Answers once the reply is final. With `Accept: text/event-stream`, streams its frames instead."""
-    turn = (await service.runner.send(Submission.of(caller, conversation_id, body or TurnRequest()))).turn
+    turn = (await service.runner.send(Submission.of(caller, conversation_id, body or NewTurn()))).turn
     if "text/event-stream" not in request.headers.get("accept", ""):
         return await service.runner.finished(conversation_id, turn)
 

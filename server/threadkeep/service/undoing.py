@@ -9,7 +9,7 @@ from threadkeep.service.folds.folder import Folder
 from threadkeep.service.resources import Resources
 from threadkeep.service.turns.runner import TurnRunner
 from threadkeep.store.audit.events import Actor, erasures_after
-from threadkeep.store.conversations import erasure, rewinding
+from threadkeep.store.conversations import erasure, forking, rewinding
 from threadkeep.store.conversations.records import ConversationRecord, conversation_ids
 from threadkeep.store.db.scrubbing import scrub
 
@@ -68,9 +68,16 @@ class Undoing:
         self._runner.after_rewind(rewound.conversation, rewound.cancelled)
         return rewound.conversation
 
+    async def unrewind(self, conversation_id: str, actor: Actor, epoch: int | None) -> ConversationRecord:
+        _, budget = await self._conversations.with_budget(conversation_id, actor.owner)
+        undone = await self._database.write(rewinding.unrewind, conversation_id, actor, epoch, budget)
+        self._runner.after_rewind(undone.conversation, undone.cancelled)
+        await self._resources.recall.take_in(undone.conversation)
+        return undone.conversation
+
     async def fork(self, conversation_id: str, actor: Actor, seq: int | None) -> ConversationRecord:
         _, budget = await self._conversations.with_budget(conversation_id, actor.owner)
-        child = await self._database.write(rewinding.fork, conversation_id, actor, seq, budget.count)
+        child = await self._database.write(forking.fork, conversation_id, actor, seq, budget.count)
         await self._resources.recall.take_in(child)
         return child
 

@@ -52,9 +52,9 @@ class _Check:
         self._connection = connection
         self._conversation = conversation
         self._verdict = verdict
-        self._retired: list[SeqRange] = [
-            (row.first_seq, row.last_seq) for row in self._rows(schema.retirements)
-        ]
+        rewinds = list(self._rows(schema.retirements))
+        self._once_retired: list[SeqRange] = [(row.first_seq, row.last_seq) for row in rewinds]
+        self._retired = [(row.first_seq, row.last_seq) for row in rewinds if row.undone_after is None]
         self._citable: set[int] = set()
         self._answered: set[int] = set()
         self._through_by_version = {0: 0}
@@ -132,7 +132,7 @@ class _Check:
             return "is over its budget"
         if self._through_by_version.get(plan.version) != plan.through:
             return f"does not agree with summary version {plan.version}"
-        if gaps := without(plan.through + 1, row.seq - 1, [*plan.recent, *plan.omitted, *self._retired]):
+        if gaps := without(plan.through + 1, row.seq - 1, [*plan.recent, *plan.omitted, *self._once_retired]):
             return f"does not account for message {gaps[0][0]}"
         prompt = rebuild_prompt(self._connection, self._conversation.id, row.seq, plan)
         if prompt is None and self._conversation.source and plan.foreign_messages():

@@ -6,14 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import BindParameter, Connection, bindparam, func, select, tuple_
+from sqlalchemy import BindParameter, Connection, bindparam, select, tuple_
 
 from threadkeep.errors import NotFoundError
 from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.audit.receipts import StoredReceipt, erase_receipts, intact_receipts
 from threadkeep.store.conversations.messages import IS_THE_MESSAGE, digest_of, get_message
 from threadkeep.store.conversations.records import change_conversation, lock_conversation
-from threadkeep.store.conversations.rewinding import summary_from
 from threadkeep.store.db.schema import (
     conversations,
     documents,
@@ -27,6 +26,7 @@ from threadkeep.store.db.schema import (
     summaries,
 )
 from threadkeep.store.search import indexing
+from threadkeep.store.summaries.earlier import summary_from
 from threadkeep.store.summaries.folds import revoke_fold
 from threadkeep.store.summaries.versions import add_version
 from threadkeep.store.turns import marks
@@ -59,7 +59,7 @@ def erase_message(
 
     of_this_turn = (
         messages.c.conversation_id == conversation_id,
-        messages.c.seq.in_((seq, seq + 1)),
+        messages.c.seq >= seq,
         (messages.c.seq == seq) | (messages.c.reply_to == seq),
     )
     had_extras = connection.scalars(
@@ -190,13 +190,13 @@ def _withdraw(connection: Connection, affected: list[StoredReceipt]) -> list[tup
 
 def _tainted_versions(connection: Connection, conversation_id: str, seq: int) -> set[int]:
     """The versions that read the message while it was live, or that hold a statement which cites it."""
-    retired_after = connection.scalar(
-        select(func.min(retirements.c.after_version)).where(
+    while_retired = connection.execute(
+        select(retirements.c.after_version, retirements.c.undone_after).where(
             retirements.c.conversation_id == conversation_id,
             retirements.c.first_seq <= seq,
             retirements.c.last_seq >= seq,
         )
-    )
+    ).all()
     versions = connection.execute(
         select(summaries.c.version, summaries.c.read_seq).where(
             summaries.c.conversation_id == conversation_id
@@ -205,7 +205,10 @@ def _tainted_versions(connection: Connection, conversation_id: str, seq: int) ->
     tainted = {
         version
         for version, read_seq in versions
-        if read_seq >= seq and (retired_after is None or version <= retired_after)
+        if read_seq >= seq
+        and not any(
+            after < version <= (version if until is None else until) for after, until in while_retired
+        )
     }
 
     # Only a person can cite a message that the summary has not read yet.

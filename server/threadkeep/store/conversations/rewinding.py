@@ -1,32 +1,27 @@
-"""Going back: rewinding a conversation, and forking a copy of its past."""
+"""Rewinding a conversation, and undoing that."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, case, literal, null, select
+from sqlalchemy import Connection, Row, exists, select
 
+from threadkeep.context.budget import Budget
 from threadkeep.errors import ConflictError, InvalidRequestError
-from threadkeep.objects import Reason, Statement
 from threadkeep.store.audit.events import Actor, record_event
+from threadkeep.store.conversations.messages import find_messages, title_from
 from threadkeep.store.conversations.records import (
     ConversationRecord,
     change_conversation,
-    create_conversation,
     get_conversation,
     lock_conversation,
 )
-from threadkeep.store.db.schema import documents, messages, passages, retirements, summaries
+from threadkeep.store.db.schema import IS_IN_FORCE, messages, retirements, summaries
 from threadkeep.store.search import indexing
+from threadkeep.store.summaries.earlier import summary_at, summary_from
 from threadkeep.store.summaries.folds import revoke_fold
-from threadkeep.store.summaries.versions import (
-    NewVersion,
-    add_version,
-    coverage_of,
-    current_statements,
-    statements_in,
-)
+from threadkeep.store.summaries.versions import add_version
 from threadkeep.store.turns import marks
+from threadkeep.store.turns.history import pinned_messages
 from threadkeep.store.turns.replies import cancel_now
 from threadkeep.text.tokens import TokenCounter
 
@@ -46,127 +41,134 @@ def rewind(
     count: TokenCounter,
 ) -> Rewound:
     conversation = lock_conversation(connection, conversation_id, actor.owner)
-    if epoch not in (None, conversation.epoch):
-        raise ConflictError(
-            f"The conversation has changed: its epoch is now {conversation.epoch}. Read it again first."
-        )
-    _check_seq(conversation, seq)
-
+    check_epoch(conversation, epoch)
+    check_seq(conversation, seq)
     cancelled = cancel_now(connection, conversation_id)
-    indexing.forget_messages(connection, conversation, seq + 1, conversation.last_seq)
-    marks.forget_marks_from(connection, conversation_id, seq + 1)
-    later = (messages.c.conversation_id == conversation_id, messages.c.seq > seq, ~messages.c.retired)
-    retired = connection.execute(messages.update().where(*later).values(retired=True, pinned=False)).rowcount
-    change_conversation(connection, conversation, epoch=conversation.epoch + 1)
-    if retired:
-        span = {
-            "first_seq": seq + 1,
-            "last_seq": conversation.last_seq,
-            "after_version": conversation.summary_version,
-        }
-        connection.execute(
-            retirements.insert(), {"conversation_id": conversation_id, "epoch": conversation.epoch, **span}
-        )
-    if (conversation.title_seq or 0) > seq:
-        change_conversation(connection, conversation, title=None, title_seq=None)
-
-    revoke_fold(connection, conversation)
+    retired = _retire_after(connection, conversation, seq, by_undo=False)
     if conversation.summary_version:
-        built_on_retired = (summaries.c.conversation_id == conversation_id, summaries.c.read_seq > seq)
-        connection.execute(summaries.update().where(*built_on_retired).values(stale=True))
-        add_version(connection, conversation, _summary_at(connection, conversation, seq), count)
+        _mark_stale(connection, conversation_id)
+        add_version(connection, conversation, summary_at(connection, conversation, seq), count)
     record_event(connection, actor, "rewind", conversation_id, seq=seq, retired=retired)
     return Rewound(conversation, cancelled)
 
 
-def fork(
-    connection: Connection, conversation_id: str, actor: Actor, seq: int | None, count: TokenCounter
-) -> ConversationRecord:
-    parent = lock_conversation(connection, conversation_id, actor.owner)
-    seq = parent.last_seq if seq is None else seq
-    _check_seq(parent, seq)
-    keeps_title = (parent.title_seq or 0) <= seq
-    child, _ = create_conversation(
-        connection,
-        parent.owner,
-        system=parent.system,
-        settings=parent.settings,
-        user=parent.user,
-        title=parent.title if keeps_title else None,
-        title_seq=parent.title_seq if keeps_title else None,
-        metadata=parent.metadata,
-        forked_from=parent.id,
-        family=parent.family,
-        last_seq=seq,
-        epoch=parent.epoch,
-        token_factors=parent.token_factors,
-    )
-    # A turn's extras belong to its receipt, which a fork does not have.
-    live = (messages.c.seq <= seq, ~messages.c.retired)
-    _copy(connection, messages, parent, child, *live, extras=null(), fence=literal(0))
-    cancel_now(connection, child.id)
-    # Retired messages are not copied. These rows explain the holes in `seq`, to `verify` and to receipts.
-    _copy(
-        connection,
-        retirements,
-        parent,
-        child,
-        retirements.c.first_seq <= seq,
-        after_version=literal(0),
-        last_seq=case((retirements.c.last_seq > seq, seq), else_=retirements.c.last_seq),
-    )
-    _copy(connection, documents, parent, child)
-    _copy(connection, passages, parent, child)
-
-    summary = _summary_at(connection, parent, seq)
-    if summary.statements or summary.coverage.read_seq:
-        add_version(connection, child, summary, count)
-    record_event(connection, actor, "fork", conversation_id, seq=seq, fork=child.id)
-    return get_conversation(connection, child.id)
+def unrewind(
+    connection: Connection, conversation_id: str, actor: Actor, epoch: int | None, budget: Budget
+) -> Rewound:
+    """Undoes the latest rewind that still stands, so a second call undoes the one before."""
+    conversation = lock_conversation(connection, conversation_id, actor.owner)
+    check_epoch(conversation, epoch)
+    undone = _latest_rewind(connection, conversation_id)
+    cancelled = cancel_now(connection, conversation_id)
+    retired = _retire_after(connection, conversation, undone.last_seq, by_undo=True)
+    restored = _bring_back(connection, conversation, undone)
+    if undone.pins:
+        budget.check_standing(conversation.system, pinned_messages(connection, conversation_id))
+    if conversation.summary_version:
+        _mark_stale(connection, conversation_id)
+        summary = summary_from(
+            connection,
+            conversation,
+            "rewind",
+            summaries.c.version <= undone.after_version,
+            may_stay=lambda each: max(each.sources, default=0) <= undone.last_seq,
+            comes_back=lambda each: max(each.sources, default=0) >= undone.first_seq,
+        )
+        add_version(connection, conversation, summary, budget.count)
+    counts = {"restored": restored, "retired": retired}
+    record_event(connection, actor, "unrewind", conversation_id, seq=undone.first_seq - 1, **counts)
+    return Rewound(get_conversation(connection, conversation_id), cancelled)
 
 
-def summary_from(
-    connection: Connection,
-    conversation: ConversationRecord,
-    reason: Reason,
-    is_clean: ColumnElement[bool],
-    may_stay: Callable[[Statement], bool],
-) -> NewVersion:
-    """The newest clean version's statements, under those of people's corrections that may stay."""
-    query = select(summaries).where(
-        summaries.c.conversation_id == conversation.id, ~summaries.c.stale, is_clean
-    )
-    base = connection.execute(query.order_by(summaries.c.version.desc()).limit(1)).first()
-    locked = [each for each in current_statements(connection, conversation) if each.locked and may_stay(each)]
-    corrected = {old for statement in locked for old in statement.replaces}
-    inherited = statements_in(connection, conversation.id, base.version) if base else []
-    kept = [each for each in inherited if not each.locked and each.id not in corrected]
-    return NewVersion(reason, [*kept, *locked], coverage_of(base), model=base.model if base else None)
+def check_epoch(conversation: ConversationRecord, epoch: int | None) -> None:
+    if epoch not in (None, conversation.epoch):
+        raise ConflictError(
+            f"The conversation has changed: its epoch is now {conversation.epoch}. Read it again first."
+        )
 
 
-def _summary_at(connection: Connection, conversation: ConversationRecord, seq: int) -> NewVersion:
-    return summary_from(
-        connection,
-        conversation,
-        "rewind",
-        summaries.c.read_seq <= seq,
-        lambda each: max(each.sources, default=0) <= seq,
-    )
-
-
-def _check_seq(conversation: ConversationRecord, seq: int) -> None:
+def check_seq(conversation: ConversationRecord, seq: int, field: str = "seq") -> None:
     if seq > conversation.last_seq:
-        raise InvalidRequestError(f"`seq` is past the last message, which is {conversation.last_seq}.")
+        raise InvalidRequestError(f"`{field}` is past the last message, which is {conversation.last_seq}.")
 
 
-def _copy(
-    connection: Connection,
-    table: Table,
-    parent: ConversationRecord,
-    child: ConversationRecord,
-    *conditions: ColumnElement[bool],
-    **changed: ColumnElement[Any],
-) -> None:
-    columns = {**table.c, "conversation_id": literal(child.id), **changed}
-    rows = select(*columns.values()).where(table.c.conversation_id == parent.id, *conditions)
-    connection.execute(table.insert().from_select(list(columns), rows))
+def _retire_after(
+    connection: Connection, conversation: ConversationRecord, seq: int, *, by_undo: bool
+) -> int:
+    indexing.forget_messages(connection, conversation, seq + 1, conversation.last_seq)
+    marks.forget_marks_from(connection, conversation.id, seq + 1)
+    pins = [message.seq for message in pinned_messages(connection, conversation.id) if message.seq > seq]
+    later = (messages.c.conversation_id == conversation.id, messages.c.seq > seq, ~messages.c.retired)
+    retired = connection.execute(messages.update().where(*later).values(retired=True, pinned=False)).rowcount
+    change_conversation(connection, conversation, epoch=conversation.epoch + 1)
+    if retired:
+        connection.execute(
+            retirements.insert().values(
+                conversation_id=conversation.id,
+                epoch=conversation.epoch,
+                first_seq=seq + 1,
+                last_seq=conversation.last_seq,
+                after_version=conversation.summary_version,
+                pins=pins or None,
+                by_undo=by_undo,
+            )
+        )
+    if (conversation.title_seq or 0) > seq:
+        change_conversation(connection, conversation, title=None, title_seq=None)
+    revoke_fold(connection, conversation)
+    return retired
+
+
+def _latest_rewind(connection: Connection, conversation_id: str) -> Row[Any]:
+    # A fork has its parent's rewinds, without their messages.
+    has_messages = exists().where(
+        messages.c.conversation_id == conversation_id,
+        messages.c.seq.between(retirements.c.first_seq, retirements.c.last_seq),
+        messages.c.retired,
+    )
+    query = select(retirements).where(
+        retirements.c.conversation_id == conversation_id, IS_IN_FORCE, ~retirements.c.by_undo, has_messages
+    )
+    latest = connection.execute(query.order_by(retirements.c.epoch.desc()).limit(1)).first()
+    if latest is None:
+        raise ConflictError("This conversation has no rewind or edit to undo.")
+    return latest
+
+
+def _bring_back(connection: Connection, conversation: ConversationRecord, undone: Row[Any]) -> int:
+    """Makes live what a rewind retired, except what an earlier one had retired already."""
+    own = retirements.c.conversation_id == conversation.id
+    connection.execute(
+        retirements.update()
+        .where(own, retirements.c.epoch == undone.epoch)
+        .values(undone_after=conversation.summary_version)
+    )
+    stays_retired = exists().where(
+        own, IS_IN_FORCE, messages.c.seq.between(retirements.c.first_seq, retirements.c.last_seq)
+    )
+    in_range = messages.c.seq.between(undone.first_seq, undone.last_seq)
+    has_text = messages.c.status != "erased"
+    restored = connection.execute(
+        messages.update()
+        .where(messages.c.conversation_id == conversation.id, in_range, ~stays_retired)
+        .values(retired=False, pinned=messages.c.seq.in_(undone.pins or ()) & has_text)
+    ).rowcount
+    indexing.reopen_from(connection, conversation, undone.first_seq)
+    if conversation.title is None:
+        said = (in_range, has_text, ~messages.c.retired, messages.c.role == "user")
+        if title := title_from(find_messages(connection, conversation.id, *said, limit=1)):
+            change_conversation(connection, conversation, **title)
+    return restored
+
+
+def _mark_stale(connection: Connection, conversation_id: str) -> None:
+    """A version is stale if it read messages that are retired now, or passed over ones that are back."""
+    was_made_before = summaries.c.version <= retirements.c.after_version
+    is_stale = exists().where(
+        retirements.c.conversation_id == conversation_id,
+        summaries.c.read_seq >= retirements.c.first_seq,
+        (IS_IN_FORCE & was_made_before)
+        | (~was_made_before & (summaries.c.version <= retirements.c.undone_after)),
+    )
+    own = summaries.c.conversation_id == conversation_id
+    connection.execute(summaries.update().where(own, summaries.c.stale != is_stale).values(stale=is_stale))

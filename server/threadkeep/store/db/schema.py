@@ -171,6 +171,7 @@ retirements = Table(
     # Set once it is undone: the last summary version that was made while these messages were retired.
     Column("undone_after", Integer),
 )
+IS_IN_FORCE = retirements.c.undone_after.is_(None)
 
 summaries = Table(
     "summaries",

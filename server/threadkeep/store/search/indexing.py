@@ -83,6 +83,20 @@ def forget_messages(connection: Connection, conversation: Identified, first_seq:
         _remove_offsets(connection, block.id, low, high)
 
 
+def reopen_from(connection: Connection, conversation: Identified, seq: int) -> None:
+    """Cuts the index back to before a message, so that it and all later ones are taken in again."""
+    own = {"conversation_id": conversation.id, "document_id": MESSAGES}
+    connection.execute(delete(vectors).filter_by(**own).where(vectors.c.position >= seq))
+    connection.execute(delete(blocks).filter_by(**own).where(blocks.c.first >= seq))
+    block = _NEWEST_BLOCK.first(connection, id=conversation.id, document=MESSAGES)
+    if block and block.last >= seq:
+        kept = seq - block.first
+        _GROW_BLOCK.run(
+            connection, {"block": block.id, "last": seq - 1, "traits": block.traits[: kept * TRAITS.size]}
+        )
+        _remove_offsets(connection, block.id, kept, BLOCK_PLACES)
+
+
 def forget_document(connection: Connection, conversation: Identified, document_id: str) -> None:
     for table in (blocks, vectors):
         connection.execute(delete(table).filter_by(conversation_id=conversation.id, document_id=document_id))

@@ -7,7 +7,8 @@ from sqlalchemy import Connection, bindparam, select
 from threadkeep.context.budget import Budget
 from threadkeep.context.build import ContextInput, free_tokens
 from threadkeep.context.history import HistoryMessage
-from threadkeep.objects import ConversationSettings, Turn
+from threadkeep.errors import ConflictError, InvalidRequestError
+from threadkeep.objects import ConversationSettings, Message, Turn
 from threadkeep.store.conversations.messages import (
     append_messages,
     check_open,
@@ -21,7 +22,7 @@ from threadkeep.store.conversations.records import (
     lock_conversation,
     revise,
 )
-from threadkeep.store.conversations.rewinding import rewind
+from threadkeep.store.conversations.rewinding import check_epoch, check_seq, rewind
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import messages
 from threadkeep.store.turns.history import pinned_in
@@ -92,8 +93,32 @@ def accept_turn(connection: Connection, submission: Submission, terms: Terms) ->
 
 
 def _place(connection: Connection, conversation: ConversationRecord, submission: Submission) -> Placement:
-    earlier = _find_turn(connection, conversation.id, submission)
-    return Placement(conversation, earlier, conversation.system, content=submission.content)
+    # A repeat comes first: the edit that it repeats has itself raised the epoch.
+    if earlier := _find_turn(connection, conversation.id, submission):
+        return Placement(conversation, earlier)
+    check_epoch(conversation, submission.epoch)
+    place = Placement(conversation, system=conversation.system, content=submission.content)
+    if submission.replaces is None:
+        return place
+    old = _replaced(connection, conversation, submission.replaces, is_edit=submission.content is not None)
+    return replace(place, rewind_to=old.seq - 1, name=old.name, pinned=old.pinned, answers=old.reply_to)
+
+
+def _replaced(
+    connection: Connection, conversation: ConversationRecord, seq: int, *, is_edit: bool
+) -> Message:
+    check_seq(conversation, seq, "replaces")
+    old = next(
+        iter(find_messages(connection, conversation.id, messages.c.seq == seq, ~messages.c.retired)), None
+    )
+    if old is None:
+        raise ConflictError(f"Message {seq} has been retired. Read the conversation again first.")
+    if old.role != ("user" if is_edit else "assistant"):
+        raise InvalidRequestError(
+            f"Message {seq} has the role `{old.role}`. With `content`, `replaces` names a user's message "
+            "to edit; with none, a reply to regenerate."
+        )
+    return old
 
 
 def _find_turn(connection: Connection, conversation_id: str, submission: Submission) -> Turn | None:
@@ -122,7 +147,12 @@ def _settle(connection: Connection, place: Placement, submission: Submission, te
     kept = conversation.last_seq if place.rewind_to is None else place.rewind_to
     pinned = [message for message in pinned_in(connection, conversation) if message.seq <= kept]
     current = HistoryMessage("user", submission.content, tokens=terms.tokens) if submission.content else None
-    if revise(connection, conversation, place.system, vars(terms.assumed.under(submission.settings))):
+    is_revised = revise(
+        connection, conversation, place.system, vars(terms.assumed.under(submission.settings))
+    )
+    if current and place.pinned:
+        pinned.append(current)
+    if is_revised or place.pinned:
         budget.check_standing(place.system, pinned)
     instructions = submission.options.instructions
     free_tokens(ContextInput((), current, place.system, pinned, instructions=instructions), budget)

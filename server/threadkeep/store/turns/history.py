@@ -12,7 +12,7 @@ from threadkeep.objects import OPEN_STATUSES, SeqRange, Statement
 from threadkeep.store.conversations.records import ConversationRecord, get_conversation
 from threadkeep.store.db.cache import cache_of
 from threadkeep.store.db.prepared import Prepared
-from threadkeep.store.db.schema import IS_OPEN, IS_PINNED, messages, retirements
+from threadkeep.store.db.schema import IS_IN_FORCE, IS_OPEN, IS_PINNED, messages, retirements
 from threadkeep.store.summaries.versions import current_statements
 from threadkeep.text.tokens import MESSAGE_OVERHEAD, TokenCounter
 
@@ -37,7 +37,9 @@ _OLDEST_OPEN = Prepared(
     select(messages.c.seq).where(_IN_CONVERSATION, IS_OPEN).order_by(messages.c.seq).limit(1)
 )
 _RETIRED = select(retirements.c.first_seq, retirements.c.last_seq).where(
-    retirements.c.conversation_id == bindparam("conversation"), retirements.c.last_seq > bindparam("after")
+    retirements.c.conversation_id == bindparam("conversation"),
+    retirements.c.last_seq > bindparam("after"),
+    IS_IN_FORCE,
 )
 
 

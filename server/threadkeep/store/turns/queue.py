@@ -55,10 +55,18 @@ def queue_turn(
     seq = conversation.last_seq + 1
     if place.content is None:
         message = None
-        reply = Message(seq=seq, role="assistant", content="", status="queued", **labels)
+        reply = Message(
+            seq=seq, role="assistant", content="", status="queued", reply_to=place.answers, **labels
+        )
     else:
         message = Message(
-            seq=seq, role="user", name=place.name, content=place.content, status="complete", **labels
+            seq=seq,
+            role="user",
+            name=place.name,
+            content=place.content,
+            pinned=place.pinned,
+            status="complete",
+            **labels,
         )
         reply = Message(
             seq=seq + 1, role="assistant", content="", status="queued", reply_to=seq, created_at=now

@@ -14,7 +14,7 @@ from threadkeep.context.matching import ENOUGH, Match, Said
 from threadkeep.errors import NotFoundError
 from threadkeep.objects import OPEN_STATUSES, Turn
 from threadkeep.store.audit.events import Actor
-from threadkeep.store.conversations import rewinding
+from threadkeep.store.conversations import forking
 from threadkeep.store.conversations.messages import check_open, get_message
 from threadkeep.store.conversations.records import (
     ConversationRecord,
@@ -83,7 +83,7 @@ def place_resent(connection: Connection, actor: Actor, resent: Resent, count: To
     # With nothing in common there is nothing to depart from, and the messages are simply added.
     departs = later and match.length
     if departs and not resent.name:
-        conversation = rewinding.fork(connection, conversation.id, actor, kept_seq, count)
+        conversation = forking.fork(connection, conversation.id, actor, kept_seq, count)
     marks.stop_waiting(connection, conversation.id, kept_seq)
     unseen = list(resent.history[match.sent_end :])
     newest = unseen.pop() if unseen and unseen[-1].role == "user" else None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
-from threadkeep.bodies import NewMessage, TurnOptions, TurnRequest
+from threadkeep.bodies import NewMessage, NewTurn, TurnOptions
 from threadkeep.context.matching import Said
 from threadkeep.objects import ConversationSettings, Turn
 from threadkeep.store.audit.events import Actor
@@ -40,10 +40,13 @@ class Submission:
     settings: ConversationSettings = field(default_factory=ConversationSettings)
     """Changes to the conversation's, which outlast the turn."""
     output_limit: int | None = None
+    replaces: int | None = None
+    epoch: int | None = None
 
     @classmethod
-    def of(cls, actor: Actor, conversation_id: str, body: TurnRequest) -> Self:
-        return cls(actor, conversation_id, body.content, body.options, body.key, body.metadata)
+    def of(cls, actor: Actor, conversation_id: str, body: NewTurn) -> Self:
+        said = (body.content, body.options, body.key, body.metadata)
+        return cls(actor, conversation_id, *said, replaces=body.replaces, epoch=body.epoch)
 
 
 @dataclass(frozen=True)
@@ -62,3 +65,6 @@ class Placement:
     """By index in `unseen`."""
     content: str | None = None
     name: str | None = None
+    pinned: bool = False
+    answers: int | None = None
+    """The stored message that a regenerated reply answers."""

@@ -1,0 +1,79 @@
+"""Forking: a new conversation with a copy of another's past."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Table, case, literal, null, select
+
+from threadkeep.store.audit.events import Actor, record_event
+from threadkeep.store.conversations.records import (
+    ConversationRecord,
+    create_conversation,
+    get_conversation,
+    lock_conversation,
+)
+from threadkeep.store.conversations.rewinding import check_seq
+from threadkeep.store.db.schema import IS_IN_FORCE, documents, messages, passages, retirements
+from threadkeep.store.summaries.earlier import summary_at
+from threadkeep.store.summaries.versions import add_version
+from threadkeep.store.turns.replies import cancel_now
+from threadkeep.text.tokens import TokenCounter
+
+
+def fork(
+    connection: Connection, conversation_id: str, actor: Actor, seq: int | None, count: TokenCounter
+) -> ConversationRecord:
+    parent = lock_conversation(connection, conversation_id, actor.owner)
+    seq = parent.last_seq if seq is None else seq
+    check_seq(parent, seq)
+    keeps_title = (parent.title_seq or 0) <= seq
+    child, _ = create_conversation(
+        connection,
+        parent.owner,
+        system=parent.system,
+        settings=parent.settings,
+        user=parent.user,
+        title=parent.title if keeps_title else None,
+        title_seq=parent.title_seq if keeps_title else None,
+        metadata=parent.metadata,
+        forked_from=parent.id,
+        family=parent.family,
+        last_seq=seq,
+        epoch=parent.epoch,
+        token_factors=parent.token_factors,
+    )
+    # A turn's extras belong to its receipt, which a fork does not have.
+    live = (messages.c.seq <= seq, ~messages.c.retired)
+    _copy(connection, messages, parent, child, *live, extras=null(), fence=literal(0))
+    cancel_now(connection, child.id)
+    # Retired messages are not copied. These rows explain the holes in `seq`, to `verify` and to receipts.
+    _copy(
+        connection,
+        retirements,
+        parent,
+        child,
+        retirements.c.first_seq <= seq,
+        IS_IN_FORCE,
+        after_version=literal(0),
+        last_seq=case((retirements.c.last_seq > seq, seq), else_=retirements.c.last_seq),
+    )
+    _copy(connection, documents, parent, child)
+    _copy(connection, passages, parent, child)
+
+    summary = summary_at(connection, parent, seq)
+    if summary.statements or summary.coverage.read_seq:
+        add_version(connection, child, summary, count)
+    record_event(connection, actor, "fork", conversation_id, seq=seq, fork=child.id)
+    return get_conversation(connection, child.id)
+
+
+def _copy(
+    connection: Connection,
+    table: Table,
+    parent: ConversationRecord,
+    child: ConversationRecord,
+    *conditions: ColumnElement[bool],
+    **changed: ColumnElement[Any],
+) -> None:
+    columns = {**table.c, "conversation_id": literal(child.id), **changed}
+    rows = select(*columns.values()).where(table.c.conversation_id == parent.id, *conditions)
+    connection.execute(table.insert().from_select(list(columns), rows))
