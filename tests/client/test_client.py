@@ -100,6 +100,30 @@ async def test_the_async_client_does_the_same(server, fake):
     assert proxy.connections > 1
 
 
+def test_an_edit_is_stored_once_across_dropped_connections_and_undone(server, chat, fake):
+    chat.append(["One", "Two", "Three", "Four"])
+    fake.script(Reply(TEXT, delay=0.05))
+    with CuttingProxy(server.port) as proxy, Client(proxy.url) as client:
+        for _ in client.stream(chat.id, "Edited", replaces=3, epoch=0):
+            proxy.cut()
+    assert (chat.texts(), proxy.connections > 1) == (["One", "Two", "Edited", TEXT], True)
+    with Client(server.url) as client:
+        for stale in (lambda: client.send(chat.id, replaces=6, epoch=0), lambda: client.unrewind(chat.id, 0)):
+            with pytest.raises(ConflictError):
+                stale()
+        assert client.unrewind(chat.id, 1).epoch == 2
+    assert chat.texts() == ["One", "Two", "Three", "Four"]
+
+
+async def test_the_async_client_regenerates_and_undoes(server, chat):
+    chat.append(["One", "Two"])
+    async with AsyncClient(server.url) as client:
+        await client.send(chat.id, replaces=2)
+        assert chat.texts() == ["One", "Noted."]
+        await client.unrewind(chat.id)
+    assert chat.texts() == ["One", "Two"]
+
+
 def test_a_killed_server_gives_an_interrupted_reply(fake, database_url, tmp_path):
     fake.script(Reply("One two three", hold_after=1))
     with (

@@ -9,33 +9,11 @@ from playwright.sync_api import expect
 import threadkeep
 from tests.support.exports import pdf_of
 from tests.support.fake_provider import Reply
+from tests.support.page import choose, message, press, say, visit
 from tests.support.server import ServerProcess, settings_for, wait_until
 from tests.support.talk import english
 
 pytestmark = pytest.mark.sqlite_only
-
-
-def visit(page, chat):
-    page.goto(f"{chat.server.url}/#/c/{chat.id}")
-    expect(page.locator(".budget")).to_be_attached()
-
-
-def say(page, text):
-    page.locator("#message-box").fill(text)
-    page.keyboard.press("Enter")
-
-
-def message(page, seq):
-    return page.locator(f'[data-seq="{seq}"]')
-
-
-def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).click()
-
-
-def choose(page, seq, action):
-    press(message(page, seq), "More actions")
-    press(message(page, seq), action)
 
 
 def folded_chat(server):

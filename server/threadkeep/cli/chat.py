@@ -1,22 +1,28 @@
 """`threadkeep chat`."""
 
+import re
 import signal
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import typer
 
 from threadkeep.bodies import MAX_SEQ
 from threadkeep.cli.common import err, printable
 from threadkeep.client import Client, Conversation, Message, ThreadkeepError, UnavailableError
+from threadkeep.client.calls import SendFields
 from threadkeep.client.wire import DEFAULT_URL
+from threadkeep.errors import InvalidRequestError
 from threadkeep.frames import WaitState
+from threadkeep.objects import Role
 
 commands = typer.Typer()
 
 _SHOWN_ON_RESUME = 6
+# Any other line is a message, whatever it starts with. One more slash makes a message of these too.
+_COMMAND = re.compile(r"/+(edit(\s.*)?|regenerate\s*|undo\s*)", re.DOTALL)
 _WAITS: dict[WaitState, str] = {
     "summarizing": "(waiting for the summary)",
     "retrying": "(asking the provider again)",
@@ -41,29 +47,102 @@ def chat(
         else:
             conversation = client.create_conversation(system=system)
         _note(f"Conversation {conversation.id}. Ctrl-C stops a reply, and Ctrl-D leaves.")
+        _note("/edit changes your last message, /regenerate asks again, and /undo takes either back.")
+        _note("To send one of those as text, double its slash.")
+        session = _Chat(client, conversation.id)
         try:
-            for line in _typed_lines():
+            for line in session.typed_lines():
                 if line.strip():
-                    _take_turn(client, conversation.id, line)
+                    session.take(line)
                     conversation = _show_folds(client, conversation)
         finally:
             _note(f"To come back: threadkeep chat {conversation.id}")
 
 
-def _typed_lines() -> Iterator[str]:
-    if not sys.stdin.isatty():
-        yield from (line.rstrip("\r\n") for line in sys.stdin)
-        return
-    from prompt_toolkit import PromptSession
+class _Chat:
+    """Acts on what is typed."""
 
-    session: PromptSession[str] = PromptSession("you> ")
-    with suppress(EOFError, KeyboardInterrupt):
-        while True:
-            yield session.prompt()
+    def __init__(self, client: Client, conversation_id: str) -> None:
+        self._client = client
+        self._id = conversation_id
+        self._prefilled = ""
+        # The epoch and last seq at which the person knows all that an undo takes away.
+        self._undo_is_clear_at: tuple[int, int] | None = None
+
+    def typed_lines(self) -> Iterator[str]:
+        if not sys.stdin.isatty():
+            yield from (line.rstrip("\r\n") for line in sys.stdin)
+            return
+        from prompt_toolkit import PromptSession
+
+        session: PromptSession[str] = PromptSession("you> ")
+        with suppress(EOFError, KeyboardInterrupt):
+            while True:
+                prefilled, self._prefilled = self._prefilled, ""
+                yield session.prompt(default=prefilled)
+
+    def take(self, line: str) -> None:
+        try:
+            if not _COMMAND.fullmatch(line):
+                _take_turn(self._client, self._id, line)
+            elif line.startswith("//"):
+                _take_turn(self._client, self._id, line[1:])
+            elif line.startswith("/edit"):
+                self._edit(line.removeprefix("/edit").strip())
+            elif line.startswith("/regenerate"):
+                self._regenerate()
+            else:
+                self._undo()
+        except UnavailableError:
+            raise
+        except ThreadkeepError as refusal:
+            err.print(printable(refusal.message), style="red")
+
+    def _edit(self, content: str) -> None:
+        epoch, old = self._last("user")
+        if not content:
+            _note("Write the new text after /edit.")
+            self._prefilled = f"/edit {old.content}"
+            return
+        reply = _take_turn(self._client, self._id, content, replaces=old.seq, epoch=epoch)
+        self._offer_undo(epoch, reply)
+
+    def _regenerate(self) -> None:
+        epoch, old = self._last("assistant")
+        reply = _take_turn(self._client, self._id, None, replaces=old.seq, epoch=epoch)
+        if reply.content or self._client.conversation(self._id).last_seq > reply.seq:
+            self._offer_undo(epoch, reply)
+        else:
+            self._client.unrewind(self._id, epoch + 1)
+            _note("(No new reply came, so the old one is back.)")
+            _show_messages(self._client, self._id, 1)
+
+    def _offer_undo(self, epoch: int, reply: Message) -> None:
+        self._undo_is_clear_at = (epoch + 1, reply.seq)
+        _note("(/undo takes this back.)")
+
+    def _undo(self) -> None:
+        now = self._client.conversation(self._id)
+        if now.epoch and (now.epoch, now.last_seq) != self._undo_is_clear_at:
+            self._undo_is_clear_at = (now.epoch, now.last_seq)
+            _note("This undoes the latest edit, and drops all that was said since. To go on, /undo again.")
+            return
+        self._client.unrewind(self._id, now.epoch)
+        _note("(Undone. The chat now ends with this.)")
+        _show_messages(self._client, self._id, 2)
+
+    def _last(self, role: Role) -> tuple[int, Message]:
+        epoch = self._client.conversation(self._id).epoch
+        for message in reversed(self._client.messages(self._id, before=MAX_SEQ).data):
+            if message.role == role:
+                return epoch, message
+        raise InvalidRequestError(f"The {role} has said nothing that could be replaced.")
 
 
-def _take_turn(client: Client, conversation_id: str, content: str) -> None:
-    stream = client.stream(conversation_id, content, on_wait=lambda state: _note(_WAITS[state]))
+def _take_turn(
+    client: Client, conversation_id: str, content: str | None, **fields: Unpack[SendFields]
+) -> Message:
+    stream = client.stream(conversation_id, content, on_wait=lambda state: _note(_WAITS[state]), **fields)
 
     # A handler, not KeyboardInterrupt, so that the stream goes on to the reply's stored end.
     def cancel(*_: object) -> None:
@@ -76,15 +155,11 @@ def _take_turn(client: Client, conversation_id: str, content: str) -> None:
     try:
         for text in stream:
             print(printable(text), end="", flush=True)
-    except UnavailableError:
-        raise
-    except ThreadkeepError as refusal:
-        err.print(printable(refusal.message), style="red")
-        return
     finally:
         signal.signal(signal.SIGINT, usual)
     print(flush=True)
     _show_ending(stream.reply)
+    return stream.reply
 
 
 def _show_ending(reply: Message) -> None:
@@ -95,7 +170,11 @@ def _show_ending(reply: Message) -> None:
 def _show_the_past(client: Client, conversation: Conversation) -> None:
     if conversation.summary.version:
         _note(f"{_coverage(conversation)} To read it: threadkeep summary {conversation.id}")
-    for message in client.messages(conversation.id, before=MAX_SEQ, limit=_SHOWN_ON_RESUME).data:
+    _show_messages(client, conversation.id, _SHOWN_ON_RESUME)
+
+
+def _show_messages(client: Client, conversation_id: str, count: int) -> None:
+    for message in client.messages(conversation_id, before=MAX_SEQ, limit=count).data:
         print(printable(f"you> {message.content}" if message.role == "user" else message.content), flush=True)
         _show_ending(message)
 

@@ -78,12 +78,15 @@ class AsyncClient:
         content: str | None = None,
         *,
         on_wait: Callable[[WaitState], None] | None = None,
-        **fields: Unpack[calls.TurnFields],
+        **fields: Unpack[calls.SendFields],
     ) -> AsyncReplyStream:
-        """A turn, which is sent when the loop over it starts. With no `content`, the assistant speaks."""
+        """A turn, which is sent when the loop over it starts. With no `content`, the assistant speaks.
+
+        `replaces` is the seq of a user message to edit or, with no `content`, of a reply to regenerate.
+        """
         return AsyncReplyStream(self._http, id, content, fields, self._reconnect_seconds, on_wait)
 
-    async def send(self, id: str, content: str | None = None, **fields: Unpack[calls.TurnFields]) -> Message:
+    async def send(self, id: str, content: str | None = None, **fields: Unpack[calls.SendFields]) -> Message:
         """A turn's final reply, whatever its status."""
         stream = self.stream(id, content, **fields)
         async for _ in stream:
@@ -109,6 +112,7 @@ class AsyncClient:
     summaries = _method(calls.summaries)
     edit_summary = _method(calls.edit_summary)
     rewind = _method(calls.rewind)
+    unrewind = _method(calls.unrewind)
     fork = _method(calls.fork)
     resume = _method(calls.resume)
     add_document = _method(calls.add_document)

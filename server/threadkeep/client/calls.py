@@ -53,6 +53,11 @@ class TurnFields(TypedDict, total=False):
     passages: Sequence[str]
 
 
+class SendFields(TurnFields, total=False):
+    replaces: int | None
+    epoch: int | None
+
+
 class Paging(TypedDict, total=False):
     after: str | int | None
     limit: int
@@ -93,7 +98,7 @@ def delete_user(user: str) -> Call[int]:
     return Call("DELETE", "/api/conversations", lambda body: int(json.loads(body)["deleted"]), {"user": user})
 
 
-def turn(id: str, content: str | None, fields: TurnFields) -> Call[None]:
+def turn(id: str, content: str | None, fields: SendFields) -> Call[None]:
     return Call("POST", conversation_path(id, "/turns"), _nothing, {"content": content, **fields})
 
 
@@ -179,6 +184,11 @@ def edit_summary(
 def rewind(id: str, seq: int, epoch: int | None = None) -> Call[Conversation]:
     """Retires the messages after `seq`."""
     return Call("POST", conversation_path(id, "/rewind"), _CONVERSATION, {"seq": seq, "epoch": epoch})
+
+
+def unrewind(id: str, epoch: int | None = None) -> Call[Conversation]:
+    """Undoes the latest rewind or edit that still stands, and retires what was said since."""
+    return Call("POST", conversation_path(id, "/unrewind"), _CONVERSATION, {"epoch": epoch})
 
 
 def fork(id: str, seq: int | None = None) -> Call[Conversation]:

@@ -22,7 +22,7 @@ class TurnProgress(Generic[Http]):
         http: Http,
         conversation_id: str,
         content: str | None,
-        fields: calls.TurnFields,
+        fields: calls.SendFields,
         reconnect_seconds: float,
         on_wait: Callable[[WaitState], None] | None,
     ) -> None:

@@ -22,6 +22,10 @@ export class History {
     return open ? open.seq - 1 : (messages.at(-1)?.seq ?? 0);
   }
 
+  get(seq) {
+    return this.#slots.get(seq)?.peek();
+  }
+
   put(message) {
     if (message.retired) return this.#slots.delete(message.seq);
     if (isOpen(message)) this.#lengths.set(message.seq, codePoints(message.content));

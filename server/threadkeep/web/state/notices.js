@@ -21,9 +21,12 @@ export function notify(lead, { stays } = {}) {
   if (!stays) setTimeout(() => dismiss(notice), NOTICE_MS);
 }
 
-/** Errors stay until they are dismissed. The key form speaks for itself. */
+/** A warning stays until it is dismissed. */
+export const warn = ({ lead, detail }) => show({ lead, detail, failed: true, stays: true });
+
+/** The key form speaks for itself. */
 export function report(error) {
-  if (error.code !== "unauthorized") show({ ...explain(error), failed: true, stays: true });
+  if (error.code !== "unauthorized") warn(explain(error));
 }
 
 /** Shows a notice for as long as some work takes. */

@@ -22,7 +22,7 @@ export class Outbox {
 
   constructor(id) {
     this.#name = `outbox.${id}`;
-    /** `{key, content}` in order, with `error` once refused. With no content, the assistant speaks next. */
+    /** `{key, content, replaces, epoch}` in order, with `error` once refused. With no content, the assistant speaks. */
     this.sends = signal(inTab.get(this.#name) ?? []);
   }
 
@@ -30,12 +30,12 @@ export class Outbox {
     return this.sends.peek().filter((send) => !send.error);
   }
 
-  has(key) {
-    return this.sends.peek().some((send) => send.key === key);
+  find(key) {
+    return this.sends.peek().find((send) => send.key === key);
   }
 
-  add(content) {
-    const send = { key: newKey(), content: content || undefined };
+  add(content, replacing) {
+    const send = { key: newKey(), content: content || undefined, ...replacing };
     this.#save([...this.sends.peek(), send]);
     return send;
   }
@@ -45,7 +45,7 @@ export class Outbox {
   }
 
   remove(key) {
-    if (this.has(key)) this.#save(this.sends.peek().filter((send) => send.key !== key));
+    if (this.find(key)) this.#save(this.sends.peek().filter((send) => send.key !== key));
   }
 
   #save(sends) {

@@ -1,13 +1,15 @@
 // One open conversation: follows its socket, and does what can be done to its messages.
 
 import { ApiError, api, apiUrl, conversationPath } from "../lib/api.js";
+import { t } from "../lib/language.js";
 import { Socket } from "../lib/socket.js";
 import { batch, signal } from "../vendor/view.js";
 import { History, isOpen } from "./history.js";
 import { Memory } from "./memory.js";
-import { report } from "./notices.js";
+import { notify, report, warn } from "./notices.js";
 import { Outbox } from "./outbox.js";
 import { goTo, revealChat } from "./place.js";
+import { Undo } from "./undo.js";
 
 const PAGE_SIZE = 50;
 const LARGEST_PAGE = 1000;
@@ -22,6 +24,8 @@ export class Thread {
   link = signal("connecting");
   /** A signal for each message, oldest first. Null until the first replay is over. */
   slots = signal(null);
+  /** The epoch that `slots` belong to. */
+  epoch = signal(null);
   hasOlder = signal(false);
   replying = signal(false);
   /** The last reply to end while the page was watching. */
@@ -30,6 +34,7 @@ export class Thread {
   spotlight = signal(null);
 
   #history = new History();
+  /** The epoch of `#history`, which is null from a reset until its replay is over. */
   #epoch = null;
   #ready = false;
   #socket;
@@ -38,6 +43,7 @@ export class Thread {
     this.id = id;
     this.path = conversationPath(id);
     this.outbox = Outbox.of(id);
+    this.undo = new Undo(id);
     this.memory = new Memory(this.path);
     this.#socket = new Socket({
       url: () => this.#resumeUrl(),
@@ -56,11 +62,15 @@ export class Thread {
   stop = () => this.#socket.send({ type: "cancel" });
   pin = (message, pinned) => api.patch(`${this.path}/messages/${message.seq}`, { pinned });
   erase = (message) => api.delete(`${this.path}/messages/${message.seq}`);
-  regenerate = (reply) => this.#sendAfter(reply.reply_to ?? reply.seq - 1);
-  edit = (message, content) => this.#sendAfter(message.seq - 1, content);
 
-  send(content) {
-    const send = this.outbox.add(content);
+  regenerate({ seq }) {
+    if (!this.outbox.waiting.some(({ replaces }) => replaces === seq)) this.send("", seq);
+  }
+
+  /** With `replaces`, the server retires that message and all later ones as it stores this, or does neither. */
+  send(content = "", replaces) {
+    checkSize(content);
+    const send = this.outbox.add(content, replaces && { replaces, epoch: this.epoch.peek() });
     this.memory.endBreak();
     if (this.#ready) this.#socket.send({ type: "send", ...send });
   }
@@ -80,6 +90,13 @@ export class Thread {
     this.#publish(data.length === limit);
   }
 
+  /** A message from before those that are loaded is taken to be still there. */
+  isRetired(seq) {
+    const slots = this.slots.value;
+    if (!slots || (this.hasOlder.value && seq < this.#firstShown)) return false;
+    return !slots.some((slot) => slot.peek().seq === seq);
+  }
+
   canReveal(seq) {
     return this.#firstShown - seq < LARGEST_PAGE;
   }
@@ -94,10 +111,20 @@ export class Thread {
     return this.slots.peek()?.[0]?.peek().seq ?? Infinity;
   }
 
-  async #sendAfter(seq, content = "") {
-    checkSize(content);
-    await api.post(`${this.path}/rewind`, { seq, epoch: this.#epoch ?? undefined });
-    this.send(content);
+  /** Undoes a regeneration that ended with no text, unless the chat has gone on from there. */
+  async #putReplyBack() {
+    const step = this.undo.latest(this.#epoch);
+    const reply = step?.kind === "regenerate" && this.#history.get(step.seq);
+    if (!reply || isOpen(reply) || reply.content) return;
+    try {
+      if ((await this.undo.reachesFurther(step)) || this.outbox.waiting.length) return;
+      await this.undo.apply(step);
+    } catch (error) {
+      // A conflict means that someone else was quicker. Without a connection, the next `ready` tries again.
+      return ["conflict", "offline"].includes(error.code) || report(error);
+    }
+    if (reply.status === "cancelled") notify(t("undo.putBack"));
+    else warn({ lead: t("undo.putBack"), detail: reply.error?.message ?? reply.status });
   }
 
   #resumeUrl() {
@@ -129,12 +156,14 @@ export class Thread {
       case "ready":
         return this.#catchUp(frame.epoch);
       case "error":
-        return this.outbox.has(frame.key) ? this.outbox.refuse(frame.key, frame) : report(frame);
+        return this.outbox.find(frame.key) ? this.outbox.refuse(frame.key, frame) : report(frame);
     }
   }
 
   #receive(message) {
+    const send = this.outbox.find(message.key);
     batch(() => {
+      if (send?.replaces) this.undo.record(send.epoch, message);
       this.#history.put(message);
       this.outbox.remove(message.key);
       if (this.#ready) this.#publish();
@@ -142,6 +171,7 @@ export class Thread {
     if (!this.#ready || isOpen(message)) return;
     if (message.role === "assistant") this.finished.value = message;
     this.memory.refresh();
+    this.#putReplyBack();
   }
 
   #catchUp(epoch) {
@@ -151,6 +181,7 @@ export class Thread {
     this.link.value = "live";
     for (const send of this.outbox.waiting) this.#socket.send({ type: "send", ...send });
     this.memory.refresh();
+    this.#putReplyBack();
 
     // A reset replays only the newest messages. Someone who had scrolled further back keeps their place.
     const first = this.#history.slots[0]?.peek().seq ?? 0;
@@ -163,6 +194,7 @@ export class Thread {
     const slots = this.#history.slots;
     batch(() => {
       this.slots.value = slots;
+      this.epoch.value = this.#epoch ?? this.epoch.peek();
       this.hasOlder.value = mayHaveOlder && slots[0]?.peek().seq > 1;
       this.replying.value = slots.some((slot) => isOpen(slot.peek()));
     });

@@ -4,7 +4,6 @@ import { useAction } from "../lib/hooks.js";
 import { textBoxKeys, touchScreen } from "../lib/keys.js";
 import { t } from "../lib/language.js";
 import { loadDraft, saveDraft } from "../state/outbox.js";
-import { checkSize } from "../state/thread.js";
 import { ArrowUp, Square } from "../vendor/icons.js";
 import { html, useLayoutEffect, useRef } from "../vendor/view.js";
 import { IconButton, Problem } from "./controls.js";
@@ -26,7 +25,6 @@ export function Composer({ thread }) {
   const submit = useAction(() => {
     const content = box.current.value;
     if (!content.trim()) return;
-    checkSize(content);
     thread.send(content);
     box.current.value = "";
     saveDraft(thread.id, "");

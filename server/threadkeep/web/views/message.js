@@ -1,5 +1,6 @@
-// One message, with what can be done to it, and a send that the server has not acknowledged.
+// One message, with what can be done to it and undone, and a send that the server has not acknowledged.
 
+import { useAction } from "../lib/hooks.js";
 import { moment, t } from "../lib/language.js";
 import { isOpen } from "../state/history.js";
 import { copyText, dialog, report } from "../state/notices.js";
@@ -16,7 +17,7 @@ import { Markdown, PlainText } from "./text.js";
 const CUT_SHORT = ["truncated", "filtered", "cancelled", "interrupted"];
 
 function regenerate(thread, reply) {
-  if (reply.seq === thread.slots.peek().at(-1).peek().seq) return thread.regenerate(reply).catch(report);
+  if (reply.seq === thread.slots.peek().at(-1).peek().seq) return thread.regenerate(reply);
   ask({
     title: t("message.regenerateTitle"),
     verb: t("message.regenerate"),
@@ -84,28 +85,48 @@ export function Message({ thread, slot, standing }) {
     </header>
     ${editing && settled
       ? html`<${Editor} text=${message.content} label=${t("message.edit")} hint=${t("message.rewindHint")}
-          verb=${t("message.resend")} onSave=${(content) => thread.edit(message, content)} onClose=${() => setEditing(false)} />`
+          verb=${t("message.resend")} onSave=${(content) => thread.send(content, seq)} onClose=${() => setEditing(false)} />`
       : html`<${Body} thread=${thread} message=${message} />`}
   </article>`;
 }
 
-export function Unsent({ thread, send: { key, content, error } }) {
+/** Stands under the reply that an edit or a regeneration got. */
+export function UndoOffer({ thread, step, standing }) {
+  const undo = useAction(async () => {
+    const onSubmit = () => thread.undo.apply(step);
+    if (!thread.outbox.waiting.length && !(await thread.undo.reachesFurther(step))) return onSubmit();
+    ask({ title: t("undo.title"), verb: t("undo.button"), danger: true, body: html`<p>${t("undo.body")}</p>`, onSubmit });
+  });
+  return html`<div class="message undo ${standing}">
+    <p class="hint">
+      ${t(`undo.${step.kind}`)}${" "}
+      <button type="button" class="link" aria-busy=${undo.busy} onClick=${undo.run}>${t("undo.button")}</button>
+    </p>
+    <${Problem} error=${undo.error} />
+  </div>`;
+}
+
+export function Unsent({ thread, send: { key, content, replaces, error } }) {
   const discard = () => thread.outbox.remove(key);
+  const orphaned = replaces && thread.isRetired(replaces);
+  const place = replaces && html`<p class="hint">${t(orphaned ? "message.replacesGone" : "message.replaces", { seq: replaces })}</p>`;
   function sendAgain(text) {
+    thread.send(text, orphaned ? undefined : replaces);
     discard();
-    thread.send(text);
   }
   if (!error) {
     return html`<div class="message user unsent">
+      ${place}
       ${content && html`<${PlainText} text=${content} />`}
       <${Working}>${t(thread.link.value === "offline" ? "waiting.connection" : "waiting.sending")}<//>
     </div>`;
   }
   return html`<div class="message unsent">
-    <${Problem} error=${error} onRetry=${!content && sendAgain}>
+    ${place}
+    <${Problem} error=${error} onRetry=${!content && !orphaned && sendAgain}>
       ${!content && html`<button type="button" class="link" onClick=${discard}>${t("action.dismiss")}</button>`}
     <//>
     ${content && html`<${Editor} text=${content} label=${t("message.edit")} hint=${t("message.refusedHint")}
-      verb=${t("message.resend")} onSave=${sendAgain} onClose=${discard} />`}
+      verb=${t(orphaned ? "message.sendAsNew" : "message.resend")} onSave=${sendAgain} onClose=${discard} />`}
   </div>`;
 }

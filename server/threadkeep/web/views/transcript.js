@@ -5,7 +5,7 @@ import { t } from "../lib/language.js";
 import { ArrowDown } from "../vendor/icons.js";
 import { html, useEffect, useLayoutEffect, useRef } from "../vendor/view.js";
 import { IconButton, Problem, Working } from "./controls.js";
-import { Message, Unsent } from "./message.js";
+import { Message, UndoOffer, Unsent } from "./message.js";
 import { ResumeCard } from "./resume-card.js";
 import { useFollowing } from "./scrolling.js";
 
@@ -34,6 +34,7 @@ function standingOf(seq, throughSeq, omitted) {
 
 function rowsOf(thread) {
   const { summary, nextPrompt } = thread.memory;
+  const step = thread.undo.latest(thread.epoch.value);
   const rows = [];
   let previous = null;
   for (const slot of thread.slots.value) {
@@ -41,6 +42,7 @@ function rowsOf(thread) {
     const standing = standingOf(seq, summary.value?.through_seq ?? 0, nextPrompt.value?.omitted ?? []);
     if (previous && previous !== standing) rows.push(seam(previous));
     rows.push(html`<${Message} key=${seq} slot=${slot} standing=${standing} thread=${thread} />`);
+    if (seq === step?.seq) rows.push(html`<${UndoOffer} key="undo-${seq}" thread=${thread} step=${step} standing=${standing} />`);
     previous = standing;
   }
   return [...rows, seam(previous)];
