@@ -1,7 +1,6 @@
 """Each language's words for numbers, months, weekdays and relative dates, from Unicode's CLDR."""
 
 import re
-from collections.abc import Iterable
 from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
@@ -59,15 +58,6 @@ def number_words(language: Language, *, ordinal: bool = False) -> dict[str, int]
         for ruleset, spelling in engine.format_number(number, purpose).text_by_ruleset.items()
         if spelling and not re.search("financial|days", ruleset) and not re.search(r"\d", spelling)
     }
-
-
-def either(words: Iterable[str]) -> str:
-    """A pattern for any of the words, branched on the first letter so that most fail at once."""
-    tails: dict[str, list[str]] = {}
-    for word in sorted(words, key=len, reverse=True):
-        tails.setdefault(word[0], []).append(re.escape(word[1:]))
-    branches = "|".join(f"{re.escape(head)}(?:{'|'.join(rest)})" for head, rest in tails.items())
-    return f"(?:{branches or '(?!)'})"
 
 
 def _numbered(language: Language, keys: str, start: int) -> dict[str, int]:

@@ -11,7 +11,7 @@ from threadkeep.text import cldr
 from threadkeep.text.days import Days
 from threadkeep.text.languages import CHINESE, ENGLISH, Language, languages_of
 from threadkeep.text.relative import Expression, expressions, weekday_near, whole_words
-from threadkeep.text.words import CODE, unify
+from threadkeep.text.words import CODE, either, unify
 
 _MOST_NAMED = 8
 _CODE = re.compile(CODE)
@@ -113,7 +113,7 @@ def _forms(language: Language) -> list[re.Pattern[str]]:
     full = [
         name for name in names if len(name) > 3 or not any(other[:-1].startswith(name) for other in names)
     ]
-    month = f"(?P<month>{cldr.either(names if language is ENGLISH else full)})"
+    month = f"(?P<month>{either(names if language is ENGLISH else full)})"
     day, year = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|º|\.)?", r"(?:,? (?:de )?(?P<year>\d{4}))"
     # A month on its own needs a word before it, or "may" and "march" would be dates.
     lead = "in|of|during|since|before|after|early|mid|late|last"
@@ -129,4 +129,4 @@ def _forms(language: Language) -> list[re.Pattern[str]]:
 
 @cache
 def _weekday(language: Language) -> re.Pattern[str]:
-    return re.compile(whole_words(cldr.either(cldr.weekdays(language)), language))
+    return re.compile(whole_words(either(cldr.weekdays(language)), language))

@@ -7,9 +7,10 @@ its dates and number words from CLDR, each by its code and only once a text need
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 
 from threadkeep.text.lexicon import FUNCTION_WORDS, word_set
 from threadkeep.text.memo import memoized
@@ -72,6 +73,13 @@ class Language:
     negations: frozenset[str]
     first_person: frozenset[str]
 
+    def without_prefix(self, word: str) -> str:
+        """Snowball leaves the "ge" of "gekauft", and the article of a short Arabic word."""
+        if self.code == "ar" and len(word) > 3:
+            return word.removeprefix("ال")
+        is_participle = self.code in ("de", "nl") and len(word) > 5 and word.endswith(("t", "d", "en"))
+        return word.removeprefix("ge") if is_participle else word
+
 
 LANGUAGES = {
     code: Language(code, script, stemmer, word_set(negations), word_set(first_person))
@@ -85,11 +93,14 @@ _ASCII_LETTERS = re.compile("[a-z]{1,64}")
 _KANA = re.compile("[\u3041-\u30fa]")
 _CODE = re.compile(r"`[^`]*`|\S*[/_=(]\S*")
 _SAMPLE_CHARS = 2000
+_PHRASE_WORDS = 4
+_COMMONEST = ("en", "es", "de", "fr", "pt", "it", "ru", "ar", "hi", "he")
+"""Settles a tie."""
 
 
 def languages_of(text: str) -> list[Language]:
     """The likeliest language for each script in a text, or several if nothing tells them apart."""
-    text = text[:_SAMPLE_CHARS].lower()
+    text = text[:_SAMPLE_CHARS].casefold()
     if text.isascii():
         return likeliest(set(_ASCII_LETTERS.findall(text)), "LATIN")
     found = [
@@ -114,6 +125,56 @@ def likeliest(words: set[str], script: str) -> list[Language]:
     return [language for language in candidates if votes[language] == most]
 
 
+def foreign_words(words: Sequence[str]) -> Iterator[tuple[Language, Collection[str]]]:
+    """Those of a text's words that may not be English, with their likeliest language.
+
+    That is English itself where nothing shows any language, as in "Zahnarzttermin verschoben".
+    """
+    distinct = set(words)
+    by_script = {"LATIN": distinct}
+    if not "".join(distinct).isascii():
+        by_script = defaultdict(set)
+        for word in distinct:
+            by_script[script_of(word[0])].add(word)
+    for script, theirs in by_script.items():
+        if script == "LATIN" and _is_plainly_english(theirs):
+            yield from _foreign_phrases(words, theirs & _foreign_signs())
+        elif (spelled := set(filter(_LETTERS.fullmatch, theirs))) and written_in(script):
+            yield min(likeliest(spelled, script), key=_commonness), spelled
+
+
+def _is_plainly_english(words: set[str]) -> bool:
+    english = len(words & _english_signs())
+    if english > 2 * len(words & _foreign_signs()) + 3:
+        return True
+    votes = _votes(words, "LATIN")
+    rival = max((count for language, count in votes.items() if language is not ENGLISH), default=0)
+    return english > rival and (english > 1 or not rival)
+
+
+def _foreign_phrases(words: Sequence[str], strangers: set[str]) -> Iterator[tuple[Language, Collection[str]]]:
+    """Inside English text, the words around two of another language's stop words that stand close."""
+    places = [place for place, word in enumerate(words) if word in strangers] if len(strangers) > 1 else []
+    signs = _signs("LATIN")
+    for first, second in pairwise(places):
+        is_close = second - first <= _PHRASE_WORDS and words[first] != words[second]
+        if is_close and (shared := set(signs[words[first]]).intersection(signs[words[second]])):
+            near = words[max(first - _PHRASE_WORDS, 0) : second + _PHRASE_WORDS + 1]
+            yield min(shared, key=_commonness), set(filter(str.isalpha, near)) - _english_signs()
+
+
+@cache
+def usual_stemmer(script: str) -> str:
+    """That of the commonest language in the script."""
+    return min(written_in(script), key=_commonness).stemmer if written_in(script) else ""
+
+
+def _commonness(language: Language) -> tuple[int, str]:
+    return (
+        _COMMONEST.index(language.code) if language.code in _COMMONEST else len(_COMMONEST)
+    ), language.code
+
+
 def is_other_language(text: str, source: str) -> bool:
     """Whether a note is plainly in another language or script than its source. False when in doubt."""
     note, said = (_by_script(_CODE.sub(" ", each[: 20 * _SAMPLE_CHARS])) for each in (text, source))
@@ -123,7 +184,10 @@ def is_other_language(text: str, source: str) -> bool:
     if not note or not said:
         return False
     script = max(note, key=lambda each: _size(note[each]))
-    words, theirs = {word.lower() for word in note[script]}, {word.lower() for word in said.get(script, ())}
+    words, theirs = (
+        {word.casefold() for word in note[script]},
+        {word.casefold() for word in said.get(script, ())},
+    )
     if script in ("CJK", "KANA"):
         return _is_other_han(*("".join(each.get("CJK", []) + each.get("KANA", [])) for each in (note, said)))
     if _size(note[script]) < 6 or 2 * len(words & theirs) > len(words):
@@ -161,7 +225,10 @@ def listed_words(language: Language) -> frozenset[str]:
     """The library's stop words. They show a language well, but some carry meaning, as "trabajo" does."""
     import stopwordsiso
 
-    listed = {word for word in stopwordsiso.stopwords(language.code) if _LETTERS.fullmatch(word)}
+    spelled = (
+        unicodedata.normalize("NFKC", word).casefold() for word in stopwordsiso.stopwords(language.code)
+    )
+    listed = set(filter(_LETTERS.fullmatch, spelled))
     if language is ENGLISH:  # Its list holds every country's code.
         listed = {word for word in listed if len(word) > 2} | FUNCTION_WORDS
     return frozenset(listed | language.negations | language.first_person)
@@ -170,6 +237,11 @@ def listed_words(language: Language) -> frozenset[str]:
 @cache
 def _english_signs() -> frozenset[str]:
     return listed_words(ENGLISH)
+
+
+@cache
+def _foreign_signs() -> frozenset[str]:
+    return frozenset(word for word in _signs("LATIN") if len(word) > 1) - _english_signs()
 
 
 @cache

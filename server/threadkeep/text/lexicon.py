@@ -10,20 +10,29 @@ def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-FUNCTION_WORDS = word_set("""
-    a about above after again against all almost along already also although always am among an and another
-    any anyone anything are aren around as at be because been before being below between both but by can
-    cannot could couldn d did didn do does doesn doing don done down during each either else especially etc
-    even ever every everyone everything few for from get gets getting gonna got had hadn has hasn have haven
-    having he her here hers herself him himself his how however i if in including into is isn it its itself
-    just ll lot lots m many may me might mine more most much must my myself neither never no nor not nothing
-    now of off often on once one only onto or other others our ours ourselves out over own quite rather re
-    really s same shall she should shouldn since so some someone something still such t than that the their
-    theirs them themselves then there these they thing things this those though through to too toward
-    towards under until up upon us ve very via wanna was wasn we well were weren what when where whether
-    which while who whom whose why will with within without would wouldn yet you your yours yourself
-    meanwhile mr mrs ms dr
+def _pairs(text: str) -> dict[str, str]:
+    return dict(pair.split(":") for pair in text.split())
+
+
+COMMON_WORDS = word_set("""
+    a about after again all also am an and any are aren as at be because been before being both but by can
+    could couldn d did didn do does doesn doing don during each for from had hadn has hasn have haven having
+    he her here hers herself him himself his how i if in into is isn it its itself just ll m may me might
+    more most much must my myself no nor not now of off on once only or other our ours ourselves out over
+    own re s same shall she should shouldn so some such t than that the their theirs them themselves then
+    there these they this those through to too under until up us ve very was wasn we were weren what when
+    where which while who whom whose why will with would wouldn you your yours yourself
 """)
+"""Never searched for."""
+FUNCTION_WORDS = COMMON_WORDS | word_set("""
+    above against almost along already although always among another anyone anything around below between
+    cannot done down dr either else especially etc even ever every everyone everything few get gets getting
+    gonna got however including lot lots many meanwhile mine mr mrs ms neither never nothing often one onto
+    others quite rather really since someone something still thing things though toward towards upon via
+    wanna well whether within without yet
+""")
+"""Never needed from a statement's sources."""
+TITLES = word_set("mr mrs ms miss dr prof")
 FOREIGN_FUNCTION_WORDS = word_set("""
     ao aos com como da das de dela dele dos e ela elas ele eles em entre era essa esse esta estao este estou
     eu foi ha isso isto ja mais mas meu meus minha minhas muito na nao nas nos o os ou para pela pelo por
@@ -53,18 +62,21 @@ SMALL_TALK = word_set("""
 FIRST_PERSON = word_set("i my me mine we our eu meu minha meus minhas estou sou tenho yo mi je mon ich mein")
 SECOND_PERSON = word_set("you your yours yourself ya voce tu vous du dein")
 
-IRREGULAR_FORMS = dict(
-    pair.split(":")
-    for pair in word_set("""
-    ate:eat began:begin bought:buy broke:break broken:break brought:bring built:build came:come caught:catch
-    children:kid child:kid chose:choose chosen:choose drew:draw drove:drive fell:fall flew:fly found:find
-    gave:give given:give goes:go gone:go grew:grow heard:hear held:hold kept:keep knew:know left:leave
-    lost:lose made:make met:meet paid:pay ran:run saw:see seen:see sent:send sold:sell spent:spend
-    spoke:speak taken:take taught:teach took:take went:go won:win wore:wear written:write wrote:write
-    mom:mother mum:mother dad:father grandma:grandmother grandpa:grandfather pic:photo picture:photo
-    favourite:favorite colour:color
-    """)
-)
+# Questions use the plain form ("what did you buy?") and answers the past, which no stemmer can join.
+PLAIN_FORMS = _pairs("""
+    ate:eat eaten:eat became:become began:begin begun:begin bought:buy broke:break broken:break
+    brought:bring built:build came:come caught:catch chose:choose chosen:choose drank:drink drawn:draw
+    drew:draw driven:drive drove:drive fell:fall felt:feel flew:fly flown:fly forgot:forget found:find
+    gave:give given:give gone:go got:get grew:grow grown:grow heard:hear held:hold kept:keep knew:know
+    known:know led:lead left:leave lost:lose made:make met:meet paid:pay ran:run rode:ride sang:sing saw:see
+    seen:see sent:send slept:sleep sold:sell spent:spend spoke:speak spoken:speak swam:swim taken:take
+    taught:teach thought:think threw:throw took:take went:go won:win wore:wear written:write wrote:write
+    children:child feet:foot men:man teeth:tooth women:woman
+""")
+SAME_WORDS = PLAIN_FORMS | _pairs("""
+    children:kid child:kid goes:go mom:mother mum:mother dad:father grandma:grandmother grandpa:grandfather
+    pic:photo picture:photo favourite:favorite colour:color
+""")
 
 _NAMES_THAT_ARE_WORDS = word_set("""
     amber bill bob carol chase dawn dean drew faith frank grace grant heather holly hunter iris ivy jack jade
@@ -72,6 +84,9 @@ _NAMES_THAT_ARE_WORDS = word_set("""
 """)
 _WORD_ENDINGS = ("ing", "ed", "tion", "tions", "ment", "ments", "ness", "ally", "ously", "ful", "ers")
 
+COMMON_CHARACTERS = frozenset(
+    "的了是在我你妳您他她它们这那个和与及或也都就还又很吗呢吧啊呀哦喔嗯啦嘛么有不没之把被给得着"
+)
 CHINESE_FILLER = (
     "用户|使用者|助手|助理|表示|提到|认为|觉得|已经|目前|现在|一个|一些|一下|这个|那个|什么|怎么|可以|因为|所以|"
     "但是|而且|如果|非常|谢谢|你好|您好|好的|哈哈|[的了是在我你您他她它们和与及也都就还很吗呢吧啊呀哦嗯着把被这那有为]"

@@ -10,6 +10,7 @@ from datetime import date
 from decimal import Decimal
 
 from threadkeep.text.lexicon import word_set
+from threadkeep.text.words import either
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,21 +73,13 @@ _UNITS = {
 }
 
 
-def _either(words: Iterable[str]) -> str:
-    """A pattern for any of the words, branched on the first letter so that most fail at once."""
-    tails: dict[str, list[str]] = {}
-    for word in sorted(words, key=len, reverse=True):
-        tails.setdefault(word[0], []).append(re.escape(word[1:]))
-    return "(?:" + "|".join(f"{re.escape(head)}(?:{'|'.join(rest)})" for head, rest in tails.items()) + ")"
-
-
 _END = "(?![a-zà-ÿ])"
-_NUMBER_WORD = _either([*_VALUES, *_SCALES]) + _END
-_MONTH = _either(_MONTHS) + _END
+_NUMBER_WORD = either([*_VALUES, *_SCALES]) + _END
+_MONTH = either(_MONTHS) + _END
 _ORDINAL = rf"(?:st|nd|rd|th|º){_END}"
 _UNIT = (
-    rf"{_either(unit for unit in _UNITS if unit < '一')}{_END}"
-    rf"|{_either(unit for unit in _UNITS if unit > '一')}"
+    rf"{either(unit for unit in _UNITS if unit < '一')}{_END}"
+    rf"|{either(unit for unit in _UNITS if unit > '一')}"
 )
 _CHINESE = "[零〇一二两三四五六七八九十百千万亿]"
 _NUMERAL = re.compile(
@@ -96,12 +89,12 @@ _NUMERAL = re.compile(
       | (?P<slashed>[0-3]?\d/[0-3]?\d)(?!\d)
       | (?P<day_before>[0-3]?\d)(?:{_ORDINAL})?\ (?:of\ |de\ )?(?P<month_after>{_MONTH})
       | (?P<month>{_MONTH})(?:\.?\ (?:the\ )?(?P<day>[0-3]?\d)(?![\d:])(?:{_ORDINAL})?)?
-      | (?P<weekday>{_either(day for day in _WEEKDAYS if len(day) > 1)})s?{_END}
+      | (?P<weekday>{either(day for day in _WEEKDAYS if len(day) > 1)})s?{_END}
       | (?:周|星期|礼拜)(?P<chinese_weekday>[一二三四五六日天])(?![次天])
       | an?\ (?P<single>year|month|week|day|hour|minute|mile){_END}
       | (?P<currency>r?\$|[€£¥])?\ ?
         (?: (?P<digits>\d{{1,30}}(?:[.,]\d{{1,12}}){{0,6}})(?P<minutes>:[0-5]\d(?!\d))?
-            (?: \ ?(?P<scale>{_either([*_SCALES, *_SHORT_SCALES])}){_END}
+            (?: \ ?(?P<scale>{either([*_SCALES, *_SHORT_SCALES])}){_END}
               | \ ?(?P<chinese_scale>[百千万亿](?![米克])(?:\d[百千]?(?!\d))?[万亿]?) | {_ORDINAL} )?
           | (?P<words>{_NUMBER_WORD}(?:(?:[ -]|\ and\ |\ e\ ){_NUMBER_WORD}){{0,9}})
           | (?P<chinese>{_CHINESE}{{1,20}}(?<!千(?=[米克]))(?:点[零一二三四五六七八九]{{1,6}}(?![十刻点]))?)

@@ -11,11 +11,10 @@ from functools import cache
 from typing import NamedTuple
 
 from threadkeep.text import cldr
-from threadkeep.text.cldr import either
 from threadkeep.text.days import Days
 from threadkeep.text.languages import CHINESE, ENGLISH, Language
-from threadkeep.text.lexicon import IRREGULAR_FORMS
-from threadkeep.text.words import MARKS
+from threadkeep.text.lexicon import PLAIN_FORMS
+from threadkeep.text.words import MARKS, either
 
 
 class Expression(NamedTuple):
@@ -93,7 +92,7 @@ _CHINESE_WEEK = re.compile(
 )
 _PAST = re.compile(
     r"\b(?:was|were|had|did|been|took|(?<!is )(?<!are )(?!need|feed|speed|mentioned|stated|noted)\w{2,}ed"
-    rf"|{either(IRREGULAR_FORMS.keys() - {'children', 'child', 'mom', 'mum', 'dad', 'goes'})})\b"
+    rf"|{either(PLAIN_FORMS.keys() - {'children', 'feet', 'men', 'teeth', 'women'})})\b"
 )
 _FUTURE = re.compile(
     r"\b(?:will|won't|shall|going to|gonna|plans?|due|let's|is|are|am|starts|begins|leaves|arrives)\b"

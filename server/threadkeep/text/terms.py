@@ -1,54 +1,45 @@
 """The terms that text is indexed and searched by.
 
-The index stores what `text_terms`, `speaker_word` and `tells_news` return. So a change to them needs a
-migration that empties `search_blocks`, which then fills itself again.
+A message and a question may be judged to be in different languages, so they never rely on one stemmer
+to meet. Every word has one term that depends only on its script. A word that may not be English is also
+indexed by its first letters, and a question looks up the first letters of its stem.
 """
 
 import re
-import unicodedata
-from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
 
+from threadkeep.text import unspaced
+from threadkeep.text.languages import (
+    ENGLISH,
+    Language,
+    foreign_words,
+    listed_words,
+    script_of,
+    usual_stemmer,
+)
+from threadkeep.text.lexicon import COMMON_WORDS, PLAIN_FORMS, TITLES
 from threadkeep.text.memo import memoized
-from threadkeep.text.words import CJK, stem, unify
+from threadkeep.text.words import MARKS, UNSPACED, stem, unaccented, unify
+
+TERMS_VERSION = 2
+"""Raise it when `text_terms`, `speaker_word` or `tells_news` changes: the index stores their results."""
 
 # Of bounded length, or the caches would keep whole pasted blobs alive.
-_WORD = re.compile(rf"[^\W_{CJK}]{{1,64}}")
-_RUN = re.compile(f"[{CJK}]+")
-_ACCENTS = re.compile("[\u0300-\u036f]")
-
-_COMMON_WORDS = frozenset(
-    _WORD.findall(
-        """a about after again all also am an and any are aren as at be because been before being both but by
-        can could couldn d did didn do does doesn doing don during each for from had hadn has hasn have haven
-        having he her here hers herself him himself his how i if in into is isn it its itself just ll m may me
-        might more most much must my myself no nor not now of off on once only or other our ours ourselves out
-        over own re s same shall she should shouldn so some such t than that the their theirs them themselves
-        then there these they this those through to too under until up us ve very was wasn we were weren what
-        when where which while who whom whose why will with would wouldn you your yours yourself"""
-    )
-)
-_COMMON_CHARACTERS = frozenset(
-    "的了是在我你妳您他她它们这那个和与及或也都就还又很吗呢吧啊呀哦喔嗯啦嘛么有不没之把被给得着"
-)
-# Questions use the plain form ("what did you buy?") and answers the past, which no stemmer can join.
-_PLAIN_FORMS = dict(
-    re.findall(
-        r"(\w+):(\w+)",
-        """ate:eat eaten:eat became:become began:begin begun:begin bought:buy broke:break broken:break
-        brought:bring built:build came:come caught:catch chose:choose chosen:choose drank:drink drawn:draw
-        drew:draw driven:drive drove:drive fell:fall felt:feel flew:fly flown:fly forgot:forget found:find
-        gave:give given:give gone:go got:get grew:grow grown:grow heard:hear held:hold kept:keep knew:know
-        known:know led:lead left:leave lost:lose made:make met:meet paid:pay ran:run rode:ride sang:sing
-        saw:see seen:see sent:send slept:sleep sold:sell spent:spend spoke:speak spoken:speak swam:swim
-        taken:take taught:teach thought:think threw:throw took:take went:go won:win wore:wear written:write
-        wrote:write children:child feet:foot men:man teeth:tooth women:woman""",
-    )
-)
-_TITLES = frozenset({"mr", "mrs", "ms", "miss", "dr", "prof"})
+_ASCII_WORD = re.compile("[a-zA-Z0-9]{1,64}")
+_WORD = re.compile(rf"[^\W_{UNSPACED}]{{1,64}}")
+_MAY_HOLD_MARKS = re.compile("[\u0300-\u0dff]")
+_SHORTEST_ROOT, _LONGEST_ROOT = 3, 5
+_INFLECTED_AT_BOTH_ENDS = ("ARABIC", "HEBREW")
 _FIRST_PERSON = re.compile(r"\b(?:i|we|my)\b|我")
 _LATELY = re.compile(
     r"\b(?:yesterday|today|ago|last|recently|just|since|week|weekend|month|years?)\b|昨天|今天|最近|刚|上周|去年"
 )
+
+
+class _Asked(NamedTuple):
+    telling: list[str]
+    spare: list[str]
 
 
 def plain(text: str) -> str:
@@ -56,26 +47,39 @@ def plain(text: str) -> str:
     return unify(text).casefold()
 
 
+def exact_terms(text: str) -> list[str]:
+    """The terms that a text shares with any other that holds its words, in whatever language."""
+    return [*map(_word_term, _words(text)), *unspaced.pieces(text)]
+
+
 def text_terms(text: str) -> list[str]:
-    """The stems of words, and each character and pair of neighbours in CJK, which has no spaces."""
-    return [*map(_word_term, _WORD.findall(text)), *_pieces(text, 1), *_pieces(text, 2)]
+    """What a text is indexed by: `exact_terms`, and the roots of words that may not be English."""
+    words = _words(text)
+    terms = [*map(_word_term, words), *unspaced.pieces(text), *unspaced.korean_roots(text)]
+    for language, theirs in foreign_words(words):
+        terms += [root for word in theirs for root in _indexed_roots(word, language)]
+    return terms
 
 
 def telling_terms(text: str) -> list[str]:
-    """`text_terms` without repeats, and without those that are common whatever the subject."""
-    terms = [_word_term(word) for word in _WORD.findall(text) if word not in _COMMON_WORDS]
-    terms += [piece for n in (2, 1) for piece in _pieces(text, n) if not _COMMON_CHARACTERS.issuperset(piece)]
-    return list(dict.fromkeys(terms))
+    """What a question is searched by, without repeats and without what is common whatever the subject."""
+    return _asked(text).telling
+
+
+def spare_terms(text: str) -> list[str]:
+    """Other terms that its words may be indexed by. Finding none of them says nothing against a match."""
+    return _asked(text).spare
 
 
 def speaker_word(name: str) -> str:
     """What a question would call the bearer of this name."""
-    words = [run[:3] for run in _RUN.findall(name)] or _WORD.findall(name)
-    return next((word for word in words if word not in _TITLES and word not in _COMMON_WORDS), "")
+    words = [run[:3] for run in unspaced.CJK_RUN.findall(name)] or _words(name)
+    return next((word for word in words if word not in TITLES and word not in COMMON_WORDS), "")
 
 
 def possible_speaker_words(text: str) -> set[str]:
-    return {*_WORD.findall(text), *_pieces(text, 2), *_pieces(text, 3)}
+    runs = unspaced.CJK_RUN.findall(text)
+    return {*_words(text), *(piece for run in runs for n in (2, 3) for piece in unspaced.windows(run, n))}
 
 
 def tells_news(text: str) -> bool:
@@ -83,12 +87,78 @@ def tells_news(text: str) -> bool:
     return bool(_FIRST_PERSON.search(text) and _LATELY.search(text))
 
 
-def _pieces(text: str, length: int) -> Iterator[str]:
-    for run in () if text.isascii() else _RUN.findall(text):
-        for start in range(len(run) - length + 1):
-            yield run[start : start + length]
+def _asked(text: str) -> _Asked:
+    words = _words(text)
+    foreign = {word: language for language, theirs in foreign_words(words) for word in theirs}
+    pieces, spare = unspaced.asked_pieces(text)
+    telling: list[str] = []
+    listed: list[str] = []
+    for word in words:
+        if word in COMMON_WORDS:
+            continue
+        if (language := foreign.get(word)) is None:
+            telling.append(_word_term(word))
+            continue
+        root, *others = _asked_roots(word, language)
+        if language is ENGLISH:  # Only for want of any sign.
+            telling.append(_word_term(word))
+            spare += root, *others
+        elif word not in listed_words(language):
+            telling.append(root)
+            spare += _word_term(word), *others
+        elif len(word) > (3 if language.script == "LATIN" else 2) and word not in language.first_person:
+            # The lists hold words such as "trabajo" and "отец", so a long one may still be the subject.
+            listed.append(root)
+    once = dict.fromkeys(telling + pieces or listed)
+    return _Asked(list(once), [term for term in dict.fromkeys(spare + listed) if term not in once])
+
+
+def _words(text: str) -> list[str]:
+    if text.isascii():
+        return _ASCII_WORD.findall(text)
+    return (_word_with_marks() if _MAY_HOLD_MARKS.search(text) else _WORD).findall(text)
+
+
+@cache
+def _word_with_marks() -> re.Pattern[str]:
+    return re.compile(rf"[^\W_{UNSPACED}](?:(?![{UNSPACED}_])[\w{MARKS}]){{0,63}}")
 
 
 @memoized(50_000)
 def _word_term(word: str) -> str:
-    return stem(_PLAIN_FORMS.get(word) or _ACCENTS.sub("", unicodedata.normalize("NFD", word)))
+    if (script := script_of(word[0])) == "LATIN" or word[0].isdigit():
+        return stem(PLAIN_FORMS.get(word) or unaccented(word))
+    return unaccented(stem(word, usual_stemmer(script)))
+
+
+@memoized(20_000)
+def _indexed_roots(word: str, language: Language) -> tuple[str, ...]:
+    forms = _forms(word, language)
+    if language.script in _INFLECTED_AT_BOTH_ENDS:
+        return tuple(_inner_roots(forms))
+    lengths = range(_SHORTEST_ROOT, _LONGEST_ROOT + 1)
+    return tuple({_root(form[:length]) for form in (*forms, unaccented(word)) for length in lengths})
+
+
+def _asked_roots(word: str, language: Language) -> list[str]:
+    """The likeliest first. A stemmer may cut too little or too much, or be another language's."""
+    forms = _forms(word, language)
+    if language.script in _INFLECTED_AT_BOTH_ENDS:
+        return _inner_roots(forms)
+    root, whole = (form[:_LONGEST_ROOT] for form in forms)
+    return [_root(root), _root(root[: max(len(root) - 1, _SHORTEST_ROOT)]), _root(whole)]
+
+
+def _forms(word: str, language: Language) -> tuple[str, str]:
+    """Its stem, and the word with its ending."""
+    word = language.without_prefix(word)
+    return unaccented(stem(word, language.stemmer)), unaccented(word)
+
+
+def _inner_roots(forms: tuple[str, str]) -> list[str]:
+    return [_root(piece) for form in forms for piece in (form, *unspaced.windows(form, _SHORTEST_ROOT))]
+
+
+def _root(letters: str) -> str:
+    """Marked, so that the start of "cartel" is not the word "car"."""
+    return f"{letters}-"

@@ -131,7 +131,7 @@ def _word(spelling: str) -> _Word:
     if plain in _SAYS_LITTLE:
         return _Word(exact, frozenset(), plain, can_be_name=spelling in ("US", "LA", "Will", "Don"))
     # A short root lets "moro" match "mora", and "allergy" match "allergic", in any language.
-    root = stem(lexicon.IRREGULAR_FORMS.get(plain, plain))
+    root = stem(lexicon.SAME_WORDS.get(plain, plain))
     root = (root.rstrip("aeiou") if len(root) > 3 else root)[:5]
     return _Word(exact, exact | {f"~{root}"}, plain, can_be_name=spelling != spelling.lower())
 

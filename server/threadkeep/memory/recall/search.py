@@ -14,7 +14,7 @@ from threadkeep.store.search import indexing, reads, vectors
 from threadkeep.store.search.packing import SIZE_BYTES, news_term, speaker_key, term_key
 from threadkeep.store.search.reads import Block, FoundPassage
 from threadkeep.store.search.tables import MESSAGES
-from threadkeep.text.terms import plain, telling_terms
+from threadkeep.text.terms import plain, spare_terms, telling_terms
 from threadkeep.text.tokens import TokenCounter
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ _MIN_SHARE = 0.2
 _MIN_RARITY = 0.9
 _MIN_CLOSENESS = 0.25
 _FEW_TERMS = 6
+_SPARE_TERM = 0.7
 _BYTES_PER_TOKEN = 5
 _LABEL_TOKENS = 3
 _SPARE = 1.1
@@ -139,10 +140,12 @@ class _Search:
             return []
         speaker = speaker_key(*names) if len(names) == 1 else None
         news = [news_term(speaker)] if speaker and question.asks else []
-        postings = self._postings([*terms, *news])
+        spare = spare_terms(_without(names, question.subject))[:_MAX_TERMS]
+        postings = self._postings([*terms, *spare, *news])
 
         weighted = [(postings[term], shelf.rarity(postings[term])) for term in terms]
-        matches = shelf.match(weighted)
+        also = [(postings[term], _SPARE_TERM * shelf.rarity(postings[term])) for term in spare]
+        matches = shelf.match([*weighted, *also])
         needed = min(_MIN_SHARE * sum(weight for _, weight in weighted), _MIN_RARITY * shelf.rarity(()))
         close = self._close_in_meaning(meaning) if meaning else {}
         if not (close or max(matches.values(), default=-1) >= needed or (question.dates and question.asks)):

@@ -34,7 +34,7 @@ from threadkeep.store.search.packing import BLOCK_PLACES, NO_TRAITS, TRAITS, des
 from threadkeep.store.search.tables import MESSAGES, vectors
 from threadkeep.store.search.tables import search_blocks as blocks
 from threadkeep.store.search.tables import search_terms as terms
-from threadkeep.text.terms import plain, text_terms
+from threadkeep.text.terms import exact_terms, plain
 
 _PAGE_MESSAGES, _PAGE_PASSAGES = 1000, 250
 _MAX_QUERY_TERMS = 64
@@ -111,7 +111,7 @@ def matching_conversations(
     connection: Connection, owner: str, user: str | None, query: str
 ) -> ColumnElement[bool]:
     """True of a conversation whose indexed messages hold every word of `query`."""
-    wanted = list(dict.fromkeys(text_terms(plain(query))))[:_MAX_QUERY_TERMS]
+    wanted = list(dict.fromkeys(exact_terms(plain(query))))[:_MAX_QUERY_TERMS]
     if not wanted:
         return false()
     found = (
