@@ -79,7 +79,7 @@ async def compare(url, options):
 
 def main():
     parser = arguments(__doc__)
-    parser.add_argument("--streams", type=int, default=200)
+    parser.add_argument("--streams", type=int, default=300)
     parser.add_argument("--turns", type=int, default=2, help="calls in a row on each stream")
     parser.add_argument("--words", type=int, default=20)
     parser.add_argument("--delay", type=float, default=0.1, help="seconds before each word")
