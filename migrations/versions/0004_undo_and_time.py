@@ -18,3 +18,4 @@ def upgrade() -> None:
         "statements", sa.Column("standing", sa.Boolean(), nullable=False, server_default=sa.false())
     )
     op.add_column("statements", sa.Column("dates", sa.JSON(none_as_null=True)))
+    op.add_column("summaries", sa.Column("shown_after", sa.Integer()))

@@ -179,6 +179,7 @@ class Cancel(Body):
 
 class Compact(Body):
     wait_seconds: Annotated[float, Field(ge=0, le=3600)] = 120
+    all: bool = Field(default=False, description="Also folds the recent share, which prompts still show.")
 
 
 class AddedStatement(Body):

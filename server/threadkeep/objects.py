@@ -3,9 +3,11 @@
 import re
 import secrets
 from datetime import datetime
+from functools import cache
 from typing import Annotated, Any, Generic, Literal, TypeVar
+from zoneinfo import available_timezones
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
 
 Role = Literal["user", "assistant", "system"]
@@ -39,6 +41,22 @@ def new_id(prefix: str, random_bytes: int = 10) -> str:
     return f"{prefix}_{secrets.token_hex(random_bytes)}"
 
 
+@cache
+def _zone_names() -> dict[str, str]:
+    return {name.casefold(): name for name in available_timezones() - {"localtime"}}
+
+
+def _zone_name(name: str) -> str:
+    if known := _zone_names().get(name.strip().casefold()):
+        return known
+    raise ValueError(
+        "is not a known time zone. Give an IANA name, such as Asia/Taipei or America/Los_Angeles"
+    )
+
+
+ZoneName = Annotated[str, AfterValidator(_zone_name)]
+
+
 class PromptMessage(TypedDict):
     """One message of a request to a model, in the OpenAI shape."""
 
@@ -63,6 +81,7 @@ class ConversationSettings(BaseModel):
     thinking: Thinking | None = None
     max_recent_messages: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
     recall: RecallScope | None = None
+    timezone: ZoneName | None = None
 
     def under(self, other: "ConversationSettings") -> "ConversationSettings":
         """With the fields that were given to `other`, where None clears one."""
@@ -215,6 +234,7 @@ RecallSource = RecalledMessage | RecalledDocument | RecalledPassage
 
 
 class Receipt(BaseModel):
+    layout: int = Field(default=1, description="The number of the prompt's layout.")
     model: str
     parameters: dict[str, Any]
     window: int

@@ -16,7 +16,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from threadkeep.errors import ConfigurationError
-from threadkeep.objects import MAX_WINDOW_TOKENS, RecallScope, Thinking
+from threadkeep.objects import MAX_WINDOW_TOKENS, RecallScope, Thinking, ZoneName
 
 PREFIX = "THREADKEEP_"
 DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -109,6 +109,8 @@ class Settings(BaseSettings):
     anthropic_version: str = "2023-06-01"
     """The `anthropic-version` header."""
 
+    timezone: ZoneName = "UTC"
+    """An IANA name, such as `Asia/Taipei`. Days in prompts, folds and date searches are days there."""
     max_recent_messages: int | None = Field(default=None, ge=1)
     """A cap on recent messages by count, on top of the cap by tokens."""
     max_summary_retries: int = Field(default=2, ge=0)

@@ -72,6 +72,11 @@ class Request:
     headers: dict = field(default_factory=dict)
     tokens: int = 0
 
+    @property
+    def texts(self):
+        """Each message's text, without the date lines, which depend on when the test runs."""
+        return [re.sub(r"\(Today is [\w, -]+\.\)\n\n", "", each["content"]) for each in self.messages]
+
 
 class Rejection(Exception):
     def __init__(self, why, status=400, body=None):

@@ -68,6 +68,7 @@ async def compact(
 ) -> Summary:
     """Folds until only the recent share is left, and answers with the latest summary."""
     await service.database.read(records.get_conversation, conversation_id, caller.owner)
-    is_done = await service.folder.compact(conversation_id, (body or Compact()).wait_seconds)
+    body = body or Compact()
+    is_done = await service.folder.compact(conversation_id, body.wait_seconds, everything=body.all)
     response.status_code = 200 if is_done else 202
     return await service.database.read(reads.get_summary, conversation_id, caller.owner)

@@ -41,7 +41,9 @@ def printable(text: str) -> str:
 def configured_database() -> Iterator["Database"]:
     from threadkeep.store.db.migrate import open_database
 
-    with closing(open_database(load_settings().database_url)) as database:
+    settings = load_settings()
+    with closing(open_database(settings.database_url)) as database:
+        database.default_zone = settings.timezone
         yield database
 
 

@@ -9,16 +9,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import date, datetime, tzinfo
 
 from threadkeep.context import layout
 from threadkeep.context.budget import Budget
-from threadkeep.context.history import HistoryMessage, Quotation, message_tokens, newest_within, trim_context
+from threadkeep.context.history import (
+    HistoryMessage,
+    Quotation,
+    day_of,
+    message_tokens,
+    newest_within,
+    trim_context,
+)
 from threadkeep.errors import ContextOverflowError
 from threadkeep.objects import PromptMessage, RecalledMessage, RecalledPassage, Statement, TokenCounts
 from threadkeep.text.tokens import MESSAGE_OVERHEAD, REQUEST_OVERHEAD, TokenCounter
 
 _SEPARATOR_TOKENS = 2
 _LONGEST_BREAK_SECONDS = 360 * 86400
+_A_WEDNESDAY = date(2000, 10, 25)
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,12 @@ class ContextInput:
     has_older: bool = False
     """Whether more unsummarised messages come before `history`."""
     conversation_id: str | None = None
+    now: datetime | None = None
+    """Gives the model today's date, if the last message does not."""
+    zone: tzinfo | None = None
+    """Whose days the prompt speaks of. With none, each time's own."""
+    summarised_through: int = 0
+    """Messages of `history` up to this `seq` are in the summary too, so none of them is ever omitted."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +107,8 @@ def free_tokens(source: ContextInput, budget: Budget) -> int:
     fixed_lines = (layout.OMISSION_LINE, layout.CLOSING_LINE, layout.break_line(_LONGEST_BREAK_SECONDS))
     free = budget.room(source.system, source.pinned) - REQUEST_OVERHEAD
     free -= count("\n\n".join(fixed_lines)) + 2 * MESSAGE_OVERHEAD
+    if source.now or (source.current and source.current.created_at):
+        free -= _day_tokens(count)
     if source.instructions:
         free -= count(source.instructions, stop_after=free) + _SEPARATOR_TOKENS
     if source.current:
@@ -99,6 +116,10 @@ def free_tokens(source: ContextInput, budget: Budget) -> int:
     if free < 0:
         raise _overflow(budget)
     return free
+
+
+def _day_tokens(count: TokenCounter) -> int:
+    return count(layout.date_line(_A_WEDNESDAY)) + 1
 
 
 def _overflow(budget: Budget) -> ContextOverflowError:
@@ -113,14 +134,17 @@ def _share_out(source: ContextInput, budget: Budget, free: int) -> Selection:
     """Priorities 3 and 4."""
     room = budget.room(source.system, source.pinned)
     limit = min(budget.summary_limit(room), free - MESSAGE_OVERHEAD)
-    statements, left_out, summary_tokens = _fit_statements(source.statements, limit, budget.count)
+    statements, left_out, summary_tokens = _fit_statements(source, limit, budget.count)
     if statements:
         free -= summary_tokens + MESSAGE_OVERHEAD
 
     max_messages = budget.max_messages and budget.max_messages - bool(source.current)
     allowed = trim_context(source.history, max_messages=max_messages)
-    recent, recent_tokens = newest_within(allowed, free, budget.count)
+    recent, recent_tokens = newest_within(allowed, free, budget.count, _day_tokens(budget.count), source.zone)
     omitted = list(source.history[: len(source.history) - len(recent)])
+    if source.summarised_through:
+        omitted = [message for message in omitted if message.seq > source.summarised_through]
+        source = replace(source, history=[*omitted, *recent])
     has_omitted = source.has_older or bool(omitted)
     spare = free - recent_tokens
     # With a gap either way, what is relevant is worth more than what is merely recent.
@@ -134,6 +158,8 @@ def _share_out(source: ContextInput, budget: Budget, free: int) -> Selection:
         has_omitted=has_omitted,
         instructions=source.instructions,
         idle_seconds=source.idle_seconds,
+        now=source.now,
+        zone=source.zone,
     )
     return Selection(source, parts, left_out, omitted, recall_room, spare)
 
@@ -149,14 +175,14 @@ def _add_quotations(
         return selection, 0
     omitted = len(selection.omitted)
     if selection.parts.has_omitted:
-        _, wanted = _pack(offered, selection.recall_room, count)
+        _, wanted = _pack(offered, selection.recall_room, count, source.zone)
         while spare < wanted and omitted < len(source.history):
             spare += message_tokens(source.history[omitted], count)
             omitted += 1
     recent = selection.parts.recent[omitted - len(selection.omitted) :]
     present = {message.seq for message in (*recent, *source.pinned)}
     absent = [quotation for quotation in offered if _own_seq(quotation, source) not in present]
-    quotations, cost = _pack(absent, min(selection.recall_room, spare), count)
+    quotations, cost = _pack(absent, min(selection.recall_room, spare), count, source.zone)
     parts = replace(selection.parts, recent=recent, quotations=quotations)
     return replace(
         selection, parts=parts, omitted=list(source.history[:omitted]), spare_tokens=spare - cost
@@ -164,23 +190,26 @@ def _add_quotations(
 
 
 def _fit_statements(
-    statements: Sequence[Statement], limit: int, count: TokenCounter
+    source: ContextInput, limit: int, count: TokenCounter
 ) -> tuple[list[Statement], list[Statement], int]:
-    """Those kept, those left out, and the size. The unsupported go first and the locked last."""
+    """Those kept, those left out, and the size. The unsupported go first, and standing requests last."""
+    statements, zone = source.statements, source.zone
     kept, dropped = list(statements), set()
-    size = count(layout.summary_block(kept))
+    size = count(layout.summary_block(kept, zone))
     while kept and size > limit:
-        for statement in sorted(kept, key=lambda statement: (statement.locked, statement.supported)):
+        for statement in sorted(kept, key=lambda each: (each.standing, each.locked, each.supported)):
             dropped.add(statement.id)
-            size -= count(statement.text) + _SEPARATOR_TOKENS
+            size -= count(layout.statement_line(statement, zone)) + 1
             if size <= limit:
                 break
         kept = [statement for statement in kept if statement.id not in dropped]
-        size = count(layout.summary_block(kept))
+        size = count(layout.summary_block(kept, zone))
     return kept, [statement for statement in statements if statement.id in dropped] if dropped else [], size
 
 
-def _pack(offered: Sequence[Quotation], limit: int, count: TokenCounter) -> tuple[list[Quotation], int]:
+def _pack(
+    offered: Sequence[Quotation], limit: int, count: TokenCounter, zone: tzinfo | None
+) -> tuple[list[Quotation], int]:
     """Takes quotations in order, passing over those that do not fit. Returns them with their cost."""
     frame = layout.quotations_block([Quotation(RecalledPassage(passage=0), "")])
     used = count(frame)
@@ -191,11 +220,13 @@ def _pack(offered: Sequence[Quotation], limit: int, count: TokenCounter) -> tupl
         if text_tokens is None:
             text_tokens = count(quotation.text, stop_after=limit - used)
         cost = text_tokens + count(quotation.label) + _SEPARATOR_TOKENS
-        day = quotation.created_at and quotation.created_at.date()
+        day = quotation.created_at and day_of(quotation.created_at, zone)
         if day is None:
             cost += count("[, page 100]")
         elif day not in days:
-            cost += count("(2000-10-20)\n")
+            cost += count(layout.day_heading(_A_WEDNESDAY)) + 1
+        if isinstance(quotation.source, RecalledMessage) and quotation.source.span:
+            cost += count(" (excerpt)")
         if used + cost <= limit:
             packed.append(quotation)
             days.add(day)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime, tzinfo
 
 from threadkeep.objects import RecallSource, Role
 from threadkeep.text.tokens import MESSAGE_OVERHEAD, TokenCounter, load_counter
@@ -39,6 +39,18 @@ class Quotation:
     """Set for messages only."""
     tokens: int | None = None
     """The size of `text` by the counter in use, if it is already known."""
+
+
+def in_zone(moment: datetime, zone: tzinfo | None) -> datetime:
+    """With no zone, or at the very ends of the calendar, the time as it is written."""
+    try:
+        return moment.astimezone(zone) if zone else moment
+    except OverflowError:
+        return moment
+
+
+def day_of(moment: datetime, zone: tzinfo | None) -> date:
+    return in_zone(moment, zone).date()
 
 
 def message_tokens(message: HistoryMessage, count: TokenCounter) -> int:
@@ -87,12 +99,19 @@ def trim_context(
 
 
 def newest_within(
-    messages: Sequence[HistoryMessage], max_tokens: int, count: TokenCounter
+    messages: Sequence[HistoryMessage],
+    max_tokens: int,
+    count: TokenCounter,
+    day_tokens: int = 0,
+    zone: tzinfo | None = None,
 ) -> tuple[list[HistoryMessage], int]:
-    """The newest messages that fit, and their size."""
-    start, tokens = len(messages), 0
+    """The newest messages that fit, and their size. Each new day among them costs `day_tokens`."""
+    start, tokens, later_day = len(messages), 0, None
     for message in reversed(messages):
-        if (more := tokens + message_tokens(message, count)) > max_tokens:
+        more = tokens + message_tokens(message, count)
+        if day_tokens and message.created_at and (day := day_of(message.created_at, zone)) != later_day:
+            more, later_day = more + day_tokens, day
+        if more > max_tokens:
             break
         start, tokens = start - 1, more
     return list(messages[start:]), tokens

@@ -40,6 +40,7 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
         database = open_database(
             settings.database_url, pool_size=settings.database_pool_size, stall_seconds=settings.lease_seconds
         )
+        database.default_zone = settings.timezone
         stack.push_async_callback(asyncio.to_thread, database.close)
         models = Models(settings)
         stack.push_async_callback(models.aclose)

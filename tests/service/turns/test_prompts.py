@@ -59,7 +59,7 @@ def test_a_reply_that_dies_before_its_first_token_fails_and_leaves_no_trace(chat
     assert chat.receipt(2)["messages"] == fake.requests[0].messages
     fake.respond_with(lambda _: "Fine.")
     chat.turn("Second.")
-    assert fake.requests[-1].messages == [{"role": "user", "content": "First.\n\nSecond."}]
+    assert fake.requests[-1].texts == ["First.\n\nSecond."]
 
 
 @sqlite_only

@@ -138,7 +138,7 @@ def test_sends_during_a_reply_are_queued_and_answered_in_order(chat, fake):
         assert [message["status"] for message in chat.messages()[3::2]] == ["queued", "queued"]
         held.release()
         socket.until_final(6)
-    prompts = [[message["content"] for message in request.messages] for request in fake.requests]
+    prompts = [request.texts for request in fake.requests]
     assert prompts == [["A"], ["A", "Reply A", "B"], ["A", "Reply A", "B", "Reply B", "C"]]
 
 
@@ -179,7 +179,7 @@ def test_messages_that_share_a_time_keep_their_order(chat, fake):
     chat.append([{"role": "user", "content": text, "created_at": at} for text in texts])
     assert [message["content"] for message in chat.messages()] == texts
     chat.turn()
-    assert fake.requests[0].messages[-1]["content"].split() == texts
+    assert fake.requests[0].texts[-1].split() == texts
 
 
 def test_two_hundred_people_write_at_once(server):

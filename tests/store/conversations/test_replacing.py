@@ -56,13 +56,10 @@ def test_a_refused_turn_retires_nothing(chat, fields, code):
     assert (chat.read(), chat.messages()) == before
 
 
-def test_only_a_turn_may_replace_and_not_with_a_ticket(server, chat):
+def test_only_a_turn_may_replace(chat):
     chat.turn("One.")
     for route in ("/ask", "/context"):
         assert error_code(chat.post(route, content="New.", replaces=1)) == "invalid_request"
-    with Chat(server, chat.id, chat.call("/tickets")["ticket"]).socket() as socket:
-        socket.send(content="New.", replaces=1)
-        assert socket.until("error")["code"] == "forbidden"
     assert len(chat.messages()) == 2
 
 

@@ -62,11 +62,13 @@ class SummaryModel:
 
 
 class FoldRun:
-    def __init__(self, resources: Resources, lease: FoldLease, max_folds: int | None) -> None:
+    def __init__(
+        self, resources: Resources, lease: FoldLease, max_folds: int | None, before_seq: int | None
+    ) -> None:
         self._resources = resources
         self.lease = lease
         self._folds_left = max_folds
-        self._before_seq: int | None = None
+        self._before_seq = before_seq
         """Fixed at the start. Chasing a conversation that goes on would make many tiny folds."""
         self._is_released = False
         self.progressed = asyncio.Event()
@@ -105,6 +107,8 @@ class FoldRun:
             settings.on_summary_overflow,
         )
         version, error = await self._write_version(backlog, writer, rules)
+        if version and version.coverage.through_seq >= backlog.recent_seq:
+            version = replace(version, coverage=replace(version.coverage, shown_after=backlog.recent_seq - 1))
         self._folds_left = self._folds_left and self._folds_left - 1
         is_last = (
             version is None

@@ -4,6 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 
+from threadkeep.bodies import MAX_SEQ
 from threadkeep.service.folds.fold import FoldRevokedError, FoldRun
 from threadkeep.service.resources import Resources
 from threadkeep.service.tasks import Tasks
@@ -21,7 +22,7 @@ class Folder:
         self._resources = resources
         self._tasks = Tasks()
         self._runs: dict[str, tuple[FoldRun, asyncio.Task[bool]]] = {}
-        self._compactions: dict[str, asyncio.Task[None]] = {}
+        self._compactions: dict[tuple[str, bool], asyncio.Task[None]] = {}
 
     def start(self) -> None:
         self._tasks.repeat(self._renew_leases, self._resources.settings.lease_seconds / 3)
@@ -31,9 +32,11 @@ class Folder:
     async def aclose(self) -> None:
         await self._tasks.aclose()
 
-    def run(self, lease: FoldLease, max_folds: int | None = MAX_FOLDS_UNASKED) -> asyncio.Task[bool]:
+    def run(
+        self, lease: FoldLease, max_folds: int | None = MAX_FOLDS_UNASKED, before_seq: int | None = None
+    ) -> asyncio.Task[bool]:
         """The task's result is False if the lease was taken away."""
-        run = FoldRun(self._resources, lease, max_folds)
+        run = FoldRun(self._resources, lease, max_folds, before_seq)
 
         async def work() -> bool:
             try:
@@ -74,28 +77,29 @@ class Folder:
                 has_begun = await self.begin(seen.id)
             await self._pause(seen.id, deadline - time.monotonic())
 
-    async def compact(self, conversation_id: str, wait_seconds: float) -> bool:
-        """Folds until only the recent share is left. False if it is still working. Raises a fold's error."""
-        task = self._compactions.get(conversation_id)
+    async def compact(self, conversation_id: str, wait_seconds: float, *, everything: bool) -> bool:
+        """Folds all, or all but the recent share. False if it is still working. Raises a fold's error."""
+        job = conversation_id, everything
+        task = self._compactions.get(job)
         if task is None or task.done():
-            task = self._compactions[conversation_id] = self._tasks.spawn(self._compact(conversation_id))
+            task = self._compactions[job] = self._tasks.spawn(self._compact(*job))
         await asyncio.wait([task], timeout=wait_seconds)
         if task.done():
             task.result()
         return task.done()
 
-    async def _compact(self, conversation_id: str) -> None:
+    async def _compact(self, conversation_id: str, everything: bool) -> None:
         try:
             while True:
                 if lease := await self._claim(conversation_id, despite_pause=True):
-                    folding = self.run(lease, max_folds=None)
+                    folding = self.run(lease, max_folds=None, before_seq=MAX_SEQ if everything else None)
                     await asyncio.wait([folding])
                     if not folding.cancelled() and folding.result():
                         return
                 else:
                     await self._pause(conversation_id)
         finally:
-            del self._compactions[conversation_id]
+            del self._compactions[conversation_id, everything]
 
     async def _claim(self, conversation_id: str, *, despite_pause: bool = False) -> FoldLease | None:
         lease_seconds = self._resources.settings.lease_seconds

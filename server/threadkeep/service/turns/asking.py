@@ -52,8 +52,10 @@ async def _set_up(
     conversation = await resources.database.read(get_conversation, conversation_id, owner)
     model, budget = await resources.model_for(conversation)
     tokens = await count_text(budget.count, request.content or "", stop_after=budget.tokens)
-    message = HistoryMessage("user", request.content, tokens=tokens) if request.content else None
     gaps, now = GapCloser(resources), datetime.now(UTC)
+    message = (
+        HistoryMessage("user", request.content, created_at=now, tokens=tokens) if request.content else None
+    )
     prompter = Prompter(
         resources, gaps, conversation_id, now, request.options, unstored=message, may_embed=may_embed
     )

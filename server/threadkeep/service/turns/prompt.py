@@ -48,6 +48,7 @@ class Prompt:
             skipped=[message.seq for message in parts.recent if message.is_blank],
             recalled=[to_reference(quotation.source, conversation.id) for quotation in parts.quotations],
             idle_seconds=parts.idle_seconds,
+            zone=conversation.zone.key,
         )
         return NewReceipt(plan, layout.prompt_sha256(context.messages))
 

@@ -69,6 +69,9 @@ class Prompter:
             idle_seconds=idle_seconds,
             has_older=past.has_older,
             conversation_id=self.conversation_id,
+            now=self.at,
+            zone=past.conversation.zone,
+            summarised_through=past.conversation.summary_through_seq,
         )
 
     def _break_before(self, past: Recollection) -> int | None:
@@ -95,6 +98,7 @@ class Prompter:
             count=budget.count,
             recent=selection.source.history,
             may_embed=self.may_embed,
+            now=self.at.astimezone(past.conversation.zone),
         )
         return await self.resources.recall.find(query)
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection, select
 
@@ -75,8 +76,11 @@ def rebuild_prompt(
     connection: Connection, conversation_id: str, seq: int, plan: Plan
 ) -> list[PromptMessage] | None:
     """None if something that it quotes is not in this database, as after an import of one conversation."""
-    extras = select(messages.c.extras).filter_by(conversation_id=conversation_id, seq=seq)
-    options = TurnOptions(**connection.scalar(extras) or {})
+    reply = select(messages.c.extras, messages.c.created_at).filter_by(
+        conversation_id=conversation_id, seq=seq
+    )
+    extras, now = connection.execute(reply).first() or (None, None)
+    options = TurnOptions(**extras or {})
     quotations = _quotations(connection, conversation_id, plan.sources(conversation_id), options.passages)
     if quotations is None:
         return None
@@ -98,6 +102,8 @@ def rebuild_prompt(
         instructions=options.instructions,
         quotations=quotations,
         idle_seconds=plan.idle_seconds,
+        now=now,
+        zone=ZoneInfo(plan.zone),
     )
     return layout.LAYOUTS[plan.layout](parts)
 
@@ -123,7 +129,12 @@ def _quotations(
         if isinstance(source, RecalledMessage):
             message = found.get(source.conversation_id, {}).get(source.seq)
             quotation = (
-                Quotation(source, message.content, message.speaker, message.created_at)
+                Quotation(
+                    source,
+                    message.content[slice(*source.span or (None,))],
+                    message.speaker,
+                    message.created_at,
+                )
                 if message and not message.is_blank
                 else None
             )

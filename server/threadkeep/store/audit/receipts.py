@@ -31,9 +31,14 @@ from threadkeep.store.db.schema import (
 from threadkeep.store.summaries.versions import version_row
 
 Reference = (
-    int | tuple[Literal["m"], str, int] | tuple[Literal["d"], str, int, int] | tuple[Literal["p"], int]
+    int
+    | tuple[Literal["s"], int, int, int]
+    | tuple[Literal["m"], str, int]
+    | tuple[Literal["m"], str, int, int, int]
+    | tuple[Literal["d"], str, int, int]
+    | tuple[Literal["p"], int]
 )
-"""A `seq` here; a message elsewhere; a document's page and position; or a turn's own passage."""
+"""A `seq` here, whole or a span; the same elsewhere; a document's page and position; or a turn's passage."""
 
 _INSERT = Prepared(partial(insert_unless_present, receipts))
 
@@ -58,6 +63,7 @@ class Plan(BaseModel):
     skipped: list[int] = []
     recalled: list[Reference] = []
     idle_seconds: int | None = None
+    zone: str = "UTC"
 
     def token_counts(self) -> TokenCounts:
         return TokenCounts(**dict(zip(TokenCounts.model_fields, self.tokens, strict=True)))
@@ -69,7 +75,7 @@ class Plan(BaseModel):
         """Whether this conversation's message is in the prompt word for word."""
         return (
             seq in self.pinned
-            or seq in self.recalled
+            or any(each == seq if isinstance(each, int) else each[:2] == ("s", seq) for each in self.recalled)
             or (contains(self.recent, seq) and seq not in self.skipped)
         )
 
@@ -83,6 +89,7 @@ class Plan(BaseModel):
         self, conversation_id: str, prompt: list[PromptMessage] | None, sha256: str | None
     ) -> Receipt:
         return Receipt(
+            layout=self.layout,
             model=self.model,
             parameters=self.parameters,
             window=self.window,
@@ -110,11 +117,10 @@ class NewReceipt:
 
 def to_reference(source: RecallSource, conversation_id: str) -> Reference:
     if isinstance(source, RecalledMessage):
-        return (
-            source.seq
-            if source.conversation_id == conversation_id
-            else ("m", source.conversation_id, source.seq)
-        )
+        elsewhere, seq, span = source.conversation_id, source.seq, source.span
+        if elsewhere == conversation_id:
+            return ("s", seq, *span) if span else seq
+        return ("m", elsewhere, seq, *span) if span else ("m", elsewhere, seq)
     if isinstance(source, RecalledDocument):
         return ("d", source.document_id, source.page, source.position)
     return ("p", source.passage)
@@ -123,8 +129,10 @@ def to_reference(source: RecallSource, conversation_id: str) -> Reference:
 def _to_source(reference: Reference, conversation_id: str) -> RecallSource:
     if isinstance(reference, int):
         return RecalledMessage(conversation_id=conversation_id, seq=reference)
+    if reference[0] == "s":
+        return RecalledMessage(conversation_id=conversation_id, seq=reference[1], span=reference[2:])
     if reference[0] == "m":
-        return RecalledMessage(conversation_id=reference[1], seq=reference[2])
+        return RecalledMessage(conversation_id=reference[1], seq=reference[2], span=reference[3:] or None)
     if reference[0] == "d":
         return RecalledDocument(document_id=reference[1], page=reference[2], position=reference[3])
     return RecalledPassage(passage=reference[1])

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime, timedelta
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from sqlalchemy import ColumnElement, Connection, and_, bindparam, exists, or_, select, tuple_
 
@@ -13,7 +14,7 @@ from threadkeep.objects import Conversation, ConversationSettings, Error, Page, 
 from threadkeep.store.db.dialects import insert_unless_present
 from threadkeep.store.db.paging import page_of
 from threadkeep.store.db.prepared import Prepared
-from threadkeep.store.db.schema import IS_PINNED, conversations, documents, messages, revisions
+from threadkeep.store.db.schema import IS_PINNED, conversations, documents, messages, revisions, summaries
 from threadkeep.store.search import indexing
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -54,6 +55,12 @@ class ConversationRecord:
     settings: dict[str, Any] | None
     has_documents: bool
     has_pins: bool
+    shown_after: int | None
+    default_zone: str = "UTC"
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo((self.settings or {}).get("timezone") or self.default_zone)
 
     @property
     def overrides(self) -> ConversationSettings:
@@ -80,8 +87,14 @@ _COLUMNS: dict[str, ColumnElement[Any]] = {
     "settings": revisions.c.settings,
     "has_documents": exists().where(documents.c.conversation_id == conversations.c.id),
     "has_pins": exists().where(messages.c.conversation_id == conversations.c.id, IS_PINNED),
+    "shown_after": select(summaries.c.shown_after)
+    .where(
+        summaries.c.conversation_id == conversations.c.id,
+        summaries.c.version == conversations.c.summary_version,
+    )
+    .scalar_subquery(),
 }
-_ALL = select(*(_COLUMNS[field.name].label(field.name) for field in fields(ConversationRecord))).join(
+_ALL = select(*(_COLUMNS[field.name].label(field.name) for field in fields(ConversationRecord)[:-1])).join(
     revisions,
     and_(
         revisions.c.conversation_id == conversations.c.id,
@@ -104,13 +117,19 @@ def get_conversation(
     row = _BY_ID.first(connection, conversation=conversation_id)
     if row is None or owner not in (None, row.owner):
         raise no_such_conversation()
-    return ConversationRecord(*row)
+    return _record(connection, row)
+
+
+def _record(connection: Connection, row: Any) -> ConversationRecord:
+    record = ConversationRecord(*row)
+    record.default_zone = connection.info["default_zone"]
+    return record
 
 
 def get_even_if_importing(connection: Connection, conversation_id: str) -> ConversationRecord | None:
     """None if it is not there, or if its current revision is not."""
-    row = connection.execute(_ALL.where(conversations.c.id == conversation_id)).mappings().first()
-    return ConversationRecord(**row) if row else None
+    row = connection.execute(_ALL.where(conversations.c.id == conversation_id)).first()
+    return _record(connection, row) if row else None
 
 
 def lock_conversation(
@@ -142,8 +161,8 @@ def remember_factors(
 
 def find_by_key(connection: Connection, owner: str, key: str) -> ConversationRecord | None:
     query = _VISIBLE.where(conversations.c.owner == owner, conversations.c.key == key)
-    row = connection.execute(query).mappings().first()
-    return ConversationRecord(**row) if row else None
+    row = connection.execute(query).first()
+    return _record(connection, row) if row else None
 
 
 def create_conversation(
@@ -212,7 +231,7 @@ def list_conversations(
     if after is not None:
         found = found.where(tuple_(conversations.c.updated_at, conversations.c.id) < _read_cursor(after))
     found = found.order_by(conversations.c.updated_at.desc(), conversations.c.id.desc()).limit(limit + 1)
-    listed = [ConversationRecord(**row).public() for row in connection.execute(found).mappings()]
+    listed = [_record(connection, row).public() for row in connection.execute(found)]
     return page_of(listed, limit, lambda last: f"{(last.updated_at - _EPOCH) // _MICROSECOND}.{last.id}")
 
 

@@ -54,6 +54,8 @@ class Database:
         self.engine = _create_engine(self.url, pool_size + _LONG_READERS, stall_seconds)
         self._connections: dict[int, Connection] = {}
         self._cache = Cache()
+        self.default_zone = "UTC"
+        """For conversations that have no time zone of their own."""
         # SQLite takes one writer at a time, and a queue is fairer than its busy handler.
         writers = 1 if self.is_sqlite else pool_size // 2
         self._writers = ThreadPoolExecutor(writers, "store-write")
@@ -133,6 +135,7 @@ class Database:
 
     def _start(self, connection: Connection, write: bool) -> None:
         connection.info["cache"] = None if write else weakref.ref(self._cache)
+        connection.info["default_zone"] = self.default_zone
         driver: Any = connection.connection.driver_connection
         if self.is_sqlite:
             # With a plain BEGIN, a writer that reads first fails at once if another wrote meanwhile.

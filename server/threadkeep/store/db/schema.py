@@ -182,6 +182,8 @@ summaries = Table(
     # The last message that was read at all. If it is past `through_seq`, `read_offset` characters of it were.
     Column("read_seq", Integer, nullable=False),
     Column("read_offset", Integer, nullable=False),
+    # Set if it covers the recent share too. Prompts then still show the messages after this one.
+    Column("shown_after", Integer),
     Column("reason", Text, nullable=False),
     Column("model", Text),
     Column("tokens", Integer, nullable=False),

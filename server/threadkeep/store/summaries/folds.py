@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import tzinfo
 
 from sqlalchemy import Connection, bindparam
 
 from threadkeep.context.budget import Budget
-from threadkeep.context.history import HistoryMessage
+from threadkeep.context.history import HistoryMessage, in_zone
 from threadkeep.objects import Error, Statement
 from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.audit.usage import ProviderCall, record_calls
@@ -59,14 +60,17 @@ class Backlog:
     statements: Sequence[Statement]
     room: int
     messages: list[HistoryMessage]
+    """With their times in the conversation's zone."""
     before_seq: int
     has_more: bool
+    recent_seq: int
+    """Where the recent share begins."""
 
 
 def load_backlog(
     connection: Connection, conversation_id: str, budget: Budget, before_seq: int | None, max_tokens: int
 ) -> Backlog:
-    """With no `before_seq`, it ends where the recent share begins, and before the oldest open reply."""
+    """With no `before_seq`, it ends where the recent share begins. It never passes an open reply."""
     newest = recollect(
         connection,
         conversation_id,
@@ -76,19 +80,23 @@ def load_backlog(
     )
     conversation = newest.conversation
     room = budget.room(conversation.system, newest.pinned)
-    if before_seq is None:
-        left = budget.left_by_fold(room, newest.messages)
-        before_seq = left[0].seq if left else newest.before_seq
+    recent_seq = newest.first_seq(budget.left_by_fold(room, newest.messages))
+    before_seq = recent_seq if before_seq is None else min(before_seq, newest.before_seq)
     oldest, has_more = oldest_unsummarised(connection, conversation, before_seq, budget.count, max_tokens)
     return Backlog(
         conversation,
         current_coverage(connection, conversation),
         newest.statements,
         room,
-        oldest,
+        [_in_zone(message, conversation.zone) for message in oldest],
         before_seq,
         has_more,
+        recent_seq,
     )
+
+
+def _in_zone(message: HistoryMessage, zone: tzinfo) -> HistoryMessage:
+    return replace(message, created_at=message.created_at and in_zone(message.created_at, zone))
 
 
 def take_fold_lease(

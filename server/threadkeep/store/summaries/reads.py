@@ -1,6 +1,7 @@
 """Summary versions as the API shows them: each with what it added, removed and missed."""
 
 from collections.abc import Mapping, Sequence
+from datetime import tzinfo
 from functools import partial
 from typing import Any
 
@@ -30,7 +31,7 @@ def get_summary(
         raise NotFoundError(
             f"There is no summary version {version}. An erasure removes those that covered the message."
         )
-    return _to_summary(connection, row)
+    return _to_summary(connection, conversation.zone, row)
 
 
 def list_summaries(
@@ -42,15 +43,15 @@ def list_summaries(
     before: int | None = None,
     limit: int = 100,
 ) -> Page[Summary]:
-    get_conversation(connection, conversation_id, owner)
+    zone = get_conversation(connection, conversation_id, owner).zone
     query = select(summaries).where(summaries.c.conversation_id == conversation_id)
-    to_item = partial(_to_summary, connection)
+    to_item = partial(_to_summary, connection, zone)
     return numbered_page(
         connection, query, summaries.c.version, to_item, after=after, before=before, limit=limit
     )
 
 
-def _to_summary(connection: Connection, row: Row[Any]) -> Summary:
+def _to_summary(connection: Connection, zone: tzinfo, row: Row[Any]) -> Summary:
     at = {"conversation": row.conversation_id, "version": row.version}
     held = connection.execute(IN_VERSION, at).all()
     listed = [to_statement(statement) for statement in held]
@@ -62,7 +63,7 @@ def _to_summary(connection: Connection, row: Row[Any]) -> Summary:
         tokens=row.tokens,
         attempts=row.attempts,
         created_at=row.created_at,
-        text=summary_text(listed),
+        text=summary_text(listed, zone),
         statements=listed,
         added=[statement.id for statement in held if statement.added_in == row.version],
         removed=[

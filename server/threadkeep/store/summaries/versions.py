@@ -67,6 +67,8 @@ class Coverage:
     through_seq: int = 0
     read_seq: int = 0
     read_offset: int = 0
+    shown_after: int | None = None
+    """Set if it reaches into the recent share, which begins after this `seq`."""
 
 
 @dataclass(frozen=True)
@@ -138,7 +140,7 @@ def statement_ids_by_version(
 
 
 def coverage_of(row: Row[Any] | None) -> Coverage:
-    return Coverage(row.through_seq, row.read_seq, row.read_offset) if row else Coverage()
+    return Coverage(row.through_seq, row.read_seq, row.read_offset, row.shown_after) if row else Coverage()
 
 
 def current_coverage(connection: Connection, conversation: ConversationRecord) -> Coverage:
@@ -204,7 +206,7 @@ def add_version(
             "version": version,
             "reason": new.reason,
             "model": new.model,
-            "tokens": count(summary_block(new.statements)),
+            "tokens": count(summary_block(new.statements, conversation.zone)),
             "attempts": new.attempts,
             "created_at": datetime.now(UTC),
             "missed": list(new.missed) or None,

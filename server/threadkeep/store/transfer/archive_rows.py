@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, Field
 
 from threadkeep.bodies import MAX_SEQ, Label, LongText, Metadata, Moment, Seq, Title, TurnOptions
-from threadkeep.objects import ConversationSettings, Kind, Reason, Role, Status, Why, storable
+from threadkeep.objects import ConversationSettings, Kind, Reason, Role, Status, Why, ZoneName, storable
 from threadkeep.store.audit.receipts import Plan
 
 FORMAT = "threadkeep"
@@ -85,6 +85,7 @@ class SummaryRow(BaseModel):
     through_seq: Seq
     read_seq: Seq
     read_offset: Seq
+    shown_after: Seq | None = None
     reason: Reason
     model: Text | None = None
     tokens: Seq
@@ -121,7 +122,8 @@ class IntervalRow(BaseModel):
 
 
 class _KnownPlan(Plan, BaseModel):
-    layout: Literal[1]
+    layout: Literal[1, 2]
+    zone: ZoneName = "UTC"
     model: Text
     parameters: Metadata
     left_out: list[Id] = []
@@ -130,7 +132,12 @@ class _KnownPlan(Plan, BaseModel):
     pinned: list[Seq] = []
     recent: list[tuple[Seq, Seq]] = []
     recalled: list[
-        Seq | tuple[Literal["m"], Id, Seq] | tuple[Literal["d"], Id, Seq, Seq] | tuple[Literal["p"], Seq]
+        Seq
+        | tuple[Literal["s"], Seq, Seq, Seq]
+        | tuple[Literal["m"], Id, Seq]
+        | tuple[Literal["m"], Id, Seq, Seq, Seq]
+        | tuple[Literal["d"], Id, Seq, Seq]
+        | tuple[Literal["p"], Seq]
     ] = []
 
 

@@ -1,6 +1,7 @@
 """The one transaction that takes a turn in. Whatever refuses the turn also undoes all that it did."""
 
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 from sqlalchemy import Connection, bindparam, select
 
@@ -146,7 +147,12 @@ def _settle(connection: Connection, place: Placement, submission: Submission, te
     budget = replace(budget, factor=(conversation.token_factors or {}).get(terms.factor_key, budget.factor))
     kept = conversation.last_seq if place.rewind_to is None else place.rewind_to
     pinned = [message for message in pinned_in(connection, conversation) if message.seq <= kept]
-    current = HistoryMessage("user", submission.content, tokens=terms.tokens) if submission.content else None
+    now = datetime.now(UTC)
+    current = (
+        HistoryMessage("user", submission.content, 0, place.name, now, terms.tokens)
+        if submission.content
+        else None
+    )
     is_revised = revise(
         connection, conversation, place.system, vars(terms.assumed.under(submission.settings))
     )
@@ -155,5 +161,5 @@ def _settle(connection: Connection, place: Placement, submission: Submission, te
     if is_revised or place.pinned:
         budget.check_standing(place.system, pinned)
     instructions = submission.options.instructions
-    free_tokens(ContextInput((), current, place.system, pinned, instructions=instructions), budget)
+    free_tokens(ContextInput((), current, place.system, pinned, instructions=instructions, now=now), budget)
     return budget

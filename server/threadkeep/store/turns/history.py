@@ -52,7 +52,7 @@ class Recollection:
     pinned: list[HistoryMessage]
     statements: Sequence[Statement]
     messages: list[HistoryMessage]
-    """The newest unsummarised messages, oldest first."""
+    """The newest messages that are unsummarised or in the recent share, oldest first."""
     has_older: bool
     retired: list[SeqRange]
 
@@ -84,6 +84,8 @@ def recollect(
     conversation = get_conversation(connection, conversation_id)
     before_seq = open_seq or conversation.last_seq + 1
     span = _span(conversation, before_seq)
+    if conversation.shown_after is not None:
+        span["after"] = conversation.shown_after
     # Messages before that reply are final, and change only with the epoch, so only the new ones are read.
     cache = cache_of(connection)
     key = ("history", conversation.number, conversation.epoch, span["after"], count.name)
@@ -101,7 +103,7 @@ def recollect(
         pinned=[message for message in pinned_in(connection, conversation) if message.seq < before_seq],
         statements=current_statements(connection, conversation),
         messages=newest[::-1],
-        has_older=has_older,
+        has_older=has_older and newest[-1].seq > conversation.summary_through_seq + 1,
         # A rewind raises the epoch, so at 0 nothing is retired.
         retired=list(connection.execute(_RETIRED, span)) if conversation.epoch else [],
     )

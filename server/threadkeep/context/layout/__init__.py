@@ -1,0 +1,52 @@
+"""Turns the chosen parts of a prompt into the exact messages that are sent.
+
+Receipts store references and rebuild their bytes through a layout's `render`. So the output of a released
+layout must never change: to reword anything, add a layout with the next number and keep the old one.
+"""
+
+import hashlib
+from collections.abc import Sequence
+
+from pydantic_core import to_json
+
+from threadkeep.context.layout import first, second
+from threadkeep.context.layout.common import CLOSING_LINE, OMISSION_LINE, PromptParts, break_line
+from threadkeep.context.layout.second import (
+    date_line,
+    day_heading,
+    quotations_block,
+    render,
+    standing_text,
+    statement_line,
+    summary_block,
+    summary_text,
+)
+from threadkeep.objects import PromptMessage
+
+__all__ = [
+    "CLOSING_LINE",
+    "LAYOUTS",
+    "LAYOUT_VERSION",
+    "OMISSION_LINE",
+    "PromptParts",
+    "break_line",
+    "date_line",
+    "day_heading",
+    "prompt_sha256",
+    "quotations_block",
+    "render",
+    "standing_text",
+    "statement_line",
+    "summary_block",
+    "summary_text",
+]
+
+LAYOUTS = {1: first.render, 2: second.render}
+"""By the number that a receipt stores."""
+LAYOUT_VERSION = max(LAYOUTS)
+
+
+def prompt_sha256(messages: Sequence[PromptMessage]) -> str:
+    """Of the JSON with sorted keys, no spaces and no ASCII escaping."""
+    canonical = to_json([{"content": message["content"], "role": message["role"]} for message in messages])
+    return hashlib.sha256(canonical).hexdigest()
