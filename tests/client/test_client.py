@@ -50,6 +50,12 @@ def test_every_method_reaches_its_route(server, tmp_path):
         assert len(client.conversations(user="ana").data) == client.delete_user("ana") == 2
 
 
+def test_compacting_all_gives_a_short_chat_a_summary(server, chat):
+    chat.append([english(0), "Noted."])
+    with Client(server.url) as client:
+        assert (client.compact(chat.id).version, client.compact(chat.id, all=True).through_seq) == (0, 2)
+
+
 def test_both_clients_offer_the_same_methods():
     def public(kind):
         return {name for name, _ in inspect.getmembers(kind) if not name.startswith("_")}

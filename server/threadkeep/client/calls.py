@@ -146,9 +146,13 @@ def receipt(id: str, seq: int) -> Call[Receipt]:
     return Call("GET", conversation_path(id, f"/messages/{seq:d}/receipt"), Receipt.model_validate_json)
 
 
-def compact(id: str, wait_seconds: float | None = None) -> Call[Summary]:
-    """Folds the whole backlog. If the wait runs out first, folding goes on and the summary is not final."""
-    return Call("POST", conversation_path(id, "/compact"), _SUMMARY, {"wait_seconds": wait_seconds})
+def compact(id: str, wait_seconds: float | None = None, *, all: bool | None = None) -> Call[Summary]:
+    """Folds the whole backlog and, with `all`, the recent messages too.
+
+    If the wait runs out first, folding goes on and the summary is not final.
+    """
+    fields = {"wait_seconds": wait_seconds, "all": all}
+    return Call("POST", conversation_path(id, "/compact"), _SUMMARY, fields)
 
 
 def summary(id: str, version: int | None = None) -> Call[Summary]:

@@ -33,6 +33,23 @@ const formats = computed(() => ({
 export const number = (value) => formats.value.number.format(value);
 export const moment = (time) => formats.value.moment.format(new Date(time));
 
+/** The day on which a moment fell in a zone. Without a zone that this browser knows, its own is used. */
+export function day(time, timeZone) {
+  try {
+    return new Date(time).toLocaleDateString(language.value, { dateStyle: "medium", timeZone });
+  } catch {
+    return new Date(time).toLocaleDateString(language.value, { dateStyle: "medium" });
+  }
+}
+
+/** An ISO day, month or year, or two days joined by a slash. These are in no zone. */
+export function period(iso) {
+  const [first, last = first] = iso.split("/");
+  const [, month, date] = first.split("-");
+  const options = { year: "numeric", month: month && "short", day: date && "numeric", timeZone: "UTC" };
+  return new Intl.DateTimeFormat(language.value, options).formatRange(new Date(first), new Date(last));
+}
+
 export function ago(time) {
   const seconds = (Date.now() - new Date(time)) / 1000;
   const unit = Object.keys(SECONDS).find((name) => seconds >= SECONDS[name]);

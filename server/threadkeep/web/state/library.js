@@ -6,6 +6,7 @@ import { signal } from "../vendor/view.js";
 import { during, notify } from "./notices.js";
 import { Outbox, saveDraft } from "./outbox.js";
 import { goTo, openId } from "./place.js";
+import { offerZone } from "./zone.js";
 
 const PAGE_SIZE = 50;
 const FILE_ENDINGS = { json: "json", markdown: "md" };
@@ -36,7 +37,9 @@ export function updateRow(conversation) {
 }
 
 export async function startConversation({ template, variables, file, content }) {
-  const { id } = await api.post("conversations", template ? { template, variables } : {});
+  const conversation = await api.post("conversations", template ? { template, variables } : {});
+  const { id } = conversation;
+  await offerZone(conversation);
   try {
     if (file) await api.upload(`${conversationPath(id)}/documents`, { file });
   } catch (error) {

@@ -41,13 +41,19 @@ export class Memory {
     return (this.#loading ??= this.#loadWhileStale());
   };
 
+  /** Whether there are messages, yet too few for a fold to have any work. */
+  get isShort() {
+    const { recent = [], omitted = [] } = this.nextPrompt.value;
+    return this.summary.value.through_seq === 0 && recent.length > 0 && omitted.length === 0;
+  }
+
   endBreak = () => {
     this.#onBreak = false;
     this.resume.value = null;
   };
 
   rename = (title) => this.#after(api.patch(this.path, { title }));
-  compact = () => this.#after(api.post(`${this.path}/compact`));
+  compact = (all) => this.#after(api.post(`${this.path}/compact`, { all }));
 
   /** Saves a new version with `add`, `replace`, `remove` or `restore`. */
   revise = (change) => this.#after(api.post(`${this.path}/summaries`, { base_version: this.summary.peek().version, ...change }));

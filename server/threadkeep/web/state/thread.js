@@ -10,6 +10,7 @@ import { notify, report, warn } from "./notices.js";
 import { Outbox } from "./outbox.js";
 import { goTo, revealChat } from "./place.js";
 import { Undo } from "./undo.js";
+import { offerZone } from "./zone.js";
 
 const PAGE_SIZE = 50;
 const LARGEST_PAGE = 1000;
@@ -38,6 +39,7 @@ export class Thread {
   #epoch = null;
   #ready = false;
   #socket;
+  #zoneOffered = null;
 
   constructor(id) {
     this.id = id;
@@ -72,7 +74,7 @@ export class Thread {
     checkSize(content);
     const send = this.outbox.add(content, replaces && { replaces, epoch: this.epoch.peek() });
     this.memory.endBreak();
-    if (this.#ready) this.#socket.send({ type: "send", ...send });
+    if (this.#ready) this.#transmit(send);
   }
 
   async fork(message) {
@@ -109,6 +111,12 @@ export class Thread {
 
   get #firstShown() {
     return this.slots.peek()?.[0]?.peek().seq ?? Infinity;
+  }
+
+  /** The zone goes first, since it decides the day that a turn's prompt names. */
+  async #transmit(send) {
+    await (this.#zoneOffered ??= api.get(this.path).then(offerZone, () => (this.#zoneOffered = null)));
+    this.#socket.send({ type: "send", ...send });
   }
 
   /** Undoes a regeneration that ended with no text, unless the chat has gone on from there. */
@@ -179,7 +187,7 @@ export class Thread {
     this.#epoch = epoch;
     this.#ready = true;
     this.link.value = "live";
-    for (const send of this.outbox.waiting) this.#socket.send({ type: "send", ...send });
+    for (const send of this.outbox.waiting) this.#transmit(send);
     this.memory.refresh();
     this.#putReplyBack();
 

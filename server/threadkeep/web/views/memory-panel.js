@@ -1,27 +1,14 @@
 // The panel that shows what the model remembers, and why.
 
-import { useAction } from "../lib/hooks.js";
 import { t } from "../lib/language.js";
 import { memoryOpen } from "../state/place.js";
-import { Layers, X } from "../vendor/icons.js";
+import { X } from "../vendor/icons.js";
 import { html } from "../vendor/view.js";
 import { Budget, countIn } from "./budget.js";
 import { Chart } from "./chart.js";
-import { Icon, IconButton, Problem, Working, focusSoon } from "./controls.js";
+import { IconButton, Problem, Working, focusSoon } from "./controls.js";
 import { Documents } from "./documents.js";
-import { Summary } from "./summary.js";
-
-export function CompactButton({ memory }) {
-  const compact = useAction(memory.compact);
-  const { pending, last_error } = memory.conversation.value.summary;
-  const working = compact.busy || pending;
-  return html`
-    <button type="button" class="row-button" aria-busy=${working} onClick=${compact.run}>
-      <${Icon} shape=${Layers} />${t(working ? "memory.folding" : "memory.compact")}
-    </button>
-    <${Problem} error=${compact.error ?? last_error}><p>${t("memory.foldFailed")}</p><//>
-  `;
-}
+import { CompactButton, Summary } from "./summary.js";
 
 function NextPrompt({ memory }) {
   const receipt = memory.nextPrompt.value;
@@ -33,7 +20,7 @@ function NextPrompt({ memory }) {
       : html`<${Budget} receipt=${receipt} parts=${["system", "summary", "recent"]} />`}
     ${omitted > 0 && html`<p class="banner">${t("memory.omitted", { count: omitted })}</p>`}
     <${Chart} receipts=${memory.receipts.value} />
-    <${CompactButton} memory=${memory} />
+    ${!memory.isShort && html`<${CompactButton} memory=${memory} />`}
   </section>`;
 }
 

@@ -33,7 +33,7 @@ async function load(thread, seq) {
 }
 
 function Recalled({ thread, source, documents }) {
-  if (source.seq) return html`<${Source} thread=${thread} seq=${source.seq} conversationId=${source.conversation_id} />`;
+  if (source.seq) return html`<${Source} thread=${thread} seq=${source.seq} span=${source.span} conversationId=${source.conversation_id} />`;
   if (!source.document_id) return html`<p class="source">${t("receipt.passage", { number: source.passage + 1 })}</p>`;
   const name = documents.find(({ id }) => id === source.document_id)?.name ?? t("receipt.deletedDocument");
   return html`<p class="source">${t("receipt.page", { name, page: source.page })}</p>`;

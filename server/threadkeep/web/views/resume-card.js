@@ -5,14 +5,17 @@ import { KINDS } from "../state/memory.js";
 import { X } from "../vendor/icons.js";
 import { html } from "../vendor/view.js";
 import { IconButton } from "./controls.js";
-import { CompactButton } from "./memory-panel.js";
+import { Dates } from "./statements.js";
+import { CompactButton } from "./summary.js";
 
 const SHOWN = 5;
 
-function Points({ title, statements }) {
+function Points({ memory, title, statements }) {
   if (!statements.length) return null;
   return html`<h3 class="label">${title}</h3>
-    <ul>${statements.map(({ id, text }) => html`<li key=${id} dir="auto">${text}</li>`)}</ul>`;
+    <ul>
+      ${statements.map((each) => html`<li key=${each.id} dir="auto">${each.text}<${Dates} memory=${memory} statement=${each} /></li>`)}
+    </ul>`;
 }
 
 export function ResumeCard({ memory }) {
@@ -30,8 +33,8 @@ export function ResumeCard({ memory }) {
       <${IconButton} icon=${X} label=${t("action.dismiss")} onClick=${memory.endBreak} />
     </header>
     <p class="hint">${t("resume.since", { ago: ago(Date.now() - resume.idle_seconds * 1000) })}</p>
-    <${Points} title=${t("resume.standing")} statements=${standing.slice(0, SHOWN)} />
-    <${Points} title=${t("kind.question")} statements=${resume.open_questions} />
+    <${Points} memory=${memory} title=${t("resume.standing")} statements=${standing.slice(0, SHOWN)} />
+    <${Points} memory=${memory} title=${t("kind.question")} statements=${resume.open_questions} />
     ${behind && html`<p>${t("resume.behind")}</p><${CompactButton} memory=${memory} />`}
     ${!behind && !resume.statements.length && html`<p>${t("resume.verbatim")}</p>`}
   </section>`;

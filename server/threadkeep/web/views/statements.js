@@ -1,6 +1,6 @@
 // A summary's statements by kind. Each opens onto its sources, and can be corrected where it stands.
 
-import { t } from "../lib/language.js";
+import { day, period, t } from "../lib/language.js";
 import { KINDS } from "../state/memory.js";
 import { notify, report } from "../state/notices.js";
 import { Lock, Pencil, Plus, Trash2, TriangleAlert } from "../vendor/icons.js";
@@ -19,6 +19,15 @@ export async function revise(thread, change) {
   focusSoon("#summary-heading");
 }
 
+/** When a statement was said, and what its relative dates meant then. */
+export function Dates({ memory, statement: { said_at: saidAt, dates } }) {
+  const parts = [
+    saidAt && t("statement.said", { day: day(saidAt, memory.conversation.value.settings.timezone) }),
+    ...dates.map(({ words, date }) => t("statement.meant", { words, date: period(date) })),
+  ].filter(Boolean);
+  return parts.length > 0 && html`<span class="footnote">${parts.join(" · ")}</span>`;
+}
+
 function Sources({ thread, statement: { sources, supported, locked } }) {
   const [shown, setShown] = useState(SOURCES_AT_ONCE);
   return html`
@@ -31,7 +40,7 @@ function Sources({ thread, statement: { sources, supported, locked } }) {
   `;
 }
 
-function Statement({ thread, statement, isNew, editable }) {
+function Statement({ thread, statement, replaced, isNew, editable }) {
   const { id, text, sources, supported, locked } = statement;
   const [open, setOpen] = useState(false);
   const [editing, setEditing] = useState(false);
@@ -52,6 +61,8 @@ function Statement({ thread, statement, isNew, editable }) {
       <span class="cited">${cited}${sources.length > SOURCES_IN_LINE && " …"}</span>${" "}
       ${locked && html`<span class="tag"><${Icon} shape=${Lock} />${t("statement.locked")}</span>`}
       ${!locked && !supported && html`<span class="tag warning"><${Icon} shape=${TriangleAlert} />${t("statement.unsupported")}</span>`}
+      <${Dates} memory=${thread.memory} statement=${statement} />
+      ${replaced.map((old) => html`<span class="footnote">${t("statement.replaced")} <s dir="auto">${old.text}</s></span>`)}
     </button>
     ${open && html`<div class="statement-detail">
       ${editing && editor}
@@ -62,13 +73,14 @@ function Statement({ thread, statement, isNew, editable }) {
 }
 
 export function Statements({ thread, summary, editable }) {
-  return KINDS.map((kind) => {
-    const statements = summary.statements.filter((statement) => statement.kind === kind);
+  return ["standing", ...KINDS].map((kind) => {
+    const statements = summary.statements.filter((statement) => (statement.standing ? "standing" : statement.kind) === kind);
     return statements.length > 0 && html`<div key=${kind} class="kind">
       <h4 class="label">${t(`kind.${kind}`)}</h4>
       <ul>
         ${statements.map(
           (statement) => html`<${Statement} key=${statement.id} thread=${thread} statement=${statement}
+            replaced=${summary.removed.filter(({ id }) => statement.replaces.includes(id))}
             isNew=${summary.added.includes(statement.id)} editable=${editable} />`,
         )}
       </ul>

@@ -1,12 +1,24 @@
 // The summary, one version at a time, with what each version changed.
 
-import { useLoaded } from "../lib/hooks.js";
+import { useAction, useLoaded } from "../lib/hooks.js";
 import { ago, t } from "../lib/language.js";
 import { report } from "../state/notices.js";
-import { ChevronLeft, ChevronRight } from "../vendor/icons.js";
+import { ChevronLeft, ChevronRight, Layers } from "../vendor/icons.js";
 import { html, useLayoutEffect, useState } from "../vendor/view.js";
-import { IconButton } from "./controls.js";
+import { Icon, IconButton, Problem } from "./controls.js";
 import { NewStatement, Statements, revise } from "./statements.js";
+
+export function CompactButton({ memory, all }) {
+  const compact = useAction(() => memory.compact(all));
+  const { pending, last_error } = memory.conversation.value.summary;
+  const working = compact.busy || pending;
+  return html`
+    <button type="button" class="row-button" aria-busy=${working} onClick=${compact.run}>
+      <${Icon} shape=${Layers} />${t(working ? "memory.folding" : all ? "summary.make" : "memory.compact")}
+    </button>
+    <${Problem} error=${compact.error ?? last_error}><p>${t("memory.foldFailed")}</p><//>
+  `;
+}
 
 function Changes({ thread, summary, editable }) {
   const added = summary.statements.filter(({ id }) => summary.added.includes(id));
@@ -56,8 +68,10 @@ export function Summary({ thread }) {
           <p class="hint" title=${summary.model}>
             ${[t(`reason.${summary.reason}`), ago(summary.created_at), summary.through_seq > 0 && t("summary.through", { seq: summary.through_seq })].filter(Boolean).join(" · ")}
           </p>
+          ${summary.reason === "fallback" && html`<p class="banner">${t(summary.model === "extractive" ? "fallback.quoted" : "fallback.trimmed")}</p>`}
           <${Changes} thread=${thread} summary=${summary} editable=${!older} />
         `}
+    ${memory.isShort && html`<${CompactButton} memory=${memory} all />`}
     ${older && html`<p class="banner">
       ${t("summary.notInUse")}
       <button type="button" class="link" onClick=${restore}>${t("summary.restore")}</button>

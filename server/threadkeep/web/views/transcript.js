@@ -27,9 +27,10 @@ function Older({ thread, scroller }) {
 }
 
 /** How the next prompt holds a message, which the thread in the margin shows. */
-function standingOf(seq, throughSeq, omitted) {
-  if (seq <= throughSeq) return "summarised";
-  return omitted.some(([first, last]) => first <= seq && seq <= last) ? "omitted" : "recent";
+function standingOf(seq, throughSeq, { recent, omitted }) {
+  // A summary of everything also covers messages that the prompt still holds word for word.
+  if (seq <= throughSeq && !(seq >= recent?.[0]?.[0])) return "summarised";
+  return omitted?.some(([first, last]) => first <= seq && seq <= last) ? "omitted" : "recent";
 }
 
 function rowsOf(thread) {
@@ -39,7 +40,7 @@ function rowsOf(thread) {
   let previous = null;
   for (const slot of thread.slots.value) {
     const { seq } = slot.peek();
-    const standing = standingOf(seq, summary.value?.through_seq ?? 0, nextPrompt.value?.omitted ?? []);
+    const standing = standingOf(seq, summary.value?.through_seq ?? 0, nextPrompt.value ?? {});
     if (previous && previous !== standing) rows.push(seam(previous));
     rows.push(html`<${Message} key=${seq} slot=${slot} standing=${standing} thread=${thread} />`);
     if (seq === step?.seq) rows.push(html`<${UndoOffer} key="undo-${seq}" thread=${thread} step=${step} standing=${standing} />`);
