@@ -4,7 +4,7 @@ A key is `#value:unit`. The unit is empty where the text gives none, and `*` sta
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -252,3 +252,10 @@ def _amount(values: Iterable[Decimal | int | str], *units: str, vague: bool = Fa
 def _calendar(value: int, unit: str) -> Numeral:
     keys = frozenset({f"#{value}:{unit}"})
     return Numeral(keys, keys)
+
+
+def numeral_spans(text: str) -> Iterator[tuple[int, int, list[Numeral]]]:
+    """Where each number or date stands in unified text, unless it is too vague to need proof."""
+    for match in _NUMERAL.finditer(text):
+        if numerals := [numeral for numeral in _read(match) if numeral.accepts]:
+            yield match.end() - len(match.group().lstrip()), match.end(), numerals

@@ -64,7 +64,7 @@ async def test_a_refusal_is_not_a_summary(answer):
 
 async def test_changes_say_what_went_and_why_and_what_was_missed():
     old = [
-        Statement(text="Lives in Faro."),
+        Statement(text="Runs a bakery."),
         Statement(kind="question", text="Which trade?"),
         Statement(text="Is tall."),
     ]

@@ -51,12 +51,12 @@ def test_locked_statements_may_not_fill_the_summary(chat):
 @sqlite_only
 def test_an_untouched_statement_is_the_same_after_two_hundred_folds(serve, fake):
     chat = serve(summary_model="openai:summarizer", max_recent_messages=2).new_chat()
-    chat.append(["Zoë keeps  3 hives, naïvely.", "Noted.", "And?", "Nothing."])
-    fake.script(Reply("add fact: Zoë keeps 3 hives, naïvely. [1]\nadd fact: Nothing."))
+    chat.append(["Zoë keeps  3 hives, naïvely.", "The count is 99.", "The count is now 100.", "Noted."])
+    fake.script(Reply("add fact: Zoë keeps 3 hives, naïvely. [1]\nadd fact: The count is 99."))
     kept = chat.call("/compact")["statements"][0]
     for n in range(200):
-        chat.append([english(n, padding=0), "Noted."])
-        fake.script(Reply(f"replace S2 fact: {english(n - 1, padding=0)}"))
+        chat.append([f"The count is now {n + 101}.", "Noted."])
+        fake.script(Reply(f"replace S2 fact: The count is {n + 100}."))
         summary = chat.call("/compact")
     assert (summary["version"], summary["statements"][0], len(summary["statements"])) == (201, kept, 2)
 

@@ -1,179 +1,203 @@
-"""Reads a summariser's answer as leniently as real models require."""
+"""Reads a summariser's answer: the JSON that it was asked for, or one change a line."""
 
+import json
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
-from typing import Literal
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pydantic_core import from_json
 
 from threadkeep.objects import Kind, storable
 from threadkeep.text.sentences import MAX_SENTENCE_CHARS, cut_length
 
-Action = Literal["add", "replace", "drop"]
-
 _KINDS: dict[Kind, str] = {
-    "fact": "facts?|preferences?|fatos?|factos?|hechos?|事[实實]|偏好",
-    "goal": "goals?|plans?|objetivos?|metas?|目[标標]|[计計][划劃畫]",
-    "decision": "decisions?|decis[ãa]o|decisões|decisión|[决決][定策]",
-    "constraint": "constraints?|restriç(?:ão|ões)|restricción|限制|[约約]束",
-    "question": "(?:open )?questions?|perguntas?|preguntas?"
-    "|(?:待解[决決]的?|未[决決]|[开開]放)?[问問][题題]|疑[问問]",
+    "fact": "facts?|preferences?|事[实實]",
+    "goal": "goals?|plans?|目[标標]",
+    "decision": "decisions?|[决決]定",
+    "constraint": "constraints?|requests?|限制",
+    "question": "(?:open )?questions?|[问問][题題]",
 }
-_ACTIONS: dict[Action, str] = {
-    "add": "add(?:ed|itions?)?|new|adicionar|新增|添加|增加",
-    "replace": "replaced?|updated?|changed?|merged?|substituir|替[换換]|取代|更新|修改|合[并併]",
-    "drop": "drop(?:ped)?|removed?|deleted?|resolved?|remover|[删刪]除|移除",
-}
-_KIND = "|".join([*(f"(?P<{kind}>{words})" for kind, words in _KINDS.items()), "kind"])
-_ACTION = "|".join(f"(?P<{action}>{words})" for action, words in _ACTIONS.items())
-_NOTES = r"S\d{1,5}(?!\d)(?:(?:[ ,，、&+\[\]]|and){1,6}S\d{1,5}(?!\d)){0,40}"
-_GAP = r"[ :：|\[\]()（）【】<>-]{0,4}"
-# What may stand before a note's text: `replace S3 fact:`, `[goal]`, `新增事实：`, `drop 2`.
+_KIND = "|".join(f"(?P<{kind}>{words})" for kind, words in _KINDS.items())
+_ONLY_KIND = re.compile(_KIND, re.IGNORECASE)
+_LABELS = r"S\d{1,5}(?:(?:[ ,，、]|and){1,6}S\d{1,5}){0,40}"
+# What may stand before a note's text: `replace S3 fact:`, `[goal]`, `新增事实：`, `drop S2`.
 _HEAD = re.compile(
-    rf"""[\[(（【]?(?:(?:{_ACTION})(?![a-z]){_GAP})?
-    (?:(?:notes?\ )?(?P<notes>{_NOTES}|(?<=[^\d])\#?\d{{1,5}}(?=\ ?(?:[:：]|\.?$)))
-       (?:\.?{_GAP})(?:with(?![a-z]){_GAP})?)?
-    (?:(?:{_KIND.replace(" ", "[ ]")})(?![a-z])(?:\ ?\((?:locked|still\ open)\))?)?
-    (?P<mark>\ ?(?:[\])）】]\ ?[:：]?|[:：|→]|[-=]>|[-–—]\ |$))?\ ?""",
-    re.IGNORECASE | re.VERBOSE,
+    r"(?:\*\*)?\[?(?:(?P<add>add|new|新增)|(?P<replace>replace|update|更新)|(?P<drop>drop"
+    r"|remove|[删刪]除))? ?"
+    rf"(?P<labels>{_LABELS})? ?\(?(?:{_KIND}|kind)?\)?(?:\*\*)? ?(?:[:：\]]|\.?$)(?:\*\*)? ?",
+    re.IGNORECASE,
 )
-_DECORATION = re.compile(
-    r"(?:[-*+–—>]\ |[•·・●▪]|#{1,6}\ |\(?\d{1,3}[.)]\ |（?\d{1,3}[、）．]|\[[ x]\]|\ ){0,6}"
-)
-_EMPHASIS = re.compile(r"\*\*|`|(?<!\w)__(?=\w+[:： ])|(?<=[:：])__")
-_REASONING = re.compile(r"\A.*?</think(?:ing)?>", re.DOTALL)
-_CITE_LABEL = (
-    r"(?:sources?|src|messages?|msgs?|refs?|from|seq|fontes?|mensage(?:m|ns)"
-    r"|[来來]源|消息|[讯訊]息)[ :：.]{0,2}"
-)
-_CITED = rf"(?:{_CITE_LABEL}){{0,2}}[#^SM]?\d{{1,9}}"
-_CITED_LIST = rf"{_CITED}(?:(?:[ ,，、;；&–-]|and){{1,6}}{_CITED}){{0,40}}"
+_BULLET = re.compile(r"(?:[-*+•] |#{1,6} |\d{1,3}[.)] )*")
 _CITATION = re.compile(
-    rf" ?(?:[\[【［]{{1,2}}(?P<square>{_CITED_LIST})[\]】］]{{1,2}}|[(（](?P<round>{_CITED_LIST})[)）]"
-    rf"|(?:[-–—|] )?(?P<bare>(?:sources?|[来來]源)[:：] ?{_CITED_LIST})\.?$|\[message numbers\])",
+    r"(?:(?<![A-Za-z0-9_)])[\[【]|\((?=source|message))(?:(?:source|message)s?:? ?)?"
+    r"(?P<cited>S?\d{1,9}(?:[ ,，、-]{1,3}S?\d{1,9}){0,40})[\]】)][.。]?$",
     re.IGNORECASE,
 )
-_NOTHING = re.compile(
-    r"\W{0,3}(?:none|n/a|nothing(?: new)?(?: to (?:add|change|note))?"
-    r"|no (?:new )?(?:changes?|updates?|notes?)(?: (?:are )?(?:needed|required))?"
-    r"|nenhuma?|nada|[无無](?:[变變][化更]|更新)?|[没沒]有(?:[变變]化)?)\W{0,3}",
-    re.IGNORECASE,
-)
-_OPENS_WITH_NONE = re.compile(r"(?:Answer: )?NONE\b")
+_TRANSCRIPT_LINE = re.compile(r"\[\d{1,9}\] [^:]{1,40}: |(?:user|assistant): ", re.IGNORECASE)
+_NOTHING = re.compile(r"\W{0,3}(?:NONE\b.*|(?i:none|nothing new|no changes?(?: needed)?|[无無])\W{0,3})")
 _ASIDE = re.compile(
-    r"(?:sure|certainly|of course|okay|ok|understood|got it|claro)(?:[,.!]|$)"
-    r"|(?:here(?: is| are|['’]s)|below (?:is|are)|these are the|let me know|(?:I )?hope (?:this|that)"
-    r"|feel free|would you like|if you (?:need|want|have|['’]d)|is there anything|no other"
-    r"|(?:all )?other notes|as an ai"
-    r"|(?:I['’]m |I am )?sorry|I apologi[sz]e|unfortunately, I|aqui est[ãá]o?|espero que|desculpe|lo siento"
-    r"|I(?: can['’]?t| cannot| won['’]t| will not|(?: am|['’]m) (?:unable|not able) to)"
-    r" (?:help|assist|do that|comply|summari[sz]e|provide|fulfil+|continue|process)|não posso ajudar)\b"
-    r"|(?:summary|changes|notes|updated notes|摘要|[总總][结結])$"
-    r"|好的[，。！,]|以下是|以上[是就]|希望(?:这|這|以上)|如[有需]|很?抱歉|[对對]不起|我(?:[无無]法|不能)(?:[帮幫协協]|提供|[处處]理)"
-    r"|</?(?:notes|messages|summary)>$|\(\d{4}-\d\d-\d\d\)$",
+    r"(?:sure|certainly|of course|okay|here(?: is| are|['’]s)|let me know|(?:I )?hope (?:this|that)"
+    r"|(?:I['’]m |I am )?sorry|I (?:can['’]?t|cannot) (?:help|assist))\b|好的[，。！]|以下是|很?抱歉"
+    r"|(?:```|~~~)\w*$|</?(?:notes|messages)>$|\(\d{4}-\d\d-\d\d\)$|.*[:：]$",
     re.IGNORECASE,
 )
+_JSON_START = re.compile(r'^[ \t]*(?:```(?:json)? *)?(?P<json>\{\s*"|\[\s*[{\]]|\{\s*\})', re.MULTILINE)
+_JSON_TEXT = re.compile(r'"text"\s*:\s*"((?:[^"\\]|\\.){0,2000})"')
+_ENDLESS = re.compile(r"(.{1,60}?)\1{11,}", re.DOTALL)
+_ENDLESS_CHARS = 240
+_REPEATS_IN_A_LOOP = 3
 
 
 @dataclass(slots=True)
-class Line:
+class Note:
     text: str
-    action: Action = "add"
     kind: Kind | None = None
-    notes: list[int] = field(default_factory=list)
-    """The notes that it replaces or drops, or that an addition says it came from."""
+    labels: list[int] = field(default_factory=list)
+    """The old notes that it replaces, or was merged from."""
     hints: list[int] = field(default_factory=list)
-    """The numbers that it cites."""
+    """The messages that it cites."""
+    is_request: bool = False
+    is_change: bool = False
+    """It was written as the replacement of its `labels`."""
     is_plain: bool = False
-    """It shows no trace of the format asked for."""
+    """It shows no trace of a format."""
 
 
 @dataclass(slots=True)
 class Reading:
-    lines: list[Line] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    dropped: list[int] = field(default_factory=list)
     says_none: bool = False
+    is_json: bool = False
+    transcript_lines: int = 0
+    """How many lines were written as the request shows messages. They are not among the notes."""
+
+    @property
+    def has_json_notes(self) -> bool:
+        return self.is_json and bool(self.notes)
 
 
-def read_answer(answer: str, citable: Collection[int] = ()) -> Reading:
-    """The changes in an answer. `citable` tells a citation such as "(12)" from a number in the text."""
-    reading = Reading()
-    heading = Line("", is_plain=True)
-    for text in _clean_lines(answer):
-        line = _read_line(text, citable, heading)
-        if _NOTHING.fullmatch(line.text) or _OPENS_WITH_NONE.match(line.text):
-            reading.says_none = True
-        elif line.action == "drop":
-            reading.lines += [line] if line.notes else []
-            heading = heading if line.notes or line.text else line
-        elif not line.text and not line.is_plain:
-            heading = line
-        elif line.is_plain and (line.text.endswith((":", "：")) or _ASIDE.match(line.text)):
-            heading = Line("", is_plain=True)
-        elif any(character.isalnum() for character in line.text):
-            line.kind = line.kind or heading.kind
-            line.is_plain &= heading.is_plain and not line.hints
-            reading.lines += _in_short_pieces(line)
+def read_answer(answer: str, shown: str = "") -> Reading:
+    """`shown` is the text that was summarised. It tells `x = [1]` from a citation."""
+    answer = storable(answer).rpartition("</think>")[2].lstrip("\ufeff")
+    reading = _read_json(answer) or _read_lines(answer, shown)
+    notes = [note for note in reading.notes if not _TRANSCRIPT_LINE.match(note.text) or not _is_bare(note)]
+    reading.transcript_lines = len(reading.notes) - len(notes)
+    reading.notes = [piece for note in notes for piece in _in_short_pieces(note)]
     return reading
 
 
-def _clean_lines(answer: str) -> Iterator[str]:
-    for raw in _REASONING.sub("", storable(answer)).splitlines():
-        text = " ".join(raw.split())
-        if text.startswith(("```", "~~~")) and " " not in text:
-            continue
-        text = _EMPHASIS.sub("", text).strip("| \ufeff")
-        decoration = _DECORATION.match(text)
-        if text := text[decoration.end() if decoration else 0 :]:
-            yield text
+def is_looping(answer: str) -> bool:
+    """Whether an answer, finished or not, has begun to repeat itself."""
+    answer = answer.rpartition("</think>")[2]
+    if (tail := _ENDLESS.match(answer[: -20 * _ENDLESS_CHARS : -1])) and tail.end() >= _ENDLESS_CHARS:
+        return True
+    lines = _JSON_TEXT.findall(answer) if _JSON_START.search(answer) else answer.splitlines()
+    said = Counter(_without_numbering(line) for line in lines if len(line.strip()) > 5 and "```" not in line)
+    repeats = said.total() - len(said)
+    return repeats >= _REPEATS_IN_A_LOOP and (max(said.values()) > 2 or 3 * repeats >= len(said))
 
 
-def _read_line(text: str, citable: Collection[int], heading: Line) -> Line:
-    line = Line(text, is_plain=True)
-    head = _HEAD.match(text)
-    assert head  # Every part of it is optional.
-    action = next((action for action in _ACTIONS if head[action]), None)
-    kind = next((kind for kind in _KINDS if head[kind]), None)
-    notes = [int(number) for number in re.findall(r"\d+", head["notes"] or "")]
-    # "New York is home" and "Plans changed" open with our words, but no mark follows them.
-    marked = head["mark"] is not None or head.group().rstrip().endswith((":", "：", "]", "】"))
-    if (action and notes) or (action == "add" and kind and text.islower()) or (marked and head.end()):
-        line = Line(text[head.end() :], action or (heading.action if notes else "add"), kind, notes)
-    elif action and not kind and head.group().rstrip(" ").endswith("-"):
-        line = Line(text[head.end() :], action)
-    elif heading.action == "drop":
-        line.action = "drop"
-    _take_citations(line, citable)
-    return line
+def _without_numbering(line: str) -> str:
+    return _CITATION.sub("", re.sub(r"^\W*S?\d+\W", "", line.strip()))
 
 
-def _take_citations(line: Line, citable: Collection[int]) -> None:
-    text_end = len(line.text.rstrip(" .。"))
-
-    def take(match: re.Match[str]) -> str:
-        cited = match["square"] or match["round"] or match["bare"] or ""
-        numbers = [int(number) for number in re.findall(r"\d+", cited)]
-        known, last = all(number in citable for number in numbers), match.end() >= text_end
-        if cited[:1].isdigit():
-            attached = re.match(r"[A-Za-z_]\[", line.text[max(match.start() - 1, 0) : match.start() + 1])
-            if not ((known and last) if match["round"] else (known or not attached)):
-                return match.group()
-        if re.search(r"\bS\d", cited, re.IGNORECASE):
-            line.notes += numbers if line.action == "add" else []
-        else:
-            line.hints += numbers
-        return ""
-
-    text = _CITATION.sub(take, line.text).strip(" |")
-    if line.hints or line.notes:
-        text = text.lstrip(":： ").rstrip(",，")
-    quoted = len(text) > 2 and text[0] + text[-1] in ('""', "“”") and text[0] not in text[1:-1]
-    line.text = text[1:-1] if quoted else text
+def _is_bare(note: Note) -> bool:
+    return note.is_plain or note.text.startswith("[")
 
 
-def _in_short_pieces(line: Line) -> Iterator[Line]:
+def _read_json(answer: str) -> Reading | None:
+    if not (start := _JSON_START.search(answer)):
+        return None
+    text = answer[start.start("json") :]
+    found: Any = None
+    try:
+        found = json.JSONDecoder(strict=False).raw_decode(text)[0]
+    except (ValueError, RecursionError):
+        with suppress(ValueError):  # It was cut off, and its whole notes still count.
+            found = from_json(text, allow_partial=True)
+    fields = found if isinstance(found, dict) else {"notes": found}
+    if not isinstance(listed := fields.get("notes"), list):
+        return Reading(is_json=True)
+    notes = [note for item in listed if (note := _json_note(item))]
+    # In Chinese, small models run several facts into one note.
+    notes = [
+        replace(note, text=text)
+        for note in notes
+        for text in re.split("(?<=。)(?=[^\\W他她它其這这那])", note.text)
+    ]
+    return Reading(notes, _numbers(fields.get("drop")), says_none=not listed, is_json=True)
+
+
+def _json_note(item: object) -> Note | None:
+    fields = item if isinstance(item, dict) else {"text": item}
+    if not isinstance(text := fields.get("text"), str) or not any(map(str.isalnum, text)):
+        return None
+    kind = str(fields.get("kind"))
+    return Note(
+        " ".join(line.strip() for line in storable(text).strip().splitlines()),
+        _kind(_ONLY_KIND.fullmatch(kind)),
+        labels=_numbers(fields.get("replaces") or fields.get("from")),
+        hints=_numbers(fields.get("message")),
+        is_request=kind == "request",
+        is_change=bool(fields.get("replaces")),
+    )
+
+
+def _numbers(value: object) -> list[int]:
+    """From `3`, `"S3"` or a list of those."""
+    items = value if isinstance(value, list) else [value]
+    found = (re.match(r"S?(\d{1,9})\b", str(item)) for item in items if isinstance(item, int | str))
+    return [int(match[1]) for match in found if match]
+
+
+def _read_lines(answer: str, shown: str) -> Reading:
+    reading = Reading()
+    heading: Kind | None = None
+    for line in map(str.strip, answer.splitlines()):
+        text = line[bullet.end() :] if (bullet := _BULLET.match(line)) else line
+        head = _HEAD.match(text)
+        note = Note(text, heading, is_plain=not heading)
+        if head and (head.lastgroup or head.group().lower().startswith("kind")):
+            labels = [int(number) for number in re.findall(r"\d+", head["labels"] or "")]
+            note = Note(text[head.end() :], _kind(head) or heading, labels, is_change=bool(head["replace"]))
+            if head["drop"]:
+                reading.dropped += labels
+                continue
+            if not note.text:
+                heading = _kind(head)
+        if _NOTHING.fullmatch(note.text):
+            reading.says_none = True
+        elif any(map(str.isalnum, note.text)) and not (note.is_plain and _ASIDE.match(note.text)):
+            reading.notes.append(_without_citations(note, shown))
+    return reading
+
+
+def _without_citations(note: Note, shown: str) -> Note:
+    while cited := _CITATION.search(note.text, max(len(note.text) - 500, 1)):
+        is_an_index = re.search(
+            r"\w(?:\[\w{1,20}\]){1,4}$", note.text[-600 : cited.start() - len(note.text)], re.ASCII
+        )
+        if is_an_index or note.text[max(cited.start() - 3, 0) :].rstrip(".。") in shown:
+            break
+        numbers = [int(number) for number in re.findall(r"\d+", cited["cited"])]
+        (note.labels if "S" in cited["cited"].upper() else note.hints).extend(numbers)
+        note.text = note.text[: cited.start()].rstrip(" ,")
+        note.is_plain = False
+    return note
+
+
+def _kind(match: re.Match[str] | None) -> Kind | None:
+    return next((kind for kind in _KINDS if match and match[kind]), None)
+
+
+def _in_short_pieces(note: Note) -> Iterator[Note]:
     """A paragraph becomes several statements, so that each can be checked and dropped alone."""
     start = 0
-    while start < len(line.text):
-        length = cut_length(line.text[start : start + MAX_SENTENCE_CHARS + 1], MAX_SENTENCE_CHARS)
-        text = line.text[start : start + length].strip()
-        yield Line(text, line.action, line.kind, line.notes, line.hints, line.is_plain)
+    while start < len(note.text):
+        length = cut_length(note.text[start : start + MAX_SENTENCE_CHARS + 1], MAX_SENTENCE_CHARS)
+        yield replace(note, text=note.text[start : start + length].strip())
         start += length

@@ -21,7 +21,9 @@ def batch_tokens(statements: Sequence[Statement], *, summarizer: Summarizer | No
     """About how many tokens of messages one fold can take."""
     if summarizer is None:
         return extractive.BATCH_TOKENS
-    request = fold_request(shown_statements(statements, summarizer, limit_tokens), [], limit_tokens)
+    request = fold_request(
+        shown_statements(statements, summarizer, limit_tokens), [], limit_tokens, summarizer.budget_tokens
+    )
     return max(summarizer.budget_tokens - summarizer.count.request(request), 0)
 
 
@@ -47,7 +49,7 @@ def take_batch(
 
     def fits(batch: Sequence[HistoryMessage]) -> bool:
         if summarizer:
-            return summarizer.fits(fold_request(shown, batch, limit_tokens))
+            return summarizer.fits(fold_request(shown, batch, limit_tokens, summarizer.budget_tokens))
         return count(batch[0].content, stop_after=room) <= room
 
     number, left = 0, room
@@ -89,7 +91,14 @@ def shown_statements(
 ) -> Sequence[Statement]:
     """The newest statements that leave at least a third of the free room to messages: as a rule, all."""
     count = summarizer.count
-    room = (summarizer.budget_tokens - count.request(fold_request([], [], limit_tokens))) * 2 // 3
+    room = (
+        (
+            summarizer.budget_tokens
+            - count.request(fold_request([], [], limit_tokens, summarizer.budget_tokens))
+        )
+        * 2
+        // 3
+    )
     for position in reversed(range(len(statements))):
         room -= count(note_line(position + 1, statements[position])) + 1
         if room < 0:

@@ -1,14 +1,22 @@
 """The summarising model as a fold sees it, and what a fold hands back."""
 
-from collections.abc import Awaitable, Callable
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from threadkeep.errors import ProviderError
+from threadkeep.memory.summary.answers import is_looping, read_answer
 from threadkeep.objects import PromptMessage, Statement, Why
 from threadkeep.text.tokens import TokenCounter, load_counter
 
 DEFAULT_LIMIT_TOKENS = 1000
+
+Intervention = Literal[
+    "copy", "loop", "cut_off", "other_language", "wrong_replacement", "unsupported", "missed"
+]
+"""Why the server stepped in for a model."""
+Schema = Mapping[str, Any]
 
 
 class BadAnswerError(ProviderError):
@@ -36,6 +44,8 @@ class Summarizer:
     budget_tokens: int
     """The most that a request may hold, by `count.request`: the window less the output limit."""
     count: TokenCounter = field(default_factory=load_counter)
+    complete_json: Callable[[list[PromptMessage], Schema], Awaitable[SummarizerAnswer | str]] | None = None
+    """If given, it is called in place of `complete`, with the JSON Schema that the answer should keep to."""
 
     def fits(self, request: list[PromptMessage]) -> bool:
         # Asking with `stop_after` first keeps a huge message from being counted to its end.
@@ -44,21 +54,22 @@ class Summarizer:
             last + self.count.request([*request[:-1], {"role": "user", "content": ""}]) <= self.budget_tokens
         )
 
-    async def ask(self, request: list[PromptMessage]) -> str:
-        """The text of a whole answer, or `BadAnswerError`."""
-        answer = await self.complete(request)
+    async def ask(self, request: list[PromptMessage], schema: Schema) -> SummarizerAnswer:
+        """An answer that is worth reading, or `BadAnswerError`."""
+        answer = await (self.complete_json(request, schema) if self.complete_json else self.complete(request))
         if isinstance(answer, str):
             answer = SummarizerAnswer(answer)
         if answer.refused:
             raise BadAnswerError("The summariser's provider refused to answer.")
-        if answer.cut_off:
+        # JSON shows which notes were finished. A line does not.
+        if answer.cut_off and not (is_looping(answer.text) or read_answer(answer.text).has_json_notes):
             raise BadAnswerError(
                 "The summariser's answer was cut off at its output limit.",
                 "name a THREADKEEP_SUMMARY_MODEL that reasons less or writes less",
             )
         if not answer.text.strip():
             raise BadAnswerError("The summariser's answer was blank.")
-        return answer.text
+        return answer
 
 
 @dataclass
@@ -73,3 +84,7 @@ class SummaryDraft:
     attempts: int = 0
     """Compression calls made."""
     reason: Literal["fold", "compress", "fallback"] = "fold"
+    interventions: Counter[Intervention] = field(default_factory=Counter)
+    """How often the server stepped in for the model, by cause."""
+    is_extracted: bool = False
+    """Nothing of the model's answer could be used, so `extractive` wrote this fold."""

@@ -1,98 +1,65 @@
-"""The summariser that needs no model: it keeps the most informative sentences word for word."""
+"""The summariser that needs no model: it picks the most informative sentences, to be kept word for word."""
 
-import re
 from collections.abc import Sequence
 
-from threadkeep.context.history import HistoryMessage
 from threadkeep.context.layout import summary_block
-from threadkeep.memory.summary.citations import SourceIndex
-from threadkeep.memory.summary.worth import worth
-from threadkeep.objects import Kind, Statement
+from threadkeep.memory.summary.sayings import is_a_person, quotation, split_label, wording_of
+from threadkeep.memory.summary.sentences import Sentence, Transcript
+from threadkeep.memory.summary.worth import VITAL, Repetition, tells_of_asker, worth
+from threadkeep.objects import Statement
 from threadkeep.text.tokens import TokenCounter
-from threadkeep.text.wording import Wording, fingerprint
-from threadkeep.text.words import unify
+from threadkeep.text.wording import fingerprint
 
 BATCH_TOKENS = 16_000
 
 _LEAST_WORTH = 1.2
-_KIND_WORDS: tuple[tuple[Kind, str, str], ...] = (
-    (
-        "question",
-        r"not sure (?:if|whether|wh\w+|how)|(?:haven['’]t|not yet) decided|undecided|still deciding"
-        r"|ainda não (?:sei|decidi)",
-        "还没(?:有)?(?:决定|想好)|不确定|待定",
-    ),
-    (
-        "constraint",
-        r"must(?! (?:be|have|feel))|(?:I|we) (?:can['’]t|cannot)(?! (?:wait|believe|imagine))"
-        r"|allergic|deadline|budget|at most|no more than|not allowed"
-        r"|please (?:don['’]t|do not|never|always)|^(?:never|always)"
-        r"|não posso|al[eé]rgic[oa]|prazo|orçamento",
-        "必须|不能|无法|不可以|过敏|截止|预算|不超过|请勿",
-    ),
-    (
-        "decision",
-        r"decided|chose|agreed (?:to|on)|settled on|(?:let['’]s|we['’]ll|I['’]ll) (?:go with|use|take)"
-        r"|decidi|decidimos|escolhi",
-        "决定|选定|选择了|确定了|改用",
-    ),
-    (
-        "goal",
-        r"(?:I|we)(?: really)? (?:want|plan|hope|aim|intend|need) to|(?:planning|hoping|aiming) (?:to|on)"
-        r"|(?:my|our) (?:goal|plan|dream)|quero|pretendo|objetivo",
-        "我想|想要|打算|计划|目标|希望",
-    ),
-)
-_KIND_CUES = {
-    kind: re.compile(rf"\b(?:{words})\b|{characters}", re.IGNORECASE)
-    for kind, words, characters in _KIND_WORDS
-}
+_PASTED_SHARE = 0.5
 
 
-def extract_statements(
-    messages: Sequence[HistoryMessage],
-    index: SourceIndex,
+def best_sentences(
+    sentences: Sequence[Sentence],
+    transcript: Transcript,
     statements: Sequence[Statement],
-    *,
     limit_tokens: int,
     count: TokenCounter,
-) -> list[Statement]:
-    """New statements, each `speaker: sentence`, in the order spoken. `index` holds the same messages."""
-    candidates: list[tuple[float, int, Kind, str, int]] = []
-    for message, source in zip(messages, index.sources, strict=True):
-        for start, end, wording in source.sentences:
-            sentence = message.content[start:end]
-            if not _says_something(sentence, wording):
-                continue
-            kind = _kind(sentence)
-            by_assistant = message.role == "assistant" and not message.name
-            value = worth(sentence, wording, kind, by_assistant=by_assistant, speakers=index.speakers)
-            if value >= _LEAST_WORTH:
-                candidates.append(
-                    (-value, len(candidates), kind, f"{message.speaker}: {sentence}", message.seq)
-                )
+    least_worth: float | None = None,
+) -> list[Sentence]:
+    """Best first. With no `least_worth`, even a repetitive line is taken if there is room."""
+    held = [wording_of(split_label(statement.text)[1]) for statement in statements]
+    repetition = Repetition([*held, *(sentence.wording for sentence in transcript.sentences)])
+    candidates = []
+    for sentence in filter(_says_something, sentences):
+        value = _worth(sentence, transcript)
+        rank = repetition.discounted(value, sentence.wording)
+        if value >= _LEAST_WORTH and rank >= (least_worth or 0):
+            candidates.append((rank, sentence))
 
     # Once the summary is full, one batch competes for half of it at most.
     room = max(limit_tokens - count(summary_block(statements)), limit_tokens // 2)
-    seen = {fingerprint(statement.text) for statement in statements}
-    chosen = {}
-    for _, position, kind, text, seq in sorted(candidates):
-        if room <= 0:
+    seen = {fingerprint(statement.text) for statement in statements if not statement.dates}
+    chosen = []
+    for rank, sentence in sorted(candidates, key=lambda candidate: -candidate[0]):
+        if room <= 0 and rank < VITAL:
             break
-        if (key := fingerprint(text)) not in seen:
+        if (key := fingerprint(text := quotation(sentence.message, sentence.text))) not in seen:
             seen.add(key)
             room -= count(text) + 2
-            chosen[position] = Statement(kind=kind, text=text, sources=(seq,), supported=True)
-    return [chosen[position] for position in sorted(chosen)]
+            chosen.append(sentence)
+    return chosen
 
 
-def _says_something(sentence: str, wording: Wording) -> bool:
-    if sentence.endswith(("?", "？")):
+def _worth(sentence: Sentence, transcript: Transcript) -> float:
+    by_assistant = sentence.message.role != "system" and not is_a_person(sentence.message)
+    speakers = transcript.index.speakers
+    value = worth(
+        sentence.text, sentence.wording, sentence.kind, by_assistant=by_assistant, speakers=speakers
+    )
+    return value if sentence.is_own or by_assistant else value % VITAL * _PASTED_SHARE
+
+
+def _says_something(sentence: Sentence) -> bool:
+    wording = sentence.wording
+    if sentence.text.endswith(("?", "？")):
         # Most questions are answered at once; keep one only for what it tells about the asker.
-        return wording.first_person and bool(wording.details)
-    return sum(wording.substance.values()) + len(wording.details) >= 2 - wording.first_person
-
-
-def _kind(sentence: str) -> Kind:
-    sentence = unify(sentence)
-    return next((kind for kind, cue in _KIND_CUES.items() if cue.search(sentence)), "fact")
+        return wording.first_person and bool(wording.details or tells_of_asker(sentence.text))
+    return sum(wording.substance.values()) + len(wording.details) >= 1.5 - 0.5 * wording.first_person

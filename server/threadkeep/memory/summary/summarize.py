@@ -1,15 +1,14 @@
 """One fold: takes the next messages into a summary."""
 
 import asyncio
-import heapq
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from threadkeep.context.history import HistoryMessage
 from threadkeep.errors import ContextOverflowError
-from threadkeep.memory.summary.answers import Line, read_answer
+from threadkeep.memory.summary.answers import is_looping, read_answer
 from threadkeep.memory.summary.batches import batch_tokens, shown_statements, take_batch
-from threadkeep.memory.summary.citations import Source, SourceIndex, inherited_sources, is_supported
 from threadkeep.memory.summary.drafts import (
     DEFAULT_LIMIT_TOKENS,
     BadAnswerError,
@@ -17,13 +16,15 @@ from threadkeep.memory.summary.drafts import (
     SummarizerAnswer,
     SummaryDraft,
 )
-from threadkeep.memory.summary.extractive import extract_statements
-from threadkeep.memory.summary.prompts import fold_request
-from threadkeep.memory.summary.revision import Revision, shows_effort
+from threadkeep.memory.summary.extractive import best_sentences
+from threadkeep.memory.summary.missed import missed_sentences
+from threadkeep.memory.summary.notes import check_notes
+from threadkeep.memory.summary.prompts import FOLD_SCHEMA, fold_request
+from threadkeep.memory.summary.sentences import Sentence, Transcript
+from threadkeep.memory.summary.settle import Proposal, settle
+from threadkeep.memory.summary.worth import VITAL, WORTH_A_PLACE
 from threadkeep.objects import Statement
-from threadkeep.text.memo import memoized
 from threadkeep.text.tokens import TokenCounter, load_counter
-from threadkeep.text.wording import Wording, read_wording
 
 __all__ = [
     "BadAnswerError",
@@ -35,10 +36,6 @@ __all__ = [
     "take_batch",
 ]
 
-MAX_MISSED = 30
-# Most statements go through many folds unchanged.
-_standing_wording = memoized(1024)(read_wording)
-
 
 async def summarize_messages(
     messages: Sequence[HistoryMessage],
@@ -47,11 +44,15 @@ async def summarize_messages(
     summarizer: Summarizer | None = None,
     limit_tokens: int = DEFAULT_LIMIT_TOKENS,
     count: TokenCounter | None = None,
+    keep_missed: bool = False,
 ) -> SummaryDraft:
     """Fold `messages` into the summary `statements`, and check the sources of each new statement.
 
     With a `summarizer` this makes one call, or none if every message is blank. Without one it keeps the most
     informative sentences word for word. Statements cite messages by `seq`, so give each message its own.
+
+    What a model misses of a person's health, name, requests and changes is kept word for word. With
+    `keep_missed`, so is whatever else of theirs `extractive` would have kept.
 
     `limit_tokens`, by the chat model's counter `count`, guides how much is written. The result may be
     larger: `compress_summary` enforces the limit.
@@ -62,90 +63,78 @@ async def summarize_messages(
     spoken = [message for message in messages if not message.is_blank]
     if not spoken:
         return SummaryDraft(list(statements))
+    fold = _Fold(spoken, statements, limit_tokens, count or load_counter())
     # Reading a large batch takes long enough to hold up other conversations, so it is done in a thread.
     if summarizer is None:
-        return await asyncio.to_thread(_extract, spoken, statements, limit_tokens, count or load_counter())
+        return await asyncio.to_thread(fold.extracted)
     shown = shown_statements(statements, summarizer, limit_tokens)
-    request = fold_request(shown, spoken, limit_tokens)
+    request = fold_request(shown, spoken, limit_tokens, summarizer.budget_tokens)
     if not summarizer.fits(request):
         raise ContextOverflowError(
             f"These messages do not fit the summariser's budget of {summarizer.budget_tokens} tokens. "
             "Fold fewer at a time: take_batch picks as many as fit."
         )
-    answer = await summarizer.ask(request)
-    return await asyncio.to_thread(_apply, answer, spoken, Revision(statements, shown))
+    answer = await summarizer.ask(request, FOLD_SCHEMA)
+    return await asyncio.to_thread(fold.answered, answer, shown, keep_missed)
 
 
-def _extract(
-    messages: Sequence[HistoryMessage],
-    statements: Sequence[Statement],
-    limit_tokens: int,
-    count: TokenCounter,
-) -> SummaryDraft:
-    index = SourceIndex(map(Source.of_message, messages))
-    added = extract_statements(messages, index, statements, limit_tokens=limit_tokens, count=count)
-    return SummaryDraft([*statements, *added], missed=_missed(index, [*statements, *added]))
+@dataclass
+class _Fold:
+    messages: Sequence[HistoryMessage]
+    statements: Sequence[Statement]
+    limit_tokens: int
+    count: TokenCounter
 
+    @cached_property
+    def transcript(self) -> Transcript:
+        return Transcript(self.messages)
 
-def _apply(answer: str, messages: Sequence[HistoryMessage], revision: Revision) -> SummaryDraft:
-    index = SourceIndex(map(Source.of_message, messages))
-    reading = read_answer(answer, {message.seq for message in messages})
-    answered = False
-    for line in reading.lines:
-        if line.action == "drop":
-            revision.remove(revision.named_by(line), "resolved")
-            answered = True
-            continue
-        parents = revision.named_by(line) if line.action == "replace" else []
-        claim = index.read_claim(line.text)
-        statement = revision.same_as(line.text)
-        if statement is None:
-            statement = _cited(line, claim, parents, index)
-            if reading.says_none and line.is_plain and not statement.supported:
-                continue  # The model is explaining why it has nothing to add.
-            revision.add(statement)
-        revision.remove((parent for parent in parents if parent is not statement), "replaced")
-        answered |= shows_effort(line, claim, supported=statement.supported)
-    if not (answered or reading.says_none):
-        raise BadAnswerError("The summariser declined, or wrote nothing that the messages support.")
-    return SummaryDraft(revision.statements, revision.removed, _missed(index, revision.statements))
+    def extracted(self) -> SummaryDraft:
+        return self._settled(self._quoted(self.transcript.sentences, None))
 
+    def answered(
+        self, answer: SummarizerAnswer, shown: Sequence[Statement], keep_missed: bool
+    ) -> SummaryDraft:
+        reading = read_answer(answer.text, "\n".join(message.content for message in self.messages))
+        checked = check_notes(reading, self.transcript, self.statements, shown)
+        faults = checked.interventions
+        if is_looping(answer.text):
+            faults["loop"] += 1
+            checked.proposals = [each for each in checked.proposals if each.statement.supported]
+        elif answer.cut_off:
+            faults["cut_off"] += 1
 
-def _cited(line: Line, claim: Wording, parents: Sequence[Statement], index: SourceIndex) -> Statement:
-    sources = index.find(claim, set(line.hints))
-    seqs = [source.number for source in sources]
-    supported = is_supported(claim, sources)
-    if parents and not supported:
-        # A correction may keep part of what it corrects, which older messages proved.
-        earlier = [Source.of_statement(0, parent) for parent in parents if parent.supported]
-        supported = is_supported(claim, [*sources, *earlier])
-        seqs = list(inherited_sources([seqs, *(parent.sources for parent in parents)]))
-    return Statement(
-        kind=line.kind or (parents[0].kind if parents else "fact"),
-        text=line.text,
-        sources=tuple(sorted(set(seqs))),
-        supported=supported,
-        replaces=tuple(parent.id for parent in parents),
-    )
+        is_spoiled = any(faults[cause] for cause in ("copy", "loop", "other_language"))
+        if is_spoiled and not any(each.statement.supported for each in checked.proposals):
+            return replace(self.extracted(), reason="fallback", interventions=+faults, is_extracted=True)
+        if not checked.is_an_answer:
+            raise BadAnswerError("The summariser declined, or wrote nothing that the messages support.")
 
+        uncovered = [each for each in self.transcript.sentences if each.is_own and not checked.covers(each)]
+        rescued = self._quoted(uncovered, WORTH_A_PLACE if keep_missed or is_spoiled else VITAL)
+        rescued += [
+            Proposal(each.quoted(), each)
+            for each in dict.fromkeys(checked.garbled)
+            if keep_missed
+            and not checked.covers(each)
+            and all(each is not other.sentence for other in rescued)
+        ]
+        draft = self._settled([*checked.proposals, *rescued], checked.dropped)
+        ours = {each.statement.id for each in checked.proposals} | {each.id for each in self.statements}
+        faults["missed"] += sum(
+            each.id not in ours and not (each.standing or each.replaces) for each in draft.statements
+        )
+        draft.interventions += faults
+        return draft
 
-def _missed(index: SourceIndex, statements: Sequence[Statement]) -> list[tuple[int, int, int]]:
-    """Sentences with a name or number that no statement took up. Of too many, personal ones come first."""
-    wordings = [_standing_wording(statement.text) for statement in statements]
-    holders: dict[str, list[Wording]] = defaultdict(list)
-    for wording in wordings:
-        for key in wording.keys:
-            holders[key].append(wording)
-    missed = []
-    for source in index.sources:
-        for start, end, said in source.sentences:
-            lost = sum(
-                name.isdisjoint(index.speakers) and holders.keys().isdisjoint(name) for name in said.names
-            )
-            for number in said.numbers:
-                # The same number in a statement about something else does not count.
-                takers = (wording for key in number for wording in holders.get(key, ()))
-                lost += not any(not said.substance or said.words_in(wording.keys) for wording in takers)
-            if lost:
-                missed.append((not said.first_person, -min(lost, 3), (source.number, start, end)))
-    return sorted(span for *_, span in heapq.nsmallest(MAX_MISSED, missed))
+    def _quoted(self, sentences: Sequence[Sentence], least_worth: float | None) -> list[Proposal]:
+        chosen = best_sentences(
+            sentences, self.transcript, self.statements, self.limit_tokens, self.count, least_worth
+        )
+        return [Proposal(sentence.quoted(), sentence) for sentence in chosen]
+
+    def _settled(self, proposals: Sequence[Proposal], dropped: Sequence[Statement] = ()) -> SummaryDraft:
+        draft = settle(self.statements, self.transcript, proposals, dropped)
+        taken = [*draft.statements, *(statement for statement, _ in draft.removed)]
+        draft.missed = missed_sentences(self.transcript.index, taken)
+        return draft

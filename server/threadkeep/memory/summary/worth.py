@@ -2,57 +2,104 @@
 
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from datetime import date
 
 from threadkeep.context.layout import summary_block
+from threadkeep.memory.summary.sayings import code_in, is_by_assistant, split_label, wording_of
 from threadkeep.objects import Kind, Statement
+from threadkeep.text import cues
+from threadkeep.text.dates import relative_dates
+from threadkeep.text.memo import memoized
 from threadkeep.text.tokens import TokenCounter
-from threadkeep.text.wording import Wording, read_wording
+from threadkeep.text.wording import Keys, Wording
 from threadkeep.text.words import unify
 
-_KIND_WORTH: dict[Kind, float] = {
-    "fact": 0,
-    "question": 0.3,
-    "goal": 0.7,
-    "decision": 1.2,
-    "constraint": 1.5,
-}
-_LASTING = re.compile(
-    r"\b(?:(?:my|our|user['’]s|meu|minha) (?:[\w'’-]{1,20} ){1,3}(?:is|are|é)(?= )"
-    r"|I(?: am|['’]m) (?:an?|from)|lives? in|works? (?:at|as|for)|born|moved to|married|named"
-    r"|moro|trabalho)\b"
-    r"|我的\w{1,8}[是叫]|我是|住在|出生|搬到|毕业|工作",
-    re.IGNORECASE,
-)
-_VITAL = re.compile(
-    r"\b(?:remember (?:that|this|my)|don['’]t forget|(?:my|user['’]s) name|call me|allerg\w+|deadline|budget"
-    r"|birthday|address|password|diagnosed|vegan|vegetarian|meu nome|al[eé]rgic[oa]|prazo|orçamento)\b"
-    r"|记住|别忘|我叫|名字|过敏|截止|预算|生日|地址|密码|吃素",
-    re.IGNORECASE,
-)
-_IDENTIFIER = re.compile(r"\d{3}|\d[-:/.]\d|[A-Za-z]-?\d|\w@\w|://")
-_LABEL = re.compile(r"([^:]{1,40}): ")
+WORTH_A_PLACE = 2.0
+"""From here up, a person's sentence is kept although a model passed over it."""
+HARD_FACT = 5.0
+VITAL = 20.0
+"""A person's health and name, which outrank all but their standing requests."""
+
+_KIND_WORTH: dict[Kind, float] = {"fact": 0, "question": 1, "goal": 0.7, "decision": 1.2, "constraint": 1.5}
+_IDENTIFIER = re.compile(r"\d{3}|\d[-:/.]\d|[A-Za-z]-?\d")
+_PERSONAL = 5
+_ASSISTANT_SHARE = 0.2
+_SELF_CONTAINED = 2
+_FREE_REPEATS = 2
+_ANY_DAY = date(2000, 1, 5)
 
 
 def worth(text: str, wording: Wording, kind: Kind, *, by_assistant: bool, speakers: Collection[str]) -> float:
-    """About 0 for small talk, 2 for a plain remark about oneself, and 5 or more for a hard personal fact."""
-    text = unify(text)
+    """About 0 for small talk, 2 for a plain remark about oneself, and 5 or more for a hard fact."""
     names = {name for name in wording.names if name.isdisjoint(speakers)}
     words = sum(wording.substance.values())
-    personal = bool(_LASTING.search(text))
-    identifier = bool(_IDENTIFIER.search(text))
+    signs = _signs(text)
     score = (
         0.25 * min(words, 5)
         + (0, 1.2, 1.6)[min(len(names), 2)]
         + (0, 1.5, 1.8)[min(len(wording.numbers), 2)]
-        + 1.5 * identifier
-        + 0.7 * wording.first_person
-        + (2.5 if identifier or names or wording.numbers else 0.7) * personal
-        + 3 * bool(_VITAL.search(text))
+        + 1.5 * ("identifier" in signs)
         + _KIND_WORTH[kind]
     )
-    # A long sentence takes the room of two short ones, and a model can give its own advice again.
-    return score / math.sqrt(max(1, (words + len(names)) / 8)) * (0.6 if by_assistant else 1)
+    # A long sentence takes the room of two short ones.
+    length = math.sqrt(max(1, (words + len(names)) / 8))
+    if by_assistant:  # It can give its advice again, but cannot know what it promised.
+        share = _ASSISTANT_SHARE * (2 if wording.second_person or "code" in signs else 1)
+        return (score * share + 3 * ("promise" in signs and words >= 2)) / length
+    is_personal = wording.first_person or "person" in signs
+    has_detail = "identifier" in signs or bool(names or wording.numbers)
+    is_central = kind == "decision" or "preference" in signs or (is_personal and "identity" in signs)
+    score += (
+        0.7 * is_personal
+        + _PERSONAL * is_central
+        + (2.5 if has_detail else 0.7) * ("theirs" in signs or "identity" in signs)
+        + 3 * ("remember" in signs)
+        + 1.5 * ("taste" in signs or "code" in signs)
+        + 1.5 * ("dated" in signs and words >= 2 - is_personal)
+        + 1.5 * (is_personal and kind in ("constraint", "question"))
+    )
+    is_vital = "name" in signs or ("health" in signs and (is_personal or wording.subject or words <= 3))
+    return score / length + VITAL * bool(is_vital)
+
+
+class Repetition:
+    """Marks down lines that differ only in their names and numbers, as in a log."""
+
+    def __init__(self, wordings: Iterable[Wording]) -> None:
+        self._shapes = Counter(map(_shape, wordings))
+
+    def discounted(self, value: float, wording: Wording) -> float:
+        alike = self._shapes[shape := _shape(wording)]
+        if alike <= _FREE_REPEATS or value >= VITAL or not shape:
+            return value
+        return value / (2 if wording.first_person else alike)
+
+
+def tells_of_asker(question: str) -> bool:
+    """As in "I'm diabetic, so what can I eat?"."""
+    told = re.split("[,，;](?=[^,，;]*$)", question)
+    return len(told) > 1 and not _signs(told[0]).isdisjoint(("health", "preference", "identity", "taste"))
+
+
+def is_quotation(statement: Statement) -> bool:
+    return bool(split_label(statement.text)[0])
+
+
+def worths(statements: Sequence[Statement]) -> dict[str, float]:
+    """By id."""
+    parts = [split_label(statement.text) for statement in statements]
+    speakers = {key for label, _ in parts for key in wording_of(label).keys}
+    repetition = Repetition(wording_of(words) for _, words in parts)
+    values = {}
+    for statement, (label, words) in zip(statements, parts, strict=True):
+        wording, by_assistant = wording_of(words), is_by_assistant(statement.text)
+        value = worth(words, wording, statement.kind, by_assistant=by_assistant, speakers=speakers)
+        # A model chose to write a note, and a successor holds a place that something else had earned.
+        value += _SELF_CONTAINED * (bool(statement.replaces) or not (label or by_assistant))
+        values[statement.id] = repetition.discounted(value, wording)
+    return values
 
 
 def drop_to_limit(
@@ -79,14 +126,41 @@ def drop_to_limit(
 
 
 def _most_valuable_first(statements: Sequence[Statement]) -> list[Statement]:
-    labels = [match[1] if (match := _LABEL.match(statement.text)) else "" for statement in statements]
-    speakers = {key for label in set(labels) for key in read_wording(label).keys}
-    ranks = {}
-    for position, (statement, label) in enumerate(zip(statements, labels, strict=True)):
-        text = statement.text
-        by_assistant = label == "assistant" or text.lower().startswith(("the assistant", "assistant"))
-        value = worth(text, read_wording(text), statement.kind, by_assistant=by_assistant, speakers=speakers)
-        # Being newer settles close calls only, so that chatter never wears down an old hard fact.
-        ranks[statement.id] = (statement.supported, value + position / len(statements))
+    values = worths(statements)
+    # Being newer settles close calls only, so that chatter never wears down an old hard fact.
+    ranks = {
+        each.id: (
+            each.standing,
+            each.supported,
+            position if each.standing else values[each.id] + position / len(statements),
+        )
+        for position, each in enumerate(statements)
+    }
     unlocked = (statement for statement in statements if not statement.locked)
     return sorted(unlocked, key=lambda statement: ranks[statement.id], reverse=True)
+
+
+_SIGNS = {
+    "identifier": _IDENTIFIER,
+    "health": cues.HEALTH,
+    "name": cues.OWN_NAME,
+    "identity": cues.IDENTITY,
+    "theirs": cues.OF_THEIRS,
+    "preference": cues.PREFERENCE,
+    "taste": cues.TASTE,
+    "remember": cues.TO_REMEMBER,
+    "promise": cues.PROMISE,
+    "person": cues.THE_USER,
+}
+
+
+@memoized(4096)
+def _signs(text: str) -> frozenset[str]:
+    words = unify(text)
+    found = [name for name, cue in _SIGNS.items() if cue.search(words)]
+    found += ["dated"] * bool(relative_dates(text, _ANY_DAY))
+    return frozenset([*found, "code", "identifier"] if code_in(text) else found)
+
+
+def _shape(wording: Wording) -> frozenset[Keys]:
+    return frozenset(wording.substance)

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass, fields
+from typing import Any, Literal
 
 from threadkeep.context.history import HistoryMessage
-from threadkeep.memory.summary.compress import compress_summary
+from threadkeep.memory.summary.compress import compress_summary, shed_quotations
+from threadkeep.memory.summary.sentences import RestOfMessage
 from threadkeep.memory.summary.summarize import Summarizer, SummaryDraft, summarize_messages, take_batch
 from threadkeep.objects import Statement
 from threadkeep.text.tokens import TokenCounter
@@ -34,7 +35,10 @@ class Folded:
 
 
 def unread_part(message: HistoryMessage, characters_read: int) -> HistoryMessage:
-    return replace(message, content=message.content[characters_read:], tokens=None)
+    before = message.read_before if isinstance(message, RestOfMessage) else ""
+    same = {each.name: getattr(message, each.name) for each in fields(HistoryMessage)}
+    rest: dict[str, Any] = {"content": message.content[characters_read:], "tokens": None}
+    return RestOfMessage(**same | rest, read_before=before + message.content[:characters_read])
 
 
 async def fold_batch(
@@ -50,12 +54,14 @@ async def fold_batch(
         take_batch, statements, messages, summarizer=summarizer, limit_tokens=limit, halvings=halvings
     )
     draft = await summarize_messages(
-        batch, statements, summarizer=summarizer, limit_tokens=limit, count=rules.count
+        batch, statements, summarizer=summarizer, limit_tokens=limit, count=rules.count, keep_missed=True
     )
+    if summarizer:
+        draft = await asyncio.to_thread(shed_quotations, draft, limit, rules.count)
     draft = await compress_summary(
         draft,
         limit_tokens=limit,
-        summarizer=summarizer,
+        summarizer=None if draft.is_extracted else summarizer,
         count=rules.count,
         max_retries=rules.max_retries,
         on_overflow=rules.on_overflow,

@@ -9,6 +9,8 @@ from threadkeep.context.history import HistoryMessage
 from threadkeep.errors import ThreadkeepError, public_error
 from threadkeep.frames import SummaryFrame
 from threadkeep.logs import log
+from threadkeep.memory.summary.answers import is_looping
+from threadkeep.memory.summary.drafts import Schema
 from threadkeep.memory.summary.summarize import BadAnswerError, Summarizer, SummarizerAnswer, batch_tokens
 from threadkeep.objects import PromptMessage, Reason
 from threadkeep.providers.base import Call, PromptTooLargeError
@@ -47,12 +49,19 @@ class SummaryModel:
 
     @property
     def summarizer(self) -> Summarizer:
-        return Summarizer(self._complete, self.budget.tokens, self.model.count)
+        return Summarizer(self._complete, self.budget.tokens, self.model.count, self._complete)
 
-    async def _complete(self, messages: list[PromptMessage]) -> SummarizerAnswer:
+    async def _complete(
+        self, messages: list[PromptMessage], schema: Schema | None = None
+    ) -> SummarizerAnswer:
         self.last_request_tokens = counted = self.model.count.request(messages)
         answer = await self.model.complete(
-            messages, input_tokens=self.budget.scaled(counted), purpose="fold", calls=self.calls
+            messages,
+            input_tokens=self.budget.scaled(counted),
+            purpose="fold",
+            calls=self.calls,
+            schema=schema,
+            stop_when=is_looping,
         )
         if not answer.usage.estimated:
             self.budget = self.budget.corrected(counted, answer.usage.input_tokens)
@@ -162,9 +171,8 @@ class FoldRun:
             if not isinstance(error, ThreadkeepError):
                 log.exception("fold_crashed", conversation=backlog.conversation.id)
             return None, public_error(error)
-        return _version(
-            folded, messages, offset, writer.model.id if writer else EXTRACTIVE, folded.draft.reason
-        ), None
+        model = writer.model.id if writer and not folded.draft.is_extracted else EXTRACTIVE
+        return _version(folded, messages, offset, model, folded.draft.reason), None
 
     async def _ask(
         self, backlog: Backlog, messages: list[HistoryMessage], writer: SummaryModel | None, rules: FoldRules
@@ -188,13 +196,14 @@ class FoldRun:
     def _fenced(self, summarizer: Summarizer) -> Summarizer:
         """Checks the lease before each call, so that text erased by another process is not sent on."""
 
-        async def complete(messages: list[PromptMessage]) -> SummarizerAnswer | str:
+        async def complete(messages: list[PromptMessage], schema: Schema) -> SummarizerAnswer | str:
             conversation = await self._resources.database.read(get_conversation, self.lease.conversation_id)
             if conversation.fold_fence != self.lease.fence:
                 raise FoldRevokedError
-            return await summarizer.complete(messages)
+            assert summarizer.complete_json
+            return await summarizer.complete_json(messages, schema)
 
-        return replace(summarizer, complete=complete)
+        return replace(summarizer, complete_json=complete)
 
 
 def _version(
@@ -212,4 +221,9 @@ def _version(
         (seq, start + offset, end + offset) if seq == first else (seq, start, end)
         for seq, start, end in draft.missed
     ]
-    return NewVersion(reason, draft.statements, coverage, draft.removed, model, draft.attempts, missed)
+    stepped_in: dict[str, int] = {
+        cause: times for cause, times in sorted(draft.interventions.items()) if times
+    }
+    return NewVersion(
+        reason, draft.statements, coverage, draft.removed, model, draft.attempts, missed, stepped_in
+    )

@@ -168,7 +168,10 @@ def store_fold(
 
     remember_factors(connection, conversation, result.token_factors)
     if result.version:
-        add_version(connection, conversation, result.version, count)
+        version = add_version(connection, conversation, result.version, count)
+        if causes := result.version.stepped_in:
+            actor = Actor(conversation.owner)
+            record_event(connection, actor, "fold_corrected", conversation.id, version=version, **causes)
         indexing.index_messages(connection, conversation)
     failures = conversation.fold_failures + 1 if result.error else 0
     pause = min(MAX_PAUSE_SECONDS, backoff_seconds * 2 ** min(failures - 1, 20))

@@ -81,6 +81,8 @@ class NewVersion:
     model: str | None = None
     attempts: int = 0
     missed: Sequence[tuple[int, int, int]] = field(default_factory=tuple)
+    stepped_in: Mapping[str, int] = field(default_factory=dict)
+    """How often the server overruled the model that wrote it, by cause."""
 
 
 def to_statement(row: Row[Any]) -> Statement:

@@ -1,0 +1,314 @@
+"""Which earlier claim a later one makes untrue.
+
+A missed change leaves two dated statements, and a false one loses a fact. So every rule asks for the same
+subject, and any doubt leaves both.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from threadkeep.memory.summary.claims import Claim, Value, topic_of
+from threadkeep.memory.summary.sayings import Span, all_in, any_in, share_in, wording_of, words_of
+from threadkeep.objects import Statement
+from threadkeep.text import cues
+from threadkeep.text.wording import Keys, Wording
+
+# Amounts further apart than this factor measure different things, unless the words say otherwise.
+_FURTHEST_FACTOR = 5
+_FIGURE = re.compile(r"\d(?:[\d,.]*\d)?(?:k\b|[千万]| (?:thousand|million))?")
+
+
+@dataclass(frozen=True)
+class Change:
+    old: Statement
+    claim: Claim
+    stale: Sequence[Span] = ()
+    """The parts of the claim that are untrue now. With none, all of it is."""
+    is_certain: bool = True
+    """If not, it counts only when no other claim could be meant."""
+
+    def carried(self, successor: Wording) -> str:
+        """The claim with its stale parts left blank, if it says anything that the successor does not."""
+        if not self.stale:
+            return ""
+        written, words = self.claim.written, self.claim.words
+        spans = _joined(self.stale, words)
+        for start, end in reversed(spans):
+            written, words = f"{written[:start]}…{written[end:]}", f"{words[:start]} {words[end:]}"
+        own = words[spans[0][0] :] if self.claim.attribute else words
+        earlier = self.claim.carried
+        parts = [earlier] if not all_in(words_of(topic_of(earlier)), successor) else []
+        known = successor.keys | wording_of(" ".join(parts)).keys
+        if any(word.isdisjoint(known) for word in words_of(topic_of(own))):
+            parts.insert(0, written.replace("[", "(").replace("]", ")").strip(" .。!！"))
+        return "; ".join(parts)
+
+
+def find_changes(
+    new: Claim,
+    earlier: Sequence[tuple[Statement, Claim]],
+    *,
+    context: Sequence[Wording] = (),
+    proposed: Sequence[Statement] = (),
+) -> list[Change]:
+    """`context` is what was said just before, nearest first. A model has `proposed` some as out of date."""
+    if new.has(cues.UNSURE) or new.words.rstrip().endswith("?"):
+        return []
+    tells = _Tells(new)
+    if not (proposed or tells.anything):
+        return []
+    if tells.change and new.values and not words_of(new.head) and not _named_by_tail(new):
+        return _of_unnamed_subject(new, earlier, context, proposed)
+    found = [
+        change
+        for old, claim in earlier
+        if claim.holder == new.holder and (change := _change(old, claim, new, tells, old in proposed))
+    ]
+    certain = [change for change in found if change.is_certain]
+    return certain or (found if len(found) == 1 else [])
+
+
+def may_drop(old: Statement, said: Sequence[Claim]) -> bool:
+    """Whether anything was said that lets a model drop a statement with no successor."""
+    if old.kind == "question":
+        return True
+    topic = list(topic_of(old.text).substance)
+    is_vital = old.standing or cues.HEALTH.search(old.text)
+    return any(
+        share_in(topic, claim.whole.keys) >= 0.5
+        and (claim.has(cues.ENDING) or (claim.has(cues.SETTLED) and not is_vital))
+        and not claim.has(cues.UNSURE)
+        and _relatives(claim.words) == _relatives(old.text)
+        for claim in said
+    )
+
+
+class _Tells:
+    """The signs of change in a claim, found once for all that it is compared with."""
+
+    def __init__(self, new: Claim) -> None:
+        self.change = new.has(cues.CHANGE)
+        self.ending = new.has(cues.ENDING)
+        self.denial = new.has(cues.DENIAL)
+        self.decision = new.has(cues.KINDS["decision"]) and not new.has(cues.KINDS["question"])
+        swap = cues.SWAP.search(new.words)
+        self.given_up = topic_of(f"of {swap[swap.lastindex or 0]}") if swap else None
+        self.anything = bool(
+            new.attribute
+            or new.is_equation
+            or swap
+            or self.change
+            or self.ending
+            or self.denial
+            or self.decision
+        )
+
+
+def _change(old: Statement, claim: Claim, new: Claim, tells: _Tells, is_proposed: bool) -> Change | None:
+    if old.kind == "question" and claim.has(cues.KINDS["question"]) | is_proposed:
+        asked = words_of(topic_of(cues.KINDS["question"].sub(" ", claim.words)))
+        answer = topic_of(cues.KINDS["decision"].sub(" ", new.words))
+        is_answered = (tells.decision or is_proposed) and any_in(asked, answer)
+        return Change(old, claim, is_certain=is_proposed) if is_answered else None
+    if is_proposed and words_of(claim.topic) and all_in(words_of(claim.topic), new.whole):
+        return Change(old, claim)
+    if not any_in(words_of(new.topic), claim.whole) and not (new.attribute and claim.attribute):
+        return None
+    if tells.given_up and (stale := _given_up(claim, new, tells.given_up)):
+        return Change(old, claim, stale)
+    if tells.ending or (tells.denial and not tells.given_up):
+        return Change(old, claim) if _is_ended(claim, new, tells) else None
+    if new.attribute or claim.attribute:
+        return Change(old, claim, [claim.tail_span]) if _is_moved(claim, new) else None
+    if claim.has(cues.DENIAL) or claim.has(cues.ENDING):
+        return Change(old, claim) if _same_words(claim.topic, new.topic) else None
+    is_said = tells.change or is_proposed
+    is_same = _same_words(claim.head, new.head)
+    if not (is_said or (is_same and new.is_equation and claim.is_equation and words_of(new.head))):
+        return None
+    if stale := _stale_values(claim, new, is_same=is_same):
+        return Change(old, claim, stale, is_same) if _has_its_subject(claim, new, is_said) else None
+    if is_same and not (claim.values or new.values) and _is_renamed(claim, new, tells, is_proposed):
+        return Change(old, claim, [claim.tail_span])
+    return None
+
+
+def _given_up(claim: Claim, new: Claim, given_up: Wording) -> list[Span]:
+    """Where a claim has the X of "from X to Y" or "Y instead of X"."""
+    if not words_of(given_up) or not any_in(words_of(given_up)[:1], claim.whole):
+        return []
+    if given_up.numbers:
+        stale = [
+            _figure(claim, value)
+            for value in claim.values
+            if any_in(given_up.numbers, _at(claim, value.span))
+        ]
+        subject = [*new.head.substance, *new.head.names]
+        return stale if all_in(given_up.numbers, claim.whole) and all_in(subject, claim.whole) else []
+    is_a_state = claim.attribute or claim.is_equation or claim.has(cues.LIGHT_VERB)
+    if not (is_a_state or claim.has(cues.KINDS["decision"])) or (
+        any_in(words_of(given_up), claim.head) and claim.is_equation
+    ):
+        return []
+    return [span for span in claim.word_spans() if any_in(words_of(given_up), _at(claim, span))]
+
+
+def _is_ended(claim: Claim, new: Claim, tells: _Tells) -> bool:
+    ended, held = words_of(new.topic), [*claim.topic.substance, *claim.topic.names]
+    if not ended or not all_in(ended, claim.whole) or claim.has(cues.DENIAL) or claim.has(cues.ENDING):
+        return False
+    if not tells.ending and (claim.attribute != new.attribute or new.values):
+        return False
+    # Ending "allergic to peanuts" must not end "allergic to peanuts and shellfish".
+    is_strict = not tells.ending or claim.has(cues.ADDS_MORE) or claim.has(cues.HEALTH) or "," in claim.words
+    return share_in(held, new.whole.keys) >= (1 if is_strict else 0.5)
+
+
+def _is_moved(claim: Claim, new: Claim) -> bool:
+    if claim.attribute != new.attribute or claim.has(cues.UNSURE) or claim.has(cues.DENIAL):
+        return False
+    if new.attribute == "trade" or not new.words.isascii():
+        now, before = (each.tail.names or list(each.tail.substance) for each in (new, claim))
+    else:
+        now, before = new.tail.names, claim.tail.names
+    return bool(now and before) and not all_in(now, claim.tail) and not all_in(before, new.tail)
+
+
+def _is_renamed(claim: Claim, new: Claim, tells: _Tells, is_proposed: bool) -> bool:
+    """Whether a value that is a name or a word has become another."""
+    now, before = words_of(new.tail), words_of(claim.tail)
+    if not (now and before and words_of(new.head)) or all_in(now, claim.tail) or all_in(before, new.tail):
+        return False
+    are_names = bool(new.tail.names and claim.tail.names)
+    if new.is_equation and claim.is_equation and cues.ONE_OF_A_KIND.search(new.words[: new.tail_span[0]]):
+        # "My manager is Helen" is no less true after "My manager is tired" or "My manager is in Oslo".
+        is_word = not (new.tail.names or claim.tail.names) and new.has(cues.ANY_WORD_NAMES_IT)
+        return (are_names or is_word) and _opening(claim) == _opening(new)
+    is_put_alike = _opening(claim) == _opening(new) or not new.is_equation
+    return are_names and is_put_alike and (tells.change or (is_proposed and new.is_equation))
+
+
+def _has_its_subject(claim: Claim, new: Claim, is_said: bool) -> bool:
+    subject = words_of(new.head) or _named_by_tail(new)
+    if not subject or not all_in(subject, claim.whole) or not all_in(claim.head.numbers, new.whole):
+        return False
+    # "A ticket to Rome is 90" leaves "A ticket to Oslo is 70", and "now 3 dogs" leaves "2 cats".
+    ours, theirs = (
+        [word for word in (*one.topic.substance, *one.topic.names) if word.isdisjoint(other.whole.keys)]
+        for one, other in ((new, claim), (claim, new))
+    )
+    if set(ours) & set(new.topic.names) and set(theirs) & set(claim.topic.names):
+        return False
+    is_counted_alike = not (set(ours) & set(_named_by_tail(new)) and set(theirs) & set(_named_by_tail(claim)))
+    is_coded = any(value.sort == "code" for value in new.values)
+    return is_coded or (is_counted_alike and (is_said or not (ours and theirs)))
+
+
+def _stale_values(claim: Claim, new: Claim, *, is_same: bool) -> list[Span]:
+    before, now = ([value for value in each.values if value.sort == "date"] for each in (claim, new))
+    stale = [value.span for value in before] if now and _keys(now) != _keys(before) else []
+    if _keys(now) < _keys(before):
+        stale = []
+    codes = [[value for value in each.values if value.sort == "code"] for each in (claim, new)]
+    if is_same and len(codes[0]) == len(codes[1]) == 1 and codes[0][0].keys != codes[1][0].keys:
+        stale.append(codes[0][0].span)
+    amounts = [value for value in claim.values if value.sort == "amount"]
+    for value in new.values:
+        alike = [each for each in amounts if value.sort == "amount" and _is_alike(each, value, is_same)]
+        if alike and value.keys not in [each.keys for each in alike]:
+            closest = min(alike, key=lambda each: (each.unit != value.unit, _distance(each, value)))
+            stale.append(closest.span if value.unit else _figure(claim, closest))
+    return sorted(set(stale))
+
+
+def _figure(claim: Claim, value: Value) -> Span:
+    """An amount without its unit, which a successor that gives none still needs."""
+    figure = _FIGURE.search(claim.words, *value.span) if value.unit not in ("", "clock") else None
+    return figure.span() if figure else value.span
+
+
+def _of_unnamed_subject(
+    new: Claim,
+    earlier: Sequence[tuple[Statement, Claim]],
+    context: Sequence[Wording],
+    proposed: Sequence[Statement],
+) -> list[Change]:
+    """As in "We raised it to 9,000"."""
+    value = new.values[-1]
+    is_of_speaker = bool(cues.SUBJECT.match(new.words.lstrip())) and not new.has(cues.REFERS_BACK)
+    found = []
+    for old, claim in earlier:
+        if not (stale := _stale_values(claim, new, is_same=False)) or claim.has(cues.UNSURE):
+            continue
+        before = next(each for each in claim.values if each.span[0] <= stale[-1][0] < each.span[1])
+        if before.size and value.size and new.has(cues.FALL if value.size > before.size else cues.RISE):
+            continue
+        if is_of_speaker:  # "I'm down to 74 kg"
+            is_theirs = claim.holder == new.holder and cues.SUBJECT.match(claim.words.lstrip())
+            if not is_theirs or before.unit != value.unit or not (value.unit or not words_of(claim.head)):
+                continue
+        found.append(Change(old, claim, stale))
+    if len(chosen := [change for change in found if change.old in proposed]) == 1:
+        return chosen
+    for said in context:
+        if named := [change for change in found if any_in(change.claim.head.substance, said)]:
+            return named if len(named) == 1 else []
+        if said.substance and not is_of_speaker:
+            return []  # "It" is something else.
+    states = [change for change in found if change.claim.is_equation]
+    found = states or found
+    return found if len(found) == 1 else []
+
+
+def _named_by_tail(claim: Claim) -> list[Keys]:
+    """What is counted, as in "8 workers"."""
+    if not claim.values:
+        return []
+    following = claim.words[claim.values[0].span[1] :]
+    word = following[:3] if not following.isascii() else "".join(following.split()[:1])
+    return list(topic_of(word).substance)
+
+
+def _is_alike(one: Value, other: Value, is_same_subject: bool) -> bool:
+    if one.unit and other.unit and one.unit != other.unit:
+        return False
+    return is_same_subject or _distance(one, other) <= math.log(_FURTHEST_FACTOR)
+
+
+def _distance(one: Value, other: Value) -> float:
+    if not (one.size and other.size):
+        return math.inf if max(one.size or 0, other.size or 0) > 24 else 0
+    return abs(math.log(one.size / other.size))
+
+
+def _same_words(one: Wording, other: Wording) -> bool:
+    return all_in(words_of(one), other) and all_in(words_of(other), one)
+
+
+def _opening(claim: Claim) -> str:
+    """The preposition that a value starts with, if any."""
+    found = cues.PREPOSITION.match(cues.CHANGE.sub("", claim.words[slice(*claim.tail_span)]).strip())
+    return found.group().lower() if found else ""
+
+
+def _relatives(words: str) -> set[str]:
+    return {match.group().lower() for match in cues.RELATION.finditer(words)}
+
+
+def _keys(values: Sequence[Value]) -> frozenset[str]:
+    return frozenset().union(*(value.keys for value in values))
+
+
+def _at(claim: Claim, span: Span) -> Wording:
+    return wording_of(f"of {claim.words[slice(*span)]}")
+
+
+def _joined(spans: Sequence[Span], words: str) -> list[Span]:
+    joined: list[Span] = []
+    for start, end in sorted(spans):
+        if joined and not words[joined[-1][1] : start].strip(" ,"):
+            start = joined.pop()[0]
+        joined.append((start, end))
+    return joined

@@ -1,0 +1,226 @@
+"""Reads a clause as a claim that can go out of date: whose it is, what it is about, and its value."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from threadkeep.memory.summary.sayings import (
+    Span,
+    clause_spans,
+    code_in,
+    split_label,
+    unified_in_place,
+    wording_of,
+)
+from threadkeep.text import cues
+from threadkeep.text.memo import memoized
+from threadkeep.text.numerals import Numeral, numeral_spans
+from threadkeep.text.wording import Keys, Wording
+from threadkeep.text.words import CJK
+
+_CARRIED = re.compile(r" \[([^\[\]]*…[^\[\]]*)\]$")
+_POSSESSOR = re.compile(r"\b([A-Z]\w+)['’]s\b")
+_YEAR = re.compile(r"(?:19|20)\d\d年?")
+_CLOCK = re.compile(r"\d:\d\d|\d ?[ap]m\b", re.IGNORECASE)
+_WORD = re.compile(rf"[^\W{CJK}]+|[{CJK}]{{1,2}}")
+_CLOSING = " .。!了"
+
+
+@dataclass(frozen=True)
+class Value:
+    span: Span
+    sort: Literal["date", "amount", "code"]
+    keys: frozenset[str]
+    unit: str = ""
+    size: float | None = None
+
+
+@dataclass(frozen=True)
+class Claim:
+    number: int
+    """Which clause of its statement this is."""
+    written: str
+    words: str
+    """`written`, unified. Spans fit both."""
+    carried: str
+    whole: Wording
+    holder: frozenset[str]
+    """The relatives and names that it is said of. Empty for the user, or for a thing."""
+    head: Wording
+    """What it is about: the words before its value."""
+    tail: Wording
+    tail_span: Span
+    topic: Wording
+    """Its words less the cues."""
+    values: tuple[Value, ...]
+    attribute: str | None
+    is_equation: bool
+    """It has the form "the X is Y"."""
+
+    def has(self, cue: re.Pattern[str]) -> bool:
+        return bool(cue.search(self.words))
+
+    def word_spans(self) -> list[Span]:
+        return [match.span() for match in _WORD.finditer(self.words)]
+
+
+def split_carried(sentence: str) -> tuple[str, str]:
+    """A successor's own words, and what it carries in brackets from the statement that it replaced."""
+    carried = _CARRIED.search(sentence)
+    return (sentence[: carried.start()], carried[1]) if carried else (sentence, "")
+
+
+@memoized(2048)
+def claims_of(text: str, relative_dates: tuple[str, ...] = ()) -> tuple[Claim, ...]:
+    label, sentence = split_label(text)
+    sentence, carried = split_carried(sentence)
+    claims: list[Claim] = []
+    for number, (start, end) in enumerate(clause_spans(sentence)):
+        inherited = claims[-1].holder if claims else None
+        claims.append(_claim(number, sentence[start:end], label, carried, relative_dates, inherited))
+    return tuple(claims)
+
+
+def topic_of(words: str) -> Wording:
+    for cue in (
+        cues.CHANGE_FILLER,
+        cues.ENDING,
+        cues.CHANGE,
+        cues.THE_USER,
+        cues.LIGHT_VERB,
+        cues.DENIAL,
+        cues.LINK,
+    ):
+        words = cue.sub(" ", words)
+    return wording_of(words)
+
+
+def _claim(
+    number: int,
+    written: str,
+    label: str,
+    carried: str,
+    relative_dates: tuple[str, ...],
+    inherited: frozenset[str] | None,
+) -> Claim:
+    words = unified_in_place(written)
+    if (aside := cues.ASIDE.match(words)) and not _matters(aside.group()):
+        words = " " * aside.end() + words[aside.end() :]
+    if (agent := cues.AGENT.match(words.lstrip())) and cues.CHANGE.match(words.lstrip(), agent.end()):
+        words = (
+            words.lstrip()[agent.end() :].rjust(len(words))
+            if not cues.UNSURE.search(agent.group())
+            else words
+        )
+    values = _values(written, words, relative_dates)
+    attribute, (verb_start, pivot) = _attribute(words)
+    link = None if attribute else cues.LINK.search(words)
+    is_of_speaker = bool(cues.SUBJECT.match(words.lstrip()))
+    if (
+        link
+        and values
+        and values[0].span[0] < link.start()
+        and (is_of_speaker or not words[link.end() :].strip(_CLOSING))
+    ):
+        link = None  # In "I paid 40 to Ana" the number is the value. In "Room 40 is free" it is the subject.
+    if not attribute:
+        pivot = link.end() if link else values[0].span[0] if values else len(words)
+        if not link and not values and (verb := cues.LIGHT_VERB.search(words)):
+            pivot = verb.end()
+    values = [value for value in values if value.span[0] >= pivot and not attribute]
+    if values:
+        pivot = values[0].span[0] if is_of_speaker else pivot
+    more = cues.ADDS_MORE.search(words, pivot + 1)
+    tail = words[pivot : more.start() if more else len(words)].rstrip(_CLOSING)
+    before = words[:pivot]
+    holder = _holder(words[: link.start() if link else verb_start if attribute else pivot], label)
+    if inherited and not holder and not cues.NEW_SUBJECT.match(words.lstrip()) and attribute:
+        holder = inherited  # "My sister is a vet and lives in Leeds"
+    return Claim(
+        number,
+        written,
+        words,
+        carried,
+        wording_of(f"{words} {carried}"),
+        holder,
+        topic_of(f"{before} {carried.partition('…')[0]}"),
+        topic_of(f"of {tail}"),
+        (pivot + len(tail) - len(tail.lstrip()), pivot + len(tail)),
+        topic_of(f"{words} {carried}"),
+        tuple(values),
+        attribute,
+        bool(link and cues.COPULA.fullmatch(link.group())) and not is_of_speaker,
+    )
+
+
+def _matters(words: str) -> bool:
+    telling = (cues.RELATION, cues.CHANGE, cues.KINDS["decision"])
+    return bool(cues.SUBJECT.match(words) or cues.UNSURE.search(words[4:])) or any(
+        cue.search(words) for cue in telling
+    )
+
+
+def _attribute(words: str) -> tuple[str | None, Span]:
+    """Which of a person's attributes the words give, and where they say so."""
+    for attribute, cue in cues.ATTRIBUTES.items():
+        if match := cue.search(words):
+            subject = topic_of(cues.RELATION.sub(" ", words[: match.start()]))
+            # "The wedding moved to Sintra" is nobody's home, and nor is "We moved to Postgres".
+            if not subject.substance and not (attribute == "home" and cues.NOT_A_HOME.search(words)):
+                return attribute, match.span()
+    return None, (0, 0)
+
+
+def _holder(words: str, label: str) -> frozenset[str]:
+    said = wording_of(words.strip())
+    found: list[Keys] = [frozenset({match.group().lower()[:3]}) for match in cues.RELATION.finditer(words)]
+    if not found:
+        found += [name for match in _POSSESSOR.finditer(words) for name in wording_of(f"of {match[1]}").names]
+        if (
+            said.subject
+            and not said.substance.keys() - wording_of("lives works moved has uses").substance.keys()
+        ):
+            found.append(said.subject)
+    if said.first_person and label not in ("", "user"):
+        found += wording_of(f"of {label.title()}").names
+    return frozenset().union(*found)
+
+
+def _values(written: str, words: str, relative_dates: tuple[str, ...]) -> list[Value]:
+    values = []
+    # "Yesterday the rent rose" gives the rent no date.
+    asides = [match.span() for match in cues.LATELY.finditer(words)]
+    for phrase in relative_dates:
+        if (start := written.find(phrase)) >= 0 and not _overlaps((start, start + len(phrase)), asides):
+            values.append(Value((start, start + len(phrase)), "date", frozenset({phrase.lower()})))
+    for code in code_in(written):
+        start = written.find(code)
+        values.append(Value((start, start + len(code)), "code", frozenset({code})))
+    taken = [*asides, *(value.span for value in values)]
+    for start, end, numerals in numeral_spans(words):
+        if not _overlaps((start, end), taken):
+            values.append(_value((start, end), words[start:end], numerals))
+    if any(value.sort == "date" for value in values):
+        values = [
+            Value(value.span, "date", value.keys) if _YEAR.fullmatch(words[slice(*value.span)]) else value
+            for value in values
+        ]
+    return sorted(values, key=lambda value: value.span)
+
+
+def _value(span: Span, words: str, numerals: list[Numeral]) -> Value:
+    parts = [key[1:].rpartition(":")[::2] for numeral in numerals for key in sorted(numeral.offers)]
+    figures = frozenset(figure + unit * unit.startswith("@") for figure, unit in parts if unit != "*")
+    unit = next((unit for _, unit in parts if unit != "*"), "")
+    if any(unit.startswith("@") for _, unit in parts):
+        return Value(span, "date", figures)
+    if _CLOCK.search(words):
+        return Value(span, "amount", figures, "clock")
+    with suppress(ValueError):
+        return Value(span, "amount", figures, unit, max(map(float, figures)))
+    return Value(span, "amount", figures, unit)
+
+
+def _overlaps(span: Span, others: list[Span]) -> bool:
+    return any(start < span[1] and span[0] < end for start, end in others)

@@ -1,0 +1,403 @@
+"""Words that show what a sentence does: asks for something lasting, changes a fact, tells of the speaker.
+
+Each cue is matched against `unify`'d text, so Chinese is in Simplified characters, with ASCII marks.
+English and Chinese are the fullest. A missing cue costs little: the sentence is an ordinary, dated one.
+"""
+
+import re
+
+from threadkeep.objects import Kind
+from threadkeep.text.words import CJK
+
+_LETTER = rf"[^\W{CJK}]"
+
+
+def _cue(words: str, unspaced: str = "") -> re.Pattern[str]:
+    """`words` match only whole; `unspaced` is for scripts that have no spaces, and matches anywhere."""
+    whole = rf"(?<!{_LETTER})(?:{words})(?!{_LETTER})".replace("'", "['’]")
+    return re.compile(f"{whole}|{unspaced}" if unspaced else whole, re.IGNORECASE)
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    return re.compile(text.replace("'", "['’]"), re.IGNORECASE)
+
+
+# What a sentence is worth.
+
+KINDS: dict[Kind, re.Pattern[str]] = {
+    "question": _cue(
+        r"not sure (?:if|whether|wh\w+|how)|(?:ha(?:ve|s)(?:n't| not)|not yet) decided|undecided"
+        r"|still deciding"
+        r"|ainda não (?:sei|decidi)",
+        "[还尚][没未]有?(?:决定|想好)|不确定|待定",
+    ),
+    "constraint": _cue(
+        r"must(?! (?:be|have|feel))|(?:I|we) (?:can't|cannot)(?! (?:wait|believe|imagine))"
+        r"|allergic|deadline|budget|at most|no more than|not allowed"
+        r"|please (?:don't|do not|never|always)|^(?:never|always)"
+        r"|não posso|al[eé]rgic[oa]|prazo|orçamento",
+        "必须|不能|无法|不可以|过敏|截止|预算|不超过|请勿",
+    ),
+    "decision": _cue(
+        r"decided|chose|chosen|agreed (?:to|on)|settled on|(?:let's|we'll|I'll) (?:go with|use|take)"
+        r"|(?:I|we)(?:'m|'re| am| are)? (?:going with|went with|opted|picked(?! up))"
+        r"|decid[ií]|decidimos|decidido|escolhi|décidé|entschieden|deciso|решил[аи]?",
+        "决定|选定|选择了|确定了|改用|决めた|决めました|결정했",
+    ),
+    "goal": _cue(
+        r"(?:I|we)(?: really)? (?:want|plan|hope|aim|intend|need) to|(?:planning|hoping|aiming) (?:to|on)"
+        r"|(?:my|our) (?:goal|plan|dream)|quero|pretendo|objetivo",
+        "我想|想要|打算|计划|目标|希望",
+    ),
+}
+HEALTH = _cue(
+    r"\w*al+[eé]rg\w+|alerj\w+|uczul\w+|аллерг\w+|алерг\w+|αλλεργ\w+|dị ứng|anaphyla\w+|epipen|intoleran\w+"
+    r"|c[oe]+liac\w*|diab[eéè]t\w+|диабет\w*|asth?ma\w*|астм\w+|epilep\w+|diagnosed|pregnant"
+    r"|embarazada|grávida"
+    r"|enceinte|schwanger|беременна|medications?|insulin|warfarin|blood (?:thinners?|pressure|type)|pacemaker"
+    r"|heart (?:condition|disease)|cancer|migraines?|wheelchair|deaf|colou?r.?blind|dyslexi\w+|ADHD|autis\w+"
+    r"|vegan\w*|v[eé]g[eé]tari\w+|вегетариан\w+|halal|kosher|(?:can't|cannot|don't|doesn't|do(?:es)? not) eat"
+    r"|\d+ ?mg",
+    "过敏|糖尿病|[哮气]喘|癫痫|高血压|心脏病|怀孕|确诊|服药|轮椅|吃素|素食|不能吃|アレルギ|喘息|妊娠"
+    "|알레르기|당뇨|حساسية|السكري|אלרג|एलर्जी|แพ้|เบาหวาน",
+)
+OWN_NAME = _cue(
+    r"(?:my|user's) (?:full |first |last )?name(?: is|'s)|my pronouns|meu nome|me chamo|chamo-me|me llamo"
+    r"|je m'appelle|ich hei(?:ß|ss)e|mein name|mi chiamo|меня зовут",
+    "我叫|我的名字|私の名前|제 이름|اسمي|ผมชื่อ|ฉันชื่อ",
+)
+PREFERENCE = _cue(
+    r"(?:I|we|user)(?:'d| would| \w+ly| much| still| also| always| do)? prefers?|I(?:'d| would) rather"
+    r"|(?:my|our) preference|prefiro|prefiero|je préfère|ich bevorzuge|preferisco|предпочитаю",
+    "偏好|我比较喜欢|我更喜欢|我宁[可愿]",
+)
+TASTE = _cue(
+    r"(?:my|our|user's) favou?rite|(?:I|user) (?:really )?(?:hates?|dislikes?|avoids?|can't stand"
+    r"|(?:don't|doesn't|do(?:es)? not|never) (?:like|drink|enjoy|want))"
+    r"|(?:I|user) (?:really )?(?:likes?|loves?|enjoys?)(?! (?:it|that|this|th[eo]se|how|the"
+    r"|you|your|what)\b)",
+    "我(?:很|最|不)?(?:喜欢|讨厌)|我不[吃喝]",
+)
+IDENTITY = _cue(
+    r"(?:I am|I'm|user is) (?:an?(?! (?:bit|little|lot|big|huge|fan))|from|\d\d)|lives? in"
+    r"|works? (?:at|as|for)"
+    r"|born|moved to|married|new job|(?:I|we|user) (?:run|own)s? an?"
+    r"|moro|trabalho|vivo en|trabajo|j'habite|je travaille|ich (?:wohne|arbeite)|abito|я (?:живу|работаю)",
+    r"我是|住在|出生|搬到|毕业|我今年|在\w{1,10}(?:工作|上班)|我在\w{1,10}[当开]|住んで",
+)
+OF_THEIRS = _cue(
+    r"(?:my|our|user's|meu|minha) (?:[\w-]{1,20}(?:'s)? ){1,3}(?:is|are|é)(?= )|named|called",
+    r"我们?的\w{1,8}[是叫]",
+)
+TO_REMEMBER = _cue(
+    r"remember (?:that|this|my)|don't forget|call me|deadline|budget|birthday|address"
+    r"|password|prazo|orçamento",
+    "记住|别忘|名字|截止|预算|生日|地址|密码",
+)
+PROMISE = _cue(
+    r"(?:I|assistant)(?:'ll| will| shall| promised?(?: to)?)(?! (?:be|need|do my|try|make sure|keep|assume))",
+    r"我会|我(?:明天|今晚|稍后|下周.?)[^,。]{0,4}[给帮]|助[手理][将会]",
+)
+THE_USER = _cue("user|usuári[oa]|usuari[oa]|utilizador", "用户|使用者")
+THE_ASSISTANT = _pattern(r"(?:the )?assistant\b|助[手理]")
+ASIDE = _pattern(r"(?:[^\W\d]{1,12} ){0,2}[^\W\d]{1,12}(?:[,:]| [-–—]) (?=[^\W\d])|(?:also|so|and|but) ")
+"""A lead-in, such as "By the way," or "Good news:"."""
+
+# Requests about how to reply.
+
+_HOW_TO_REPLY = (
+    "answer|reply|respond|speak|talk|write|use|give|include|provide|show|format|explain|call|address|refer"
+    "|keep|add|mention|specify|cite|list|confirm|put|start|begin|end|finish|sign|tell|ask|suggest|recommend"
+    "|avoid|skip|omit|leave|be|stick|convert|translate|spell|round|quote|state|present|offer|summari[sz]e"
+    "|highlight|remind|warn|check|double-check|assume|treat|say|send|make|break|combine|display|express|link"
+    "|limit|apologi[sz]e|correct|point|bring|prefer|wrap|label|number|note|describe|compare|switch|go|drop"
+)
+_POLITELY = (
+    r"(?:(?:please|pls|kindly|also|and|but|so|just|only|then|ok|okay|oh|actually|now|hey|thanks"
+    r"|(?:can|could|would|will) you|you (?:should|must|need to|have to|are to|will)"
+    r"|I(?:'d| would)? (?:want|need|like|prefer)(?: it if| that)? you(?: to)?"
+    r"|(?:make|be) sure (?:to|(?:that )?you)|remember(?: to)?|try to)[,:]? ){0,5}"
+)
+_FROM_NOW = (
+    r"from (?:now|here|today|this point) on(?:wards?| out)?|(?:going|moving) forward|in (?:the )?future"
+    r"|henceforth|for the rest of (?:this|our|the) (?:chat|conversation)|by default|at all times"
+    r"|(?:in|for|with) (?:all|every|each|future)(?: of)?(?: your| future)? (?:answers?"
+    r"|repl(?:y|ies)|responses?)"
+)
+_WHEN_ASKED = (
+    r"(?:when(?:ever)?|(?:every|each|any) ?time|if) (?:I (?:ever )?(?:ask|mention|say|request"
+    r"|send|paste|share)"
+    r"|we (?:discuss|talk)|you (?:answer|reply|respond|give|write|show|explain|mention|suggest|quote|use))"
+)
+FROM_NOW = _cue(
+    _FROM_NOW
+    + r"|(?:a partir )?de (?:agora|ahora)(?: em diante| en adelante)?|daqui (?:em diante|para a frente)"
+    r"|desde ahora|désormais|dorénavant|à partir de maintenant|ab (?:jetzt|sofort)|von nun an|künftig"
+    r"|d'ora in poi|da ora in poi|vanaf nu|voortaan|отныне|впредь|с этого момента|теперь",
+    "从(?:现在|今天?)(?:开始|起|以后)|(?:^|(?<=[, 请你]))(?:以后|今后|往后|之后|接下来)"
+    "|これから|今后|앞으로|من الآن"
+    "|ตั้งแต่นี้|ต่อไปนี้",
+)
+WHEN_ASKED = _pattern(
+    rf"\b{_WHEN_ASKED}\b(?P<about>[^,.;]*)|(?:每当|每次|当)?我(?:问|提到)(?P<asked>[^,。]*?)(?:时|,)"
+)
+ALWAYS = _cue(
+    r"always|never(?! mind)|any ?more|ever|sempre|siempre|nunca|toujours|jamais|immer|nie(?:mals)?|mai|altijd"
+    r"|всегда|никогда",
+    "一律|总是|永远|每次|始终|都[要用请]|[不别]要?再|いつも|常に|必ず|항상|دائم",
+)
+COMMAND = _pattern(
+    rf"{_POLITELY}(?P<lasting>(?:always|never(?: ever| again)?|(?:don't|do not) ever) |stop (?=\w+ing\b))?"
+    rf"(?:don't |do not )?(?:only |just |please )?(?:(?P<verb>{_HOW_TO_REPLY})\b(?!-)|(?P<other>\w+))"
+)
+"""Reads an English clause's opening. It is a command if it has a `verb`, and may be one with an `other`."""
+EVER_AGAIN = _pattern(r"(?:don't|do not)\b.*\b(?:any ?more|ever again)")
+ONE_TASK = _pattern(
+    rf"{_POLITELY}(?:write|give me|make|translate|summari[sz]e|list|suggest|tell me|show me) "
+)
+ENCOURAGEMENT = _cue(
+    r"never (?:mind|give up|say never|forget|stop|lose)|always (?:be (?:yourself|there)|believe|remember)"
+)
+NO_COMMAND = _cue(
+    r"I|we|you|he|she|it|they|there|th(?:e|is|at|ese|ose)|an?|my|our|his|her|their|its|all"
+    r"|every\w*|\w+ed|\w+ing"
+    r"|\w+[^s\W]s|been|had|got|thought|knew|seen|heard|felt|good|great|nice|happy|glad|what|how|why|who|wh\w+"
+)
+"""First words that start no command."""
+COMMAND_ELSEWHERE = _cue(
+    r"respond[ae]|responde-me|contesta|us[ae]|utiliza|escrev[ae]|escrib[ae]|fal[ae]|habla"
+    r"|háblame|dame|inclu\w+"
+    r"|uses|répond(?:s|ez)(?:-moi)?|utilisez?|écri(?:s|vez)|parlez?|donnez?"
+    r"|antworte(?:n sie)?|benutze|verwende"
+    r"|schreibe?|sprich|gib|nutze|rispondi|scrivi|antwoord|gebruik|(?:отвечай|используй|пиши|говори|указывай"
+    r"|называй|давай)(?:те)?",
+    "(?:答え|返事し|使っ|书い|话し|回答し|使わない)[てで]|(?:답|말|사용)[해하]\\w* ?[줘주]|أجب|استخدم|ตอบ",
+)
+"""Commands about replies in languages whose verbs show it, wherever in the clause they stand."""
+CHINESE_COMMAND = _pattern(
+    r"回答|回复|答复|作答|称呼我|叫我|(?:请|麻烦|你|不要|别|一律|都|记得|总是).{0,12}?"
+    r"(?:用|给|附|加|列|写|说|讲|提|标|显示|解释|换算|注明|保持)|^(?:改?用|给我|附上)"
+)
+OF_ONESELF = _pattern(
+    r"\W*(?:(?:I(?!'d| would| want| need)|we|s?he|they|my|eu|yo|je|ich|io|ik|я|wir|nous|nós"
+    r"|el|la|le|o|a|mi|meu|minha|ele|ela|il|elle|er)\b|j'"
+    r"|我(?!(?:希望|想请|要|需要)你|问|提到)|[他她私])"
+)
+"""Opens a clause that tells what somebody else than the assistant does."""
+MANNER = _cue(
+    r"(?:your|all) (?:answers|replies|responses)|(?:answers|replies|responses) (?:short|brief|concise|under)"
+    r"|(?:answer|reply|respond|speak|talk)(?: to me| with me)?(?: only)? in|address me|refer to me"
+    r"|call me(?! (?:at|on|back|when|if|later|tomorrow|before|after|in|an?|crazy)\b)|emojis?|jargon",
+    "[用以].{1,8}(?:回答|回复)|称呼我|叫我|表情符号",
+)
+"""What can only be about the assistant's manner, and so lasts without a word such as "always"."""
+WISH = _pattern(
+    r"(?:\w+, )?(?:I(?:'d| would)? (?:prefer|like|want) (?:[\w-]+,? ){0,4}(?:answers|replies"
+    r"|responses)\b(?! to)"
+    r"|(?:please )?no (?:more )?(?:emojis?|jargon|markdown|bullet points)\b"
+    r"|(?:all )?(?:your )?(?:answers|replies|responses) (?:should|must)\b)"
+)
+JUST_ONCE = _cue(
+    r"this (?:time|once|one|question)|for now|just now|right now|today only|(?:in|for) (?:this|that|the next)"
+    r" (?!chat|conversation|project|thread)\w+",
+    "这次|这一?题|这一?[段篇句封]|暂时",
+)
+PERMISSION = _cue(
+    r"you (?:can|may) (?:now )?(?:stop|drop|forget|skip)|(?:no|don't|do not"
+    r"|no longer) (?:need|have) to|no need for"
+    r"|(?:I )?(?:no longer|don't|do not) (?:need|want)(?=.*(?:any ?more))|I no longer (?:need|want)"
+    r"|(?:forget|ignore|cancel|scrap|drop|disregard|never mind)(?: about)? (?:what I (?:said"
+    r"|asked)|my|the|that|all)"
+    r"|I take back|ya no (?:hace falta|necesit\w+)|(?:puedes dejar|podes? parar) de|nicht mehr|plus besoin",
+    "不[用必需]要?再?|可以不|取消|忘[了掉]",
+)
+"""Lifts a request, and never makes one."""
+ALLOWED_AGAIN = _cue(
+    r"you (?:can|may)(?=.*\b(?:again|now)\b)|feel free to|(?:is|are) (?:fine|ok|okay|allowed|welcome)",
+    "可以.{1,12}了",
+)
+PROHIBITION = _cue(
+    r"never|don't|do not|no|stop|avoid|without|skip|omit|nunca|não|jamais|nie|keine?n?|не",
+    "不要|别|勿|不准|禁止",
+)
+REQUEST_FILLER = _cue(
+    rf"{_HOW_TO_REPLY}|{_FROM_NOW}|using|giving|including|adding|answering|replying|calling"
+    r"|writing|answers|replies"
+    r"|responses|stop|need|want|longer|any ?more|again|forget|ignore|cancel|rule|request|instruction|instead"
+    r"|fine|allowed|free|back|take|mind|always|never|please|earlier",
+    "以后|今后|往后|之后|从现在(?:开始|起)|一律|总是|每次|回答|回复|[使改]用|不[要用必]|可以"
+    "|取消|[请再用别给]",
+)
+SETTINGS: dict[str, re.Pattern[str]] = {
+    "temperature": _cue(
+        "(?P<c>celsius|centigrade)|(?P<f>fahrenheit)|(?P<k>kelvin)", "(?P<c_>摄氏)|(?P<f_>华氏)"
+    ),
+    "units": _cue(
+        "(?P<metric>metric|kilomet(?:er|re)s|km|kilograms|kg)|(?P<imperial>imperial|miles|lbs)",
+        "(?P<metric_>公制|公里)|(?P<imperial_>英制|英里)",
+    ),
+    "currency": _cue("(?P<eur>euros|EUR)|(?P<usd>dollars|USD)|(?P<gbp>sterling|GBP)|(?P<jpy>yen)"),
+    "clock": _cue("(?P<half>12.hour)|(?P<whole>24.hour)"),
+    "spelling": _cue("(?P<uk>british)|(?P<us>american)"),
+    "length": _cue(
+        "(?P<short>short(?:er)?|brief|concise)|(?P<long>long(?:er)?|detailed)",
+        "(?P<short_>简短|简洁)|(?P<long_>详细)",
+    ),
+    "tone": _cue("(?P<formal>formal(?:ly)?)|(?P<casual>informal(?:ly)?|casual(?:ly)?)"),
+    "language": _cue(
+        "(?P<en>english|inglês|inglés|anglais|englisch)|(?P<fr>french|français)|(?P<de>german|deutsch)"
+        "|(?P<es>spanish|español)|(?P<pt>portuguese|português)|(?P<it>italian|italiano)|(?P<nl>dutch)"
+        "|(?P<ru>russian|по-русски)|(?P<ar>arabic)|(?P<ja>japanese)|(?P<ko>korean)|(?P<zh>chinese|mandarin)",
+        "(?P<hant_>繁体)|(?P<hans_>简体)|(?P<zh_>(?<!体)中文)|(?P<en_>英[文语])|(?P<ja_>日本?[文语])",
+    ),
+    "name": _pattern(r"(?:call me|address me as|refer to me as|称呼我为?|叫我) ?(\w+)"),
+}
+"""Choices of which only one can hold. A group's name, less its underscore, is the choice."""
+HANDS_OVER = _cue(
+    r"translate|summari[sz]e|proofread|rewrite|paraphrase|pasted?|pasting|forwarded|the following|below"
+    r"|here(?: is|'s| are)|(?:this|that|an?|the|his|her|their) (?:\w+ )?(?:e-?mail|letter"
+    r"|message|text|note|memo"
+    r"|document|article|prompt|page|post|manual|guide|review|passage|file|readme|sentence|transcript|policy)"
+    r"|(?:of|about|at|read|check) this(?=\W*$)|says?|said|wrote|writes|reads|told (?:me|us)"
+    r"|tells (?:me|us)|according to",
+    "翻译|总结|摘要|润色|以下|如下|下面|这[封段篇份]|写[道着]|[^我你请]说[,:]|告诉我们",
+)
+"""Brings in somebody else's text."""
+REPORTS = _cue(r"says?|said|wrote|writes|reads|this|that|their|from", "写[道着]|[^我你请]说|这[封段篇份]")
+RULES = _cue(r"(?:my|some|few|two|three|ground) (?:\w+ )?(?:rules|preferences)", "[点个条](?:要求|规则)")
+ADDRESSES_ASSISTANT = _cue(
+    r"please|you (?:should|must|to)|(?:if|that|when) you|answers|replies", "请|希望你|回[答复]"
+)
+LANGUAGES = frozenset({"en", "zh", "es", "pt", "fr", "de", "it", "nl", "ru"})
+"""Those whose requests the cues know."""
+EVERY_REQUEST = _cue(
+    r"(?:all|any)(?: of)?(?: my| the| those)?(?: \w+)? (?:instructions|rules|requests|preferences)"
+    r"|my(?: \w+)? (?:instructions|rules|requests)",
+    "(?:所有|全部).{0,5}(?:要求|规则|指示)",
+)
+LAST_REQUEST = _cue(
+    r"(?:that|the|my)(?: \w+)? (?:instruction|rule|request)", "(?:刚才|那个|这个)的?(?:要求|规则)"
+)
+OWN_RULES = _cue(
+    r"(?:my|some|few|two|three|ground|house) (?:\w+ )?(?:rules|preferences|requests|instructions)"
+    r"|(?:one|a|another) (?:more |small |quick )?(?:thing|request|rule|favou?r)|remember|note"
+    r"|important|also|p\.?s",
+    "记住|要求|规则|另外",
+)
+
+# Changes of fact.
+
+CHANGE = _cue(
+    r"now(?:adays)?|(?:go|switch) back|these days|actually|correction|instead|make (?:it"
+    r"|that)|(?:went|gone|is|'m|am) (?:up|down)|(?:up|down)(?= to)"
+    r"|(?:rais|increas|decreas|reduc|lower|chang|mov|postpon|reschedul|updat|extend|switch"
+    r"|push|bump|dropp|revis"
+    r"|delay|renam|upgrad|doubl|improv|relocat|shift)ed(?: back| up| forward)?|cut|rose|risen|grew|grown|fell"
+    r"|brought forward|agora|ahora|maintenant|jetzt|теперь|mud(?:ei|ou|amos|ámos)|cambi(?:ó|amos)"
+    r"|aument(?:ou|ó|amos)|subi(?:u|ó|mos)|erhöht|verschoben|augmenté",
+    "现在|目前|其实|更正|改[到成为用在]?|换[到成]|搬|提[高前]|调[整高低到]"
+    "|[涨降增减延加][加低少后期]?(?=[到至为了])|推迟|变[成为]",
+)
+AGENT = _pattern(r"(?:\S+ ){1,5}(?=(?:\w+ed|cut|put) (?:the|my|our|it)\b)")
+"""Who made a change, as in "My landlord raised the rent"."""
+RISE = _cue("raised|increased|bumped|up|rose|risen|grew|grown|doubled", "提高|调高|涨|增")
+FALL = _cue("lowered|reduced|decreased|cut|down|dropped|fell", "调低|降|减")
+UNSURE = _cue(
+    r"if|might|maybe|perhaps|could|would|should|(?-i:may)|whether|suppose|imagine|wish"
+    r"|(?:want|plan|hope)s? to"
+    r"|(?:think|plann|hop|consider)ing|going to|used to|years ago|as a (?:kid|child|student)|when I was|once"
+    r"|in (?:19|20)\d\d|also|another|too|as well|second|almost|nearly|temporarily|for (?:the|a) (?:week"
+    r"|weekend|summer|month)|he|she|his|her|their",
+    "如果|假如|可能|也许|或许|打算|考虑|想|以前|曾经|小时候|年前|另一|也|[他她]",
+)
+"""A clause with one of these changes nothing: a wish, the past, an addition, or of an unnamed person."""
+DENIAL = _cue(r"not|never|no|\w+n't|cannot|não|nicht|pas|не", "[不没未]")
+ENDING = _cue(
+    r"no longer|any ?more|quit|stopped|gave up|given up|sold|cancell?ed|called off|left (?=my job)",
+    "不再|已经不|戒|取消|卖[了掉]|辞|不(?=.{1,8}了)",
+)
+SWAP = _pattern(
+    r"\b(?:switched|moved|migrated|changed|went|gone)\b[^,.]{0,40}? (?:away )?from (?P<a>[^,;]{1,40}?) to "
+    r"|\breplaced (?P<b>[^,;]{1,40}?) with |(?:\binstead of|, not) (?P<c>[^,;]{1,40})"
+    r"|从(?P<d>[^,。]{1,12}?)[改换搬][到成为用]"
+)
+"""Names what was given up, in whichever group matches."""
+SETTLED = _cue(
+    r"done|finished|completed?|sent|booked|bought|paid|solved|fixed|answered|settled|decided|chose|passed",
+    "完成|解决|决定|订了|买了|好了",
+)
+_LATELY = (
+    r"(?:last|this) (?:week(?:end)?|month|year|spring|summer|autumn|fall|winter)|yesterday|recently|finally"
+    r"|(?:a|\w+) (?:days?|weeks?|months?) ago"
+)
+LATELY = _cue(_LATELY, "上个?(?:周|月|星期)|昨天|最近|刚刚?|终于")
+CHANGE_FILLER = _cue(
+    rf"{_LATELY}|today|news?|update|total|set|scheduled|planned|currently|approximately|roughly|house"
+    r"|reached|wait|back|meant|mean",
+    "上个?(?:周|月|星期)|昨天|今天|最近|刚刚?|终于|已经?|每个?月|大[约概]|左右|我们|定在|时间|日期",
+)
+LIGHT_VERB = _cue(r"us(?:e|es|ing)|own|owns|drives?|works?|runs?|lives?", "使?用|住")
+ATTRIBUTES: dict[str, re.Pattern[str]] = {
+    "home": _cue(
+        r"(?:lives?|living|based|settled|resides?)(?: now)? in|(?:moved|relocated)(?: house| back| home)?"
+        r"(?: from \w+(?: \w+)?)? to|moro (?:em|n[oa])|vivo en|mud(?:ei|amos|ámos)(?:-me|-nos)? para"
+        r"|(?:me mudé|nos mudamos) a|(?:j')?habite à|déménagé à|wohnen?(?: jetzt)? in|(?:bin"
+        r"|sind) nach(?=.*gezogen)"
+        r"|живу в|переехал[аи]? в",
+        "住在|搬家?[到去来]了?|定居在?",
+    ),
+    "employer": _cue(
+        r"(?:works?|working)(?: now)? (?:at|for)|(?:started|got|took) a new job (?:at|with)",
+        "任职于|跳槽[到去]了?|(?<!现)在(?=.{2,10}(?:上班|工作))",
+    ),
+    "car": _cue(r"drives?(?: now)? an?"),
+    "trade": _cue(r"(?:works?|working)(?: now)? as"),
+}
+"""What a person has one of, and the words after which it is named."""
+NOT_A_HOME = _cue(
+    r"servers?|apps?|databases?|code\w*|stack|platform|cloud|hosting|repo\w*|project|team|office|version|plan"
+    r"|kubernetes|docker|postgres|linux|ubuntu|debian|android|azure|heroku|vercel|jira|figma"
+    r"|gmail|google|django"
+    r"|java|kotlin|redis|kafka|vue|chapter|step|section|python|rust|react|\w*sql\w*|\w+db|aws"
+    r"|gcp|github|gitlab|slack|teams|notion"
+    r"|windows|mac\w*|iphone|\w+script|marketing|sales|engineering|room|floor|desk",
+    "公司|办公室|服务器",
+)
+"""People also move to tools, and move things."""
+_COPULA = "is|are|am|costs?|é|es|est|ist|beträgt"
+COPULA = _cue(_COPULA, "[是为叫]")
+LINK = _cue(rf"{_COPULA}|was|be|to|at|on|para|auf|à", "[是为到至成于有叫]|(?<!现)在")
+ONE_OF_A_KIND = _cue(
+    r"name|favou?rite|manager|boss|landlord|doctor|dentist|address|e-?mail|venue|owner",
+    "名字|主管|老板|地址|最喜欢",
+)
+ANY_WORD_NAMES_IT = _cue("favou?rite|address|e-?mail", "名字|最喜欢|地址|[是叫]")
+PREPOSITION = _cue("in|at|on|with|from|off|away|visiting", "在")
+RELATION = _cue(
+    r"(?:grand|step)?(?:mother|father|son|daughter|parents?|child(?:ren)?)|mum|mom|dad"
+    r"|grandma|grandpa|sister|brother"
+    r"|wife|husband|partner|(?:girl|boy)?friend|aunt|uncle|cousin|niece|nephew|neighbou?r"
+    r"|colleague|coworker|boss"
+    r"|manager|landlord|dentist|doctor|client|roommate|flatmate|kids?|dog|cat",
+    "妈妈?|爸爸?|[父母]亲|哥哥?|姐姐?|弟弟?|妹妹?|儿子|女儿|老[婆公板]|太太|先生|朋友|同事"
+    "|室友|邻居|房东|爷爷|奶奶",
+)
+CLAUSE_BREAK = re.compile(
+    r",? (?:and|but|while|so|e|y|et|und) (?=[^\W\d])|; |[，；]|, (?=(?:I|we|my|our|the|can|could|please)\b)"
+)
+"""The one cue that is matched against text as it was written."""
+SUBJECT = _pattern(r"(?:I(?:'m| am)?|we(?:'re| are)?|(?:the )?user(?: is)?)\b(?!')|我们?(?!的)|使用者|用户")
+NEW_SUBJECT = _pattern(r"(?:I|we|my|our|the|user|please|always|never|don't)\b|(?-i:[A-Z])|我|使用者|用户")
+REFERS_BACK = _cue("it|that")
+ADDS_MORE = _cue(
+    "with|since|where|because|near|who|which|including|plus|and|as", "[和跟与]|一起|附近|包[括含]"
+)
+MAY_CHANGE = re.compile(
+    "|".join(cue.pattern for cue in (CHANGE, ENDING, DENIAL, COPULA, KINDS["decision"], *ATTRIBUTES.values()))
+    + "|replaced|migrated",
+    re.IGNORECASE,
+)
+"""A sentence with none of these changes nothing."""
+OPENS_WITH_RELATIVE = _pattern(
+    rf"(?:(?:my|our) (?:\w+ )?|我们?的?)(?:{RELATION.pattern})(?! and (?:I|me)\b|[和跟]我)"
+)

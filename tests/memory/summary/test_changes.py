@@ -1,0 +1,158 @@
+import pytest
+
+from tests.memory.summary.talking import FIRST_DAY, Talk, notes
+
+
+def table(text):
+    return [[part.strip() for part in line.split("|")] for line in text.strip().splitlines()]
+
+
+# What was said | what is said later | what must go | what must be there
+CHANGES = table("""
+I live in Lisbon. | We moved to Porto last week. | Lisbon | Porto
+I live in Lisbon with my two cats. | I now live in Porto. | Lisbon | two cats
+I live in Lisbon and work as a nurse. | We've just relocated to Braga! | Lisbon | I work as a nurse
+I'm based in Leeds. | Good news: I finally moved to York. | Leeds | York
+My sister lives in Madrid. | My sister moved to Bilbao. | Madrid | Bilbao
+I work at Bosch as a tester. | I work for Siemens now. | Bosch | tester
+I work as a teacher. | These days I work as a translator. | teacher | translator
+The budget is 6,500. | We raised it to 9,000. | 6,500 | budget
+The budget is 6,500. | Make that 7,000. | 6,500 | 7,000
+The budget is 6,500. | The budget is 8,000. | 6,500 | 8,000
+Our budget for the trip is $3,000. | We cut the budget to $2,400. | 3,000 | trip
+The budget is 6,500 and the deadline is 3 June. | The deadline moved to 10 July. | 3 June | 6,500
+My rent is 900 euros. | My rent went up from 900 to 980. | is 900 | euros
+The meeting is on Tuesday at 3pm. | The meeting has been moved to Thursday. | Tuesday | 3pm
+My flight leaves at 9:40. | Actually, my flight leaves at 11:15. | 9:40 | 11:15
+My exam is tomorrow. | The exam was postponed to 14 May. | tomorrow | 14 May
+My dog weighs 14 kg. | My dog now weighs 17 kg. | 14 | 17
+I weigh 78 kg. | I'm down to 74 kg. | 78 | 74
+We have 12 employees. | We now have 15 employees. | 12 | 15
+My manager is Helen. | My new manager is Marek. | Helen | Marek
+My favourite colour is blue. | My favourite colour is green now. | blue | green
+My phone number is 555-0142. | My new phone number is 555-0199. | 0142 | 0199
+My email is ana@old.example. | My email is now ana@new.example. | old.example | ana@new.example
+The wedding is in Sintra. | The wedding moved to Cascais. | Sintra | Cascais
+We use Postgres for orders. | We switched from Postgres to MySQL. | use Postgres | orders
+I drive a Fiat. | I sold the Fiat. | drive | sold
+I drive a Fiat. | I now drive a Skoda. | Fiat | Skoda
+I am vegan. | I'm not vegan anymore. | I am vegan | not vegan
+I take 10 mg of lisinopril. | My doctor increased the lisinopril to 20 mg. | 10 mg | 20 mg
+I haven't decided between oak and pine. | We chose oak for the kitchen floor. | haven't | chose oak
+我住在台南。 | 我上個月搬到台中了。 | 台南 | 台中
+預算是兩萬元。 | 預算提高到三萬元了。 | 兩萬 | 三萬
+我在华为工作。 | 我现在在腾讯工作。 | 华为 | 腾讯
+会议定在3月5日。 | 会议改到3月12日了。 | 3月5日 | 3月12日
+我的房租是每月4000元。 | 房租涨到4500了。 | 4000 | 4500
+Moro em Lisboa. | Mudámos para Coimbra. | Lisboa | Coimbra
+Ich wohne in Bonn. | Ich wohne jetzt in Kiel. | Bonn | Kiel
+""")
+
+NO_CHANGES = table("""
+I live in Lisbon. | My sister moved to Porto.
+I live in Lisbon. | Ana moved to Porto.
+I live in Lisbon. | If we moved to Porto, the rent would be lower.
+I live in Lisbon. | I used to live in Porto.
+I live in Lisbon. | I moved to Porto in 2021, then came back.
+I live in Lisbon. | We moved to Postgres last week.
+I live in Lisbon. | We moved the meeting to Porto.
+I live in Lisbon. | Have I moved to Porto?
+I live in Lisbon. | assistant> You moved to Porto.
+I live in Lisbon. | The letter says: "We moved to Porto."
+I live in Lisbon. | I'm not in Lisbon this week.
+I work at Bosch. | I work at night now.
+The hotel budget is 2,000. | The flight budget is now 900.
+The budget is 6,500. | The food budget is now 3,000.
+The budget is 6,500. | The rent is a worry. They raised it to 9,000.
+The budget is 6,500. | We lowered it to 9,000.
+The budget is 6,500. | We raised it to 12.
+The budget is 6,500. | We raised 9,000 for charity.
+My sister's rent is 900. | My rent went up to 1,000.
+My son is 7. | My daughter is 9.
+Room 12 is 40 metres long. | Room 14 is 50 metres long.
+Parcel 701 went to Faro. | Parcel 702 went to Braga.
+A ticket to Oslo is 70 euros. | A ticket to Rome is now 90 euros.
+I have 2 cats. | I now have 3 dogs.
+I ran 5 km on Monday. | I ran 8 km on Friday.
+I paid 40 euros for the lamp. | I paid 55 euros for the new chair.
+I am allergic to peanuts. | I am now allergic to sesame.
+I am allergic to peanuts. | I am not allergic to shellfish.
+I am allergic to peanuts. | My son is not allergic to peanuts.
+I am allergic to peanuts and shellfish. | I am no longer allergic to peanuts.
+My manager is Helen. | My manager is in Oslo now.
+My friend is Helen. | My friend is Marek.
+我住在台南。 | 我哥哥搬到台中了。
+我住在台南。 | 我打算搬到台中。
+我對花生過敏。 | 我對海鮮不過敏。
+酒店预算是两千元。 | 机票预算提高到三千元了。
+""")
+
+
+@pytest.mark.parametrize(("old", "new", "gone", "there"), CHANGES)
+async def test_a_change_replaces_what_it_makes_untrue_and_nothing_more(old, new, gone, there):
+    talk = await Talk().fold(old)
+    [before] = talk.statements
+    await talk.fold(new)
+    assert gone not in talk.text
+    assert there in talk.text
+    [successor] = [each for each in talk.statements if new in each.text]
+    assert (successor.replaces, successor.said_at > before.said_at) == ((before.id,), True)
+    assert talk.draft.removed == [(before, "replaced")]
+    assert gone not in (await Talk().fold(old, "assistant|Noted.", new)).text
+
+
+@pytest.mark.parametrize(("old", "new"), NO_CHANGES)
+async def test_another_subject_a_wish_or_a_quotation_changes_nothing(old, new):
+    talk = await Talk().fold(old)
+    [before] = talk.statements
+    assert before in (await talk.fold(new.replace(">", "|"))).statements
+
+
+async def test_a_value_can_change_twice_and_come_back():
+    talk = await Talk().fold("The kitchen budget is 6,500 euros.", "I live in Lisbon.")
+    await talk.fold("We raised it to 9,000.", "We moved to Porto.")
+    await talk.fold("The budget is now 9,500.", "I live in Lisbon.")
+    assert sorted(talk.texts) == [
+        "user: I live in Lisbon.",
+        "user: The budget is now 9,500. [The kitchen budget is … euros]",
+    ]
+
+
+async def test_it_is_what_was_just_asked_about():
+    talk = await Talk().fold("The budget is 6,500.", "The deposit is 5,000.")
+    await talk.fold("We raised it to 9,000.")
+    assert not talk.draft.removed
+    await talk.fold("assistant|Is the deposit the same?", "No, they raised it to 5,500.")
+    assert [old.text for old, _ in talk.draft.removed] == ["user: The deposit is 5,000."]
+
+
+async def test_a_persons_own_statement_is_never_replaced():
+    talk = await Talk().fold("I live in Lisbon.")
+    talk.statements = [locked := talk.statements[0].model_copy(update={"locked": True})]
+    assert locked in (await talk.fold("We moved to Porto.")).statements
+
+
+async def test_the_server_sees_a_change_that_the_model_does_not_name():
+    talk = await Talk().fold("The budget is 6,500.", answers=notes("The user's budget is 6,500."))
+    await talk.fold("We raised it to 9,000.", answers=notes())
+    assert talk.texts == ["user: We raised it to 9,000. [The user's budget is …]"]
+    await talk.fold("The budget went down to 8,000.", answers=notes("The user has a budget of 8,000."))
+    assert talk.texts == ["The user has a budget of 8,000."]
+
+
+async def test_a_model_cannot_replace_or_drop_another_subject():
+    talk = await Talk().fold("I am allergic to peanuts.", "The hotel budget is 2,000.", "I own a canoe.")
+    before = talk.statements
+    wrong = {"text": "The flight budget is 900.", "replaces": ["S1", "S2"]}
+    await talk.fold("The flight budget is 900.", answers=notes(wrong, drop=["S3"]))
+    assert talk.statements[:3] == before
+    assert (talk.statements[3].replaces, talk.draft.interventions["wrong_replacement"]) == ((), 3)
+
+
+async def test_a_models_replacement_keeps_a_second_fact_that_shared_the_note():
+    first = notes("The user lives in Lisbon and has two cats.")
+    talk = await Talk().fold("I live in Lisbon and have two cats.", answers=first)
+    moved = {"text": "The user lives in Porto.", "replaces": ["S1"]}
+    await talk.fold("We live in Porto at last.", answers=notes(moved))
+    assert talk.texts == ["The user lives in Porto.", "The user has two cats."]
+    assert talk.statements[1].said_at == FIRST_DAY
