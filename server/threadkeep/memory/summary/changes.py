@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from threadkeep.memory.summary.claims import Claim, Value, topic_of
-from threadkeep.memory.summary.sayings import Span, all_in, any_in, share_in, wording_of, words_of
 from threadkeep.objects import Statement
 from threadkeep.text import cues
+from threadkeep.text.sayings import Span, all_in, any_in, share_in, wording_of, words_of
 from threadkeep.text.wording import Keys, Wording
 
 # Amounts further apart than this factor measure different things, unless the words say otherwise.

@@ -5,7 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
-from threadkeep.memory.summary.sayings import (
+from threadkeep.text import cues
+from threadkeep.text.memo import memoized
+from threadkeep.text.numerals import Numeral, numeral_spans
+from threadkeep.text.sayings import (
     Span,
     clause_spans,
     code_in,
@@ -13,9 +16,6 @@ from threadkeep.memory.summary.sayings import (
     unified_in_place,
     wording_of,
 )
-from threadkeep.text import cues
-from threadkeep.text.memo import memoized
-from threadkeep.text.numerals import Numeral, numeral_spans
 from threadkeep.text.wording import Keys, Wording
 from threadkeep.text.words import CJK
 

@@ -22,10 +22,10 @@ from threadkeep.memory.summary.drafts import BadAnswerError, Intervention, Summa
 from threadkeep.memory.summary.notes import keeps_code, labelled, shows_effort
 from threadkeep.memory.summary.prompts import COMPRESS_SCHEMA, compress_request
 from threadkeep.memory.summary.revision import Revision
-from threadkeep.memory.summary.sayings import share_in, split_label, wording_of, words_of
 from threadkeep.memory.summary.worth import HARD_FACT, VITAL, drop_to_limit, is_quotation, worths
 from threadkeep.objects import Statement
 from threadkeep.text.languages import is_other_language
+from threadkeep.text.sayings import share_in, split_label, wording_of, words_of
 from threadkeep.text.tokens import TokenCounter, load_counter
 from threadkeep.text.wording import Wording, read_wording
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 
 from threadkeep.context.history import HistoryMessage
-from threadkeep.memory.summary.sayings import split_label
 from threadkeep.objects import ResolvedDate, Statement
 from threadkeep.text.dates import days_named, relative_dates
 from threadkeep.text.days import Days
+from threadkeep.text.sayings import split_label
 
 
 def dated(

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from threadkeep.context.layout import summary_block
-from threadkeep.memory.summary.sayings import is_a_person, quotation, split_label, wording_of
-from threadkeep.memory.summary.sentences import Sentence, Transcript
+from threadkeep.memory.summary.sentences import Sentence, Transcript, is_a_person, quotation
 from threadkeep.memory.summary.worth import VITAL, Repetition, tells_of_asker, worth
 from threadkeep.objects import Statement
+from threadkeep.text.sayings import split_label, wording_of
 from threadkeep.text.tokens import TokenCounter
 from threadkeep.text.wording import fingerprint
 

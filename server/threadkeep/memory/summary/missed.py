@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from threadkeep.memory.summary.citations import SourceIndex
-from threadkeep.memory.summary.sayings import wording_of
 from threadkeep.objects import Statement
+from threadkeep.text.sayings import wording_of
 from threadkeep.text.wording import Wording
 
 MAX_MISSED = 30

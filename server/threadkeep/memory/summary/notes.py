@@ -10,17 +10,7 @@ from threadkeep.memory.summary.claims import claims_of
 from threadkeep.memory.summary.dating import dates_said, days_of, has_wrong_date
 from threadkeep.memory.summary.drafts import Intervention
 from threadkeep.memory.summary.examples import EXAMPLE_TEXTS
-from threadkeep.memory.summary.sayings import (
-    all_in,
-    code_in,
-    is_a_person,
-    is_by_assistant,
-    share_in,
-    split_label,
-    wording_of,
-    words_of,
-)
-from threadkeep.memory.summary.sentences import Sentence, Transcript
+from threadkeep.memory.summary.sentences import Sentence, Transcript, is_a_person
 from threadkeep.memory.summary.settle import Proposal
 from threadkeep.memory.summary.standing import may_ask
 from threadkeep.memory.summary.worth import worth
@@ -28,6 +18,15 @@ from threadkeep.objects import Statement
 from threadkeep.text import cues
 from threadkeep.text.languages import is_other_language
 from threadkeep.text.numerals import date_keys
+from threadkeep.text.sayings import (
+    all_in,
+    code_in,
+    is_by_assistant,
+    share_in,
+    split_label,
+    wording_of,
+    words_of,
+)
 from threadkeep.text.wording import Wording, fingerprint
 from threadkeep.text.words import unify
 

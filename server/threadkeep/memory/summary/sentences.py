@@ -6,12 +6,20 @@ from functools import cached_property
 
 from threadkeep.context.history import HistoryMessage
 from threadkeep.memory.summary.citations import Source, SourceIndex
-from threadkeep.memory.summary.sayings import is_a_person, quotation
 from threadkeep.memory.summary.standing import Act, find_acts, own_words
 from threadkeep.objects import Kind, Statement
 from threadkeep.text import cues
 from threadkeep.text.wording import Wording
 from threadkeep.text.words import unify
+
+
+def quotation(message: HistoryMessage, sentence: str) -> str:
+    return f"{message.speaker}: {sentence}"
+
+
+def is_a_person(message: HistoryMessage) -> bool:
+    """An assistant with a name is one, as in an imported chat between two people."""
+    return message.role == "user" or (message.role == "assistant" and bool(message.name))
 
 
 @dataclass(slots=True)

@@ -15,7 +15,12 @@ from threadkeep.memory.summary.claims import Claim, claims_of, split_carried
 from threadkeep.memory.summary.dating import dated
 from threadkeep.memory.summary.drafts import Intervention, SummaryDraft
 from threadkeep.memory.summary.revision import Revision
-from threadkeep.memory.summary.sayings import (
+from threadkeep.memory.summary.sentences import Sentence, Transcript
+from threadkeep.memory.summary.standing import asks, ended_requests
+from threadkeep.objects import Statement, Why
+from threadkeep.text import cues
+from threadkeep.text.dates import relative_dates
+from threadkeep.text.sayings import (
     all_in,
     any_in,
     is_by_assistant,
@@ -24,11 +29,6 @@ from threadkeep.memory.summary.sayings import (
     wording_of,
     words_of,
 )
-from threadkeep.memory.summary.sentences import Sentence, Transcript
-from threadkeep.memory.summary.standing import asks, ended_requests
-from threadkeep.objects import Statement, Why
-from threadkeep.text import cues
-from threadkeep.text.dates import relative_dates
 from threadkeep.text.wording import Wording
 from threadkeep.text.words import unify
 

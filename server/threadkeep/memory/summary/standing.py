@@ -5,7 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from threadkeep.memory.summary.sayings import (
+from threadkeep.objects import Statement
+from threadkeep.text import cues
+from threadkeep.text.languages import languages_of
+from threadkeep.text.sayings import (
     Span,
     all_in,
     any_in,
@@ -14,9 +17,6 @@ from threadkeep.memory.summary.sayings import (
     wording_of,
     words_of,
 )
-from threadkeep.objects import Statement
-from threadkeep.text import cues
-from threadkeep.text.languages import languages_of
 from threadkeep.text.sentences import sentence_spans
 from threadkeep.text.wording import Wording
 from threadkeep.text.words import CJK, unify

@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import date
 
 from threadkeep.context.layout import summary_block
-from threadkeep.memory.summary.sayings import code_in, is_by_assistant, split_label, wording_of
 from threadkeep.objects import Kind, Statement
 from threadkeep.text import cues
 from threadkeep.text.dates import relative_dates
 from threadkeep.text.memo import memoized
+from threadkeep.text.sayings import code_in, is_by_assistant, split_label, wording_of
 from threadkeep.text.tokens import TokenCounter
 from threadkeep.text.wording import Keys, Wording
 from threadkeep.text.words import unify

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from threadkeep.context.history import HistoryMessage
 from threadkeep.text import cues
 from threadkeep.text.memo import memoized
 from threadkeep.text.wording import Keys, Wording, read_wording
@@ -22,10 +21,6 @@ wording_of = memoized(4096)(read_wording)
 """Most statements go through many folds unchanged. The result is shared, so it must not be altered."""
 
 
-def quotation(message: HistoryMessage, sentence: str) -> str:
-    return f"{message.speaker}: {sentence}"
-
-
 def split_label(text: str) -> tuple[str, str]:
     """A quotation's speaker and words. A note has no speaker."""
     match = _LABEL.match(text)
@@ -35,11 +30,6 @@ def split_label(text: str) -> tuple[str, str]:
 def is_by_assistant(text: str) -> bool:
     label, words = split_label(text)
     return label == "assistant" if label else bool(cues.THE_ASSISTANT.match(unify(words)))
-
-
-def is_a_person(message: HistoryMessage) -> bool:
-    """An assistant with a name is one, as in an imported chat between two people."""
-    return message.role == "user" or (message.role == "assistant" and bool(message.name))
 
 
 def unified_in_place(text: str) -> str:
