@@ -52,6 +52,15 @@ def test_the_comparison_sees_a_loss(part, old, new, loss):
     assert loss in "\n".join(LOSSES[part](json.loads(text), json.loads(text.replace(old, new))))
 
 
+async def test_asking_a_summarizer_gives_text():
+    """The comparison sees how a function is called, but not what it returns."""
+
+    async def complete(request):
+        return request[0]["content"].upper()
+
+    assert await threadkeep.Summarizer(complete, 100).ask([{"role": "user", "content": "Hello"}]) == "HELLO"
+
+
 def test_no_name_is_exported_by_accident():
     """Each is a promise from the next release on. Add a new one here on purpose."""
     added = set()

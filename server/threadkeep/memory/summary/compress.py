@@ -80,7 +80,7 @@ async def compress_summary(
                 break
             draft.attempts += 1
             try:
-                answer = await summarizer.ask(compress_request(shown, share), COMPRESS_SCHEMA)
+                answer = await summarizer.answer(compress_request(shown, share), COMPRESS_SCHEMA)
             except BadAnswerError:
                 continue
             if answer.cut_off or is_looping(answer.text):

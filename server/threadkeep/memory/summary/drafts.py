@@ -54,15 +54,23 @@ class Summarizer:
             last + self.count.request([*request[:-1], {"role": "user", "content": ""}]) <= self.budget_tokens
         )
 
-    async def ask(self, request: list[PromptMessage], schema: Schema) -> SummarizerAnswer:
+    async def ask(self, request: list[PromptMessage]) -> str:
+        """The text of a whole answer, or `BadAnswerError`."""
+        return (await self.answer(request)).text
+
+    async def answer(self, request: list[PromptMessage], schema: Schema | None = None) -> SummarizerAnswer:
         """An answer that is worth reading, or `BadAnswerError`."""
-        answer = await (self.complete_json(request, schema) if self.complete_json else self.complete(request))
+        answer = await (
+            self.complete_json(request, schema) if schema and self.complete_json else self.complete(request)
+        )
         if isinstance(answer, str):
             answer = SummarizerAnswer(answer)
         if answer.refused:
             raise BadAnswerError("The summariser's provider refused to answer.")
         # JSON shows which notes were finished. A line does not.
-        if answer.cut_off and not (is_looping(answer.text) or read_answer(answer.text).has_json_notes):
+        if answer.cut_off and not (
+            schema and (is_looping(answer.text) or read_answer(answer.text).has_json_notes)
+        ):
             raise BadAnswerError(
                 "The summariser's answer was cut off at its output limit.",
                 "name a THREADKEEP_SUMMARY_MODEL that reasons less or writes less",

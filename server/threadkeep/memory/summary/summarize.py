@@ -74,7 +74,7 @@ async def summarize_messages(
             f"These messages do not fit the summariser's budget of {summarizer.budget_tokens} tokens. "
             "Fold fewer at a time: take_batch picks as many as fit."
         )
-    answer = await summarizer.ask(request, FOLD_SCHEMA)
+    answer = await summarizer.answer(request, FOLD_SCHEMA)
     return await asyncio.to_thread(fold.answered, answer, shown, keep_missed)
 
 
