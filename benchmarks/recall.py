@@ -20,6 +20,7 @@ from threadkeep.text.words import CJK
 WINDOW, RESERVE = 4500, 500
 BUDGET = WINDOW - RESERVE
 METHODS = ("sliding window", "plain BM25", "threadkeep")
+TUNED_ON = ("beam-1", "beam-9", "beam-13", "locomo-1", "locomo-2", "locomo-3")
 
 count = load_counter("o200k_base")
 
@@ -45,10 +46,21 @@ def generated_conversation():
 
 
 def evidence_recall(question, messages, prompt):
-    """The share of the question's groups of which some message is in the prompt word for word."""
+    """The share of the question's groups of which some message is in the prompt word for word.
+
+    Where messages are long, the data names each one's key sentence, and that is what counts.
+    """
+    if sentences := question.get("sentences"):
+        collapsed = " ".join(prompt.split())
+        return statistics.mean(" ".join(sentence.split()) in collapsed for sentence in sentences)
     return statistics.mean(
         any(messages[index]["content"] in prompt for index in group) for group in question["evidence"]
     )
+
+
+def is_held_out(name, number):
+    """Whether a file's question is one that no weight was chosen on."""
+    return number % 2 == 1 if name.startswith("lifebench") else name not in TUNED_ON
 
 
 class Baselines:
@@ -133,7 +145,7 @@ def measure(server, conversation, embeddings):
 
 def report(name, results):
     shares = (f"{statistics.fmean(column):>16.1%}" for column in zip(*results, strict=True))
-    print(f"{name:<16}{len(results):>10}", *shares, sep="", flush=True)
+    print(f"{name:<36}{len(results):>10}", *shares, sep="", flush=True)
 
 
 def main():
@@ -149,8 +161,8 @@ def main():
         else {"generated text": generated_conversation()}
     )
     print(f"{'PostgreSQL' if options.postgres else 'SQLite'}, embeddings: {options.embeddings or 'none'}")
-    print(f"{'data':<16}{'questions':>10}", *(f"{method:>16}" for method in METHODS), sep="")
-    by_kind = defaultdict(list)
+    print(f"{'data':<36}{'questions':>10}", *(f"{method:>16}" for method in METHODS), sep="")
+    groups = defaultdict(list)
     settings = {"context_window": WINDOW, "output_reserve": RESERVE, "embeddings": options.embeddings}
     with (
         harness.empty_database(options.postgres) as url,
@@ -160,10 +172,13 @@ def main():
         for name, conversation in conversations.items():
             results = list(measure(server, conversation, options.embeddings))
             report(name, results)
-            by_kind[name.rpartition("-")[0] or name].append(results)
-    for kind, files in by_kind.items():
-        if len(files) > 1:
-            report(f"{kind}, all", [result for results in files for result in results])
+            data = name.rpartition("-")[0] or name
+            for number, (question, result) in enumerate(zip(conversation["questions"], results, strict=True)):
+                part = "held out" if is_held_out(name, number) else "tuned on"
+                for group in filter(None, ("all", part, question.get("kind"))):
+                    groups[f"{data}, {group}"].append(result)
+    for group, results in sorted(groups.items()) if options.data else ():
+        report(group, results)
 
 
 if __name__ == "__main__":

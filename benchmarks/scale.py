@@ -8,10 +8,12 @@ from itertools import cycle, islice
 
 from benchmarks import harness
 from benchmarks.provider import PlayingProvider
+from threadkeep.memory.recall.finding import RecallQuery
 from threadkeep.memory.recall.question import read_question
-from threadkeep.memory.recall.search import RecallQuery, find_quotations
+from threadkeep.memory.recall.search import find_quotations
 from threadkeep.store.conversations.records import get_conversation
 from threadkeep.store.db.database import Database
+from threadkeep.store.search.indexing import index_some
 from threadkeep.store.summaries.versions import Coverage, NewVersion, add_version
 from threadkeep.text.tokens import load_counter
 
@@ -27,6 +29,7 @@ def stored_chat(server, database, texts, length, **body):
     def cover(connection):
         version = NewVersion("fold", [], Coverage(length - 40, length - 40))
         add_version(connection, get_conversation(connection, chat.id), version, load_counter())
+        index_some(connection, chat.id)
 
     database.write_and_wait(cover)
     return chat

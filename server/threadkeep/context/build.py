@@ -16,13 +16,13 @@ from threadkeep.context.budget import Budget
 from threadkeep.context.history import (
     HistoryMessage,
     Quotation,
-    day_of,
     message_tokens,
     newest_within,
     trim_context,
 )
+from threadkeep.context.quotations import absent, joined, pack
 from threadkeep.errors import ContextOverflowError
-from threadkeep.objects import PromptMessage, RecalledMessage, RecalledPassage, Statement, TokenCounts
+from threadkeep.objects import PromptMessage, RecalledPassage, Statement, TokenCounts
 from threadkeep.text.tokens import MESSAGE_OVERHEAD, REQUEST_OVERHEAD, TokenCounter
 
 _SEPARATOR_TOKENS = 2
@@ -160,6 +160,7 @@ def _share_out(source: ContextInput, budget: Budget, free: int) -> Selection:
         idle_seconds=source.idle_seconds,
         now=source.now,
         zone=source.zone,
+        conversation_id=source.conversation_id,
     )
     return Selection(source, parts, left_out, omitted, recall_room, spare)
 
@@ -175,15 +176,15 @@ def _add_quotations(
         return selection, 0
     omitted = len(selection.omitted)
     if selection.parts.has_omitted:
-        _, wanted = _pack(offered, selection.recall_room, count, source.zone)
+        _, wanted = pack(offered, selection.recall_room, count, source.zone)
         while spare < wanted and omitted < len(source.history):
             spare += message_tokens(source.history[omitted], count)
             omitted += 1
     recent = selection.parts.recent[omitted - len(selection.omitted) :]
     present = {message.seq for message in (*recent, *source.pinned)}
-    absent = [quotation for quotation in offered if _own_seq(quotation, source) not in present]
-    quotations, cost = _pack(absent, min(selection.recall_room, spare), count, source.zone)
-    parts = replace(selection.parts, recent=recent, quotations=quotations)
+    missing = absent(offered, source.conversation_id, present, selection.statements_left_out)
+    quotations, cost = pack(missing, min(selection.recall_room, spare), count, source.zone)
+    parts = replace(selection.parts, recent=recent, quotations=joined(quotations))
     return replace(
         selection, parts=parts, omitted=list(source.history[:omitted]), spare_tokens=spare - cost
     ), cost
@@ -205,42 +206,6 @@ def _fit_statements(
         kept = [statement for statement in kept if statement.id not in dropped]
         size = count(layout.summary_block(kept, zone))
     return kept, [statement for statement in statements if statement.id in dropped] if dropped else [], size
-
-
-def _pack(
-    offered: Sequence[Quotation], limit: int, count: TokenCounter, zone: tzinfo | None
-) -> tuple[list[Quotation], int]:
-    """Takes quotations in order, passing over those that do not fit. Returns them with their cost."""
-    frame = layout.quotations_block([Quotation(RecalledPassage(passage=0), "")])
-    used = count(frame)
-    packed = []
-    days = set()
-    for quotation in offered:
-        text_tokens = quotation.tokens
-        if text_tokens is None:
-            text_tokens = count(quotation.text, stop_after=limit - used)
-        cost = text_tokens + count(quotation.label) + _SEPARATOR_TOKENS
-        day = quotation.created_at and day_of(quotation.created_at, zone)
-        if day is None:
-            cost += count("[, page 100]")
-        elif day not in days:
-            cost += count(layout.day_heading(_A_WEDNESDAY)) + 1
-        if isinstance(quotation.source, RecalledMessage) and quotation.source.span:
-            cost += count(" (excerpt)")
-        if used + cost <= limit:
-            packed.append(quotation)
-            days.add(day)
-            used += cost
-    return packed, used if packed else 0
-
-
-def _own_seq(quotation: Quotation, source: ContextInput) -> int | None:
-    quoted = quotation.source
-    return (
-        quoted.seq
-        if isinstance(quoted, RecalledMessage) and quoted.conversation_id == source.conversation_id
-        else None
-    )
 
 
 def _measure(

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, tzinfo
 
-from threadkeep.objects import RecallSource, Role
+from threadkeep.objects import RecalledMessage, RecallSource, Role
 from threadkeep.text.tokens import MESSAGE_OVERHEAD, TokenCounter, load_counter
 
 
@@ -39,6 +39,19 @@ class Quotation:
     """Set for messages only."""
     tokens: int | None = None
     """The size of `text` by the counter in use, if it is already known."""
+    whole_chars: int | None = None
+    """The length of its message, if `text` is only a part of it."""
+    successors: Sequence["Quotation"] = ()
+    """What replaced the things that it says. It is never shown without them."""
+
+    def seq_in(self, conversation_id: str | None) -> int | None:
+        """None unless it quotes a message of this conversation."""
+        source = self.source
+        return (
+            source.seq
+            if isinstance(source, RecalledMessage) and source.conversation_id == conversation_id
+            else None
+        )
 
 
 def in_zone(moment: datetime, zone: tzinfo | None) -> datetime:

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from threadkeep.memory.recall.finding import Recall
-from threadkeep.memory.recall.search import Searched
+from threadkeep.memory.recall.query import Searched
 from threadkeep.memory.templates import Templates
 from threadkeep.providers.base import Call
 from threadkeep.providers.catalog import Models
@@ -46,6 +46,7 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
         stack.push_async_callback(models.aclose)
         await models.start()
         recall = _recall(settings, database, models)
+        recall.start()
         stack.push_async_callback(recall.aclose)
 
         resources = Resources(settings, database, models, recall, Bus())

@@ -12,6 +12,7 @@ from pydantic_core import to_json
 from threadkeep.context.layout import first, second
 from threadkeep.context.layout.common import CLOSING_LINE, OMISSION_LINE, PromptParts, break_line
 from threadkeep.context.layout.second import (
+    corrected_messages,
     date_line,
     day_heading,
     quotations_block,
@@ -30,6 +31,7 @@ __all__ = [
     "OMISSION_LINE",
     "PromptParts",
     "break_line",
+    "corrected_messages",
     "date_line",
     "day_heading",
     "prompt_sha256",

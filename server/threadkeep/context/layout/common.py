@@ -38,6 +38,7 @@ class PromptParts:
     idle_seconds: int | None = None
     now: datetime | None = None
     zone: tzinfo | None = None
+    conversation_id: str | None = None
 
 
 def assemble(

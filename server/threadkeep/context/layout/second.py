@@ -1,6 +1,7 @@
 """Layout 2: everything has its day, and the user's standing requests are apart from quoted data."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import date, tzinfo
 from itertools import groupby
 
@@ -27,7 +28,22 @@ def render(parts: common.PromptParts) -> list[PromptMessage]:
     system = common.paragraphs(
         standing_text(parts.system, parts.pinned, zone), summary_block(parts.statements, zone)
     )
-    return common.assemble(parts, system, _dialogue(parts), quotations_block(parts.quotations, zone))
+    return common.assemble(parts, system, _dialogue(parts), quotations_block(_marked(parts), zone))
+
+
+def corrected_messages(statements: Iterable[Statement]) -> set[int]:
+    return {seq for each in statements if each.locked and each.replaces for seq in each.sources}
+
+
+def _marked(parts: common.PromptParts) -> Sequence[Quotation]:
+    """A message that a person has since corrected points to the correction."""
+    corrected = corrected_messages(parts.statements) if parts.quotations else ()
+    return [
+        replace(each, label=f"{each.label} (see the correction in the notes)")
+        if corrected and each.seq_in(parts.conversation_id) in corrected
+        else each
+        for each in parts.quotations
+    ]
 
 
 def date_line(day: date) -> str:

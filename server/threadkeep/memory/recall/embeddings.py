@@ -9,7 +9,7 @@ from typing import Any
 
 from threadkeep.errors import ConfigurationError, ProviderError, ThreadkeepError
 from threadkeep.logs import log
-from threadkeep.memory.recall.search import Meaning, Searched
+from threadkeep.memory.recall.query import Meaning, Searched
 from threadkeep.providers.base import Call, TransientProviderError
 from threadkeep.store.db.database import Database
 from threadkeep.store.search import vectors
@@ -106,7 +106,9 @@ class Embeddings:
             vectors.next_batch, conversation_id, self._model, _BATCH_TEXTS, _TEXT_CHARS
         )
         if batch:
-            embeddings = await self._embed_fitting(payer, list(batch.texts.values()))
+            texts, embeddings = list(batch.texts.values()), []
+            for first in range(0, len(texts), _BATCH_TEXTS):
+                embeddings += await self._embed_fitting(payer, texts[first : first + _BATCH_TEXTS])
             await self._database.write(vectors.save, batch, self._model, embeddings)
         return batch is not None
 

@@ -5,14 +5,11 @@ from dataclasses import replace
 
 from threadkeep.context.history import Quotation
 from threadkeep.memory.recall.embeddings import Embed, Embeddings, RecordCalls
+from threadkeep.memory.recall.query import RecallQuery, Searched
 from threadkeep.memory.recall.question import read_question
-from threadkeep.memory.recall.search import (
-    IndexBehind,
-    RecallQuery,
-    Searched,
-    find_quotations,
-    opening_passages,
-)
+from threadkeep.memory.recall.quoting import opening_passages
+from threadkeep.memory.recall.rebuilding import Rebuilder
+from threadkeep.memory.recall.search import IndexBehind, find_quotations
 from threadkeep.store.db.database import Database
 from threadkeep.store.search import indexing
 
@@ -28,9 +25,13 @@ class Recall:
         self, database: Database, embed: Embed | None, embedding_model: str | None, record_calls: RecordCalls
     ) -> None:
         self._database = database
+        self._rebuilder = Rebuilder(database)
         self._embeddings = (
             Embeddings(database, embed, embedding_model, record_calls) if embed and embedding_model else None
         )
+
+    def start(self) -> None:
+        self._rebuilder.start()
 
     async def find(self, query: RecallQuery) -> list[Quotation]:
         """Best first, and a little more than `max_tokens` at most. Usually one read and no write."""
@@ -41,12 +42,13 @@ class Recall:
             return await self._database.read(opening_passages, query) if conversation.has_documents else []
         if not (query.wants_own_messages or query.wanted_user or conversation.has_documents):
             return []
-        question = read_question(query.text, query.recent)
+        question = read_question(query.text, query.recent, query.now.date())
         if question is None:
             return []
         if not question.asks:
             max_tokens = min(query.max_tokens, _TOKENS_FOR_A_REMARK)
             query = replace(query, max_tokens=max_tokens, max_quotations=_QUOTATIONS_FOR_A_REMARK)
+        self._rebuilder.prefer(conversation.id)
         meaning = None
         if self._embeddings and query.may_embed:
             meaning = await self._embeddings.meaning_of(conversation, question.text)
@@ -69,6 +71,7 @@ class Recall:
             self._embeddings.note(conversation)
 
     async def aclose(self) -> None:
+        await self._rebuilder.aclose()
         if self._embeddings:
             await self._embeddings.aclose()
 

@@ -103,6 +103,7 @@ def rebuild_prompt(
         quotations=quotations,
         idle_seconds=plan.idle_seconds,
         now=now,
+        conversation_id=conversation_id,
         zone=ZoneInfo(plan.zone),
     )
     return layout.LAYOUTS[plan.layout](parts)

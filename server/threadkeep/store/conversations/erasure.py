@@ -69,6 +69,7 @@ def erase_message(
         .returning(messages.c.seq)
     ).all()
     indexing.forget_messages(connection, conversation, seq, seq)
+    indexing.forget_statements(connection, conversation)
     marks.forget_marks_of(connection, conversation, seq)
     blank = {"content": "", "name": None, "status": "erased", "pinned": False, "error": None}
     connection.execute(

@@ -1,9 +1,11 @@
 """Forking: a new conversation with a copy of another's past."""
 
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Table, case, literal, null, select
 
+from threadkeep.objects import Statement, Why
 from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.conversations.records import (
     ConversationRecord,
@@ -13,8 +15,9 @@ from threadkeep.store.conversations.records import (
 )
 from threadkeep.store.conversations.rewinding import check_seq
 from threadkeep.store.db.schema import IS_IN_FORCE, documents, messages, passages, retirements
+from threadkeep.store.search.statements import replacements
 from threadkeep.store.summaries.earlier import summary_at
-from threadkeep.store.summaries.versions import add_version
+from threadkeep.store.summaries.versions import NewVersion, add_version, to_statement
 from threadkeep.store.turns.replies import cancel_now
 from threadkeep.text.tokens import TokenCounter
 
@@ -61,9 +64,23 @@ def fork(
 
     summary = summary_at(connection, parent, seq)
     if summary.statements or summary.coverage.read_seq:
-        add_version(connection, child, summary, count)
+        changes = _changes_through(connection, parent, summary)
+        add_version(connection, child, replace(summary, removed=changes), count)
     record_event(connection, actor, "fork", conversation_id, seq=seq, fork=child.id)
     return get_conversation(connection, child.id)
+
+
+def _changes_through(
+    connection: Connection, parent: ConversationRecord, summary: NewVersion
+) -> list[tuple[Statement, Why]]:
+    """The statements that tell recall which of the copied messages are superseded."""
+    changes: dict[str, tuple[Statement, Why]] = {}
+    for old, new in replacements(connection, parent.id):
+        if max(new.sources or [0]) <= summary.coverage.read_seq:
+            changes[old.id] = to_statement(old), "replaced"
+            changes[new.id] = to_statement(new), "no_room"
+    held = {each.id for each in summary.statements}
+    return [change for id, change in changes.items() if id not in held]
 
 
 def _copy(

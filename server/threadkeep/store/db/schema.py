@@ -44,6 +44,8 @@ Serial = BigInteger().with_variant(Integer, "sqlite")
 # Spelled out, not bound: SQLite uses a partial index only when a query repeats its very condition.
 IS_OPEN = text("status IN ('queued', 'streaming')")
 IS_PINNED = text("pinned")
+IS_REPLACEMENT = text("replaces IS NOT NULL")
+POSITIONS_PER_VERSION = 1_000_000
 
 metadata = MetaData(
     naming_convention={
@@ -214,6 +216,8 @@ statements = Table(
     Column("dates", Json),
     Column("digest", LargeBinary, nullable=False),
     Column("text", Text, nullable=False),
+    Index("ix_statements_position", "conversation_id", "position"),
+    _partial("ix_statements_replacing", "conversation_id", "position", where=IS_REPLACEMENT),
 )
 
 # A statement is in the versions from `added_in` up to, but not in, `removed_in`. The two are equal for one
@@ -227,6 +231,7 @@ intervals = Table(
     Column("removed_in", Integer),
     Column("why", Text),
     Index("ix_intervals_removed", "conversation_id", "removed_in"),
+    Index("ix_intervals_statement", "conversation_id", "statement_id", "added_in"),
 )
 
 receipts = Table(

@@ -1,46 +1,24 @@
-"""Keeps the text index in step with messages and documents, and serves `q=` from it.
+"""Keeps the text index in step with messages, statements and documents, and serves `q=` from it.
 
 Writers run inside the caller's transaction, with the conversation's row locked. The index is plain rows
 keyed by conversation, so both databases give the same answers, and other owners' text is never read.
 """
 
-from array import array
-from bisect import bisect_left, bisect_right
-from collections import defaultdict
-from collections.abc import Iterable
-from datetime import datetime
-from itertools import groupby, takewhile
-from typing import Any, Protocol
+from typing import Protocol
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Row,
-    and_,
-    bindparam,
-    delete,
-    exists,
-    false,
-    func,
-    insert,
-    select,
-    update,
-)
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, delete, exists, false, func, select
 
 from threadkeep.objects import OPEN_STATUSES
-from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import conversations, documents, messages, passages
-from threadkeep.store.search.packing import BLOCK_PLACES, NO_TRAITS, TRAITS, describe, term_key
-from threadkeep.store.search.tables import MESSAGES, vectors
+from threadkeep.store.search.blocks import Appender, cut_back, remove_places
+from threadkeep.store.search.entries import next_page
+from threadkeep.store.search.packing import term_key
+from threadkeep.store.search.tables import MESSAGES, STATEMENTS, vectors
 from threadkeep.store.search.tables import search_blocks as blocks
 from threadkeep.store.search.tables import search_terms as terms
 from threadkeep.text.terms import exact_terms, plain
 
-_PAGE_MESSAGES, _PAGE_PASSAGES = 1000, 250
 _MAX_QUERY_TERMS = 64
-
-Entry = tuple[int, str, str | None, datetime | None]
-"""A place, its text, and a message's name and time."""
 
 
 class Identified(Protocol):
@@ -50,23 +28,27 @@ class Identified(Protocol):
 
 def index_messages(connection: Connection, conversation: Identified) -> None:
     """Index what was stored since the last call, up to the first open reply."""
-    while _index_page(connection, conversation.id):
+    while _index_page(connection, conversation.id, MESSAGES):
         pass
+
+
+def index_statements(connection: Connection, conversation: Identified) -> None:
+    """Index the newest versions' statements. A backlog is left to `index_some`."""
+    _index_page(connection, conversation.id, STATEMENTS)
 
 
 def index_some(connection: Connection, conversation_id: str) -> bool:
     """Lock a conversation and index a bounded part of its backlog. True if there may be more."""
     lock(connection, conversation_id)
-    if unindexed := unindexed_document(connection, conversation_id):
-        _index_passages(connection, conversation_id, *unindexed)
+    if document_id := unindexed_document(connection, conversation_id):
+        _index_page(connection, conversation_id, document_id)
         return True
-    return _index_page(connection, conversation_id)
+    return any(_index_page(connection, conversation_id, run) for run in (MESSAGES, STATEMENTS))
 
 
-def unindexed_document(connection: Connection, conversation_id: str) -> tuple[str, int] | None:
-    """A document that is not wholly indexed, and the position to go on from."""
-    row = connection.execute(_UNINDEXED_DOCUMENT, {"id": conversation_id}).first()
-    return (row[0], row[1]) if row else None
+def unindexed_document(connection: Connection, conversation_id: str) -> str | None:
+    """The id of a document that is not wholly indexed."""
+    return connection.scalars(_UNINDEXED_DOCUMENT, {"id": conversation_id}).first()
 
 
 def forget_messages(connection: Connection, conversation: Identified, first_seq: int, last_seq: int) -> None:
@@ -76,25 +58,21 @@ def forget_messages(connection: Connection, conversation: Identified, first_seq:
     )
     touched = select(blocks).filter_by(**own).where(blocks.c.first <= last_seq, blocks.c.last >= first_seq)
     for block in connection.execute(touched).all():
-        low, high = max(first_seq, block.first) - block.first, min(last_seq, block.last) - block.first
-        traits = bytearray(block.traits)
-        traits[low * TRAITS.size : (high + 1) * TRAITS.size] = NO_TRAITS * (high + 1 - low)
-        connection.execute(update(blocks).filter_by(id=block.id).values(traits=bytes(traits)))
-        _remove_offsets(connection, block.id, low, high)
+        remove_places(connection, block, first_seq, last_seq)
+
+
+def forget_statements(connection: Connection, conversation: Identified) -> None:
+    """For an erasure, which may delete any of them. The next search indexes those that are left."""
+    forget_document(connection, conversation, STATEMENTS)
 
 
 def reopen_from(connection: Connection, conversation: Identified, seq: int) -> None:
     """Cuts the index back to before a message, so that it and all later ones are taken in again."""
     own = {"conversation_id": conversation.id, "document_id": MESSAGES}
     connection.execute(delete(vectors).filter_by(**own).where(vectors.c.position >= seq))
-    connection.execute(delete(blocks).filter_by(**own).where(blocks.c.first >= seq))
-    block = _NEWEST_BLOCK.first(connection, id=conversation.id, document=MESSAGES)
-    if block and block.last >= seq:
-        kept = seq - block.first
-        _GROW_BLOCK.run(
-            connection, {"block": block.id, "last": seq - 1, "traits": block.traits[: kept * TRAITS.size]}
-        )
-        _remove_offsets(connection, block.id, kept, BLOCK_PLACES)
+    connection.execute(delete(blocks).filter_by(**own).where((blocks.c.first >= seq) | blocks.c.draft))
+    for block in connection.execute(select(blocks).filter_by(**own).where(blocks.c.last >= seq)).all():
+        cut_back(connection, block, seq)
 
 
 def forget_document(connection: Connection, conversation: Identified, document_id: str) -> None:
@@ -124,11 +102,18 @@ def matching_conversations(
 
 
 def behind_conversations(
-    connection: Connection, owner: str, user: str | None, except_family: str = ""
+    connection: Connection,
+    owner: str,
+    user: str | None,
+    except_family: str = "",
+    *,
+    with_statements: bool = False,
 ) -> list[str]:
     """The ids of those with text that could be indexed and is not."""
     query = select(conversations.c.id).where(belongs_to(owner, user), conversations.c.family != except_family)
-    return list(connection.scalars(query.where(_IS_BEHIND)))
+    return list(
+        connection.scalars(query.where(_IS_BEHIND | _LACKS_STATEMENTS if with_statements else _IS_BEHIND))
+    )
 
 
 def lock(connection: Connection, conversation_id: str) -> None:
@@ -149,7 +134,7 @@ _NEXT_POSITION = (
     .scalar_subquery()
 )
 _UNINDEXED_DOCUMENT = (
-    select(documents.c.id, _NEXT_POSITION)
+    select(documents.c.id)
     .where(documents.c.conversation_id == bindparam("id"))
     .where(
         exists().where(
@@ -160,127 +145,30 @@ _UNINDEXED_DOCUMENT = (
     )
     .limit(1)
 )
-_INDEXED_THROUGH = (
-    select(func.coalesce(func.max(blocks.c.last), 0))
-    .where(blocks.c.conversation_id == conversations.c.id, blocks.c.document_id == MESSAGES)
-    .correlate(conversations)
-    .scalar_subquery()
-)
+
+
+def _indexed_through(document_id: str) -> ColumnElement[int]:
+    return (
+        select(func.coalesce(func.max(blocks.c.last), 0))
+        .where(blocks.c.conversation_id == conversations.c.id, blocks.c.document_id == document_id)
+        .correlate(conversations)
+        .scalar_subquery()
+    )
+
+
+_LACKS_STATEMENTS = conversations.c.summary_version > _indexed_through(STATEMENTS)
 _IS_BEHIND = (
     select(messages.c.status)
-    .where(messages.c.conversation_id == conversations.c.id, messages.c.seq > _INDEXED_THROUGH)
+    .where(messages.c.conversation_id == conversations.c.id, messages.c.seq > _indexed_through(MESSAGES))
     .order_by(messages.c.seq)
     .limit(1)
     .scalar_subquery()
     .not_in(OPEN_STATUSES)
 )
-_NEWEST_BLOCK = Prepared(
-    select(blocks)
-    .filter_by(conversation_id=bindparam("id"), document_id=bindparam("document"))
-    .order_by(blocks.c.first.desc())
-    .limit(1)
-)
-_NEXT_MESSAGES = Prepared(
-    select(*messages.c["seq", "content", "name", "created_at", "status", "retired"])
-    .where(messages.c.conversation_id == bindparam("id"), messages.c.seq > bindparam("after"))
-    .order_by(messages.c.seq)
-    .limit(_PAGE_MESSAGES)
-)
-_GROW_BLOCK = Prepared(update(blocks).filter_by(id=bindparam("block")))
-_ADD_OFFSETS_SQLITE = """
-    INSERT INTO search_terms VALUES (?, ?, ?)
-    ON CONFLICT (block_id, term) DO UPDATE SET offsets = CAST(offsets || excluded.offsets AS BLOB)"""
-_ADD_OFFSETS_POSTGRESQL = """
-    INSERT INTO search_terms SELECT %s, * FROM unnest(%b::bigint[], %b::bytea[])
-    ON CONFLICT (block_id, term) DO UPDATE SET offsets = search_terms.offsets || excluded.offsets"""
 
 
-def _index_page(connection: Connection, conversation_id: str) -> bool:
-    newest = _NEWEST_BLOCK.first(connection, id=conversation_id, document=MESSAGES)
-    rows = _NEXT_MESSAGES.rows(connection, id=conversation_id, after=newest.last if newest else 0)
-    entries = [
-        (row.seq, "" if row.retired or row.status == "erased" else row.content, row.name, row.created_at)
-        for row in takewhile(lambda row: row.status not in OPEN_STATUSES, rows)
-    ]
-    _add_entries(connection, conversation_id, MESSAGES, newest, entries)
-    return len(entries) == _PAGE_MESSAGES
-
-
-def _index_passages(connection: Connection, conversation_id: str, document_id: str, start: int) -> None:
-    rows = connection.execute(
-        select(passages.c.position, passages.c.text)
-        .filter_by(conversation_id=conversation_id, document_id=document_id)
-        .where(passages.c.position >= start)
-        .order_by(passages.c.position)
-        .limit(_PAGE_PASSAGES)
-    ).all()
-    newest = _NEWEST_BLOCK.first(connection, id=conversation_id, document=document_id)
-    _add_entries(connection, conversation_id, document_id, newest, [(*row, None, None) for row in rows])
-
-
-def _add_entries(
-    connection: Connection,
-    conversation_id: str,
-    document_id: str,
-    newest: Row[Any] | None,
-    entries: Iterable[Entry],
-) -> None:
-    for first, run in _by_block(entries):
-        if newest and newest.first == first:
-            _fill_block(connection, newest.id, first, newest.traits, run)
-        else:
-            _fill_block(
-                connection, _new_block(connection, conversation_id, document_id, first), first, b"", run
-            )
-
-
-def _by_block(entries: Iterable[Entry]) -> Iterable[tuple[int, Iterable[Entry]]]:
-    return groupby(entries, lambda entry: entry[0] - entry[0] % BLOCK_PLACES)
-
-
-def _new_block(connection: Connection, conversation_id: str, document_id: str, first: int) -> int:
-    place = {"conversation_id": conversation_id, "document_id": document_id, "first": first, "last": first}
-    block_id: int = connection.execute(
-        insert(blocks).returning(blocks.c.id), place | {"traits": b""}
-    ).scalar_one()
-    return block_id
-
-
-def _fill_block(
-    connection: Connection, block_id: int, first: int, known: bytes, run: Iterable[Entry]
-) -> None:
-    traits = bytearray(known)
-    offsets: defaultdict[str, array[int]] = defaultdict(lambda: array("H"))
-    for place, text, name, created_at in run:
-        offset = place - first
-        traits += bytes(offset * TRAITS.size - len(traits))
-        found, record = describe(text, name, created_at)
-        traits += record
-        for term in found:
-            offsets[term].append(offset)
-    last = first + len(traits) // TRAITS.size - 1
-    _GROW_BLOCK.run(connection, {"block": block_id, "last": last, "traits": bytes(traits)})
-    # A dict, since two terms with one hash must not be two rows of one statement.
-    rows = {term_key(term): packed.tobytes() for term, packed in offsets.items()}
-    if connection.dialect.name == "postgresql":
-        connection.exec_driver_sql(_ADD_OFFSETS_POSTGRESQL, (block_id, list(rows), list(rows.values())))
-    elif rows:
-        connection.exec_driver_sql(_ADD_OFFSETS_SQLITE, [(block_id, key, rows[key]) for key in sorted(rows)])
-
-
-def _remove_offsets(connection: Connection, block_id: int, low: int, high: int) -> None:
-    # Reads the whole block rather than split the text again, which a newer stemmer might do differently.
-    emptied, shortened = [], []
-    for term, packed in connection.execute(
-        select(*terms.c["term", "offsets"]).filter_by(block_id=block_id)
-    ).all():
-        offsets = array("H", packed)
-        start, end = bisect_left(offsets, low), bisect_right(offsets, high)
-        if end - start == len(offsets):
-            emptied.append({"key": term})
-        elif end > start:
-            del offsets[start:end]
-            shortened.append({"key": term, "offsets": offsets.tobytes()})
-    for statement, rows in ((delete(terms), emptied), (update(terms), shortened)):
-        if rows:
-            connection.execute(statement.filter_by(block_id=block_id, term=bindparam("key")), rows)
+def _index_page(connection: Connection, conversation_id: str, document_id: str) -> bool:
+    appender = Appender(connection, conversation_id, document_id)
+    page = next_page(connection, conversation_id, document_id, appender.last)
+    appender.add(page.entries)
+    return page.is_full

@@ -6,12 +6,23 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import ARRAY, BigInteger, ColumnElement, Connection, Select, any_, bindparam, func, select
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Select,
+    Text,
+    any_,
+    bindparam,
+    func,
+    select,
+)
 
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import conversations, documents, messages, passages
 from threadkeep.store.search.indexing import belongs_to
-from threadkeep.store.search.tables import MESSAGES
+from threadkeep.store.search.tables import MESSAGES, STATEMENTS
 from threadkeep.store.search.tables import search_blocks as blocks
 from threadkeep.store.search.tables import search_terms as terms
 
@@ -26,7 +37,7 @@ class Block(NamedTuple):
 
 
 class Place(NamedTuple):
-    """A message, by `seq`, or a document's passage."""
+    """A message, by `seq`; a document's passage; or a summary version."""
 
     conversation_id: str
     document_id: str
@@ -56,11 +67,11 @@ def own_blocks(connection: Connection, conversation_id: str) -> list[Block]:
 
 def blocks_of_user(connection: Connection, owner: str, user: str, except_family: str) -> list[Block]:
     query = (
-        select(blocks)
+        select(*blocks.c[Block._fields])
         .join(conversations, conversations.c.id == blocks.c.conversation_id)
         .where(belongs_to(owner, user), conversations.c.family != except_family)
-        .where(blocks.c.document_id == MESSAGES)
-        .order_by(conversations.c.number, blocks.c.first)
+        .where(blocks.c.document_id.in_((MESSAGES, STATEMENTS)), ~blocks.c.draft)
+        .order_by(conversations.c.number, blocks.c.document_id, blocks.c.first)
     )
     return [Block(*row) for row in connection.execute(query).all()]
 
@@ -100,7 +111,9 @@ def first_passages(connection: Connection, conversation_id: str, limit: int) -> 
 
 
 _OWN_BLOCKS = Prepared(
-    select(blocks).filter_by(conversation_id=bindparam("id")).order_by(blocks.c.document_id, blocks.c.first)
+    select(*blocks.c[Block._fields])
+    .where(blocks.c.conversation_id == bindparam("id"), ~blocks.c.draft)
+    .order_by(blocks.c.document_id, blocks.c.first)
 )
 _PASSAGES = (
     select(*passages.c["document_id", "position", "page"], documents.c.name, passages.c.text)
@@ -128,12 +141,14 @@ def _select_messages(dialect: str) -> Select[*tuple[Any, ...]]:
 _OFFSETS, _MESSAGES = Prepared(_select_offsets), Prepared(_select_messages)
 
 
-def among(dialect: str, column: ColumnElement[int], name: str) -> ColumnElement[bool]:
+def among(dialect: str, column: ColumnElement[Any], name: str) -> ColumnElement[bool]:
     # One parameter for a list of any length, so that the statement is compiled and prepared once.
     if dialect == "postgresql":
-        return column == any_(bindparam(name, type_=ARRAY(BigInteger)))
+        return column == any_(
+            bindparam(name, type_=ARRAY(column.type if isinstance(column.type, Text) else BigInteger))
+        )
     return column.in_(select(func.json_each(bindparam(name)).table_valued("value")))
 
 
-def listed(dialect: str, numbers: Collection[int]) -> Sequence[int] | str:
-    return list(numbers) if dialect == "postgresql" else json.dumps(list(numbers))
+def listed(dialect: str, values: Collection[int] | Collection[str]) -> Sequence[int | str] | str:
+    return list(values) if dialect == "postgresql" else json.dumps(list(values))

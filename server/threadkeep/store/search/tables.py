@@ -4,6 +4,7 @@ from sqlalchemy import (
     ARRAY,
     REAL,
     BigInteger,
+    Boolean,
     Column,
     ForeignKey,
     Index,
@@ -18,10 +19,12 @@ from threadkeep.store.db import schema
 
 MESSAGES = ""
 """The `document_id` under which a conversation's own messages are filed."""
+STATEMENTS = "#"
+"""Likewise its statements, by the version that first held them."""
 
 metadata = MetaData(naming_convention=schema.metadata.naming_convention)
 
-# A run of one conversation's messages, by `seq`, or of one document's passages, by position.
+# A run of places: one conversation's messages by `seq`, its statements, or a document's passages by position.
 search_blocks = Table(
     "search_blocks",
     metadata,
@@ -32,9 +35,11 @@ search_blocks = Table(
     Column("document_id", Text, nullable=False),
     Column("first", Integer, nullable=False),
     Column("last", Integer, nullable=False),
-    # One fixed-width record for each place from `first` to `last`: what ranking needs besides the terms.
+    # One fixed-width record, or slot, for each passage: what ranking needs besides the terms.
     Column("traits", LargeBinary, nullable=False),
-    Index("ix_search_blocks_place", "conversation_id", "document_id", "first", unique=True),
+    Column("version", Text, nullable=False),
+    Column("draft", Boolean, nullable=False),
+    Index("ix_search_blocks_place", "conversation_id", "document_id", "draft", "first", unique=True),
 )
 
 search_terms = Table(
@@ -43,7 +48,7 @@ search_terms = Table(
     Column("block_id", BigInteger, ForeignKey(search_blocks.c.id, ondelete="CASCADE"), primary_key=True),
     # A hash, so that the index never spells a word.
     Column("term", BigInteger, primary_key=True),
-    # Where in the block the term occurs: ascending 16-bit offsets from its `first`.
+    # Where in the block the term occurs: the numbers of its slots, ascending, in 16 bits each.
     Column("offsets", LargeBinary, nullable=False),
     sqlite_with_rowid=False,
 )
@@ -57,6 +62,8 @@ vectors = Table(
     Column("model", Text, primary_key=True),
     Column("document_id", Text, primary_key=True),
     Column("position", Integer, primary_key=True),
+    # Where in a message the embedded passage begins.
+    Column("start", Integer, primary_key=True),
     # pgvector casts from real[], so the extension can come or go with no migration.
     Column("embedding", LargeBinary().with_variant(ARRAY(REAL), "postgresql"), nullable=False),
 )

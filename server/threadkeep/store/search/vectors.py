@@ -23,32 +23,36 @@ from sqlalchemy.types import UserDefinedType
 from threadkeep.objects import OPEN_STATUSES
 from threadkeep.store.db.schema import IS_OPEN, conversations, documents, messages, passages
 from threadkeep.store.search.indexing import belongs_to, lock
+from threadkeep.store.search.packing import TRAITS
 from threadkeep.store.search.reads import Block, among, listed
-from threadkeep.store.search.tables import MESSAGES, vectors
+from threadkeep.store.search.tables import MESSAGES, STATEMENTS, vectors
 from threadkeep.store.search.tables import search_blocks as blocks
+from threadkeep.text.passages import passages_of
 
 MAX_COMPARED = 20_000
 """Every embedding is compared, so only about this many of the newest are."""
+_MESSAGE_CHARS = 100_000
 
 
 class Batch(NamedTuple):
-    """Texts of one document, or of the conversation itself, by position."""
+    """Texts of one document, or of the conversation itself, by position and start."""
 
     conversation_id: str
     document_id: str
-    texts: dict[int, str]
+    texts: dict[tuple[int, int], str]
 
 
 class Neighbour(NamedTuple):
     block_id: int
     offset: int
+    start: int
     similarity: float
 
 
 def next_batch(
     connection: Connection, conversation_id: str, model: str, limit: int, chars: int
 ) -> Batch | None:
-    """The oldest texts that have no embedding by this model, each cut to `chars`."""
+    """The oldest texts that have no embedding by this model, each cut to `chars`. A message comes whole."""
     unfinished = select(documents.c.id).where(
         documents.c.conversation_id == conversation_id,
         _embedded_through(conversation_id, model, documents.c.id) < documents.c.passages - 1,
@@ -61,19 +65,24 @@ def next_batch(
             .order_by(passages.c.position)
             .limit(limit)
         )
+        texts = {(position, 0): content for position, content in rows}
     else:
         first_open = (
             select(func.min(messages.c.seq)).filter_by(conversation_id=conversation_id).where(IS_OPEN)
         )
-        spoken = func.coalesce(messages.c.name + ": ", "") + func.substr(messages.c.content, 1, chars)
-        rows = connection.execute(
-            select(messages.c.seq, spoken)
+        said = connection.execute(
+            select(messages.c.seq, messages.c.name, func.substr(messages.c.content, 1, _MESSAGE_CHARS))
             .where(*_waiting_messages(conversation_id, model))
             .where(messages.c.seq < func.coalesce(first_open.correlate(None).scalar_subquery(), 2**31 - 1))
             .order_by(messages.c.seq)
             .limit(limit)
         )
-    texts = {position: content for position, content in rows}  # noqa: C416  (a result looks like a mapping)
+        texts = {}
+        for seq, name, content in said.all():
+            speaker = f"{name}: " if name else ""
+            texts |= {(seq, start): speaker + passage[:chars] for start, passage in passages_of(content)}
+            if len(texts) >= limit:
+                break
     return Batch(conversation_id, document_id or MESSAGES, texts) if texts else None
 
 
@@ -90,7 +99,7 @@ def save(connection: Connection, batch: Batch, model: str, embeddings: Sequence[
     # While the model worked, a text may have been erased, or another process may have embedded it.
     if document_id == MESSAGES:
         wanted = select(messages.c.seq).where(*_waiting_messages(conversation_id, model))
-        wanted = wanted.where(messages.c.seq.in_(texts))
+        wanted = wanted.where(messages.c.seq.in_({seq for seq, _ in texts}))
     else:
         wanted = select(passages.c.position).filter_by(
             conversation_id=conversation_id, document_id=document_id
@@ -99,8 +108,8 @@ def save(connection: Connection, batch: Batch, model: str, embeddings: Sequence[
     positions = set(connection.scalars(wanted))
     place = {"conversation_id": conversation_id, "document_id": document_id, "model": model}
     rows = [
-        place | {"position": position, "embedding": stored_form(connection, embedding)}
-        for position, embedding in zip(texts, embeddings, strict=True)
+        place | {"position": position, "start": start, "embedding": stored_form(connection, embedding)}
+        for (position, start), embedding in zip(texts, embeddings, strict=True)
         if position in positions
     ]
     if rows:
@@ -116,7 +125,9 @@ def nearest(
     """The texts in these blocks that are most like `embedding`, by cosine, best first."""
     dialect = connection.dialect.name
     arguments = {"blocks": listed(dialect, _newest(within))}
-    places: Select[*tuple[Any, ...]] = select(blocks.c.id, vectors.c.position - blocks.c.first).where(
+    places: Select[*tuple[Any, ...]] = select(
+        blocks.c.id, vectors.c.position - blocks.c.first, vectors.c.start
+    ).where(
         among(dialect, blocks.c.id, "blocks"),
         vectors.c.conversation_id == blocks.c.conversation_id,
         vectors.c.model == model,
@@ -131,7 +142,7 @@ def nearest(
             cast(vectors.c.embedding, _Vector()).op("<=>", return_type=Double)(target).label("distance")
         )
         rows = connection.execute(places.add_columns(distance).order_by(distance).limit(limit), arguments)
-        return [Neighbour(block_id, offset, 1 - away) for block_id, offset, away in rows]
+        return [Neighbour(block_id, offset, start, 1 - away) for block_id, offset, start, away in rows]
 
     import numpy as np
 
@@ -139,7 +150,7 @@ def nearest(
     found = connection.execute(places.add_columns(packed), arguments).all()
     if not found:
         return []
-    matrix = np.frombuffer(b"".join(row[2] for row in found), "i1" if dialect == "sqlite" else ">f4")
+    matrix = np.frombuffer(b"".join(row[3] for row in found), "i1" if dialect == "sqlite" else ">f4")
     matrix = matrix.reshape(len(found), -1)
     if dialect == "postgresql":
         # The wire form of an array: a header of five words, then a length before each value.
@@ -147,7 +158,7 @@ def nearest(
     matrix = matrix.astype(np.float32)
     question = np.asarray(embedding, np.float32)
     cosines = matrix @ question / (np.linalg.norm(matrix, axis=1) * np.linalg.norm(question))
-    return [Neighbour(found[i][0], found[i][1], float(cosines[i])) for i in np.argsort(-cosines)[:limit]]
+    return [Neighbour._make((*found[i][:3], float(cosines[i]))) for i in np.argsort(-cosines)[:limit]]
 
 
 class _Vector(UserDefinedType[Any]):
@@ -159,9 +170,10 @@ class _Vector(UserDefinedType[Any]):
 
 def _newest(within: Sequence[Block]) -> list[int]:
     chosen, places = [], 0
-    for block in sorted(within, key=lambda block: (block.document_id != MESSAGES, block.id), reverse=True):
+    embedded = [block for block in within if block.document_id != STATEMENTS]
+    for block in reversed(sorted(embedded, key=lambda block: block.document_id != MESSAGES)):  # noqa: C413
         chosen.append(block.id)
-        if (places := places + block.last - block.first + 1) >= MAX_COMPARED:
+        if (places := places + len(block.traits) // TRAITS.size) >= MAX_COMPARED:
             break
     return chosen
 

@@ -173,6 +173,7 @@ def store_fold(
             actor = Actor(conversation.owner)
             record_event(connection, actor, "fold_corrected", conversation.id, version=version, **causes)
         indexing.index_messages(connection, conversation)
+        indexing.index_statements(connection, conversation)
     failures = conversation.fold_failures + 1 if result.error else 0
     pause = min(MAX_PAUSE_SECONDS, backoff_seconds * 2 ** min(failures - 1, 20))
     change_conversation(

@@ -16,10 +16,8 @@ from threadkeep.store.conversations.records import ConversationRecord, change_co
 from threadkeep.store.db.cache import cache_of
 from threadkeep.store.db.dialects import insert_unless_present
 from threadkeep.store.db.prepared import Prepared
-from threadkeep.store.db.schema import intervals, statements, summaries
+from threadkeep.store.db.schema import POSITIONS_PER_VERSION, intervals, statements, summaries
 from threadkeep.text.tokens import TokenCounter
-
-_POSITIONS_PER_VERSION = 1_000_000
 
 WITH_INTERVALS = (
     select(statements, intervals.c.added_in, intervals.c.why)
@@ -181,7 +179,7 @@ def add_version(
         _ADD_STATEMENT.run(
             connection,
             *[
-                key | statement_row(statement, version * _POSITIONS_PER_VERSION + index)
+                key | statement_row(statement, version * POSITIONS_PER_VERSION + index)
                 for index, statement in enumerate(fresh)
             ],
         )

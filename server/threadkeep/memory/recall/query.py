@@ -1,0 +1,63 @@
+"""What a search is asked for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Protocol
+
+from threadkeep.context.history import HistoryMessage
+from threadkeep.objects import RecallScope
+from threadkeep.text.tokens import TokenCounter
+
+
+class Searched(Protocol):
+    """What recall needs to know of a conversation."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def owner(self) -> str: ...
+    @property
+    def user(self) -> str | None: ...
+    @property
+    def family(self) -> str: ...
+    @property
+    def has_documents(self) -> bool: ...
+    @property
+    def summary_version(self) -> int: ...
+    @property
+    def epoch(self) -> int: ...
+
+
+@dataclass(slots=True)
+class RecallQuery:
+    conversation: Searched
+    scope: RecallScope
+    text: str | None
+    """The current message. A turn with none gets the documents' first passages."""
+    before_seq: int
+    """This conversation's messages from here on are in the prompt already."""
+    max_tokens: int
+    count: TokenCounter
+    recent: Sequence[HistoryMessage] = ()
+    may_embed: bool = True
+    max_quotations: int = 1000
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))
+    """In the conversation's zone, which decides what day anything was said on."""
+
+    @property
+    def wants_own_messages(self) -> bool:
+        return self.scope != "off" and self.before_seq > 1
+
+    @property
+    def wanted_user(self) -> str | None:
+        """The user whose other conversations are searched too."""
+        return self.conversation.user if self.scope == "user" else None
+
+
+@dataclass(frozen=True, slots=True)
+class Meaning:
+    """A question's embedding."""
+
+    model: str
+    embedding: Sequence[float]

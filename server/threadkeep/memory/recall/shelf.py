@@ -1,0 +1,112 @@
+"""Everything that one search may return, laid end to end, so that a passage is just a slot number. No I/O."""
+
+import math
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from threadkeep.store.search.packing import (
+    NO_TRAITS,
+    SIZE_BYTES,
+    TRAITS,
+    Traits,
+    offsets_in,
+    sizes_in,
+    speaker_key,
+    speakers_in,
+    starts_in,
+)
+from threadkeep.store.search.reads import Block, Place
+from threadkeep.store.search.tables import MESSAGES, STATEMENTS
+from threadkeep.text.terms import possible_speaker_words
+
+Postings = Sequence[tuple[int, bytes]]
+"""Where one term occurs: block ids, each with its packed slots."""
+
+# Keeps a match from lending to another conversation or document.
+_GAP = NO_TRAITS * 6
+_SAMPLE = 512
+
+
+class Shelf:
+    def __init__(self, blocks: Sequence[Block], own_id: str, before_seq: int) -> None:
+        self.blocks = blocks
+        self._starts: list[int] = []
+        self.has_statements = any(block.traits for block in blocks if block.document_id == STATEMENTS)
+        """Their slots are keys to messages, and are never returned themselves."""
+        parts: list[bytes] = []
+        slots, run = 0, None
+        for block in blocks:
+            if run != (run := (block.conversation_id, block.document_id)):
+                parts.append(_GAP)
+                slots += len(_GAP) // TRAITS.size
+            traits = block.traits
+            if run == (own_id, MESSAGES) and block.last >= before_seq:
+                shown = bisect_left(offsets_in(traits), before_seq - block.first)
+                traits = traits[: shown * TRAITS.size].ljust(len(traits), b"\0")
+            parts.append(traits)
+            self._starts.append(slots)
+            slots += len(traits) // TRAITS.size
+        self.traits = b"".join([*parts, _GAP])
+        self.start_of = {block.id: start for block, start in zip(blocks, self._starts, strict=True)}
+        self.sizes = sizes_in(self.traits)
+        """By slot. Zero where there is nothing that may be returned."""
+        self.texts = len(self.sizes) - self.sizes.count(0)
+        sample = self.sizes[:: 1 + self.texts // 64].replace(b"\0", b"")
+        self.usual_bytes = sum(SIZE_BYTES[size] for size in sample) / len(sample) if sample else 100
+
+    def traits_at(self, slot: int) -> Traits:
+        return Traits._make(TRAITS.unpack_from(self.traits, slot * TRAITS.size))
+
+    def block_at(self, slot: int) -> Block:
+        return self.blocks[bisect_right(self._starts, slot) - 1]
+
+    def place(self, slot: int) -> Place:
+        block = self.block_at(slot)
+        return Place(block.conversation_id, block.document_id, block.first + self.traits_at(slot).offset)
+
+    def span(self, slot: int) -> tuple[int, int | None]:
+        """Of a passage in its message. The last one has no end."""
+        following = self.traits_at(slot + 1)
+        return self.traits_at(slot).start, following.start if following.continues else None
+
+    def slots_of(self, conversation_id: str, seq: int) -> range:
+        """A message's passages. Empty if it may not be returned."""
+        for block in self.blocks:
+            if block.first <= seq <= block.last and block[1:3] == (conversation_id, MESSAGES):
+                slots = self._slots_in(block, seq - block.first)
+                return slots if slots and self.sizes[slots[0]] else range(0)
+        return range(0)
+
+    def slot_at(self, block: Block, offset: int, start: int) -> int | None:
+        """The passage that holds this character of a text."""
+        slots = self._slots_in(block, offset)
+        if not slots or not self.sizes[slots[0]]:
+            return None
+        return bisect_right(starts_in(self.traits), start, slots.start, slots.stop) - 1 if start else slots[0]
+
+    def slots(self, postings: Postings) -> Iterator[int]:
+        """Newest first."""
+        starts = sorted([(self.start_of[block_id], packed) for block_id, packed in postings], reverse=True)
+        return chain.from_iterable(map(start.__add__, array("H", packed)[::-1]) for start, packed in starts)
+
+    def speakers_named(self, text: str) -> set[str]:
+        """The words of `text` that are names of speakers here."""
+        speakers = speakers_in(self.traits)
+        known = {*speakers[-_SAMPLE:], *speakers[:: 1 + len(speakers) // _SAMPLE | 1]} - {0}
+        return (
+            {word for word in possible_speaker_words(text) if speaker_key(word) in known} if known else set()
+        )
+
+    def rarity(self, postings: Postings) -> float:
+        """What a term is worth. The added texts keep a small shelf from making every term look common."""
+        return float(math.log(1 + (self.texts + 20) / (occurrences(postings) + 0.5)) ** 1.5)
+
+    def _slots_in(self, block: Block, offset: int) -> range:
+        offsets, first = offsets_in(block.traits), self.start_of[block.id]
+        return range(first + bisect_left(offsets, offset), first + bisect_right(offsets, offset))
+
+
+def occurrences(postings: Postings) -> int:
+    return sum(len(packed) for _, packed in postings) // 2
