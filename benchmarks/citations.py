@@ -1,7 +1,7 @@
 """How well the server finds and checks a statement's sources, through real folds of 40 messages.
 
 A fake summariser answers each fold with the data's own statements and cites nothing. It then does the same
-with one name or number changed in each, in several ways.
+with one name, number or negation changed in each, in several ways.
 """
 
 import random
@@ -23,6 +23,8 @@ MONTHS = ["January", "February", "March", "April", "June", "July", "August", "Se
 INNER_NAME = re.compile(rf"(?<=[a-z,] )(?!{'|'.join(DAYS + MONTHS)})[A-Z][a-z]{{2,}}\b")
 NUMBER = re.compile(rf"\b\d+\b|\b(?:{'|'.join(NUMBER_WORDS)})\b")
 CALENDAR_WORD = re.compile("|".join(DAYS + MONTHS))
+NEGATION = re.compile(r" (?:not(?! only| just)|never)\b|(?<!ca)(?<!wo)n't\b")
+FIRST_VERB = re.compile(r"([A-Z][a-z]+) (is|was|[a-z]+(?:s|ed))\b")
 
 
 class Changes:
@@ -64,6 +66,16 @@ class Changes:
     def weekday_or_month(self, text):
         found = CALENDAR_WORD.search(text)
         return found and self._swap(text, [found], DAYS if found[0] in DAYS else MONTHS)
+
+    def negation_added(self, text):
+        if NEGATION.search(text) or not (verb := FIRST_VERB.match(text)):
+            return None
+        if verb[2] in ("is", "was"):
+            return f"{verb[0]} not{text[verb.end() :]}"
+        return f"{verb[1]} never {text[verb.start(2) :]}"
+
+    def negation_dropped(self, text):
+        return NEGATION.sub("", text, count=1) if NEGATION.search(text) else None
 
     def _other_names(self, text):
         return [found for found in INNER_NAME.finditer(text) if found[0] not in self.speakers]

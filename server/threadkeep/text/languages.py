@@ -111,6 +111,18 @@ def languages_of(text: str) -> list[Language]:
     return found
 
 
+def possible_languages(text: str) -> list[Language]:
+    """As `languages_of`, but English does not win a tie: "Mora no Porto" may be Portuguese."""
+    languages = languages_of(text)
+    if ENGLISH in languages:
+        words = {word for word in _LETTERS.findall(text[:_SAMPLE_CHARS].casefold()) if word < "\u0250"}
+        if not _is_plainly_english(words) and (votes := _votes(words, "LATIN")):
+            most = max(votes.values())
+            tied = [language for language in written_in("LATIN") if votes[language] == most]
+            return list(dict.fromkeys(languages + tied))
+    return languages
+
+
 def likeliest(words: set[str], script: str) -> list[Language]:
     """Judged by the stop words and accented letters among some lower-case words. English wins a tie."""
     candidates = written_in(script)

@@ -37,6 +37,7 @@ _PAUSES = frozenset(",.!?-–—")
 
 @dataclass(slots=True)
 class Wording:
+    text: str = ""
     keys: set[str] = field(default_factory=set)
     """Everything that the text proves."""
     names: list[Keys] = field(default_factory=list)
@@ -79,7 +80,7 @@ class _Word(NamedTuple):
 
 def read_wording(text: str) -> Wording:
     numerals, rest = find_numerals(unify(text))
-    wording = Wording(numbers=[numeral.accepts for numeral in numerals if numeral.accepts])
+    wording = Wording(text, numbers=[numeral.accepts for numeral in numerals if numeral.accepts])
     for numeral in numerals:
         wording.keys |= numeral.offers
     previous = ""

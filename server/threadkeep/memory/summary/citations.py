@@ -10,6 +10,7 @@ from itertools import zip_longest
 
 from threadkeep.context.history import HistoryMessage
 from threadkeep.objects import Statement
+from threadkeep.text.negation import contradicts
 from threadkeep.text.numerals import date_keys
 from threadkeep.text.sentences import sentence_spans
 from threadkeep.text.wording import Keys, Wording, read_wording
@@ -54,7 +55,8 @@ class Source:
 
     @classmethod
     def of_statement(cls, number: int, statement: Statement) -> "Source":
-        return cls(number, read_wording(statement.text).keys)
+        wording = read_wording(statement.text)
+        return cls(number, wording.keys, [(0, len(statement.text), wording)])
 
 
 class SourceIndex:
@@ -167,7 +169,7 @@ class SourceIndex:
 def check_statement(text: str, sources: Sequence[HistoryMessage]) -> bool:
     """Whether the messages hold the statement's substance, with every name and number in it.
 
-    A message's `name` and date count as its text. This compares words, not meaning.
+    A message's `name` and date count as its text. This compares words, and a "not", but not meaning.
     """
     index = SourceIndex(map(Source.of_message, sources))
     return is_supported(index.read_claim(text), index.sources)
@@ -182,7 +184,8 @@ def is_supported(claim: Wording, sources: Sequence[Source]) -> bool:
     found, total = claim.words_in(proven) + details, sum(claim.substance.values()) + details
     # A word or two in common is support only when that is about all that the statement says.
     enough = found >= 0.4 * total if found >= 3 else found >= 0.6 * total and found > 0
-    return enough and _is_about_its_subject(claim, sources)
+    related = (said.text for source in sources for *_, said in source.sentences if claim.words_in(said.keys))
+    return enough and _is_about_its_subject(claim, sources) and not contradicts(claim.text, related)
 
 
 def inherited_sources(groups: Iterable[Sequence[int]]) -> tuple[int, ...]:
