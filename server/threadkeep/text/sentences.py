@@ -11,9 +11,9 @@ _ABBREVIATIONS = sorted(word_set("Mr Mrs Ms Dr Dra Sr Sra Prof St Mt Jr vs No e.
 _NOT_ABBREVIATED = "".join(rf"(?<!\b{re.escape(word)}\.)" for word in _ABBREVIATIONS) + r"(?<!\b[A-Z]\.)"
 _CLOSERS = "[\"'”’」』)）]{0,3}"
 _SENTENCE_END = re.compile(
-    rf"\n|[。！？；]{{1,5}}{_CLOSERS}|(?:[!?…]|\.{_NOT_ABBREVIATED}){_CLOSERS}(?=\s)|[!?](?=[\u3400-\u9fff])"
+    rf"\n|[。！？；]{{1,5}}{_CLOSERS}|(?:[!?…؟।॥۔։။។]|\.{_NOT_ABBREVIATED}){_CLOSERS}(?=\s)|[!?](?=[\u3400-\u9fff])"
 )
-_CLAUSE_END = re.compile(r"[,;:](?=\s)|[，、：]")
+_CLAUSE_END = re.compile(r"[,;:](?=\s)|[，、：،]")
 _WORD_END = re.compile(r"\s")
 _LIST_MARK = re.compile(r"\s*+(?:(?:[-*•>]|#{1,6})\s++|\d{1,2}[.)](?:\s++|$))?")
 
