@@ -91,7 +91,7 @@ ENGLISH, CHINESE, JAPANESE = LANGUAGES["en"], LANGUAGES["zh"], LANGUAGES["ja"]
 _LETTERS = re.compile(rf"[{CJK}]{{1,64}}|(?:[^\W\d_{CJK}]|[{MARKS}]){{1,64}}")
 _ASCII_LETTERS = re.compile("[a-z]{1,64}")
 _KANA = re.compile("[\u3041-\u30fa]")
-_CODE = re.compile(r"`[^`]*`|\S*[/_=(]\S*")
+_CODE = re.compile(r"`[^`]*`|(?<![!-~])[!-~]*[/_=(][!-~]*")
 _SAMPLE_CHARS = 2000
 _PHRASE_WORDS = 4
 _COMMONEST = ("en", "es", "de", "fr", "pt", "it", "ru", "ar", "hi", "he")
@@ -99,7 +99,7 @@ _COMMONEST = ("en", "es", "de", "fr", "pt", "it", "ru", "ar", "hi", "he")
 
 
 def languages_of(text: str) -> list[Language]:
-    """The likeliest language for each script in a text, or several if nothing tells them apart."""
+    """The likeliest language for each script in a text, or several, commonest first, if they tie."""
     text = text[:_SAMPLE_CHARS].casefold()
     if text.isascii():
         return likeliest(set(_ASCII_LETTERS.findall(text)), "LATIN")
@@ -128,13 +128,13 @@ def likeliest(words: set[str], script: str) -> list[Language]:
     candidates = written_in(script)
     if len(candidates) < 2:
         return candidates
-    if script == "LATIN" and 2 * len(words & _english_signs()) > len(words):
+    if script == "LATIN" and _is_plainly_english(words):
         return [ENGLISH]
     votes = _votes(words, script)
     most = max(votes.values(), default=0)
     if script == "LATIN" and votes[ENGLISH] == most:
         return [ENGLISH]
-    return [language for language in candidates if votes[language] == most]
+    return sorted((language for language in candidates if votes[language] == most), key=_commonness)
 
 
 def foreign_words(words: Sequence[str]) -> Iterator[tuple[Language, Collection[str]]]:
@@ -152,12 +152,13 @@ def foreign_words(words: Sequence[str]) -> Iterator[tuple[Language, Collection[s
         if script == "LATIN" and _is_plainly_english(theirs):
             yield from _foreign_phrases(words, theirs & _foreign_signs())
         elif (spelled := set(filter(_LETTERS.fullmatch, theirs))) and written_in(script):
-            yield min(likeliest(spelled, script), key=_commonness), spelled
+            yield likeliest(spelled, script)[0], spelled
 
 
 def _is_plainly_english(words: set[str]) -> bool:
     english = len(words & _english_signs())
-    if english > 2 * len(words & _foreign_signs()) + 3:
+    # Most English is told from this alone, unless it has accents, which count as signs too.
+    if english > 2 * len(words & _foreign_signs()) + (1 if "".join(words).isascii() else 3):
         return True
     votes = _votes(words, "LATIN")
     rival = max((count for language, count in votes.items() if language is not ENGLISH), default=0)

@@ -2,6 +2,9 @@
 
 import base64
 import gzip
+from array import array
+from bisect import bisect_right
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 
@@ -33,14 +36,6 @@ FUNCTION_WORDS = COMMON_WORDS | word_set("""
 """)
 """Never needed from a statement's sources."""
 TITLES = word_set("mr mrs ms miss dr prof")
-FOREIGN_FUNCTION_WORDS = word_set("""
-    ao aos com como da das de dela dele dos e ela elas ele eles em entre era essa esse esta estao este estou
-    eu foi ha isso isto ja mais mas meu meus minha minhas muito na nao nas nos o os ou para pela pelo por
-    porque que quando sao se sem ser seu seus sou sua suas tambem tem tenho um uma voce
-    al con del el en es la las le lo los mi mis muy pero su sus tiene un una y yo
-    au aux avec ce dans des du elle est et il je les ma mon ne nous pas pour qui sur une vous
-    auf dem den der ein eine er fur ich ist mein meine mit nicht sie und von wir zu
-""")
 
 # A summary reports speech with these, so its sources need not hold them.
 REPORTING_WORDS = word_set("""
@@ -50,6 +45,7 @@ REPORTING_WORDS = word_set("""
     feels felt find finds acknowledge acknowledges acknowledged emphasize emphasizes indicate indicates
     indicating named called recently currently previously
     usuario usuaria utilizador assistente asistente disse chama chamado chamada
+    nutzer nutzerin benutzer utilisateur utilisatrice utente gebruiker пользователь المستخدم
 """)
 
 SMALL_TALK = word_set("""
@@ -59,7 +55,6 @@ SMALL_TALK = word_set("""
     ola oi obrigado obrigada tchau sim tudo bem hola gracias bonjour merci hallo danke
 """)
 
-FIRST_PERSON = word_set("i my me mine we our eu meu minha meus minhas estou sou tenho yo mi je mon ich mein")
 SECOND_PERSON = word_set("you your yours yourself ya voce tu vous du dein")
 
 # Questions use the plain form ("what did you buy?") and answers the past, which no stemmer can join.
@@ -88,7 +83,7 @@ COMMON_CHARACTERS = frozenset(
     "的了是在我你妳您他她它们这那个和与及或也都就还又很吗呢吧啊呀哦喔嗯啦嘛么有不没之把被给得着"
 )
 CHINESE_FILLER = (
-    "用户|使用者|助手|助理|表示|提到|认为|觉得|已经|目前|现在|一个|一些|一下|这个|那个|什么|怎么|可以|因为|所以|"
+    "用户|使用者|ユーザー|사용자|助手|助理|表示|提到|认为|觉得|已经|目前|现在|一个|一些|一下|这个|那个|什么|怎么|可以|因为|所以|"
     "但是|而且|如果|非常|谢谢|你好|您好|好的|哈哈|[的了是在我你您他她它们和与及也都就还很吗呢吧啊呀哦嗯着把被这那有为]"
 )
 COMMON_SURNAMES = "王李张刘陈杨赵吴孙朱郭郑邓冯韩蔡潘袁廖吕卢姚崔谭邱魏蒋"
@@ -118,22 +113,27 @@ def is_ordinary(word: str) -> bool:
     """Whether a lower-case word, or a pair of Chinese characters, is more often a word than a name."""
     if word in _NAMES_THAT_ARE_WORDS:
         return False
-    return word in _ordinary_words() or (len(word) > 6 and word.endswith(_WORD_ENDINGS))
+    hashes = _ordinary_hashes()
+    is_listed = hashes[bisect_right(hashes, hash(word)) - 1] == hash(word)
+    return is_listed or (len(word) > 6 and word.endswith(_WORD_ENDINGS))
 
 
 @cache
-def _ordinary_words() -> frozenset[str]:
+def _ordinary_hashes() -> Sequence[int]:
+    """Sorted. A set of the words themselves takes some 15 MB more."""
     # The tokenizer's vocabulary doubles as a dictionary of many languages. It is in order of frequency,
     # so " budget" comes before " Budget", but " Maria" before " maria".
-    packed = files("threadkeep.text").joinpath("vocabularies", "o200k_base.tiktoken.gz").read_bytes()
-    ordinary, capitalised = set(), set()
-    for line in gzip.decompress(packed).splitlines():
-        if line[0] not in b"I56":  # In base 64, a space starts with "I" and a Chinese character with 5 or 6.
-            continue
-        token = base64.b64decode(line.partition(b" ")[0]).decode(errors="replace")
-        word = token.removeprefix(" ")
-        if word.istitle():
-            capitalised.add(word.lower())
-        elif word.isalpha() and word not in capitalised and (word.islower() or len(word) == 2):
-            ordinary.add(word)
-    return frozenset(ordinary)
+    ordinary, capitalised = array("q"), set()
+    vocabulary = files("threadkeep.text").joinpath("vocabularies", "o200k_base.tiktoken.gz")
+    with vocabulary.open("rb") as packed, gzip.open(packed, "rt") as lines:
+        for line in lines:
+            if (
+                line[0] not in "I56"
+            ):  # In base 64, a space starts with "I" and a Chinese character with 5 or 6.
+                continue
+            word = base64.b64decode(line.partition(" ")[0]).decode(errors="replace").removeprefix(" ")
+            if word.istitle():
+                capitalised.add(hash(word.lower()))
+            elif word.isalpha() and hash(word) not in capitalised and (word.islower() or len(word) == 2):
+                ordinary.append(hash(word))
+    return array("q", sorted(ordinary))

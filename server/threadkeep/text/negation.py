@@ -90,7 +90,9 @@ def _denies(negative: _Clause, positive: _Clause) -> bool:
         return 3 * negative.shared_with(positive) >= 2 * fewest > 0
     head, *rest = (not word.isdisjoint(positive.keys) for word in negative.denied)
     # "Not allergic to nuts" leaves room for "allergic to cats".
-    return head and (not rest or any(rest[:2]) or positive.shared_with(negative) >= len(positive.words) - 1 > 0)
+    return head and (
+        not rest or any(rest[:2]) or positive.shared_with(negative) >= len(positive.words) - 1 > 0
+    )
 
 
 @memoized(2000)
@@ -113,7 +115,9 @@ def _read(text: str, languages: list[Language]) -> _Clause:
     matches = found.get(language, [])
     wording = read_wording(_negation(language).sub(" ", text) if matches else text)
     words = [*wording.substance, *wording.details]
-    is_disputed = any(not found[rival] for rival in found if rival.script == language.script)
+    # A very short word is often another language's too: "no", "ne", "en".
+    is_short = all(len(match[0]) < 3 for match in matches)
+    is_disputed = is_short and any(not found[rival] for rival in found if rival.script == language.script)
     leads = language in (ENGLISH, CHINESE)
     if _IN_DOUBT.search(text) or (matches and is_disputed) or (leads and len(matches) > 1):
         return _Clause(words, wording.keys, None, [])

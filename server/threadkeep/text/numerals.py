@@ -4,12 +4,16 @@ A key is `#value:unit`. The unit is empty where the text gives none, and `*` sta
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from functools import cache
 
+from threadkeep.text import cldr
+from threadkeep.text.languages import ENGLISH, Language, languages_of
 from threadkeep.text.lexicon import word_set
+from threadkeep.text.number_words import in_digits, places_before
 from threadkeep.text.words import either
 
 
@@ -21,48 +25,17 @@ class Numeral:
     """Any one of these proves it, as part of a statement. Empty if it is too vague to need proof."""
 
 
-def _numbered(words: str, start: int, step: int = 1) -> dict[str, int]:
-    """Counts along `words`; spellings joined by a slash share a value."""
-    return {word: start + step * i for i, group in enumerate(words.split()) for word in group.split("/")}
-
-
-_VALUES = (
-    _numbered(
-        "zero one/first two/second/twice/dois/duas three/third/três/tres four/fourth/quatro/cuatro "
-        "five/fifth/cinco six/sixth/seis seven/seventh/sete/siete eight/eighth/oito/ocho "
-        "nine/ninth/nove/nueve "
-        "ten/tenth/dez/diez eleven/eleventh/onze twelve/twelfth thirteen/thirteenth/treze "
-        "fourteen/fourteenth/catorze fifteen/fifteenth/quinze sixteen/sixteenth/dezesseis "
-        "seventeen/seventeenth/dezessete eighteen/eighteenth/dezoito nineteen/nineteenth/dezenove",
-        0,
-    )
-    | _numbered(
-        "twenty/twentieth/vinte thirty/thirtieth/trinta forty/quarenta fifty/cinquenta sixty/sessenta "
-        "seventy/setenta eighty/oitenta ninety/noventa cem",
-        20,
-        10,
-    )
-    | _numbered("duzentos trezentos quatrocentos quinhentos seiscentos setecentos oitocentos", 200, 100)
-)
-_SCALES = {"dozen": 12, "hundred": 100, "thousand": 1000, "mil": 1000, "million": 10**6, "billion": 10**9}
-_SHORT_SCALES = {"k": 1000, "m": 10**6, "bn": 10**9, "milhão": 10**6, "milhões": 10**6}
-_VAGUE = {"one", "first", "second"}
-_CHINESE_DIGITS = _numbered("零/〇 一 二/两 三 四 五 六 七 八 九", 0)
+_SCALES = {"dozen": 12, "k": 1000, "m": 10**6, "bn": 10**9, **{str(10**n): 10**n for n in (2, 3, 6, 9)}}
+"""By the time that these are looked for, "2 million" has become "2 1000000"."""
+_MOST_LANGUAGES = 4
+_LONE_WORDS = {"one": 1, "first": 1, "twice": 2, "dozen": 12}
+_CHINESE_DIGITS = {digit: value for value, digit in enumerate("零一二三四五六七八九")} | {"〇": 0, "两": 2}
 _CHINESE_SCALES = {"十": 10, "百": 100, "千": 1000, "万": 10**4, "亿": 10**8}
-_MONTHS = _numbered(
-    "january/jan/janeiro february/feb/fevereiro march/mar/março april/apr/abril may/maio june/jun/junho "
-    "july/jul/julho august/aug/agosto september/sep/sept/setembro october/oct/outubro november/nov/novembro "
-    "december/dec/dezembro",
-    1,
-)
-_WEEKDAYS = _numbered(
-    "monday/一 tuesday/二 wednesday/三 thursday/四 friday/五 saturday/六/sábado sunday/日/天/domingo", 1
-)
 _UNITS = {
     spelling: group.partition("/")[0]
     for group in word_set("""
-    year/years/yr/yrs/ano/anos/年/岁 month/months/mês/meses/个月 week/weeks/semana/semanas/周/星期/个星期
-    day/days/dia/dias/天 hour/hours/hr/hrs/hora/horas/小时/个小时 minute/minutes/min/mins/minutos/分钟
+    year/years/yr/yrs/年/岁 month/months/个月 week/weeks/周/星期/个星期 day/days/天
+    hour/hours/hr/hrs/小时/个小时 minute/minutes/min/mins/分钟
     seconds/sec/秒 km/kilometer/kilometers/kilometre/kilometres/公里/千米 mile/miles/英里 cm/厘米/公分 mm/毫米
     meter/meters/metre/metres/米 foot/feet/ft inch/inches kg/kilo/kilos/kilogram/kilograms/公斤/千克 斤
     g/gram/grams/克 mg/milligrams/毫克 mcg ml/毫升 pound/pounds/lb/lbs/£/gbp/磅/英镑 mb gb tb %/percent
@@ -73,54 +46,83 @@ _UNITS = {
 }
 
 
-_END = "(?![a-zà-ÿ])"
-_NUMBER_WORD = either([*_VALUES, *_SCALES]) + _END
-_MONTH = either(_MONTHS) + _END
+_LETTER = "[a-zà-ɏ\u0370-\u0dff]"
+_END = f"(?!{_LETTER})"
 _ORDINAL = rf"(?:st|nd|rd|th|º){_END}"
-_UNIT = (
-    rf"{either(unit for unit in _UNITS if unit < '一')}{_END}"
-    rf"|{either(unit for unit in _UNITS if unit > '一')}"
-)
 _CHINESE = "[零〇一二两三四五六七八九十百千万亿]"
-_NUMERAL = re.compile(
-    rf"""
-    (?=[\d$€£¥零〇一二两三四五六七八九十百千周星礼]|(?<![a-zà-ÿ])[a-z])
-    (?: (?P<iso>\d{{4}}[-/.][01]?\d[-/.][0-3]?\d)(?!\d)
-      | (?P<slashed>[0-3]?\d/[0-3]?\d)(?!\d)
-      | (?P<day_before>[0-3]?\d)(?:{_ORDINAL})?\ (?:of\ |de\ )?(?P<month_after>{_MONTH})
-      | (?P<month>{_MONTH})(?:\.?\ (?:the\ )?(?P<day>[0-3]?\d)(?![\d:])(?:{_ORDINAL})?)?
-      | (?P<weekday>{either(day for day in _WEEKDAYS if len(day) > 1)})s?{_END}
-      | (?:周|星期|礼拜)(?P<chinese_weekday>[一二三四五六日天])(?![次天])
-      | an?\ (?P<single>year|month|week|day|hour|minute|mile){_END}
-      | (?P<currency>r?\$|[€£¥])?\ ?
-        (?: (?P<digits>\d{{1,30}}(?:[.,]\d{{1,12}}){{0,6}})(?P<minutes>:[0-5]\d(?!\d))?
-            (?: \ ?(?P<scale>{either([*_SCALES, *_SHORT_SCALES])}){_END}
-              | \ ?(?P<chinese_scale>[百千万亿](?![米克])(?:\d[百千]?(?!\d))?[万亿]?) | {_ORDINAL} )?
-          | (?P<words>{_NUMBER_WORD}(?:(?:[ -]|\ and\ |\ e\ ){_NUMBER_WORD}){{0,9}})
-          | (?P<chinese>{_CHINESE}{{1,20}}(?<!千(?=[米克]))(?:点[零一二三四五六七八九]{{1,6}}(?![十刻点]))?)
-        )
-        (?:[ -]?(?P<unit>{_UNIT}))?
-    )""",
-    re.VERBOSE | re.IGNORECASE,
-)
+_WORD_OR_DIGIT = re.compile("[a-z]+|[0-9]")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 _PLAIN = re.compile(r"\d+(?:\.\d+)?")
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _CHINESE_COUNTERS = frozenset(
-    "个只位名次本条件张台辆家间楼层口人点杯瓶份套门场趟级期届倍分片粒颗双种部首篇晚"
+    "个只位名次本条件张台辆家间楼层口人点杯瓶份套门场趟级期届倍分片粒颗双种部首篇晚匹枚冊つ"
 )
 
 
-def find_numerals(text: str) -> tuple[list[Numeral], str]:
+class _Vocabulary:
+    """The words of English and Chinese, and those of one more language."""
+
+    def __init__(self, language: Language) -> None:
+        theirs = {name: month for name, month in cldr.months(language).items() if name[0].isalpha()}
+        self.months = theirs | cldr.months(ENGLISH)
+        self.weekdays = cldr.weekdays(language) | cldr.weekdays(ENGLISH)
+        times = ("year", "month", "week", "day", "hour", "minute")
+        names = cldr.date_words(language)
+        self.units = {word: unit for unit in times for word in names.get(unit, ()) if len(word) > 2} | _UNITS
+        month = either(self.months) + _END
+        spaced, chinese = (either(u for u in self.units if (u < "一") == side) for side in (True, False))
+        self.openers = {*self.months, *self.weekdays, *(f"{day}s" for day in self.weekdays), *_LONE_WORDS}
+        self.openers |= {*times, "mile", *"0123456789"}
+        """ASCII text with none of these has no numeral, which is quicker to see than by the pattern."""
+        self.pattern = re.compile(
+            rf"""
+            (?=[\d$€£¥零〇一二两三四五六七八九十百千周星礼]|(?<!{_LETTER}){_LETTER})
+            (?: (?P<iso>\d{{4}}[-/.][01]?\d[-/.][0-3]?\d)(?!\d)
+              | (?P<slashed>[0-3]?\d/[0-3]?\d)(?!\d)
+              | (?P<day_before>[0-3]?\d)(?:{_ORDINAL}|\.)?\ (?:of\ |de\ )?(?P<month_after>{month})
+              | (?P<month>{month})(?:\.?\ (?:the\ )?(?P<day>[0-3]?\d)(?![\d:])(?:{_ORDINAL})?)?
+              | (?P<weekday>{either(self.weekdays)})s?{_END}
+              | (?:周|星期|礼拜)(?P<chinese_weekday>[一二三四五六日天])(?![次天])
+              | an?\ (?P<single>year|month|week|day|hour|minute|mile){_END}
+              | (?P<currency>r?\$|[€£¥])?\ ?
+                (?: (?P<digits>\d{{1,30}}(?:[.,]\d{{1,12}}){{0,6}})(?P<minutes>:[0-5]\d(?!\d))?
+                    (?: \ ?(?P<scale>{either(_SCALES)})(?![\d,.]?\d){_END}
+                      | \ ?(?P<chinese_scale>[百千万亿](?![米克])(?:\d[百千]?(?!\d))?[万亿]?) | {_ORDINAL} )?
+                  | (?P<word>{either(_LONE_WORDS)}){_END}
+                  | (?P<chinese>{_CHINESE}{{1,20}}(?<!千(?=[米克]))
+                    (?:点[零一二三四五六七八九]{{1,6}}(?![十刻点]))?)
+                )
+                (?:[ -]?(?P<unit>{spaced}{_END}|{chinese}))?
+            )""",
+            re.VERBOSE | re.IGNORECASE,
+        )
+
+
+_vocabulary = cache(_Vocabulary)
+
+
+def find_numerals(text: str, languages: Sequence[Language] = (ENGLISH,)) -> tuple[list[Numeral], str]:
     """The numbers and dates in unified text, and that text with a `#` in place of each."""
+    text, words = _with_digits(text, languages)
     found: list[Numeral] = []
+    if text.isascii() and words.openers.isdisjoint(_WORD_OR_DIGIT.findall(text.lower())):
+        return found, text
 
     def take(match: re.Match[str]) -> str:
-        numerals = _read(match)
+        numerals = _read(match, words)
         found.extend(numerals)
         return " # " if any(numeral.accepts for numeral in numerals) else match.group()
 
-    return found, _NUMERAL.sub(take, text)
+    return found, words.pattern.sub(take, text)
+
+
+def numeral_spans(text: str) -> Iterator[tuple[int, int, list[Numeral]]]:
+    """Where each number or date stands in unified text, unless it is too vague to need proof."""
+    rewritten, words = _with_digits(text, languages_of(text))
+    places = places_before(rewritten, text)
+    for match in words.pattern.finditer(rewritten):
+        if numerals := [numeral for numeral in _read(match, words) if numeral.accepts]:
+            yield places[match.end() - len(match[0].lstrip())], places[match.end()], numerals
 
 
 def date_keys(day: date) -> set[str]:
@@ -135,23 +137,39 @@ def date_keys(day: date) -> set[str]:
     }
 
 
-def _read(match: re.Match[str]) -> list[Numeral]:
+def _with_digits(text: str, languages: Sequence[Language]) -> tuple[str, _Vocabulary]:
+    spelled = [language for language in languages if language.script not in ("CJK", "KANA")][:_MOST_LANGUAGES]
+    for language in spelled:
+        text = in_digits(text, language)
+    return text, _vocabulary(next((language for language in spelled if language is not ENGLISH), ENGLISH))
+
+
+def _read(match: re.Match[str], words: _Vocabulary) -> list[Numeral]:
     if match["iso"]:
         year, month, day = map(int, re.split(r"\D", match["iso"]))
         return [_amount([year]), _calendar(month, "@month"), _amount([day], "@day")]
     if match["slashed"]:
         return [_amount([int(part)], "@day", "@month") for part in match["slashed"].split("/")]
     if name := match["month"] or match["month_after"]:
-        return _named_month(name, match["day"] or match["day_before"], opens=match.start() == 0)
-    if name := match["weekday"] or match["chinese_weekday"]:
-        return [_calendar(_WEEKDAYS.get(name.lower(), 0), "@weekday")]
+        return _named_month(
+            name,
+            words.months.get(name.lower(), 0),
+            match["day"] or match["day_before"],
+            opens=match.start() == 0,
+        )
+    if name := match["weekday"]:
+        return [_calendar(words.weekdays.get(name.lower(), 0), "@weekday")]
+    if name := match["chinese_weekday"]:
+        return [_calendar(min("一二三四五六日天".index(name), 6), "@weekday")]
     if match["single"]:
         return [_amount([1], _UNITS.get(match["single"].lower(), ""), vague=True)]
-    unit = _UNITS.get((match["currency"] or match["unit"] or "").lower(), "")
-    if match["words"]:
-        words = re.split("[ -]", match["words"].lower())
-        vague = len(words) == 1 and words[0] in _VAGUE and (not unit or words[0] != "one")
-        return [_amount([value], unit, vague=vague) for value in _from_words(words)]
+    unit = words.units.get((match["currency"] or match["unit"] or "").lower(), "")
+    if word := (match["word"] or "").lower():
+        return [
+            _amount([_LONE_WORDS.get(word, 1)], unit, vague=word == "first" or (word == "one" and not unit))
+        ]
+    if match[0].strip() == "2nd":  # Most often it was "a second".
+        return [_amount([2], vague=True)]
     if chinese := match["chinese"]:
         # One character with no counter after it is mostly part of a word, as in 一起 or 十分.
         following = match.string[match.end() : match.end() + 1]
@@ -163,8 +181,8 @@ def _read(match: re.Match[str]) -> list[Numeral]:
     return _from_digits(match, unit)
 
 
-def _named_month(name: str, day: str | None, *, opens: bool) -> list[Numeral]:
-    month = _calendar(_MONTHS.get(name.lower(), 0), "@month")
+def _named_month(name: str, number: int, day: str | None, *, opens: bool) -> list[Numeral]:
+    month = _calendar(number, "@month")
     if day:
         return [month, _amount([int(day)], "@day")]
     if name == "May" and not opens:
@@ -187,7 +205,7 @@ def _from_digits(match: re.Match[str], unit: str) -> list[Numeral]:
     if "," in digits:
         del values[1:]  # "1,200" is not 1.2, though "1.200" can be 1200.
     if scale := (match["scale"] or "").lower():
-        scaled = [value * (_SCALES | _SHORT_SCALES).get(scale, 1) for value in values]
+        scaled = [value * _SCALES.get(scale, 1) for value in values]
         values = scaled + values if scale in ("k", "m") else scaled  # "5k" and "5m" may be distances.
     elif match["chinese_scale"]:
         values = [Decimal(_from_chinese(match["chinese_scale"], values[0]))]
@@ -195,26 +213,6 @@ def _from_digits(match: re.Match[str], unit: str) -> list[Numeral]:
     if unit == "pm" and values[0] < 12:
         values.append(values[0] + 12)
     return [_amount(values, unit), *minutes]
-
-
-def _from_words(words: list[str]) -> list[int]:
-    """One value for "two hundred and five", but two for "two and five"."""
-    values = []
-    total = group = 0
-    room = None
-    for word in words:
-        if scale := _SCALES.get(word):
-            group = (group or 1) * scale
-            if scale >= 1000:
-                total, group = total + group, 0
-            room = scale
-        elif (value := _VALUES.get(word)) is not None:
-            if room is not None and value >= room:
-                values.append(total + group)
-                total = group = 0
-            group += value
-            room = 100 if value >= 100 else 10 if value >= 20 else 0
-    return [*values, total + group]
 
 
 def _from_chinese(text: str, digit: Decimal = Decimal(0)) -> Decimal | str:
@@ -252,10 +250,3 @@ def _amount(values: Iterable[Decimal | int | str], *units: str, vague: bool = Fa
 def _calendar(value: int, unit: str) -> Numeral:
     keys = frozenset({f"#{value}:{unit}"})
     return Numeral(keys, keys)
-
-
-def numeral_spans(text: str) -> Iterator[tuple[int, int, list[Numeral]]]:
-    """Where each number or date stands in unified text, unless it is too vague to need proof."""
-    for match in _NUMERAL.finditer(text):
-        if numerals := [numeral for numeral in _read(match) if numeral.accepts]:
-            yield match.end() - len(match.group().lstrip()), match.end(), numerals

@@ -16,7 +16,7 @@ from threadkeep.text.words import CJK, MARKS, SOUTHEAST_ASIAN, either
 CJK_RUN = re.compile(f"[{CJK}]+")
 _SOUTHEAST_ASIAN_RUN = re.compile(f"[{SOUTHEAST_ASIAN}]+")
 # A consonant with the vowels written before, above, below and after it. No word ends inside one.
-_CLUSTER = re.compile(f"[เ-ไເ-ໄ]?.[{MARKS}ะาະາ]{{0,4}}")
+CLUSTER = re.compile(f"[เ-ไເ-ໄ]?.[{MARKS}ะาະາ]{{0,4}}")
 _HANGUL_WORD = re.compile("[\uac00-\ud7a3]+")
 _HIRAGANA = re.compile("[\u3041-\u309f]")
 
@@ -33,7 +33,8 @@ def pieces(text: str) -> list[str]:
         return []
     found: list[str] = []
     for run in CJK_RUN.findall(text):
-        found += *run, *windows(run, 2)
+        found += run
+        found += windows(run, 2)
     for run in _SOUTHEAST_ASIAN_RUN.findall(text):
         found += _letter_groups(run)
     return found
@@ -72,7 +73,7 @@ def asked_pieces(text: str) -> tuple[list[str], list[str]]:
 
 
 def _letter_groups(run: str) -> list[str]:
-    clusters = _CLUSTER.findall(run)
+    clusters = CLUSTER.findall(run)
     return [*windows(clusters, 2), *(cluster for cluster in clusters if len(cluster) > 1)]
 
 

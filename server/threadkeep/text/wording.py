@@ -1,21 +1,24 @@
 """Reads text into comparable keys: its names, its numbers and the words that carry its substance."""
 
 import re
-import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from threadkeep.text import lexicon
+from threadkeep.text.languages import ENGLISH, Language, languages_of, listed_words, script_of, usual_stemmer
 from threadkeep.text.memo import memoized
 from threadkeep.text.numerals import find_numerals
-from threadkeep.text.words import CJK, stem, unify
+from threadkeep.text.unspaced import CLUSTER, windows
+from threadkeep.text.words import CJK, MARKS, SOUTHEAST_ASIAN, UNSPACED, stem, unaccented, unify
 
 Keys = frozenset[str]
 """One thing that a text says. Another text says it too if it holds any one of these keys."""
 
 _TOKEN = re.compile(
-    rf"(?P<cjk>[{CJK}]+)|(?P<word>(?:[^\W\d_{CJK}]|[\u0300-\u036f\u0900-\u0963]){{1,60}})|[^\s]"
+    rf"(?P<cjk>[{CJK}]+)|(?P<clusters>[{SOUTHEAST_ASIAN}]+)|(?P<word>(?:[^\W\d_{UNSPACED}]|[{MARKS}]){{1,60}})|\S"
 )
+_ASCII_TOKEN = re.compile(r"(?P<word>[a-zA-Z]{1,60})|\S")
 _CHINESE_FILLER = re.compile(lexicon.CHINESE_FILLER)
 _GIVEN = f"[{lexicon.GIVEN_NAME_CHARACTERS}]"
 _CHINESE_NAME = re.compile(
@@ -28,10 +31,9 @@ _CHINESE_NAME = re.compile(
     r"|[^的了是在去到于从和住读上这那个家所]{2}(?=大学|医院|银行|集团|公园|县|镇)"
 )
 _VERB_FOLLOWS = re.compile(r"['’]s | (?:had|went|will|[a-z]+(?:[^s\W]s|ed)) ")
+_CODE_MARK = re.compile(r"[=_<>{}\[\]`#*/(]|\w\.\w")
 _OPENERS = frozenset('.!?:;。([-–—•*"“')
-_SAYS_LITTLE = (
-    lexicon.FUNCTION_WORDS | lexicon.FOREIGN_FUNCTION_WORDS | lexicon.REPORTING_WORDS | lexicon.SMALL_TALK
-)
+_SAYS_LITTLE = lexicon.FUNCTION_WORDS | lexicon.REPORTING_WORDS | lexicon.SMALL_TALK
 _PAUSES = frozenset(",.!?-–—")
 
 
@@ -75,20 +77,31 @@ class _Word(NamedTuple):
     loose: Keys
     """Also matches other endings. Empty for a word that says little."""
     plain: str
+    is_first_person: bool
     can_be_name: bool
 
 
 def read_wording(text: str) -> Wording:
-    numerals, rest = find_numerals(unify(text))
+    unified = unify(text)
+    languages = languages_of(unified)
+    by_script = {language.script: language for language in reversed(languages)}
+    latin = by_script.get("LATIN", ENGLISH)
+    # One stop word is too little to go by: "dog" is one in Danish, and code is full of others.
+    is_sure = latin is ENGLISH or len(listed_words(latin) & set(unified.casefold().split())) > 1
+    is_code = latin is not ENGLISH and unified.isascii() and _CODE_MARK.search(unified)
+    numerals, rest = find_numerals(unified, [ENGLISH] if is_code and not is_sure else languages)
     wording = Wording(text, numbers=[numeral.accepts for numeral in numerals if numeral.accepts])
     for numeral in numerals:
         wording.keys |= numeral.offers
     previous = ""
-    for token in _TOKEN.finditer(rest):
+    for token in (_ASCII_TOKEN if rest.isascii() else _TOKEN).finditer(rest):
         if token.lastgroup == "word":
-            _add_word(wording, token, previous)
+            language = latin if token[0] < "\u0250" else by_script.get(script_of(token[0][0]), ENGLISH)
+            _add_word(wording, _word(token[0], language, is_sure or language is not latin), token, previous)
         elif token.lastgroup == "cjk":
             _add_characters(wording, token.group(), opens=not previous)
+        elif token.lastgroup == "clusters":
+            _add_pairs(wording, CLUSTER.findall(token.group()))
         previous = token.group()
     return wording
 
@@ -98,11 +111,10 @@ def fingerprint(text: str) -> str:
     return "".join(unify(text).casefold().split()).rstrip(".。!")
 
 
-def _add_word(wording: Wording, token: re.Match[str], previous: str) -> None:
+def _add_word(wording: Wording, word: _Word, token: re.Match[str], previous: str) -> None:
     spelling = token.group()
-    word = _word(spelling)
     wording.keys |= word.loose or word.exact
-    wording.first_person |= word.plain in lexicon.FIRST_PERSON
+    wording.first_person |= word.is_first_person
     wording.second_person |= word.plain in lexicon.SECOND_PERSON
     if word.can_be_name:
         opens = not previous or previous in _OPENERS
@@ -126,31 +138,46 @@ def _add_word(wording: Wording, token: re.Match[str], previous: str) -> None:
 
 
 @memoized(20_000)
-def _word(spelling: str) -> _Word:
-    plain = "".join(c for c in unicodedata.normalize("NFD", spelling.lower()) if not unicodedata.combining(c))
-    exact = frozenset({stem(plain)})
+def _word(spelling: str, language: Language, is_sure: bool) -> _Word:
+    lower, stemmer = spelling.casefold(), usual_stemmer(script_of(spelling[0]))
+    plain, is_mine = unaccented(lower), lower in language.first_person
+    exact = frozenset({stem(plain) if stemmer == "english" else unaccented(stem(lower, stemmer))})
     if plain in _SAYS_LITTLE:
-        return _Word(exact, frozenset(), plain, can_be_name=spelling in ("US", "LA", "Will", "Don"))
+        return _Word(exact, frozenset(), plain, is_mine, can_be_name=spelling in ("US", "LA", "Will", "Don"))
     # A short root lets "moro" match "mora", and "allergy" match "allergic", in any language.
-    root = stem(lexicon.SAME_WORDS.get(plain, plain))
+    root = stem(lexicon.SAME_WORDS[plain]) if plain in lexicon.SAME_WORDS else min(exact)
     root = (root.rstrip("aeiou") if len(root) > 3 else root)[:5]
-    return _Word(exact, exact | {f"~{root}"}, plain, can_be_name=spelling != spelling.lower())
+    roots = {f"~{root}"}
+    if language is not ENGLISH:
+        # The longer of the library's stop words often carry meaning.
+        is_short = len(plain) <= (4 if language.script == "LATIN" else 3)
+        if is_sure and is_short and lower in listed_words(language):
+            return _Word(exact | roots, frozenset(), plain, is_mine, can_be_name=False)
+        # Names are inflected too, and in German every noun looks like one.
+        exact |= {f"~{unaccented(stem(lower, language.stemmer))[:5]}"}
+        roots.add(f"~{root[:4]}")
+    return _Word(exact, exact | roots, plain, is_mine, can_be_name=spelling != spelling.lower())
 
 
 def _add_characters(wording: Wording, run: str, *, opens: bool) -> None:
     """Text without spaces is compared by neighbouring pairs of characters."""
-    wording.keys.update(run, _pairs(run))
+    wording.keys.update(run, windows(run, 2))
     wording.first_person |= "我" in run
     wording.second_person |= "你" in run or "您" in run
     for match in _CHINESE_NAME.finditer(run):
         if name := _chinese_name(match):
-            wording.names += [frozenset({pair}) for pair in _pairs(name)]
+            wording.names += [frozenset({pair}) for pair in windows(name, 2)]
             if opens and match.start() == 0 and not match["place"]:
                 wording.subject = frozenset({name[:2]})
     for piece in _CHINESE_FILLER.split(run):
-        pairs = _pairs(piece)
-        for index, character in enumerate(piece):
-            wording.substance[frozenset(pairs[max(index - 1, 0) : index + 1] or character)] = 0.5
+        _add_pairs(wording, piece)
+
+
+def _add_pairs(wording: Wording, letters: Sequence[str]) -> None:
+    pairs = list(windows(letters, 2))
+    wording.keys.update(letters, pairs)
+    for index, letter in enumerate(letters):
+        wording.substance[frozenset(pairs[max(index - 1, 0) : index + 1] or [letter])] = 0.5
 
 
 def _chinese_name(match: re.Match[str]) -> str:
@@ -163,7 +190,3 @@ def _chinese_name(match: re.Match[str]) -> str:
     if end < len(run) and lexicon.is_ordinary(run[end - 1 : end + 1]):
         return name[:-1] if len(name) > 2 else ""
     return name
-
-
-def _pairs(run: str) -> list[str]:
-    return [run[index : index + 2] for index in range(len(run) - 1)]

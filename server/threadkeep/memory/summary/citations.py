@@ -184,8 +184,7 @@ def is_supported(claim: Wording, sources: Sequence[Source]) -> bool:
     found, total = claim.words_in(proven) + details, sum(claim.substance.values()) + details
     # A word or two in common is support only when that is about all that the statement says.
     enough = found >= 0.4 * total if found >= 3 else found >= 0.6 * total and found > 0
-    related = (said.text for source in sources for *_, said in source.sentences if claim.words_in(said.keys))
-    return enough and _is_about_its_subject(claim, sources) and not contradicts(claim.text, related)
+    return enough and _is_about_its_subject(claim, sources) and not _is_contradicted(claim, sources)
 
 
 def inherited_sources(groups: Iterable[Sequence[int]]) -> tuple[int, ...]:
@@ -200,6 +199,12 @@ def _keys_of(sources: Iterable[Source]) -> set[str]:
 
 def _shares_context(claim: Wording, source: Source) -> bool:
     return claim.words_in(source.keys) >= min(2, sum(claim.substance.values()) / 3)
+
+
+def _is_contradicted(claim: Wording, sources: Sequence[Source]) -> bool:
+    shared = {said.text: claim.words_in(said.keys) for source in sources for *_, said in source.sentences}
+    nearest = heapq.nlargest(_CANDIDATES, shared, key=shared.__getitem__)
+    return contradicts(claim.text, filter(shared.__getitem__, nearest))
 
 
 def _is_about_its_subject(claim: Wording, sources: Sequence[Source]) -> bool:
