@@ -94,7 +94,7 @@ _KANA = re.compile("[\u3041-\u30fa]")
 _CODE = re.compile(r"`[^`]*`|(?<![!-~])[!-~]*[/_=(][!-~]*")
 _SAMPLE_CHARS = 2000
 _PHRASE_WORDS = 4
-_COMMONEST = ("en", "es", "de", "fr", "pt", "it", "ru", "ar", "hi", "he")
+COMMONEST = ("en", "es", "de", "fr", "pt", "it", "ru", "ar", "hi", "he")
 """Settles a tie."""
 
 
@@ -184,7 +184,7 @@ def usual_stemmer(script: str) -> str:
 
 def _commonness(language: Language) -> tuple[int, str]:
     return (
-        _COMMONEST.index(language.code) if language.code in _COMMONEST else len(_COMMONEST)
+        COMMONEST.index(language.code) if language.code in COMMONEST else len(COMMONEST)
     ), language.code
 
 

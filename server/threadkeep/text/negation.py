@@ -32,7 +32,7 @@ _IDIOM = re.compile(
 _IN_DOUBT = re.compile(
     r"\b(?:dis(?:lik|agree|approv|abl)\w+|hat(?:e[sd]?|ing)|avoid\w*|without|stop\w*|quit\w*|g[ai]ve[ns]? up"
     r"|lack\w*|refus\w+|declin\w+|den(?:y|ie[sd])|fail\w*|miss(?:e[sd]|ing)|los(?:t|es?|ing)|cancel\w*|struggl\w+"
-    r"|un(?!der|ti|i|cl)\w{4,}|im?n?(?:possible|tolerant)|non\w*|\w+less|free|nothing|nobody|hardly|rarely|yet"
+    r"|un(?!der|ti|i|cl)\w{4,}|im?n?(?:possible|tolerant)|non-?\w+|\w+less|free|nothing|nobody|hardly|rarely|yet"
     r"|if|since|unless|until|whether|instead|rather|than|used to|first time|ohne|sans|sin|sem|senza|без)\b"
     r"|(?:n['’]t|not|never) (?:\w+ ){1,3}(?:so|such|more|better|happier|enough|before)\b"
     r"|讨厌|避免|拒绝|戒|禁|忌|[无别勿非]|取消|停止|如果|是否|难以",
@@ -113,8 +113,9 @@ def _read(text: str, languages: list[Language]) -> _Clause:
     found = {language: list(_negation(language).finditer(text)) for language in languages}
     language = max(found, key=lambda each: len(found[each]), default=ENGLISH)
     matches = found.get(language, [])
-    wording = read_wording(_negation(language).sub(" ", text) if matches else text)
-    words = [*wording.substance, *wording.details]
+    wording = read_wording(text if language.script == "LATIN" else _negation(language).sub(" ", text))
+    # Names and numbers count twice, so that "lives in Lisbon" is set beside "not Lisbon".
+    words = [*wording.substance, *wording.details * 2]
     # A very short word is often another language's too: "no", "ne", "en".
     is_short = all(len(match[0]) < 3 for match in matches)
     is_disputed = is_short and any(not found[rival] for rival in found if rival.script == language.script)

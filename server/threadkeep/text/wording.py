@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from threadkeep.text import lexicon
-from threadkeep.text.languages import ENGLISH, Language, languages_of, listed_words, script_of, usual_stemmer
+from threadkeep.text.languages import COMMONEST, ENGLISH, Language, languages_of, listed_words, script_of, usual_stemmer
 from threadkeep.text.memo import memoized
 from threadkeep.text.numerals import find_numerals
 from threadkeep.text.unspaced import CLUSTER, windows
@@ -150,8 +150,9 @@ def _word(spelling: str, language: Language, is_sure: bool) -> _Word:
     roots = {f"~{root}"}
     if language is not ENGLISH:
         # The longer of the library's stop words often carry meaning.
-        is_short = len(plain) <= (4 if language.script == "LATIN" else 3)
-        if is_sure and is_short and lower in listed_words(language):
+        is_short = len(plain) <= (5 if language.script == "LATIN" else 3)
+        is_likely = len(plain) <= 3 and language.code in COMMONEST and lexicon.is_ordinary(lower)
+        if (is_short if is_sure else is_likely) and lower in listed_words(language):
             return _Word(exact | roots, frozenset(), plain, is_mine, can_be_name=False)
         # Names are inflected too, and in German every noun looks like one.
         exact |= {f"~{unaccented(stem(lower, language.stemmer))[:5]}"}

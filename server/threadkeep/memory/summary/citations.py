@@ -202,7 +202,9 @@ def _shares_context(claim: Wording, source: Source) -> bool:
 
 
 def _is_contradicted(claim: Wording, sources: Sequence[Source]) -> bool:
-    shared = {said.text: claim.words_in(said.keys) for source in sources for *_, said in source.sentences}
+    words = [*claim.substance, *claim.details]
+    sentences = (said for source in sources for *_, said in source.sentences)
+    shared = {said.text: sum(not word.isdisjoint(said.keys) for word in words) for said in sentences}
     nearest = heapq.nlargest(_CANDIDATES, shared, key=shared.__getitem__)
     return contradicts(claim.text, filter(shared.__getitem__, nearest))
 
