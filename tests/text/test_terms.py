@@ -35,6 +35,7 @@ def test_facts_in_many_languages_in_one_chat_are_recalled_by_other_forms_of_thei
     ("message", "question"),
     [
         ("Wir haben zwei Katzen.", "Katze?"),
+        ("Write to the new email from now on.", "My email?"),
         ("Gatos vacunados", "¿Y la gata?"),
         ("We run it all on Kubernetes and Docker.", "Wofür nutzen wir Docker?"),
         ("Wir nutzen dafür Kubernetes.", "What do we do with Kubernetes?"),

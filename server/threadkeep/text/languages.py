@@ -183,9 +183,7 @@ def usual_stemmer(script: str) -> str:
 
 
 def _commonness(language: Language) -> tuple[int, str]:
-    return (
-        COMMONEST.index(language.code) if language.code in COMMONEST else len(COMMONEST)
-    ), language.code
+    return (COMMONEST.index(language.code) if language.code in COMMONEST else len(COMMONEST)), language.code
 
 
 def is_other_language(text: str, source: str) -> bool:

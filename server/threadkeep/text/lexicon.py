@@ -74,8 +74,8 @@ SAME_WORDS = PLAIN_FORMS | _pairs("""
 """)
 
 _NAMES_THAT_ARE_WORDS = word_set("""
-    amber ben bill bob carol chase dawn dean drew faith frank grace grant heather holly hunter iris ivy jack jade
-    joy lily mark max mia miles nick pat penny ray rob rose ruby sam sandy sue victor violet
+    amber ben bill bob carol chase dawn dean drew faith frank grace grant heather holly hunter iris ivy jack
+    jade joy lily mark max mia miles nick pat penny ray rob rose ruby sam sandy sue victor violet
 """)
 _WORD_ENDINGS = ("ing", "ed", "tion", "tions", "ment", "ments", "ness", "ally", "ously", "ful", "ers")
 

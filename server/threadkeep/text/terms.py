@@ -93,6 +93,7 @@ def _asked(text: str) -> _Asked:
     pieces, spare = unspaced.asked_pieces(text)
     telling: list[str] = []
     listed: list[str] = []
+    may_be_english = 2 * len(COMMON_WORDS.intersection(words)) >= len(set(words))
     for word in words:
         if word in COMMON_WORDS:
             continue
@@ -106,6 +107,8 @@ def _asked(text: str) -> _Asked:
         elif word not in listed_words(language):
             telling.append(root)
             spare += _word_term(word), *others
+        elif may_be_english and word.isascii():  # "My email?" has more signs of Czech.
+            listed += _word_term(word), root
         elif len(word) > (3 if language.script == "LATIN" else 2) and word not in language.first_person:
             # The lists hold words such as "trabajo" and "отец", so a long one may still be the subject.
             listed.append(root)

@@ -6,7 +6,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from threadkeep.text import lexicon
-from threadkeep.text.languages import COMMONEST, ENGLISH, Language, languages_of, listed_words, script_of, usual_stemmer
+from threadkeep.text.languages import (
+    COMMONEST,
+    ENGLISH,
+    Language,
+    languages_of,
+    listed_words,
+    script_of,
+    usual_stemmer,
+)
 from threadkeep.text.memo import memoized
 from threadkeep.text.numerals import find_numerals
 from threadkeep.text.unspaced import CLUSTER, windows
@@ -87,7 +95,7 @@ def read_wording(text: str) -> Wording:
     by_script = {language.script: language for language in reversed(languages)}
     latin = by_script.get("LATIN", ENGLISH)
     # One stop word is too little to go by: "dog" is one in Danish, and code is full of others.
-    is_sure = latin is ENGLISH or len(listed_words(latin) & set(unified.casefold().split())) > 1
+    is_sure = latin is ENGLISH or _stop_words_in(unified, latin) > 1
     is_code = latin is not ENGLISH and unified.isascii() and _CODE_MARK.search(unified)
     numerals, rest = find_numerals(unified, [ENGLISH] if is_code and not is_sure else languages)
     wording = Wording(text, numbers=[numeral.accepts for numeral in numerals if numeral.accepts])
@@ -109,6 +117,11 @@ def read_wording(text: str) -> Wording:
 def fingerprint(text: str) -> str:
     """Equal for texts that differ only in case, spacing, script or closing punctuation."""
     return "".join(unify(text).casefold().split()).rstrip(".。!")
+
+
+def _stop_words_in(text: str, language: Language) -> int:
+    """Less those that are English too, or "my email" would be Czech."""
+    return len(listed_words(language).intersection(text.casefold().split()) - lexicon.FUNCTION_WORDS)
 
 
 def _add_word(wording: Wording, word: _Word, token: re.Match[str], previous: str) -> None:
