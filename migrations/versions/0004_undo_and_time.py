@@ -19,3 +19,4 @@ def upgrade() -> None:
     )
     op.add_column("statements", sa.Column("dates", sa.JSON(none_as_null=True)))
     op.add_column("summaries", sa.Column("shown_after", sa.Integer()))
+    op.add_column("summaries", sa.Column("stepped_in", sa.JSON(none_as_null=True)))

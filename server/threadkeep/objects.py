@@ -17,6 +17,9 @@ Status = Literal[
 Kind = Literal["fact", "goal", "decision", "constraint", "question"]
 Reason = Literal["fold", "compress", "fallback", "edit", "restore", "rewind", "erase"]
 Why = Literal["replaced", "resolved", "compressed", "no_room", "edited"]
+Intervention = Literal[
+    "copy", "loop", "cut_off", "other_language", "wrong_replacement", "unsupported", "missed"
+]
 Thinking = Literal["off", "low", "high"]
 RecallScope = Literal["off", "conversation", "user"]
 Purpose = Literal["reply", "fold", "ask", "embedding"]
@@ -199,6 +202,9 @@ class Summary(BaseModel):
     added: list[str] = Field(default_factory=list)
     removed: list[RemovedStatement] = Field(default_factory=list)
     missed: list[MissedSentence] = Field(default_factory=list)
+    stepped_in: dict[Intervention, int] = Field(
+        default_factory=dict, description="How often the server overruled the summariser, by cause."
+    )
 
 
 class TokenCounts(BaseModel):

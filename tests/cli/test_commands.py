@@ -77,6 +77,8 @@ def test_doctor_passes_a_sound_setup_and_says_what_to_change(fake, database_url)
     fake.respond_with(good_summarizer, "summarizer")
     sound = run_command(settings, "doctor")
     assert (sound.returncode, [line.split()[0] for line in sound.stdout.splitlines()]) == (0, ["ok"] * 3)
+    assert "kept 2 of 7 facts by itself" in sound.stdout
+    assert "has 7 of 7 facts, with 0 stale and 0 wrong" in sound.stdout
     fake.respond_with(lambda _: "I cannot do that.", "summarizer")
     fake.script(Reply(status=401), model="chat")
     unsound = run_command(settings, "doctor")

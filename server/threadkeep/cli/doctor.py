@@ -12,7 +12,7 @@ commands = typer.Typer()
 
 @commands.command()
 def doctor() -> None:
-    """Try the database, one reply and one fold on the configured models, and say what to change."""
+    """Try the database and one reply, score one fold of the summariser, and say what to change."""
     if not asyncio.run(_report(load_settings())):
         raise typer.Exit(1)
 

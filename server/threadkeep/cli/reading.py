@@ -91,6 +91,9 @@ def _show_summary(shown: Summary, sources: Mapping[int, Message]) -> None:
         _line(f"- {gone.text} ({gone.why})", "red")
     for missed in shown.missed:
         _line(f"missed in message {missed.seq}: {missed.text}", "yellow")
+    if shown.stepped_in:
+        causes = ", ".join(f"{cause} {times}" for cause, times in shown.stepped_in.items())
+        _line(f"the server stepped in: {causes}", "yellow")
 
 
 def _show_statement(statement: Statement, sources: Mapping[int, Message], chars: int | None) -> None:

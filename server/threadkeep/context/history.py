@@ -1,7 +1,7 @@
 """Messages and quotations as the context rules see them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, tzinfo
 
 from threadkeep.objects import RecalledMessage, RecallSource, Role
@@ -25,6 +25,9 @@ class HistoryMessage:
     @property
     def is_blank(self) -> bool:
         return not self.content or self.content.isspace()
+
+    def in_zone(self, zone: tzinfo) -> "HistoryMessage":
+        return replace(self, created_at=self.created_at and in_zone(self.created_at, zone))
 
 
 @dataclass(slots=True)

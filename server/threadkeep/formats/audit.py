@@ -7,7 +7,7 @@ from typing import IO
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from threadkeep.objects import ReceiptBrief, Summary
+from threadkeep.objects import Intervention, ReceiptBrief, Summary
 from threadkeep.store.audit.events import list_events
 from threadkeep.store.audit.rebuilding import list_receipts
 from threadkeep.store.audit.verifying import Verdict, verify_conversation
@@ -20,6 +20,15 @@ from threadkeep.store.summaries.versions import version_numbers
 _EVERYTHING = 10**9
 _SEQS_PER_QUERY = 5000
 _CHART_WIDTH, _CHART_HEIGHT = 800, 200
+_CAUSES: dict[Intervention, str] = {
+    "copy": "The answer copied the messages",
+    "loop": "The answer repeated itself",
+    "cut_off": "The answer was cut off",
+    "other_language": "Notes in another language, left out",
+    "wrong_replacement": "Replacements and removals refused",
+    "unsupported": "Notes that failed their check",
+    "missed": "Missed by the model, and kept word for word",
+}
 
 
 @dataclass(frozen=True)
@@ -88,6 +97,8 @@ def write_report(database: Database, conversation_id: str, file: IO[str]) -> Non
             flagged=[each for each in latest.statements if not each.supported],
             sound=[each for each in latest.statements if each.supported],
             changes=changes,
+            causes=_CAUSES,
+            zone=conversation.zone,
             sources=sources,
             chart=Chart(receipts) if receipts else None,
             events=events,

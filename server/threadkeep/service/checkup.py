@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator, Awaitable
 from contextlib import aclosing, closing
 from dataclasses import dataclass
 
-from threadkeep.context.history import HistoryMessage
 from threadkeep.errors import ConfigurationError, ThreadkeepError
+from threadkeep.memory.summary.scoring import LabelledChat, score_summary
 from threadkeep.memory.summary.summarize import BadAnswerError
 from threadkeep.memory.templates import Templates
 from threadkeep.objects import ConversationSettings, PromptMessage
@@ -19,14 +19,28 @@ from threadkeep.store.db.migrate import open_database
 from threadkeep.text.tokens import load_counter
 
 _GREETING: list[PromptMessage] = [{"role": "user", "content": "Say hello in five words or fewer."}]
-_SAMPLE = (
-    HistoryMessage(
-        "user", "I run a bakery in Porto with 4 employees, and I want a second shop by June.", seq=1
-    ),
-    HistoryMessage("assistant", "What can you spend on it?", seq=2),
-    HistoryMessage("user", "At most 60,000 euros. I have decided to rent rather than buy.", seq=3),
+_SAID = (
+    "Hello! I run a bakery in Porto with 4 employees, and my rent is 900 euros.",
+    "Bread has been baked for 14,000 years. I'll draft you a staff rota.",
+    "My brother Rui lives in Faro. Sorry, I was wrong: the rent went up to 950.",
+    "Thanks for telling me.",
+    "I have decided to open a second shop in Braga. I am not allergic to gluten.",
 )
-_SAMPLE_SUMMARY_TOKENS = 200
+_SAMPLE = LabelledChat(
+    sittings={"2025-03-03": _SAID},
+    facts=(
+        "bakery & Porto",
+        "(4|four) employees",
+        "950",
+        "rota",
+        "Rui & Faro",
+        "Braga",
+        "(not|n't) & gluten",
+    ),
+    changes=(("900", "950"),),
+    wrong=("^(?!.*(Rui|brother)).*Faro", "^(?!.*(not|n't)).*allergic"),
+)
+_SAMPLE_SUMMARY_TOKENS = 500
 _ANOTHER_SUMMARIZER = "Name a stronger model in THREADKEEP_SUMMARY_MODEL, or set it to extractive."
 
 
@@ -97,16 +111,25 @@ async def _fold(models: Models, settings: Settings) -> str:
     count = model.count if model else load_counter("estimate")
     rules = FoldRules(_SAMPLE_SUMMARY_TOKENS, count, settings.max_summary_retries, "fallback")
     try:
-        statements = (await fold_batch([], _SAMPLE, summarizer, rules)).draft.statements
+        draft = (await fold_batch([], _SAMPLE.messages()[0], summarizer, rules)).draft
     except BadAnswerError as error:
         raise ConfigurationError(f"{error.cause} {_ANOTHER_SUMMARIZER}") from None
-    supported = sum(statement.supported for statement in statements)
-    found = f"{settings.summarizer} wrote {len(statements)} statements, {supported} of them supported."
-    if not supported:
+    score = score_summary(_SAMPLE, draft.statements)
+    outcome = f"{score.kept} of {score.facts} facts, with {score.stale} stale and {score.wrong} wrong"
+    if not model:
+        return f"{settings.summarizer} kept {outcome}."
+    notes = [statement for statement in draft.written if statement.supported]
+    causes = ", ".join(sorted(+draft.interventions)).replace("_", " ")
+    found = (
+        f"{settings.summarizer} wrote {len(draft.written)} statements, {len(notes)} of them supported, "
+        f"and kept {score_summary(_SAMPLE, notes).kept} of {score.facts} facts by itself. "
+        f"{f'The server stepped in ({causes}). ' * bool(causes)}The summary has {outcome}."
+    )
+    if not notes:
         raise ConfigurationError(f"{found} {_ANOTHER_SUMMARIZER}")
     return found
 
 
 async def _embeddings(models: Models, settings: Settings) -> str:
-    [embedding] = await models.embed([_SAMPLE[0].content], calls=[])
+    [embedding] = await models.embed([_SAID[0]], calls=[])
     return f"{settings.embeddings} gives {len(embedding)} dimensions."

@@ -9,7 +9,7 @@ from threadkeep.context.budget import Budget
 from threadkeep.frames import SummaryFrame
 from threadkeep.memory.documents.reading import read_document
 from threadkeep.memory.recall.finding import catch_up
-from threadkeep.memory.summary.citations import check_statement
+from threadkeep.memory.summary.settle import settle_edit
 from threadkeep.memory.templates import Templates
 from threadkeep.objects import Conversation, ConversationSettings, Document, Message, Page, Resume, Summary
 from threadkeep.service.live.bus import Changed
@@ -114,7 +114,7 @@ class Conversations:
     async def edit_summary(self, conversation_id: str, actor: Actor, edit: SummaryEdit) -> Summary:
         _, budget = await self.with_budget(conversation_id, actor.owner)
         summary = await self._database.write(
-            edits.edit_summary, conversation_id, actor, edit, budget, check_statement
+            edits.edit_summary, conversation_id, actor, edit, budget, settle_edit
         )
         self._bus.publish(
             conversation_id, SummaryFrame(version=summary.version, through_seq=summary.through_seq)

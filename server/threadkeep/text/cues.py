@@ -175,7 +175,7 @@ COMMAND_ELSEWHERE = _cue(
 )
 """Commands about replies in languages whose verbs show it, wherever in the clause they stand."""
 CHINESE_COMMAND = _pattern(
-    r"回答|回复|答复|作答|称呼我|叫我|(?:请|麻烦|你|不要|别|一律|都|记得|总是).{0,12}?"
+    r"回答|回复|答复|作答|称呼我|叫我\w|(?:请|麻烦|你|不要|别|一律|都|记得|总是).{0,12}?"
     r"(?:用|给|附|加|列|写|说|讲|提|标|显示|解释|换算|注明|保持)|^(?:改?用|给我|附上)"
 )
 OF_ONESELF = _pattern(
@@ -188,7 +188,7 @@ MANNER = _cue(
     r"(?:your|all) (?:answers|replies|responses)|(?:answers|replies|responses) (?:short|brief|concise|under)"
     r"|(?:answer|reply|respond|speak|talk)(?: to me| with me)?(?: only)? in|address me|refer to me"
     r"|call me(?! (?:at|on|back|when|if|later|tomorrow|before|after|in|an?|crazy)\b)|emojis?|jargon",
-    "[用以].{1,8}(?:回答|回复)|称呼我|叫我|表情符号",
+    "[用以].{1,8}(?:回答|回复)|称呼我|^[请就]?叫我\\w|表情符号",
 )
 """What can only be about the assistant's manner, and so lasts without a word such as "always"."""
 WISH = _pattern(
@@ -290,7 +290,8 @@ OWN_RULES = _cue(
 CHANGE = _cue(
     r"now(?:adays)?|(?:go|switch) back|these days|actually|correction|instead|make (?:it"
     r"|that)|(?:went|gone|is|'m|am) (?:up|down)|(?:up|down)(?= to)"
-    r"|(?:rais|increas|decreas|reduc|lower|chang|mov|postpon|reschedul|updat|extend|switch"
+    r"|(?<!for )(?<!an )(?<!with )(?:rais|increas|decreas|reduc|lower|chang|mov|postpon"
+    r"|reschedul|updat|extend|switch"
     r"|push|bump|dropp|revis"
     r"|delay|renam|upgrad|doubl|improv|relocat|shift)ed(?: back| up| forward)?|cut|rose|risen|grew|grown|fell"
     r"|brought forward|agora|ahora|maintenant|jetzt|теперь|mud(?:ei|ou|amos|ámos)|cambi(?:ó|amos)"
@@ -300,15 +301,16 @@ CHANGE = _cue(
 )
 AGENT = _pattern(r"(?:\S+ ){1,5}(?=(?:\w+ed|cut|put) (?:the|my|our|it)\b)")
 """Who made a change, as in "My landlord raised the rent"."""
+CHANGE_VERB = _cue("switched|moved|migrated|changed|replaced|went|gone|now|decided|chose", "[改换搬]|现在")
 RISE = _cue("raised|increased|bumped|up|rose|risen|grew|grown|doubled", "提高|调高|涨|增")
 FALL = _cue("lowered|reduced|decreased|cut|down|dropped|fell", "调低|降|减")
 UNSURE = _cue(
-    r"if|might|maybe|perhaps|could|would|should|(?-i:may)|whether|suppose|imagine|wish"
+    r"if|not sure|might|maybe|perhaps|could|would|should|(?-i:may)|whether|suppose|imagine|wish"
     r"|(?:want|plan|hope)s? to"
     r"|(?:think|plann|hop|consider)ing|going to|used to|years ago|as a (?:kid|child|student)|when I was|once"
     r"|in (?:19|20)\d\d|also|another|too|as well|second|almost|nearly|temporarily|for (?:the|a) (?:week"
     r"|weekend|summer|month)|he|she|his|her|their",
-    "如果|假如|可能|也许|或许|打算|考虑|想|以前|曾经|小时候|年前|另一|也|[他她]",
+    "如果|假如|下次|尝试|计划|可能|也许|或许|打算|考虑|想|以前|曾经|小时候|年前|另一|也|[他她]",
 )
 """A clause with one of these changes nothing: a wish, the past, an addition, or of an unnamed person."""
 DENIAL = _cue(r"not|never|no|\w+n't|cannot|não|nicht|pas|не", "[不没未]")
@@ -372,6 +374,9 @@ ONE_OF_A_KIND = _cue(
     "名字|主管|老板|地址|最喜欢",
 )
 ANY_WORD_NAMES_IT = _cue("favou?rite|address|e-?mail", "名字|最喜欢|地址|[是叫]")
+HAS_A_ROLE = _cue("(?:is|be|as) (?:the|our|my)")
+"""As in "Redis is the broker", where the name comes first."""
+OPENS_WITH_PRONOUN = _pattern(r"(?:he|she|it|they|his|her|its|their|th(?:is|at|ese|ose))\b|[他她它其這这那]")
 PREPOSITION = _cue("in|at|on|with|from|off|away|visiting", "在")
 RELATION = _cue(
     r"(?:grand|step)?(?:mother|father|son|daughter|parents?|child(?:ren)?)|mum|mom|dad"
@@ -383,7 +388,8 @@ RELATION = _cue(
     "|室友|邻居|房东|爷爷|奶奶",
 )
 CLAUSE_BREAK = re.compile(
-    r",? (?:and|but|while|so|e|y|et|und) (?=[^\W\d])|; |[，；]|, (?=(?:I|we|my|our|the|can|could|please)\b)"
+    r",? (?:and|but|while|so|e|y|et|und) (?=[^\W\d])|; |[，；]|[,:] (?=(?:I|we|my|our|the|can"
+    r"|could|please)\b)"
 )
 """The one cue that is matched against text as it was written."""
 SUBJECT = _pattern(r"(?:I(?:'m| am)?|we(?:'re| are)?|(?:the )?user(?: is)?)\b(?!')|我们?(?!的)|使用者|用户")

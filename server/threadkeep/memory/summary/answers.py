@@ -6,12 +6,14 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 from pydantic_core import from_json
 
 from threadkeep.objects import Kind, storable
-from threadkeep.text.sentences import MAX_SENTENCE_CHARS, cut_length
+from threadkeep.text import cues
+from threadkeep.text.sentences import MAX_SENTENCE_CHARS, cut_length, sentence_spans
 
 _KINDS: dict[Kind, str] = {
     "fact": "facts?|preferences?|事[实實]",
@@ -49,6 +51,7 @@ _JSON_TEXT = re.compile(r'"text"\s*:\s*"((?:[^"\\]|\\.){0,2000})"')
 _ENDLESS = re.compile(r"(.{1,60}?)\1{11,}", re.DOTALL)
 _ENDLESS_CHARS = 240
 _REPEATS_IN_A_LOOP = 3
+_LONGEST_NOTE_CHARS = 4000
 
 
 @dataclass(slots=True)
@@ -123,12 +126,7 @@ def _read_json(answer: str) -> Reading | None:
     if not isinstance(listed := fields.get("notes"), list):
         return Reading(is_json=True)
     notes = [note for item in listed if (note := _json_note(item))]
-    # In Chinese, small models run several facts into one note.
-    notes = [
-        replace(note, text=text)
-        for note in notes
-        for text in re.split("(?<=。)(?=[^\\W他她它其這这那])", note.text)
-    ]
+    notes = [replace(note, text=fact) for note in notes for fact in _facts(note.text)]
     return Reading(notes, _numbers(fields.get("drop")), says_none=not listed, is_json=True)
 
 
@@ -145,6 +143,18 @@ def _json_note(item: object) -> Note | None:
         is_request=kind == "request",
         is_change=bool(fields.get("replaces")),
     )
+
+
+def _facts(text: str) -> list[str]:
+    """Small models run several facts into one note. A sentence stays with the one that it refers to."""
+    starts = [0]
+    for (_, end), (start, _) in pairwise(
+        sentence_spans(text) if "`" not in text and len(text) < _LONGEST_NOTE_CHARS else ()
+    ):
+        ends_plainly = text[end - 1] in ".。" and text[:start].count('"') % 2 == 0
+        if ends_plainly and not (text[start].islower() or cues.OPENS_WITH_PRONOUN.match(text, start)):
+            starts.append(start)
+    return [text[start:end].strip() for start, end in pairwise([*starts, len(text)])]
 
 
 def _numbers(value: object) -> list[int]:

@@ -12,11 +12,13 @@ from dataclasses import dataclass
 from threadkeep.memory.summary.claims import Claim, Value, topic_of
 from threadkeep.objects import Statement
 from threadkeep.text import cues
-from threadkeep.text.sayings import Span, all_in, any_in, share_in, wording_of, words_of
+from threadkeep.text.sayings import Span, all_in, any_in, code_in, share_in, wording_of, words_of
 from threadkeep.text.wording import Keys, Wording
 
 # Amounts further apart than this factor measure different things, unless the words say otherwise.
 _FURTHEST_FACTOR = 5
+# A clause with more is a calculation or a list, and has no one value to change.
+_MOST_VALUES = 3
 _FIGURE = re.compile(r"\d(?:[\d,.]*\d)?(?:k\b|[千万]| (?:thousand|million))?")
 
 
@@ -57,10 +59,15 @@ def find_changes(
     if new.has(cues.UNSURE) or new.words.rstrip().endswith("?"):
         return []
     tells = _Tells(new)
-    if not (proposed or tells.anything):
+    earlier = [pair for pair in earlier if len(pair[1].values) <= _MOST_VALUES]
+    if not (proposed or tells.anything) or len(new.values) > _MOST_VALUES:
         return []
     if tells.change and new.values and not words_of(new.head) and not _named_by_tail(new):
-        return _of_unnamed_subject(new, earlier, context, proposed)
+        return (
+            []
+            if words_of(new.topic) != new.topic.numbers
+            else _of_unnamed_subject(new, earlier, context, proposed)
+        )
     found = [
         change
         for old, claim in earlier
@@ -110,7 +117,9 @@ def _change(old: Statement, claim: Claim, new: Claim, tells: _Tells, is_proposed
     if old.kind == "question" and claim.has(cues.KINDS["question"]) | is_proposed:
         asked = words_of(topic_of(cues.KINDS["question"].sub(" ", claim.words)))
         answer = topic_of(cues.KINDS["decision"].sub(" ", new.words))
-        is_answered = (tells.decision or is_proposed) and any_in(asked, answer)
+        is_answered = (
+            any_in(asked, answer) if is_proposed else tells.decision and share_in(asked, answer.keys) >= 0.5
+        )
         return Change(old, claim, is_certain=is_proposed) if is_answered else None
     if is_proposed and words_of(claim.topic) and all_in(words_of(claim.topic), new.whole):
         return Change(old, claim)
@@ -118,15 +127,19 @@ def _change(old: Statement, claim: Claim, new: Claim, tells: _Tells, is_proposed
         return None
     if tells.given_up and (stale := _given_up(claim, new, tells.given_up)):
         return Change(old, claim, stale)
+    if tells.given_up and tells.given_up.numbers:
+        return None
     if tells.ending or (tells.denial and not tells.given_up):
         return Change(old, claim) if _is_ended(claim, new, tells) else None
     if new.attribute or claim.attribute:
         return Change(old, claim, [claim.tail_span]) if _is_moved(claim, new) else None
     if claim.has(cues.DENIAL) or claim.has(cues.ENDING):
-        return Change(old, claim) if _same_words(claim.topic, new.topic) else None
+        return Change(old, claim) if _is_opposite(claim, new) else None
     is_said = tells.change or is_proposed
     is_same = _same_words(claim.head, new.head)
-    if not (is_said or (is_same and new.is_equation and claim.is_equation and words_of(new.head))):
+    is_restated = new.is_equation and claim.is_equation and len(new.values) == len(claim.values)
+    is_restated &= not code_in(new.words[: new.tail_span[0]])
+    if not (is_said or (is_same and is_restated and words_of(new.head))):
         return None
     if stale := _stale_values(claim, new, is_same=is_same):
         return Change(old, claim, stale, is_same) if _has_its_subject(claim, new, is_said) else None
@@ -146,11 +159,15 @@ def _given_up(claim: Claim, new: Claim, given_up: Wording) -> list[Span]:
             if any_in(given_up.numbers, _at(claim, value.span))
         ]
         subject = [*new.head.substance, *new.head.names]
-        return stale if all_in(given_up.numbers, claim.whole) and all_in(subject, claim.whole) else []
-    is_a_state = claim.attribute or claim.is_equation or claim.has(cues.LIGHT_VERB)
-    if not (is_a_state or claim.has(cues.KINDS["decision"])) or (
-        any_in(words_of(given_up), claim.head) and claim.is_equation
-    ):
+        is_about_it = all_in(subject, claim.whole) and (
+            subject or new.has(cues.CHANGE_VERB) or new.has(cues.CHANGE)
+        )
+        return stale if is_about_it and all_in(given_up.numbers, claim.whole) else []
+    if any_in(words_of(given_up), claim.head) and not claim.has(cues.LIGHT_VERB):
+        is_in_use = claim.has(cues.HAS_A_ROLE) or claim.has(cues.KINDS["decision"])
+    else:
+        is_in_use = bool(claim.attribute or claim.is_equation or claim.has(cues.LIGHT_VERB))
+    if not (is_in_use and (new.has(cues.CHANGE_VERB) or any_in(claim.head.substance, new.whole))):
         return []
     return [span for span in claim.word_spans() if any_in(words_of(given_up), _at(claim, span))]
 
@@ -159,11 +176,20 @@ def _is_ended(claim: Claim, new: Claim, tells: _Tells) -> bool:
     ended, held = words_of(new.topic), [*claim.topic.substance, *claim.topic.names]
     if not ended or not all_in(ended, claim.whole) or claim.has(cues.DENIAL) or claim.has(cues.ENDING):
         return False
-    if not tells.ending and (claim.attribute != new.attribute or new.values):
-        return False
+    if not tells.ending:
+        return _is_opposite(claim, new)
     # Ending "allergic to peanuts" must not end "allergic to peanuts and shellfish".
-    is_strict = not tells.ending or claim.has(cues.ADDS_MORE) or claim.has(cues.HEALTH) or "," in claim.words
+    is_strict = claim.has(cues.ADDS_MORE) or claim.has(cues.HEALTH) or "," in claim.words
     return share_in(held, new.whole.keys) >= (1 if is_strict else 0.5)
+
+
+def _is_opposite(claim: Claim, new: Claim) -> bool:
+    """Whether the two differ only in a "not"."""
+    verbs = [{match.group()[:2] for match in cues.LIGHT_VERB.finditer(each.words)} for each in (claim, new)]
+    is_alike = claim.attribute == new.attribute and claim.whole.first_person <= (
+        new.whole.first_person or new.has(cues.THE_USER)
+    )
+    return is_alike and verbs[0] == verbs[1] and _same_words(claim.topic, new.topic)
 
 
 def _is_moved(claim: Claim, new: Claim) -> bool:

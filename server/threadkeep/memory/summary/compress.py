@@ -18,12 +18,12 @@ from threadkeep.memory.summary.citations import (
     is_supported,
 )
 from threadkeep.memory.summary.dating import dated
-from threadkeep.memory.summary.drafts import BadAnswerError, Intervention, Summarizer, SummaryDraft
+from threadkeep.memory.summary.drafts import BadAnswerError, Summarizer, SummaryDraft
 from threadkeep.memory.summary.notes import keeps_code, labelled, shows_effort
 from threadkeep.memory.summary.prompts import COMPRESS_SCHEMA, compress_request
 from threadkeep.memory.summary.revision import Revision
 from threadkeep.memory.summary.worth import HARD_FACT, VITAL, drop_to_limit, is_quotation, worths
-from threadkeep.objects import Statement
+from threadkeep.objects import Intervention, Statement
 from threadkeep.text.languages import is_other_language
 from threadkeep.text.sayings import share_in, split_label, wording_of, words_of
 from threadkeep.text.tokens import TokenCounter, load_counter

@@ -7,15 +7,11 @@ from typing import Any, Literal
 
 from threadkeep.errors import ProviderError
 from threadkeep.memory.summary.answers import is_looping, read_answer
-from threadkeep.objects import PromptMessage, Statement, Why
+from threadkeep.objects import Intervention, PromptMessage, Statement, Why
 from threadkeep.text.tokens import TokenCounter, load_counter
 
 DEFAULT_LIMIT_TOKENS = 1000
 
-Intervention = Literal[
-    "copy", "loop", "cut_off", "other_language", "wrong_replacement", "unsupported", "missed"
-]
-"""Why the server stepped in for a model."""
 Schema = Mapping[str, Any]
 
 
@@ -96,3 +92,5 @@ class SummaryDraft:
     """How often the server stepped in for the model, by cause."""
     is_extracted: bool = False
     """Nothing of the model's answer could be used, so `extractive` wrote this fold."""
+    written: list[Statement] = field(default_factory=list)
+    """The model's own notes, before they were settled."""

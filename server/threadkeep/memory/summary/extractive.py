@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from threadkeep.context.layout import summary_block
 from threadkeep.memory.summary.sentences import Sentence, Transcript, is_a_person, quotation
-from threadkeep.memory.summary.worth import VITAL, Repetition, tells_of_asker, worth
+from threadkeep.memory.summary.worth import LEAST_WORTH, VITAL, Repetition, tells_of_asker, worth
 from threadkeep.objects import Statement
 from threadkeep.text.sayings import split_label, wording_of
 from threadkeep.text.tokens import TokenCounter
@@ -12,7 +12,6 @@ from threadkeep.text.wording import fingerprint
 
 BATCH_TOKENS = 16_000
 
-_LEAST_WORTH = 1.2
 _PASTED_SHARE = 0.5
 
 
@@ -31,7 +30,7 @@ def best_sentences(
     for sentence in filter(_says_something, sentences):
         value = _worth(sentence, transcript)
         rank = repetition.discounted(value, sentence.wording)
-        if value >= _LEAST_WORTH and rank >= (least_worth or 0):
+        if value >= LEAST_WORTH and rank >= (least_worth or 0):
             candidates.append((rank, sentence))
 
     # Once the summary is full, one batch competes for half of it at most.

@@ -8,13 +8,12 @@ from threadkeep.memory.summary.answers import Note, Reading
 from threadkeep.memory.summary.citations import Source, inherited_sources, is_supported
 from threadkeep.memory.summary.claims import claims_of
 from threadkeep.memory.summary.dating import dates_said, days_of, has_wrong_date
-from threadkeep.memory.summary.drafts import Intervention
 from threadkeep.memory.summary.examples import EXAMPLE_TEXTS
 from threadkeep.memory.summary.sentences import Sentence, Transcript, is_a_person
 from threadkeep.memory.summary.settle import Proposal
 from threadkeep.memory.summary.standing import may_ask
-from threadkeep.memory.summary.worth import worth
-from threadkeep.objects import Statement
+from threadkeep.memory.summary.worth import LEAST_WORTH, worth
+from threadkeep.objects import Intervention, Statement
 from threadkeep.text import cues
 from threadkeep.text.languages import is_other_language
 from threadkeep.text.numerals import date_keys
@@ -31,7 +30,6 @@ from threadkeep.text.wording import Wording, fingerprint
 from threadkeep.text.words import unify
 
 _LEAST_COPIED = 3
-_LEAST_CLAUSE_WORTH = 1.2
 
 
 @dataclass
@@ -65,8 +63,7 @@ class CheckedNotes:
         for claim in (claims := claims_of(text)):
             if (
                 len(claims) > 1
-                and worth(claim.written, claim.whole, "fact", by_assistant=False, speakers=())
-                < _LEAST_CLAUSE_WORTH
+                and worth(claim.written, claim.whole, "fact", by_assistant=False, speakers=()) < LEAST_WORTH
             ):
                 continue
             needed = 1 if claim.has(cues.HEALTH) else 0.5
@@ -114,7 +111,10 @@ def check_notes(
                 and may_ask(sentence.text)
             ):
                 sentence.act = sentence.act if sentence.act == "lifts" else "asks"
-            checked.proposals.append(_attributed(proposal) if reading.is_json else proposal)
+            if not reading.is_json:
+                checked.proposals.append(proposal)
+            elif not _is_chatter(proposal):
+                checked.proposals.append(_attributed(proposal))
             continue
         is_explaining = reading.says_none and note.is_plain
         if is_explaining or note.text in EXAMPLE_TEXTS or any(is_supported(claim, [old]) for old in earlier):
@@ -146,14 +146,12 @@ def shows_effort(note: Note, claim: Wording, *, supported: bool) -> bool:
 
 def _is_a_copy(reading: Reading, transcript: Transcript) -> bool:
     """Whether an answer gives the messages back, small talk and all, instead of choosing from them."""
-    written = {fingerprint(split_label(note.text)[1]) for note in reading.notes}
-    whole = [each for each in transcript.messages.values() if fingerprint(each.content) in written]
-    copied = reading.transcript_lines + len(whole)
-    if reading.transcript_lines and reading.transcript_lines >= len(reading.notes) - len(whole):
+    if reading.transcript_lines >= min(_LEAST_COPIED, max(len(reading.notes), 1)):
         return True
-    has_chatter = any(len(transcript.by_seq[each.seq]) > 1 or not is_a_person(each) for each in whole)
-    is_most = 2 * copied > len(reading.notes) and 3 * copied > len(transcript.messages)
-    return reading.transcript_lines >= _LEAST_COPIED or (copied >= _LEAST_COPIED and is_most and has_chatter)
+    written = "".join(fingerprint(note.text) + "." for note in reading.notes)
+    copied = [each for each in transcript.sentences if fingerprint(each.text) in written]
+    chatter = sum(not words_of(each.wording) or not is_a_person(each.message) for each in copied)
+    return chatter >= _LEAST_COPIED and 3 * len(copied) >= 2 * len(transcript.sentences)
 
 
 def _proposal(note: Note, claim: Wording, transcript: Transcript, parents: Sequence[Statement]) -> Proposal:
@@ -208,6 +206,31 @@ def _is_misattributed(note: str, sentence: Sentence) -> bool:
     return bool(cues.OPENS_WITH_RELATIVE.match(closest.words.lstrip()))
 
 
+def _is_chatter(proposal: Proposal) -> bool:
+    """A question that was simply copied, or the assistant's advice or general knowledge, noted as a fact."""
+    statement, sentence = proposal.statement, proposal.sentence
+    assert sentence
+    if statement.text.endswith(("?", "？")):
+        return statement.kind != "question"
+    words = unify(statement.text)
+    if not _is_the_assistants(proposal) or cues.THE_USER.search(words) or cues.PROMISE.search(words):
+        return False
+    is_reported = is_by_assistant(words) and not split_label(words)[0]
+    value = worth(sentence.text, sentence.wording, "fact", by_assistant=True, speakers=())
+    return not is_reported and value < LEAST_WORTH
+
+
+def _is_the_assistants(proposal: Proposal) -> bool:
+    sentence = proposal.sentence
+    assert sentence
+    said = words_of(wording_of(proposal.statement.text))
+    return (
+        sentence.message.role == "assistant"
+        and not sentence.message.name
+        and share_in(said, sentence.wording.keys) >= 0.5
+    )
+
+
 def _attributed(proposal: Proposal) -> Proposal:
     """Puts a speaker before a note that would otherwise be taken for somebody else's, or for plain fact."""
     statement, sentence = proposal.statement, proposal.sentence
@@ -215,8 +238,7 @@ def _attributed(proposal: Proposal) -> Proposal:
     words = unify(statement.text)
     if split_label(statement.text)[0] or is_by_assistant(words) or cues.THE_USER.search(words):
         return proposal
-    is_the_assistants = not is_a_person(sentence.message) and len(statement.sources) == 1
-    if not is_the_assistants and not wording_of(statement.text).first_person:
+    if not _is_the_assistants(proposal) and not wording_of(statement.text).first_person:
         return proposal
     text = f"{sentence.message.speaker}: {statement.text}"
     return Proposal(statement.model_copy(update={"text": text}), sentence, proposal.replaces)

@@ -10,14 +10,14 @@ from datetime import datetime
 
 from threadkeep.context.history import HistoryMessage
 from threadkeep.memory.summary.changes import Change, find_changes, may_drop
-from threadkeep.memory.summary.citations import inherited_sources
+from threadkeep.memory.summary.citations import check_statement, inherited_sources
 from threadkeep.memory.summary.claims import Claim, claims_of, split_carried
 from threadkeep.memory.summary.dating import dated
-from threadkeep.memory.summary.drafts import Intervention, SummaryDraft
+from threadkeep.memory.summary.drafts import SummaryDraft
 from threadkeep.memory.summary.revision import Revision
 from threadkeep.memory.summary.sentences import Sentence, Transcript
 from threadkeep.memory.summary.standing import asks, ended_requests
-from threadkeep.objects import Statement, Why
+from threadkeep.objects import Intervention, Statement, Why
 from threadkeep.text import cues
 from threadkeep.text.dates import relative_dates
 from threadkeep.text.sayings import (
@@ -31,6 +31,8 @@ from threadkeep.text.sayings import (
 )
 from threadkeep.text.wording import Wording
 from threadkeep.text.words import unify
+
+_MOST_CARRIED_CHARS = 160
 
 
 @dataclass(frozen=True)
@@ -65,18 +67,26 @@ def settle(
 def settle_edit(
     statement: Statement, now: datetime, sources: Sequence[HistoryMessage] = (), old: Statement | None = None
 ) -> Statement:
-    """A person's own statement, dated and marked. `now` and the sources' times are in the person's zone.
+    """A person's own statement: locked, checked, dated and marked.
 
-    A relative date that the `old` statement or a source has too keeps its meaning. Any other counts from now.
+    `now` and the sources' times are in the person's zone. A relative date that a source or the `old`
+    statement has too keeps its meaning. Any other counts from now.
     """
     known = {each.words: each for each in dated(statement, sources).dates + (old.dates if old else ())}
     words = split_label(statement.text)[1]
     dates = {each.words: each for each in relative_dates(words, now.date())}
     dates |= {phrase: each for phrase, each in known.items() if phrase in words}
-    standing = bool(old and old.standing) or (not is_by_assistant(statement.text) and asks(words))
+    standing = (asks(words) and not is_by_assistant(statement.text)) or bool(old and old.standing)
     kind = "constraint" if standing else statement.kind
     return statement.model_copy(
-        update={"said_at": now, "dates": tuple(dates.values()), "standing": standing, "kind": kind}
+        update={
+            "said_at": now,
+            "dates": tuple(dates.values()),
+            "standing": standing,
+            "kind": kind,
+            "locked": True,
+            "supported": check_statement(statement.text, sources),
+        }
     )
 
 
@@ -175,8 +185,10 @@ class _Settling:
         if split_label(statement.text)[1] != sentence.text:
             # A note may leave out the "now" that shows a change, or the "if" that shows none.
             note = wording_of(statement.text)
-            said = self._claims_of(self._dated(sentence.quoted()))
-            told = [each for each in said if each.whole.details and all_in(each.tail.details, note)] or said
+            spoken = self._claims_of(self._dated(sentence.quoted()))
+            told = [
+                each for each in spoken if each.whole.details and all_in(each.tail.details, note)
+            ] or spoken
             claims = [] if all(each.has(cues.UNSURE) for each in told) else claims
             claims += [each for each in told if all_in(each.tail.details or each.topic.substance, note)]
         found = {
@@ -184,7 +196,9 @@ class _Settling:
             for claim in reversed(claims)
             for change in find_changes(claim, earlier, context=_context(sentence, claim), proposed=proposed)
         }
-        return list(found.values())
+        # A successor that had to carry this much would say less than the two statements do.
+        said = wording_of(statement.text)
+        return [change for change in found.values() if len(change.carried(said)) <= _MOST_CARRIED_CHARS]
 
     def _successor(self, statement: Statement, changes: Sequence[Change]) -> Statement:
         """With what it needs of the old words to stand alone: "We raised it to 9,000. [The budget is …]"."""

@@ -52,7 +52,7 @@ async def summarize_messages(
     informative sentences word for word. Statements cite messages by `seq`, so give each message its own.
 
     What a model misses of a person's health, name, requests and changes is kept word for word. With
-    `keep_missed`, so is whatever else of theirs `extractive` would have kept.
+    `keep_missed`, so is whatever else of weight `extractive` would have kept.
 
     `limit_tokens`, by the chat model's counter `count`, guides how much is written. The result may be
     larger: `compress_summary` enforces the limit.
@@ -110,7 +110,7 @@ class _Fold:
         if not checked.is_an_answer:
             raise BadAnswerError("The summariser declined, or wrote nothing that the messages support.")
 
-        uncovered = [each for each in self.transcript.sentences if each.is_own and not checked.covers(each)]
+        uncovered = [each for each in self.transcript.sentences if not checked.covers(each)]
         rescued = self._quoted(uncovered, WORTH_A_PLACE if keep_missed or is_spoiled else VITAL)
         rescued += [
             Proposal(each.quoted(), each)
@@ -125,6 +125,7 @@ class _Fold:
             each.id not in ours and not (each.standing or each.replaces) for each in draft.statements
         )
         draft.interventions += faults
+        draft.written = [each.statement for each in checked.proposals]
         return draft
 
     def _quoted(self, sentences: Sequence[Sentence], least_worth: float | None) -> list[Proposal]:

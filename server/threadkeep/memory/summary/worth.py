@@ -16,6 +16,7 @@ from threadkeep.text.tokens import TokenCounter
 from threadkeep.text.wording import Keys, Wording
 from threadkeep.text.words import unify
 
+LEAST_WORTH = 1.2
 WORTH_A_PLACE = 2.0
 """From here up, a person's sentence is kept although a model passed over it."""
 HARD_FACT = 5.0

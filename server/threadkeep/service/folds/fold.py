@@ -221,9 +221,7 @@ def _version(
         (seq, start + offset, end + offset) if seq == first else (seq, start, end)
         for seq, start, end in draft.missed
     ]
-    stepped_in: dict[str, int] = {
-        cause: times for cause, times in sorted(draft.interventions.items()) if times
-    }
+    stepped_in = +draft.interventions
     return NewVersion(
         reason, draft.statements, coverage, draft.removed, model, draft.attempts, missed, stepped_in
     )

@@ -197,6 +197,7 @@ summaries = Table(
     Column("digest", LargeBinary, nullable=False),
     # [seq, start, end] for each sentence: a reference, not a copy.
     Column("missed", Json),
+    Column("stepped_in", Json),
 )
 
 statements = Table(

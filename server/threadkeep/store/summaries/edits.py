@@ -1,6 +1,7 @@
 """A person's changes to a summary."""
 
 from collections.abc import Callable, Sequence
+from datetime import datetime
 
 from sqlalchemy import Connection
 
@@ -27,7 +28,8 @@ from threadkeep.store.turns.history import history_by_seq, pinned_messages
 # Folds need the rest of the summary's share.
 MAX_LOCKED_SHARE = 0.75
 
-SupportCheck = Callable[[str, Sequence[HistoryMessage]], bool]
+SettleEdit = Callable[[Statement, datetime, Sequence[HistoryMessage], Statement | None], Statement]
+"""Checks, dates and marks a statement, given the time, its sources and the one that it replaces."""
 
 
 def edit_summary(
@@ -36,7 +38,7 @@ def edit_summary(
     actor: Actor,
     edit: SummaryEdit,
     budget: Budget,
-    is_supported: SupportCheck,
+    settle: SettleEdit,
 ) -> Summary:
     conversation = lock_conversation(connection, conversation_id, actor.owner)
     if edit.base_version != conversation.summary_version:
@@ -44,7 +46,7 @@ def edit_summary(
             f"The latest summary is version {conversation.summary_version}. Base the change on that."
         )
     if edit.restore is None:
-        new = _edited(connection, conversation, edit, is_supported)
+        new = _edited(connection, conversation, edit, settle)
     else:
         new = _restored(connection, conversation, edit.restore)
 
@@ -72,9 +74,11 @@ def edit_summary(
 
 
 def _edited(
-    connection: Connection, conversation: ConversationRecord, edit: SummaryEdit, is_supported: SupportCheck
+    connection: Connection, conversation: ConversationRecord, edit: SummaryEdit, settle: SettleEdit
 ) -> NewVersion:
     held = {statement.id: statement for statement in current_statements(connection, conversation)}
+
+    before = dict(held)
 
     def take(statement_id: str) -> Statement:
         if statement_id not in held:
@@ -100,8 +104,9 @@ def _edited(
             raise InvalidRequestError(
                 f"Message {missing[0]} cannot be a source: it is missing, unfinished, retired or erased."
             )
-        supported = is_supported(statement.text, [cited[seq] for seq in statement.sources])
-        locked.append(statement.model_copy(update={"locked": True, "supported": supported}))
+        sources = [cited[seq].in_zone(conversation.zone) for seq in statement.sources]
+        replaced = before[statement.replaces[0]] if statement.replaces else None
+        locked.append(settle(statement, datetime.now(conversation.zone), sources, replaced))
     return NewVersion("edit", [*held.values(), *locked], current_coverage(connection, conversation))
 
 

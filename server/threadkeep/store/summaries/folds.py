@@ -2,13 +2,12 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from datetime import tzinfo
+from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam
 
 from threadkeep.context.budget import Budget
-from threadkeep.context.history import HistoryMessage, in_zone
+from threadkeep.context.history import HistoryMessage
 from threadkeep.objects import Error, Statement
 from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.audit.usage import ProviderCall, record_calls
@@ -88,15 +87,11 @@ def load_backlog(
         current_coverage(connection, conversation),
         newest.statements,
         room,
-        [_in_zone(message, conversation.zone) for message in oldest],
+        [message.in_zone(conversation.zone) for message in oldest],
         before_seq,
         has_more,
         recent_seq,
     )
-
-
-def _in_zone(message: HistoryMessage, zone: tzinfo) -> HistoryMessage:
-    return replace(message, created_at=message.created_at and in_zone(message.created_at, zone))
 
 
 def take_fold_lease(
@@ -169,7 +164,7 @@ def store_fold(
     remember_factors(connection, conversation, result.token_factors)
     if result.version:
         version = add_version(connection, conversation, result.version, count)
-        if causes := result.version.stepped_in:
+        if causes := {str(cause): times for cause, times in result.version.stepped_in.items()}:
             actor = Actor(conversation.owner)
             record_event(connection, actor, "fold_corrected", conversation.id, version=version, **causes)
         indexing.index_messages(connection, conversation)

@@ -71,6 +71,7 @@ def _to_summary(connection: Connection, zone: tzinfo, row: Row[Any]) -> Summary:
             for gone in connection.execute(_REMOVED_BY_VERSION, at)
         ],
         missed=_missed_sentences(connection, row.conversation_id, row.missed or []),
+        stepped_in=row.stepped_in or {},
     )
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, and_, bindparam, or_, select
 
 from threadkeep.context.layout import summary_block
-from threadkeep.objects import Reason, Statement, Why
+from threadkeep.objects import Intervention, Reason, Statement, Why
 from threadkeep.store.audit.digests import statement_digest, summary_digest
 from threadkeep.store.conversations.records import ConversationRecord, change_conversation
 from threadkeep.store.db.cache import cache_of
@@ -79,7 +79,7 @@ class NewVersion:
     model: str | None = None
     attempts: int = 0
     missed: Sequence[tuple[int, int, int]] = field(default_factory=tuple)
-    stepped_in: Mapping[str, int] = field(default_factory=dict)
+    stepped_in: Mapping[Intervention, int] = field(default_factory=dict)
     """How often the server overruled the model that wrote it, by cause."""
 
 
@@ -210,6 +210,7 @@ def add_version(
             "attempts": new.attempts,
             "created_at": datetime.now(UTC),
             "missed": list(new.missed) or None,
+            "stepped_in": dict(new.stepped_in) or None,
             "digest": summary_digest(version, coverage.through_seq, coverage.read_seq, wanted),
         },
     )

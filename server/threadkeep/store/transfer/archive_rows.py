@@ -9,7 +9,17 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, Field
 
 from threadkeep.bodies import MAX_SEQ, Label, LongText, Metadata, Moment, Seq, Title, TurnOptions
-from threadkeep.objects import ConversationSettings, Kind, Reason, Role, Status, Why, ZoneName, storable
+from threadkeep.objects import (
+    ConversationSettings,
+    Intervention,
+    Kind,
+    Reason,
+    Role,
+    Status,
+    Why,
+    ZoneName,
+    storable,
+)
 from threadkeep.store.audit.receipts import Plan
 
 FORMAT = "threadkeep"
@@ -93,6 +103,7 @@ class SummaryRow(BaseModel):
     stale: bool = False
     created_at: Moment
     missed: list[tuple[Seq, Seq, Seq]] | None = None
+    stepped_in: dict[Intervention, Seq] | None = None
 
 
 class _ResolvedDate(BaseModel):

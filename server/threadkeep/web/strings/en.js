@@ -63,6 +63,7 @@ export default {
   "error.too_large": "That is too large. Split it into smaller parts.",
   "error.unauthorized": "That key was not accepted. Check it, or make a new one.",
   "error.unavailable": "The server cannot do that just now. Try again shortly.",
+  "fallback.corrected": "The server stepped in: it refused some of the model’s changes, or quoted what the model missed.",
   "fallback.quoted": "The model gave no usable summary, so the server stepped in and quoted sentences from the messages.",
   "fallback.trimmed": "The model could not shorten the summary enough, so the server dropped the least valuable statements. Recall can still find their messages.",
   "import.assistant": "The assistant’s name",

@@ -63,6 +63,7 @@ export default {
   "error.too_large": "内容太大，请拆成较小的部分。",
   "error.unauthorized": "密钥无效。请检查，或创建新的密钥。",
   "error.unavailable": "服务器暂时无法处理，请稍后重试。",
+  "fallback.corrected": "服务器已介入：它驳回了模型的部分改动，或摘录了模型漏掉的句子。",
   "fallback.quoted": "模型没有给出可用的摘要，因此改由服务器直接摘录消息中的句子。",
   "fallback.trimmed": "模型没能把摘要缩得够短，因此服务器删去了最不重要的几条。回忆功能仍然能找到原来的消息。",
   "import.assistant": "助手的名称",

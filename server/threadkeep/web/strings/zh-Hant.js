@@ -63,6 +63,7 @@ export default {
   "error.too_large": "內容太大，請分成較小的部分。",
   "error.unauthorized": "金鑰無效。請檢查，或建立新的金鑰。",
   "error.unavailable": "伺服器暫時無法處理，請稍候再試。",
+  "fallback.corrected": "伺服器已介入：它駁回了模型的部分更動，或摘錄了模型漏掉的句子。",
   "fallback.quoted": "模型沒有給出可用的摘要，因此改由伺服器直接摘錄訊息中的句子。",
   "fallback.trimmed": "模型沒能把摘要縮得夠短，因此伺服器刪去了最不重要的幾條。回想功能仍然找得到原本的訊息。",
   "import.assistant": "助理的名稱",

@@ -69,6 +69,7 @@ export function Summary({ thread }) {
             ${[t(`reason.${summary.reason}`), ago(summary.created_at), summary.through_seq > 0 && t("summary.through", { seq: summary.through_seq })].filter(Boolean).join(" · ")}
           </p>
           ${summary.reason === "fallback" && html`<p class="banner">${t(summary.model === "extractive" ? "fallback.quoted" : "fallback.trimmed")}</p>`}
+          ${summary.reason !== "fallback" && Object.keys(summary.stepped_in).length > 0 && html`<p class="hint">${t("fallback.corrected")}</p>`}
           <${Changes} thread=${thread} summary=${summary} editable=${!older} />
         `}
     ${memory.isShort && html`<${CompactButton} memory=${memory} all />`}
