@@ -112,6 +112,7 @@ class ConversationChanges(Body):
     """A field that is given replaces the old value whole. Null clears it."""
 
     title: Title | None = None
+    user: Label | None = Field(default=None, description="Only for a conversation that has none.")
     metadata: Metadata = {}
     system: LongText | None = None
     settings: SettingsBody | None = None
@@ -177,8 +178,11 @@ class Cancel(Body):
     seq: Seq | None = Field(default=None, description="By default, the running reply.")
 
 
-class Compact(Body):
+class Refresh(Body):
     wait_seconds: Annotated[float, Field(ge=0, le=3600)] = 120
+
+
+class Compact(Refresh):
     all: bool = Field(default=False, description="Also folds the recent share, which prompts still show.")
 
 
@@ -204,6 +208,14 @@ class SummaryEdit(Body):
     def _one_kind_of_change(self) -> Self:
         if bool(self.add or self.replace or self.remove) == (self.restore is not None):
             raise ValueError("give either `restore`, or at least one of `add`, `replace` and `remove`")
+        return self
+
+
+class ProfileEdit(SummaryEdit):
+    @model_validator(mode="after")
+    def _no_sources(self) -> Self:
+        if any(each.sources for each in self.add):
+            raise ValueError("a statement that is added to a profile takes no `sources`")
         return self
 
 

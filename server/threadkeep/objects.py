@@ -22,6 +22,7 @@ Intervention = Literal[
 ]
 Thinking = Literal["off", "low", "high"]
 RecallScope = Literal["off", "conversation", "user"]
+Switch = Literal["off", "on"]
 Purpose = Literal["reply", "fold", "ask", "embedding"]
 SeqRange = tuple[int, int]
 
@@ -85,6 +86,8 @@ class ConversationSettings(BaseModel):
     max_recent_messages: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
     recall: RecallScope | None = None
     timezone: ZoneName | None = None
+    profile: Switch | None = None
+    isolated: bool | None = None
 
     def under(self, other: "ConversationSettings") -> "ConversationSettings":
         """With the fields that were given to `other`, where None clears one."""
@@ -207,6 +210,34 @@ class Summary(BaseModel):
     )
 
 
+class ProfileSource(BaseModel, frozen=True):
+    conversation_id: str
+    seq: int
+
+
+class ProfileStatement(BaseModel):
+    id: str
+    kind: Kind
+    text: str
+    said_at: datetime | None
+    standing: bool
+    locked: bool
+    supported: bool
+    sources: list[ProfileSource]
+    replaces: tuple[str, ...] = ()
+    dates: tuple[ResolvedDate, ...] = ()
+
+
+class Profile(BaseModel):
+    """One version of what is known about a person. Version 0: nothing yet."""
+
+    user: str
+    version: int = 0
+    text: str = ""
+    pending: bool = Field(default=False, description="They have said things that it has not read yet.")
+    statements: list[ProfileStatement] = Field(default_factory=list)
+
+
 class TokenCounts(BaseModel):
     system: int
     summary: int
@@ -214,6 +245,7 @@ class TokenCounts(BaseModel):
     recalled: int
     current: int
     total: int
+    profile: int = 0
 
 
 class RecalledMessage(BaseModel):
@@ -248,6 +280,7 @@ class Receipt(BaseModel):
     tokens: TokenCounts
     summary_version: int
     summary_through_seq: int
+    profile_version: int = 0
     statements_left_out: list[str]
     pinned: list[int]
     recent: list[SeqRange]

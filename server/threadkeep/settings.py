@@ -16,7 +16,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from threadkeep.errors import ConfigurationError
-from threadkeep.objects import MAX_WINDOW_TOKENS, RecallScope, Thinking, ZoneName
+from threadkeep.objects import MAX_WINDOW_TOKENS, RecallScope, Switch, Thinking, ZoneName
 
 PREFIX = "THREADKEEP_"
 DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -127,6 +127,8 @@ class Settings(BaseSettings):
     provider_timeout_seconds: Seconds = Field(default=120, gt=0)
     """The longest silence from a provider."""
 
+    profile: Switch = "off"
+    """`on`: a conversation with a `user` reads and feeds that person's profile."""
     recall: RecallScope = "conversation"
     """`off`, `conversation`, or `user` for all conversations of the same owner and `user`."""
     recall_tokens: int = Field(default=2000, ge=0)

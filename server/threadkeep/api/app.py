@@ -12,6 +12,7 @@ from threadkeep.api import (
     messages,
     operations,
     page,
+    profiles,
     socket,
     summaries,
     transfer,
@@ -23,7 +24,19 @@ from threadkeep.api.gate import Gate
 from threadkeep.api.middleware import Guarded, Observed
 from threadkeep.service.assembly import Service
 
-_ROUTES = (conversations, turns, socket, messages, summaries, documents, transfer, openai, operations, page)
+_ROUTES = (
+    conversations,
+    turns,
+    socket,
+    messages,
+    summaries,
+    profiles,
+    documents,
+    transfer,
+    openai,
+    operations,
+    page,
+)
 
 
 def create_app(service: Service, gate: Gate) -> FastAPI:

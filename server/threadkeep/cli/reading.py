@@ -1,4 +1,4 @@
-"""`threadkeep list` and `threadkeep summary`."""
+"""`threadkeep list`, `summary` and `profile`."""
 
 from collections.abc import Mapping
 from typing import Annotated
@@ -8,6 +8,7 @@ import typer
 from threadkeep.cli.common import configured_database, counted, err, out, print_table, printable
 from threadkeep.errors import NotFoundError
 from threadkeep.objects import Message, Statement, Summary
+from threadkeep.settings import load_settings
 
 commands = typer.Typer()
 
@@ -72,6 +73,28 @@ def summary(
         _show_summary(shown, sources)
     else:
         out.print("There is no summary yet. The first fold comes when the messages fill most of the window.")
+
+
+@commands.command()
+def profile(
+    user: Annotated[str, typer.Argument(metavar="USER")],
+    owner: Annotated[str, typer.Option(help="Whose user it is.")] = "default",
+    version: Annotated[int | None, typer.Option(min=0, max=10**9, help="By default the latest.")] = None,
+) -> None:
+    """Show what is known about a person, and where they said it."""
+    from threadkeep.store.profiles.reads import get_profile
+
+    with configured_database() as database, database.transaction(write=False) as connection:
+        shown = get_profile(connection, owner, user, version, load_settings().profile)
+    unread = " They have said more that it has not read yet." * shown.pending
+    out.print(
+        f"Version {shown.version}: {counted(len(shown.statements), 'statement')}.{unread}", style="bold"
+    )
+    for each in shown.statements:
+        day = f"{each.said_at:%Y-%m-%d} " if each.said_at else ""
+        _line(f"{day}{each.text} [{each.id}{', locked' * each.locked}]", None)
+        for source in each.sources:
+            _line(f"    {source.conversation_id} #{source.seq}", "dim")
 
 
 def _show_summary(shown: Summary, sources: Mapping[int, Message]) -> None:

@@ -34,7 +34,9 @@ def purge(
     idle_since = None if idle_days is None else datetime.now(UTC) - timedelta(days=idle_days)
     with configured_database() as database:
         with database.transaction(write=False) as connection:
-            ids = conversation_ids(connection, owner=owner, user=user, idle_since=idle_since)
+            ids = conversation_ids(
+                connection, owner=owner, user=user, idle_since=idle_since, with_profiles=idle_since is None
+            )
         if not yes:
             out.print(f"This would delete {counted(len(ids), 'conversation')}. Add --yes to do it.")
             return

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
+from urllib.parse import urlencode
 
 from threadkeep.client.wire import Call, conversation_path, segment
 from threadkeep.objects import (
@@ -15,6 +16,7 @@ from threadkeep.objects import (
     Imported,
     Message,
     Page,
+    Profile,
     Receipt,
     Resume,
     Summary,
@@ -44,6 +46,7 @@ class NewConversationFields(ConversationFields, total=False):
 
 class ConversationChanges(ConversationFields, total=False):
     closed: bool
+    user: str
 
 
 class TurnFields(TypedDict, total=False):
@@ -56,6 +59,13 @@ class TurnFields(TypedDict, total=False):
 class SendFields(TurnFields, total=False):
     replaces: int | None
     epoch: int | None
+
+
+class StatementChanges(TypedDict, total=False):
+    add: Sequence[Fields] | None
+    replace: Sequence[Fields] | None
+    remove: Sequence[str] | None
+    restore: int | None
 
 
 class Paging(TypedDict, total=False):
@@ -183,6 +193,22 @@ def edit_summary(
         "restore": restore,
     }
     return Call("POST", conversation_path(id, "/summaries"), _SUMMARY, edit)
+
+
+def profile(user: str, version: int | None = None) -> Call[Profile]:
+    """What is known about a person. By default the latest version."""
+    return Call("GET", "/api/profile", Profile.model_validate_json, {"user": user, "version": version})
+
+
+def edit_profile(user: str, base_version: int, **changes: Unpack[StatementChanges]) -> Call[Profile]:
+    edit = {"base_version": base_version, **changes}
+    return Call("POST", f"/api/profile?{urlencode({'user': user})}", Profile.model_validate_json, edit)
+
+
+def refresh_profile(user: str, wait_seconds: float | None = None) -> Call[Profile]:
+    """Reads all that is unread. If the wait runs out first, the profile is still `pending`."""
+    path = f"/api/profile/refresh?{urlencode({'user': user})}"
+    return Call("POST", path, Profile.model_validate_json, {"wait_seconds": wait_seconds})
 
 
 def rewind(id: str, seq: int, epoch: int | None = None) -> Call[Conversation]:

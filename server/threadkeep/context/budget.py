@@ -12,6 +12,7 @@ from threadkeep.text.tokens import MESSAGE_OVERHEAD, TokenCounter, load_counter
 MAX_SUMMARY_TOKENS = 4000
 FOLD_DUE_SHARE = 0.8
 RECENT_SHARE = 0.2
+PROFILE_SHARE = 1 / 8
 
 _MAX_FACTOR = 8.0
 _MARGIN = 1.05
@@ -32,6 +33,7 @@ class Budget:
     max_messages: int | None = None
     recall_tokens: int = 2000
     summarizer_window: int | None = None
+    summary_share: float = 1 / 4
 
     @property
     def tokens(self) -> int:
@@ -53,7 +55,7 @@ class Budget:
 
     def summary_limit(self, room: int) -> int:
         limit = min(MAX_SUMMARY_TOKENS, self.summarizer_window // 4 if self.summarizer_window else math.inf)
-        return max(0, min(room // 4, self.unscaled(int(limit))))
+        return max(0, min(int(room * self.summary_share), self.unscaled(int(limit))))
 
     def check_standing(self, system: str | None, pinned: Sequence[HistoryMessage]) -> None:
         half = self.tokens // 2

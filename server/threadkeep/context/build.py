@@ -2,17 +2,19 @@
 
 1. The system prompt, pinned messages and this turn's instructions: never cut.
 2. The current message: never cut.
-3. The summary, up to its share: statements are left out.
+3. The person's profile, then the summary, each up to its share: statements are left out.
 4. Recent messages: the oldest are omitted.
 5. Passages, then recalled text: they get what is left.
 """
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, tzinfo
+from operator import attrgetter
 
 from threadkeep.context import layout
-from threadkeep.context.budget import Budget
+from threadkeep.context.budget import PROFILE_SHARE, Budget
 from threadkeep.context.history import (
     HistoryMessage,
     Quotation,
@@ -50,6 +52,8 @@ class ContextInput:
     """Gives the model today's date, if the last message does not."""
     zone: tzinfo | None = None
     """Whose days the prompt speaks of. With none, each time's own."""
+    profile: Sequence[Statement] = ()
+    """What is known of the person, the most important first."""
     summarised_through: int = 0
     """Messages of `history` up to this `seq` are in the summary too, so none of them is ever omitted."""
 
@@ -133,6 +137,11 @@ def _overflow(budget: Budget) -> ContextOverflowError:
 def _share_out(source: ContextInput, budget: Budget, free: int) -> Selection:
     """Priorities 3 and 4."""
     room = budget.room(source.system, source.pinned)
+    profile, profile_tokens = _fit_profile(
+        source, min(int(room * PROFILE_SHARE), free) - MESSAGE_OVERHEAD, budget.count
+    )
+    if profile:
+        free -= profile_tokens + MESSAGE_OVERHEAD
     limit = min(budget.summary_limit(room), free - MESSAGE_OVERHEAD)
     statements, left_out, summary_tokens = _fit_statements(source, limit, budget.count)
     if statements:
@@ -161,6 +170,7 @@ def _share_out(source: ContextInput, budget: Budget, free: int) -> Selection:
         now=source.now,
         zone=source.zone,
         conversation_id=source.conversation_id,
+        profile=profile,
     )
     return Selection(source, parts, left_out, omitted, recall_room, spare)
 
@@ -208,6 +218,18 @@ def _fit_statements(
     return kept, [statement for statement in statements if statement.id in dropped] if dropped else [], size
 
 
+def _fit_profile(source: ContextInput, limit: int, count: TokenCounter) -> tuple[list[Statement], int]:
+    """The most important statements that fit, in the order of their ids, and their size."""
+
+    def block(number: int) -> str:
+        return layout.profile_block(sorted(source.profile[:number], key=attrgetter("id")), source.zone)
+
+    number = len(source.profile)
+    if number and count(block(number), stop_after=limit) > limit:
+        number = bisect_right(range(1, number), limit, key=lambda each: count(block(each), stop_after=limit))
+    return sorted(source.profile[:number], key=attrgetter("id")), count(block(number))
+
+
 def _measure(
     messages: Sequence[PromptMessage], selection: Selection, budget: Budget, quoted_tokens: int
 ) -> TokenCounts:
@@ -222,12 +244,14 @@ def _measure(
             dialogue += (known.get(text) or count(text)) + MESSAGE_OVERHEAD
 
     standing = min(system_message, budget.standing_tokens(parts.system, parts.pinned))
+    profile = min(system_message - standing, count(layout.profile_block(parts.profile, parts.zone)))
     current = min(dialogue, message_tokens(source.current, count) if source.current else 0)
     instructions = min(dialogue - current, count(parts.instructions or ""))
     recalled = min(dialogue - current - instructions, quoted_tokens)
     return TokenCounts(
         system=REQUEST_OVERHEAD + standing + instructions,
-        summary=system_message - standing,
+        profile=profile,
+        summary=system_message - standing - profile,
         recent=dialogue - current - instructions - recalled,
         recalled=recalled,
         current=current,

@@ -11,9 +11,11 @@ from threadkeep.memory.templates import Templates
 from threadkeep.providers.base import Call
 from threadkeep.providers.catalog import Models
 from threadkeep.service.conversations import Conversations
+from threadkeep.service.feeder import Feeder
 from threadkeep.service.folds.folder import Folder
 from threadkeep.service.live.bus import Bus
 from threadkeep.service.live.relay import Relay
+from threadkeep.service.profiles import Profiles
 from threadkeep.service.resources import Resources
 from threadkeep.service.turns.runner import TurnRunner
 from threadkeep.service.undoing import Undoing
@@ -27,6 +29,7 @@ from threadkeep.store.db.migrate import open_database
 class Service(Resources):
     templates: Templates
     folder: Folder
+    profiles: Profiles
     runner: TurnRunner
     conversations: Conversations
     undoing: Undoing
@@ -49,11 +52,15 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
         recall.start()
         stack.push_async_callback(recall.aclose)
 
-        resources = Resources(settings, database, models, recall, Bus())
+        feeder = Feeder(database, settings)
+        stack.push_async_callback(feeder.aclose)
+        resources = Resources(settings, database, models, recall, Bus(), feeder)
         folder = Folder(resources)
         folder.start()
         stack.push_async_callback(folder.aclose)
-        runner = TurnRunner(resources, folder)
+        profiles = Profiles(resources, folder)
+        stack.push_async_callback(profiles.aclose)
+        runner = TurnRunner(resources, folder, profiles)
         if settings.redis_url:
             relay = Relay(settings.redis_url, resources.bus, runner.stop_own_reply)
             relay.start()
@@ -61,12 +68,13 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
         runner.start()
         stack.push_async_callback(runner.stop, 0)
 
-        conversations = Conversations(resources, templates)
-        undoing = Undoing(resources, conversations, runner, folder)
+        conversations = Conversations(resources, templates, profiles)
+        undoing = Undoing(resources, conversations, runner, folder, profiles)
         yield Service(
             **vars(resources),
             templates=templates,
             folder=folder,
+            profiles=profiles,
             runner=runner,
             conversations=conversations,
             undoing=undoing,

@@ -11,12 +11,23 @@ from threadkeep.memory.documents.reading import read_document
 from threadkeep.memory.recall.finding import catch_up
 from threadkeep.memory.summary.settle import settle_edit
 from threadkeep.memory.templates import Templates
-from threadkeep.objects import Conversation, ConversationSettings, Document, Message, Page, Resume, Summary
+from threadkeep.objects import (
+    Conversation,
+    ConversationSettings,
+    Document,
+    Message,
+    Page,
+    Profile,
+    Resume,
+    Summary,
+)
 from threadkeep.service.live.bus import Changed
+from threadkeep.service.profiles import Profiles
 from threadkeep.service.resources import Resources
 from threadkeep.store.audit.events import Actor
 from threadkeep.store.conversations import documents, messages, records, updates
 from threadkeep.store.conversations.records import ConversationRecord
+from threadkeep.store.profiles.feeding import ensure_profile
 from threadkeep.store.summaries import edits, reads
 
 RESUME_MESSAGES = 20
@@ -26,11 +37,12 @@ _TEMPLATE_SHARE = 0.45
 
 
 class Conversations:
-    def __init__(self, resources: Resources, templates: Templates) -> None:
+    def __init__(self, resources: Resources, templates: Templates, profiles: Profiles) -> None:
         self._resources = resources
         self._database = resources.database
         self._bus = resources.bus
         self._templates = templates
+        self._profiles = profiles
 
     async def create(self, owner: str, new: NewConversation) -> tuple[ConversationRecord, bool]:
         """Returns the conversation, and whether it is new."""
@@ -79,9 +91,13 @@ class Conversations:
             overrides = wanted.settings or ConversationSettings()
             changes["settings"] = overrides.model_dump(exclude_none=True)
         _, budget = await self._resources.model_with(overrides, conversation.token_factors)
-        return await self._database.write(
+        updated = await self._database.write(
             updates.update_conversation, conversation_id, actor, changes, budget
         )
+        if updated.isolated and not conversation.isolated:
+            await self._profiles.mend(updated)
+        self._resources.feeder.notice(updated)
+        return updated
 
     async def append(self, conversation_id: str, owner: str, new: list[NewMessage]) -> list[Message]:
         conversation, budget = await self.with_budget(conversation_id, owner)
@@ -91,6 +107,7 @@ class Conversations:
         )
         self._bus.publish(conversation_id, Changed())
         self._resources.recall.note_new_text(conversation)
+        self._resources.feeder.notice(conversation)
         return stored
 
     async def add_document(
@@ -112,14 +129,20 @@ class Conversations:
         return message
 
     async def edit_summary(self, conversation_id: str, actor: Actor, edit: SummaryEdit) -> Summary:
-        _, budget = await self.with_budget(conversation_id, actor.owner)
-        summary = await self._database.write(
-            edits.edit_summary, conversation_id, actor, edit, budget, settle_edit
-        )
+        conversation = await self._database.read(records.get_conversation, conversation_id, actor.owner)
+        summary = await self._edit(conversation, actor, edit)
         self._bus.publish(
             conversation_id, SummaryFrame(version=summary.version, through_seq=summary.through_seq)
         )
         return summary
+
+    async def edit_profile(self, user: str, actor: Actor, edit: SummaryEdit) -> Profile:
+        summary = await self._edit(await self._database.write(ensure_profile, actor.owner, user), actor, edit)
+        return await self._profiles.read(actor.owner, user, summary.version)
+
+    async def _edit(self, holder: ConversationRecord, actor: Actor, edit: SummaryEdit) -> Summary:
+        _, budget = await self._resources.model_for(holder)
+        return await self._database.write(edits.edit_summary, holder.id, actor, edit, budget, settle_edit)
 
     async def resume(self, conversation_id: str, owner: str) -> Resume:
         summary = await self._database.read(reads.get_summary, conversation_id, owner)

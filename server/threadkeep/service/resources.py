@@ -2,12 +2,13 @@
 
 import asyncio
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from threadkeep.context.budget import Budget
+from threadkeep.context.budget import PROFILE_SHARE, Budget
 from threadkeep.memory.recall.finding import Recall
 from threadkeep.objects import ConversationSettings
 from threadkeep.providers.catalog import Model, Models
+from threadkeep.service.feeder import Feeder
 from threadkeep.service.live.bus import Bus
 from threadkeep.settings import Settings
 from threadkeep.store.conversations.records import ConversationRecord
@@ -24,9 +25,11 @@ class Resources:
     models: Models
     recall: Recall
     bus: Bus
+    feeder: Feeder
 
     async def model_for(self, conversation: ConversationRecord) -> tuple[Model, Budget]:
-        return await self.model_with(conversation.overrides, conversation.token_factors)
+        model, budget = await self.model_with(conversation.overrides, conversation.token_factors)
+        return model, replace(budget, summary_share=PROFILE_SHARE) if conversation.is_profile else budget
 
     async def model_with(
         self, overrides: ConversationSettings, factors: dict[str, float] | None = None

@@ -6,23 +6,35 @@ from contextlib import suppress
 from threadkeep.errors import NotFoundError
 from threadkeep.service.conversations import Conversations
 from threadkeep.service.folds.folder import Folder
+from threadkeep.service.profiles import Profiles
 from threadkeep.service.resources import Resources
 from threadkeep.service.turns.runner import TurnRunner
 from threadkeep.store.audit.events import Actor, erasures_after
 from threadkeep.store.conversations import erasure, forking, rewinding
-from threadkeep.store.conversations.records import ConversationRecord, conversation_ids
+from threadkeep.store.conversations.records import (
+    ConversationRecord,
+    conversation_ids,
+    find_profile,
+    get_conversation,
+)
 from threadkeep.store.db.scrubbing import scrub
 
 
 class Undoing:
     def __init__(
-        self, resources: Resources, conversations: Conversations, runner: TurnRunner, folder: Folder
+        self,
+        resources: Resources,
+        conversations: Conversations,
+        runner: TurnRunner,
+        folder: Folder,
+        profiles: Profiles,
     ) -> None:
         self._resources = resources
         self._database = resources.database
         self._conversations = conversations
         self._runner = runner
         self._folder = folder
+        self._profiles = profiles
         self._newest_event = 0
 
     async def follow_erasures(self) -> None:
@@ -32,12 +44,13 @@ class Undoing:
             self._database.forget_text()
 
     async def erase_message(self, conversation_id: str, actor: Actor, seq: int) -> None:
-        _, budget = await self._conversations.with_budget(conversation_id, actor.owner)
+        conversation, budget = await self._conversations.with_budget(conversation_id, actor.owner)
         erased = await self._database.write(erasure.erase_message, conversation_id, actor, seq, budget.count)
         self._folder.abandon(conversation_id, erased.fold_fence)
         self._runner.announce(conversation_id, erased.cancelled)
         if erased.needs_folding:
             await self._folder.begin(conversation_id)
+        await self._profiles.mend(conversation)
         await scrub(self._database)
 
     async def erase_document(self, conversation_id: str, actor: Actor, document_id: str) -> None:
@@ -46,15 +59,20 @@ class Undoing:
         await scrub(self._database)
 
     async def delete_conversation(self, conversation_id: str, actor: Actor) -> None:
+        conversation = await self._database.read(get_conversation, conversation_id, actor.owner)
         await self._delete(conversation_id, actor)
+        await self._profiles.mend(conversation)
         await scrub(self._database)
 
     async def delete_user(self, actor: Actor, user: str) -> int:
         deleted = 0
+        await self._delete_profile(actor.owner, user)
         for conversation_id in await self._database.read(conversation_ids, owner=actor.owner, user=user):
             with suppress(NotFoundError):
                 await self._delete(conversation_id, actor)
                 deleted += 1
+        # A turn may have begun another meanwhile.
+        await self._delete_profile(actor.owner, user)
         await scrub(self._database)
         return deleted
 
@@ -66,12 +84,15 @@ class Undoing:
             rewinding.rewind, conversation_id, actor, seq, epoch, budget.count
         )
         self._runner.after_rewind(rewound.conversation, rewound.cancelled)
+        await self._profiles.mend(rewound.conversation)
         return rewound.conversation
 
     async def unrewind(self, conversation_id: str, actor: Actor, epoch: int | None) -> ConversationRecord:
         _, budget = await self._conversations.with_budget(conversation_id, actor.owner)
         undone = await self._database.write(rewinding.unrewind, conversation_id, actor, epoch, budget)
         self._runner.after_rewind(undone.conversation, undone.cancelled)
+        self._resources.feeder.notice(undone.conversation)
+        await self._profiles.mend(undone.conversation)
         await self._resources.recall.take_in(undone.conversation)
         return undone.conversation
 
@@ -81,7 +102,12 @@ class Undoing:
         await self._resources.recall.take_in(child)
         return child
 
-    async def _delete(self, conversation_id: str, actor: Actor) -> None:
+    async def _delete_profile(self, owner: str, user: str) -> None:
+        if profile := await self._database.read(find_profile, owner, user):
+            with suppress(NotFoundError):
+                await self._delete(profile.id, None)
+
+    async def _delete(self, conversation_id: str, actor: Actor | None) -> None:
         erased = await self._database.write(erasure.erase_conversation, conversation_id, actor)
         self._folder.abandon(conversation_id, math.inf)
         self._runner.announce(conversation_id, erased.cancelled)

@@ -407,3 +407,81 @@ MAY_CHANGE = re.compile(
 OPENS_WITH_RELATIVE = _pattern(
     rf"(?:(?:my|our) (?:\w+ )?|我们?的?)(?:{RELATION.pattern})(?! and (?:I|me)\b|[和跟]我)"
 )
+
+
+# What lasts about a person.
+
+ROLE_PLAY = _cue(
+    r"role.?play\w*|pretend|(?:stay|be|speak|answer) in character|(?:I|you)(?:'ll| will| can)? play (?:the"
+    r"|an?) (?:role|part)"
+    r"|I(?:'ll| will) (?:play|be) (?:an?|the|your) (?!bit|little|while)|I(?:'m| am) playing (?:an?|the|as)"
+    r"|my character"
+    r"|you(?:'re| are) [^.?!]{1,60} and I(?:'m| am) (?:an?|the|your)|juego de rol|jeu de rôle|rollenspiel",
+    "角色扮演|[我你]来?[扮饰]演|假[装扮]",
+)
+OUT_OF_ROLE = _cue(
+    r"out of character|OOC|in real life|back to (?:reality|normal|real life)"
+    r"|(?:stop|end|enough|done with|finish\w*|no more)(?: \w+){0,2} (?:role.?play\w*|pretending|game)"
+    r"|(?:role.?play|game)(?: is|'s)? over",
+    "(?:结束|停止|退出).{0,4}(?:扮演|角色|游戏)|(?:扮演|游戏)结束|不[玩演]了|现实(?:中|生活)",
+)
+MAKE_BELIEVE = _cue(
+    r"imagine|suppose|hypothetical\w*|let's (?:say|assume)|what if|if I were|^if|^say I"
+    r"|(?:write|draft|in|for)(?: \w+){0,4} (?:story|poem|novel|monologue|song|script|scene)",
+    "假[设如]|想象|如果我|写.{0,8}(?:故事|小说|诗|剧本)",
+)
+"""What follows in the message is not claimed to be true."""
+THIS_CHAT = _cue(
+    r"(?:this|our|the) (?:chat|conversation|thread|session|interview|project|document|task|game)|you(?:'re"
+    r"| are) (?:an?|my|the)",
+    "[这本]次?[个场段]?(?:对话|聊天|面试|项目|专案)",
+)
+PASSING = _cue(
+    r"today|tonight|tomorrow|yesterday|right now|(?:next|on) (?:week(?:end)?|\w+day(?!s))|th(?:is|ese|ose)"
+    r"|attached|you|your"
+    r"|thanks?|sorry|please|help|errors?|bugs?|questions?|option|version|draft|deadline|budget|meeting|order"
+    r"|invoice|flight"
+    r"|(?:I|we)(?:'m|'re| am| are)(?: \w+ly| just| still| so| not| also| a bit)? (?:(?:try|gett|look|wonder"
+    r"|ask|see|go|hav|writ|debugg"
+    r"|think|plann|mak|do|fix|prepar|book|organi[sz]|host|cook|feel|wait|runn|head|fly|visit)ing|working on"
+    r"|back|here|tired"
+    r"|hungry|bored|confused|stuck|sure|done|ready|fine|good|ok|okay|glad|happy|curious|busy|late|lost"
+    r"|worried|excited)"
+    r"|(?:I|we)(?: \w+ly| just| also| still| don't| do not)? (?:need|want|think|guess|see|mean|agree"
+    r"|understand|know|wonder"
+    r"|appreciate|hope|feel|get|have to|must|should|can|can't|could|will|would|might|did|didn't|\w+[^e\W]ed"
+    r"|went|had|was|were"
+    r"|got|ran|made|said|saw|sent|took|found|wrote|ate|forgot|meant|thought|read|put|left|lost|came|told"
+    r"|gave|heard|met|paid)"
+    r"|(?:I|we)'(?:ll|d(?! rather| prefer))|(?:I|we)(?:'ve| have) \w+[^e\W]ed",
+    "今[天晚早]|明天|昨[天晚]|刚才|[这下](?:周|个?星期)|这[个段份次篇些张]|[帮给告]我|请|你|谢谢|报错|问题"
+    "|方案|预算|截止|订单|会议"
+    "|我们?(?:现在|正在?|还是?|也|刚)?(?:想|要|需要|觉得|认为|知道|不知道|明白|懂|试|看|去|在[写找调做准改])"
+    "|我(?:很|好|有点)?[累饿困忙]",
+)
+"""One chat's business, or a moment's."""
+LIFE_EVENT = _cue(
+    r"(?:I|we)(?:'ve| have)?(?: \w+ly| just)? (?:moved to|relocated|graduated|retired|adopted|grew up"
+    r"|studied|(?:was|were) born"
+    r"|got (?:married|engaged|divorced)|became|joined|(?:started|changed|got|took"
+    r"|left)(?: \w+){0,3} (?:jobs?|work(?:ing)?)"
+    r"|quit|gave up|stopped \w+ing|no longer|(?:bought|sold) (?:an?|my|our) (?:house|flat|apartment|car|dog"
+    r"|cat))"
+    r"|(?:want|plan|hope|aim|saving|training|studying)(?: \w+){0,2} (?:become|retire|emigrate|marathon"
+    r"|fluent)"
+    r"|(?:my|our) (?:long.term |life |big )?(?:goal|dream|ambition)|(?:I|we)(?:'m|'re| am| are) (?:learning"
+    r"|studying)",
+    "搬[到去]|毕业|退休|结婚|换了?工作|辞职|入职|戒[了烟酒]|不再|领养|我的(?:目标|梦想)|我在学|想成为",
+)
+OWN_TRAIT = _cue(
+    r"(?:my|our) (?:\w+ )?(?:birthday|age|job|profession|hobby|hobbies|home(?:town)?|time ?zone|(?:native"
+    r"|first) language"
+    r"|mother tongue|diet|employer|favou?rite|religion|(?:sur|nick)name|degree|major)",
+    "我的?(?:生日|职业|工作|爱好|兴趣|家乡|母语|老家)",
+)
+NAMES_ONE = _cue(r"is (?:called|named)|are (?:called|named)|'s name is|names are", "叫")
+ANOTHER = _pattern(r"\W*(?:s?he|they|his|her|their|it|the|that|there)\b|[他她它]")
+ASKS = _pattern(
+    r"\W*(?:wh(?:at|ich|ere|en|o|y)|how|can|could|would|should|will|do|does|is|are|any|please)\b"
+    r"|.*(?:吗|呢|什么|怎么|哪|如何|多少|能不能|可不可以)"
+)

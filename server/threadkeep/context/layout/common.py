@@ -39,6 +39,7 @@ class PromptParts:
     now: datetime | None = None
     zone: tzinfo | None = None
     conversation_id: str | None = None
+    profile: Sequence[Statement] = ()
 
 
 def assemble(

@@ -1,6 +1,7 @@
 """A run of folds under one lease. Each fold fits the summariser's window and commits alone."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 
 from threadkeep import metrics
@@ -102,7 +103,7 @@ class FoldRun:
         writer = SummaryModel(model, conversation.token_factors) if model else None
         summarizer = writer.summarizer if writer else None
         most = batch_tokens([], summarizer=summarizer, limit_tokens=budget.summary_limit(budget.tokens))
-        backlog = await resources.database.read(load_backlog, conversation.id, budget, self._before_seq, most)
+        backlog = await self._load(budget, most)
         if backlog.conversation.fold_fence != self.lease.fence:
             raise FoldRevokedError
         if not backlog.has_more and all(message.is_blank for message in backlog.messages):
@@ -116,15 +117,15 @@ class FoldRun:
             settings.on_summary_overflow,
         )
         version, error = await self._write_version(backlog, writer, rules)
-        if version and version.coverage.through_seq >= backlog.recent_seq:
-            version = replace(version, coverage=replace(version.coverage, shown_after=backlog.recent_seq - 1))
         self._folds_left = self._folds_left and self._folds_left - 1
         is_last = (
             version is None
             or self._folds_left == 0
             or (not backlog.has_more and version.coverage.through_seq == backlog.messages[-1].seq)
         )
+        version, sayings_read = self._covering(version, backlog) if version else (None, ())
         result = FoldResult(
+            sayings_read=sayings_read,
             started_from=backlog.conversation,
             calls=writer.calls if writer else [],
             token_factors={factor_key(writer.model): writer.budget.factor} if writer and version else {},
@@ -150,6 +151,20 @@ class FoldRun:
         )
         return True
 
+    async def _load(self, budget: Budget, max_tokens: int) -> Backlog:
+        conversation_id = self.lease.conversation_id
+        return await self._resources.database.read(
+            load_backlog, conversation_id, budget, self._before_seq, max_tokens
+        )
+
+    _fold = staticmethod(fold_batch)
+
+    def _covering(self, version: NewVersion, backlog: Backlog) -> tuple[NewVersion, Sequence[int]]:
+        """The version as it is stored, and the sayings that it read if it is a profile's."""
+        if version.coverage.through_seq >= backlog.recent_seq:
+            version = replace(version, coverage=replace(version.coverage, shown_after=backlog.recent_seq - 1))
+        return version, ()
+
     async def _write_version(
         self, backlog: Backlog, writer: SummaryModel | None, rules: FoldRules
     ) -> tuple[NewVersion | None, ThreadkeepError | None]:
@@ -163,7 +178,7 @@ class FoldRun:
             is_stuck = backlog.conversation.fold_bad_answers + 1 >= _BAD_ANSWERS_BEFORE_FALLBACK
             if not is_stuck or rules.on_overflow != "fallback":
                 return None, error
-            folded = await fold_batch(backlog.statements, messages, None, rules)
+            folded = await self._fold(backlog.statements, messages, None, rules)
             return _version(folded, messages, offset, EXTRACTIVE, "fallback"), error
         except FoldRevokedError:
             raise
@@ -178,12 +193,12 @@ class FoldRun:
         self, backlog: Backlog, messages: list[HistoryMessage], writer: SummaryModel | None, rules: FoldRules
     ) -> Folded:
         if writer is None:
-            return await fold_batch(backlog.statements, messages, None, rules)
+            return await self._fold(backlog.statements, messages, None, rules)
         halvings = min(backlog.conversation.fold_bad_answers, _MAX_HALVINGS)
         shrinks = 0
         while True:
             try:
-                return await fold_batch(
+                return await self._fold(
                     backlog.statements, messages, self._fenced(writer.summarizer), rules, halvings
                 )
             except PromptTooLargeError as error:

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from threadkeep.bodies import MAX_SEQ
 from threadkeep.service.folds.fold import FoldRevokedError, FoldRun
+from threadkeep.service.folds.profile import ProfileFoldRun
 from threadkeep.service.resources import Resources
 from threadkeep.service.tasks import Tasks
 from threadkeep.store.conversations.records import ConversationRecord, get_conversation
@@ -36,7 +37,7 @@ class Folder:
         self, lease: FoldLease, max_folds: int | None = MAX_FOLDS_UNASKED, before_seq: int | None = None
     ) -> asyncio.Task[bool]:
         """The task's result is False if the lease was taken away."""
-        run = FoldRun(self._resources, lease, max_folds, before_seq)
+        run = (ProfileFoldRun if lease.is_profile else FoldRun)(self._resources, lease, max_folds, before_seq)
 
         async def work() -> bool:
             try:
@@ -51,12 +52,12 @@ class Folder:
         entry = self._runs[lease.conversation_id] = (run, self._tasks.spawn(work()))
         return entry[1]
 
-    async def begin(self, conversation_id: str) -> bool:
-        """False while another fold runs, or during the pause after a failure."""
+    async def begin(
+        self, conversation_id: str, max_folds: int = MAX_FOLDS_UNASKED
+    ) -> asyncio.Task[bool] | None:
+        """None while another fold runs, or during the pause after a failure."""
         lease = await self._claim(conversation_id)
-        if lease:
-            self.run(lease)
-        return lease is not None
+        return self.run(lease, max_folds) if lease else None
 
     def abandon(self, conversation_id: str, valid_fence: float) -> None:
         """Stops a fold whose lease was revoked, before it can send anything more to a model."""
@@ -74,10 +75,10 @@ class Folder:
             if not conversation.is_folding:
                 if has_begun or (conversation.fold_retry_at or 0) > time.time():
                     return conversation
-                has_begun = await self.begin(seen.id)
+                has_begun = bool(await self.begin(seen.id))
             await self._pause(seen.id, deadline - time.monotonic())
 
-    async def compact(self, conversation_id: str, wait_seconds: float, *, everything: bool) -> bool:
+    async def compact(self, conversation_id: str, wait_seconds: float | None, *, everything: bool) -> bool:
         """Folds all, or all but the recent share. False if it is still working. Raises a fold's error."""
         job = conversation_id, everything
         task = self._compactions.get(job)

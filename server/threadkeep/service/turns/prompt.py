@@ -11,11 +11,12 @@ from threadkeep.errors import ContextOverflowError
 from threadkeep.providers.base import PromptTooLargeError
 from threadkeep.providers.catalog import Model
 from threadkeep.service.folds.fold import MAX_SHRINKS
-from threadkeep.store.audit.receipts import NewReceipt, Plan, to_reference
+from threadkeep.store.audit.receipts import NewReceipt, Plan, ShownProfile, to_reference
+from threadkeep.store.profiles.reads import Known
 from threadkeep.store.turns.history import Recollection
 from threadkeep.text.tokens import MESSAGE_OVERHEAD
 
-_SHARES = ("system", "summary", "recent", "recalled", "current")
+_SHARES = ("system", "summary", "recent", "recalled", "current", "profile")
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,14 @@ class Prompt:
     context: Context
     past: Recollection
     budget: Budget
+    known: Known | None = None
 
     def receipt(self, model: Model) -> NewReceipt:
         context, conversation, budget = self.context, self.past.conversation, self.budget
         parts = context.parts
-        shares = [
-            budget.scaled(tokens) for tokens in accumulate(vars(context.tokens)[name] for name in _SHARES)
-        ]
+        # Scaled as running totals, so that the shares still add up after rounding.
+        totals = list(map(budget.scaled, accumulate(vars(context.tokens)[name] for name in _SHARES)))
+        *shares, profile_tokens = (high - low for low, high in pairwise([0, *totals]))
         plan = Plan(
             layout=layout.LAYOUT_VERSION,
             revision=conversation.revision,
@@ -37,8 +39,8 @@ class Prompt:
             parameters=model.parameters,
             window=budget.window,
             budget=model.budget,
-            # Scaled as running totals, so that the shares still add up after rounding.
-            tokens=(*(high - low for low, high in pairwise([0, *shares])), shares[-1]),
+            tokens=(*shares, totals[-1]),
+            profile=self._shown_profile(profile_tokens),
             version=conversation.summary_version,
             through=conversation.summary_through_seq,
             left_out=[statement.id for statement in context.statements_left_out],
@@ -52,6 +54,24 @@ class Prompt:
         )
         return NewReceipt(plan, layout.prompt_sha256(context.messages))
 
+    def _shown_profile(self, tokens: int) -> ShownProfile | None:
+        known, shown = self.known, {statement.id for statement in self.context.parts.profile}
+        if not (known and shown):
+            return None
+        return ShownProfile(
+            id=known.profile_id,
+            version=known.version,
+            left_out=[each.id for each in known.statements if each.id not in shown],
+            sayings=[each.sources[0] for each in known.unread if each.id in shown],
+            tokens=tokens,
+        )
+
+    @property
+    def opens_a_sitting(self) -> bool:
+        """It is the conversation's first turn, or the first after a break."""
+        source = self.context.source
+        return bool(source.idle_seconds) or not (source.history or source.summarised_through)
+
     def smaller_budget(self, error: PromptTooLargeError, shrinks_so_far: int) -> Budget:
         """For the next try, after the provider found this prompt too large."""
         if shrinks_so_far >= MAX_SHRINKS:
@@ -63,7 +83,9 @@ class Prompt:
 
     def makes_a_fold_due(self, reply_tokens: int) -> bool:
         parts, shares = self.context.parts, self.context.tokens
-        tokens = shares.summary + shares.recent + shares.current + reply_tokens + MESSAGE_OVERHEAD
+        tokens = (
+            shares.profile + shares.summary + shares.recent + shares.current + reply_tokens + MESSAGE_OVERHEAD
+        )
         spoken = sum(not message.is_blank for message in parts.recent) + bool(reply_tokens)
         room = self.budget.room(parts.system, parts.pinned)
         return parts.has_omitted or self.budget.fold_is_due(room, tokens, spoken)

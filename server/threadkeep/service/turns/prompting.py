@@ -9,7 +9,9 @@ from threadkeep.context import layout
 from threadkeep.context.budget import Budget
 from threadkeep.context.build import ContextInput, Selection
 from threadkeep.context.history import HistoryMessage, Quotation, trim_context
+from threadkeep.memory.profile.ranking import most_important_first
 from threadkeep.memory.recall.finding import RecallQuery
+from threadkeep.objects import Statement
 from threadkeep.service.resources import Resources
 from threadkeep.service.turns.gaps import GapCloser
 from threadkeep.service.turns.prepare import prepare_context
@@ -34,27 +36,31 @@ class Prompter:
     async def build(self, budget: Budget) -> Prompt:
         past = await self._recollect(budget)
         idle_seconds = self._break_before(past)
+        known = await self.resources.feeder.known_to(past.conversation)
+        profile = most_important_first(known.statements, known.unread) if known else ()
 
         async def fold(selection: Selection) -> ContextInput | None:
             nonlocal past
             if not await self.gaps.fold(past, selection, budget):
                 return None
             past = await self._recollect(budget)
-            return self._input(past, idle_seconds)
+            return self._input(past, idle_seconds, profile)
 
         context = await prepare_context(
-            self._input(past, idle_seconds),
+            self._input(past, idle_seconds, profile),
             budget,
             fold=fold,
             recall=lambda each: self._recall(past, each, budget),
         )
-        return Prompt(context, past, budget)
+        return Prompt(context, past, budget, known)
 
     async def _recollect(self, budget: Budget) -> Recollection:
         read = self.resources.database.read
         return await read(recollect, self.conversation_id, self.reply_seq, budget.count, budget.tokens)
 
-    def _input(self, past: Recollection, idle_seconds: int | None) -> ContextInput:
+    def _input(
+        self, past: Recollection, idle_seconds: int | None, profile: Sequence[Statement]
+    ) -> ContextInput:
         history, current = past.messages, self.unstored and replace(self.unstored, seq=past.before_seq)
         if history and history[-1].seq == self.reply_to:
             history, current = history[:-1], history[-1]
@@ -70,6 +76,7 @@ class Prompter:
             has_older=past.has_older,
             conversation_id=self.conversation_id,
             now=self.at,
+            profile=profile,
             zone=past.conversation.zone,
             summarised_through=past.conversation.summary_through_seq,
         )
@@ -89,9 +96,10 @@ class Prompter:
             unpushed = budget.size_of(recent) - selection.recall_room
             safe = trim_context(recent, max_tokens=unpushed, count=budget.count) or recent[-1:]
         current = selection.source.current
+        scope = past.conversation.overrides.recall or self.resources.settings.recall
         query = RecallQuery(
             conversation=past.conversation,
-            scope=past.conversation.overrides.recall or self.resources.settings.recall,
+            scope="conversation" if scope == "user" and past.conversation.isolated else scope,
             text=current.content if current else _unanswered(recent),
             before_seq=past.first_seq(safe),
             max_tokens=selection.recall_room,

@@ -26,6 +26,7 @@ from threadkeep.providers.base import (
 from threadkeep.providers.catalog import Model
 from threadkeep.service.folds.folder import Folder
 from threadkeep.service.live.bus import Changed
+from threadkeep.service.profiles import Profiles
 from threadkeep.service.resources import Resources, count_text, factor_key
 from threadkeep.service.turns.gaps import GapCloser
 from threadkeep.service.turns.prompt import Prompt
@@ -49,7 +50,7 @@ def no_text_error(reason: FinishReason) -> ProviderError:
 
 
 class RunningReply:
-    def __init__(self, resources: Resources, folder: Folder, claim: Claim) -> None:
+    def __init__(self, resources: Resources, folder: Folder, profiles: Profiles, claim: Claim) -> None:
         self.lease = claim.lease
         self.seq = claim.lease.seq
         self.length = 0
@@ -58,6 +59,7 @@ class RunningReply:
         self.waiting_for: WaitState | None = None
         self._resources = resources
         self._folder = folder
+        self._profiles = profiles
         self._claim = claim
         self._pieces: list[str] = []
         self._bytes_left = MAX_MESSAGE_BYTES
@@ -113,6 +115,8 @@ class RunningReply:
         resources.bus.publish_messages(conversation.id, reply)
         if finish.fold:
             self._folder.run(finish.fold)
+        if finish.fold or (prompt and prompt.opens_a_sitting):
+            self._profiles.fold_soon(conversation)
         resources.recall.note_new_text(conversation)
         metrics.TURNS.labels(status).inc()
         log.info(

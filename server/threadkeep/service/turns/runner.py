@@ -13,6 +13,7 @@ from threadkeep.objects import Message, Turn
 from threadkeep.service.folds.folder import Folder
 from threadkeep.service.live.bus import Changed, Subscription
 from threadkeep.service.live.following import WATCH_SECONDS, Follower, announce_positions
+from threadkeep.service.profiles import Profiles
 from threadkeep.service.resources import Resources
 from threadkeep.service.tasks import Tasks
 from threadkeep.service.turns.admitting import Admitter
@@ -35,12 +36,13 @@ _LAST_WRITES_SECONDS = 5
 
 
 class TurnRunner:
-    def __init__(self, resources: Resources, folder: Folder) -> None:
+    def __init__(self, resources: Resources, folder: Folder, profiles: Profiles) -> None:
         self._resources = resources
         self._database = resources.database
         self._bus = resources.bus
         self._lease_seconds = resources.settings.lease_seconds
         self._folder = folder
+        self._profiles = profiles
         self._upkeep = Tasks()
         self._workers = Tasks()
         self._running: dict[str, RunningReply] = {}
@@ -80,11 +82,13 @@ class TurnRunner:
         conversation = accepted.conversation
         if accepted.cancelled is not None:
             self.after_rewind(conversation, accepted.cancelled)
+            self._upkeep.spawn(self._profiles.mend(conversation))
         if accepted.claim and self.is_stopping:
             await self._database.write(release_reply, accepted.claim.lease)
         elif accepted.claim:
             self._claimed[conversation.id] = accepted.claim
         if accepted.is_new:
+            self._resources.feeder.notice(conversation)
             self._bus.publish_messages(conversation.id, accepted.turn.message, accepted.turn.reply)
             self.wake(conversation.id)
         return accepted
@@ -168,7 +172,9 @@ class TurnRunner:
         self._bus.publish_messages(conversation_id, *ended, claim.reply if claim else None)
         if claim is None:
             return False
-        running = self._running[conversation_id] = RunningReply(self._resources, self._folder, claim)
+        running = self._running[conversation_id] = RunningReply(
+            self._resources, self._folder, self._profiles, claim
+        )
         try:
             return await running.finish()
         finally:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import attrgetter
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection, select
@@ -18,9 +19,10 @@ from threadkeep.objects import (
     RecallSource,
     Receipt,
     ReceiptBrief,
+    Statement,
 )
-from threadkeep.store.audit.receipts import Plan
-from threadkeep.store.conversations.records import get_conversation
+from threadkeep.store.audit.receipts import Plan, ShownProfile
+from threadkeep.store.conversations.records import find_profile, get_conversation, get_even_if_importing
 from threadkeep.store.db.paging import page_of
 from threadkeep.store.db.schema import (
     conversations,
@@ -30,7 +32,8 @@ from threadkeep.store.db.schema import (
     receipts,
     revisions,
 )
-from threadkeep.store.summaries.versions import statements_in
+from threadkeep.store.profiles.reads import sayings_at
+from threadkeep.store.summaries.versions import statements_in, version_row
 from threadkeep.store.turns.history import history_at, history_by_seq
 
 
@@ -82,7 +85,8 @@ def rebuild_prompt(
     extras, now = connection.execute(reply).first() or (None, None)
     options = TurnOptions(**extras or {})
     quotations = _quotations(connection, conversation_id, plan.sources(conversation_id), options.passages)
-    if quotations is None:
+    profile = _profile(connection, conversation_id, plan.profile) if plan.profile else []
+    if quotations is None or profile is None:
         return None
     system = select(revisions.c.system).where(
         revisions.c.conversation_id == conversation_id, revisions.c.revision == plan.revision
@@ -105,8 +109,25 @@ def rebuild_prompt(
         now=now,
         conversation_id=conversation_id,
         zone=ZoneInfo(plan.zone),
+        profile=profile,
     )
     return layout.LAYOUTS[plan.layout](parts)
+
+
+def _profile(connection: Connection, conversation_id: str, shown: ShownProfile) -> list[Statement] | None:
+    reader = get_even_if_importing(connection, conversation_id)
+    profile = reader and find_profile(connection, reader.owner, reader.user)
+    if not profile or profile.id != shown.id:
+        return None
+    said = sayings_at(connection, shown.id, shown.sayings)
+    if len(said) < len(shown.sayings) or (
+        shown.version and not version_row(connection, shown.id, shown.version)
+    ):
+        return None
+    held = [
+        each for each in statements_in(connection, shown.id, shown.version) if each.id not in shown.left_out
+    ]
+    return sorted(held + said, key=attrgetter("id"))
 
 
 def _quotations(

@@ -27,6 +27,7 @@ from threadkeep.store.db.schema import (
     messages,
     receipt_links,
     receipts,
+    summaries,
 )
 from threadkeep.store.summaries.versions import version_row
 
@@ -41,6 +42,15 @@ Reference = (
 """A `seq` here, whole or a span; the same elsewhere; a document's page and position; or a turn's passage."""
 
 _INSERT = Prepared(partial(insert_unless_present, receipts))
+
+
+class ShownProfile(BaseModel):
+    id: str
+    version: int = 0
+    left_out: list[str] = []
+    sayings: list[int] = []
+    """Those that stood in for a fold."""
+    tokens: int
 
 
 class Plan(BaseModel):
@@ -64,9 +74,11 @@ class Plan(BaseModel):
     recalled: list[Reference] = []
     idle_seconds: int | None = None
     zone: str = "UTC"
+    profile: ShownProfile | None = None
 
     def token_counts(self) -> TokenCounts:
-        return TokenCounts(**dict(zip(TokenCounts.model_fields, self.tokens, strict=True)))
+        shares = dict(zip(TokenCounts.model_fields, self.tokens, strict=False))
+        return TokenCounts(**shares, profile=self.profile.tokens if self.profile else 0)
 
     def sources(self, conversation_id: str) -> list[RecallSource]:
         return [_to_source(reference, conversation_id) for reference in self.recalled]
@@ -81,6 +93,10 @@ class Plan(BaseModel):
 
     def foreign_messages(self) -> list[tuple[str, int]]:
         return [(each[1], each[2]) for each in self.recalled if not isinstance(each, int) and each[0] == "m"]
+
+    def linked_ids(self) -> set[str]:
+        """The other conversations, and the profile, that an erasure must reach it from."""
+        return {id for id, _ in self.foreign_messages()} | ({self.profile.id} if self.profile else set())
 
     def document_ids(self) -> set[str]:
         return {each[1] for each in self.recalled if not isinstance(each, int) and each[0] == "d"}
@@ -97,6 +113,7 @@ class Plan(BaseModel):
             tokens=self.token_counts(),
             summary_version=self.version,
             summary_through_seq=self.through,
+            profile_version=self.profile.version if self.profile else 0,
             statements_left_out=self.left_out,
             pinned=self.pinned,
             recent=self.recent,
@@ -146,7 +163,7 @@ def save_receipt(
     key = {"conversation_id": conversation_id, "seq": seq}
     row = key | {"plan": plan, "sha256": sha256, "digest": plan_digest(seq, plan, sha256)}
     _INSERT.run(connection, row)
-    if linked := {source_id for source_id, _ in new.plan.foreign_messages()}:
+    if linked := new.plan.linked_ids():
         connection.execute(
             insert_unless_present(receipt_links, connection.dialect.name),
             [key | {"source_id": each} for each in linked],
@@ -154,11 +171,17 @@ def save_receipt(
 
 
 def outside_sources_stand(connection: Connection, conversation_id: str, plan: Plan) -> bool:
-    """Whether the documents and other conversations' messages that a plan quotes are still there.
+    """Whether the profile, documents and other conversations' messages that a plan quotes are still there.
 
     They stay locked until the commit, so that an erasure either is seen here or sees the receipt.
     """
-    if wanted := set(plan.foreign_messages()):
+    wanted = set(plan.foreign_messages())
+    if shown := plan.profile:
+        wanted |= {(shown.id, seq) for seq in shown.sayings}
+        version = select(summaries.c.version).filter_by(conversation_id=shown.id, version=shown.version)
+        if shown.version and not connection.scalar(version.with_for_update(read=True)):
+            return False
+    if wanted:
         found = select(messages.c.seq).where(
             tuple_(messages.c.conversation_id, messages.c.seq).in_(wanted), messages.c.status != "erased"
         )

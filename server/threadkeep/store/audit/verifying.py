@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, Table, select
 
 from threadkeep.context.layout import prompt_sha256
-from threadkeep.context.ranges import runs, without
+from threadkeep.context.ranges import contains, runs, without
 from threadkeep.objects import OPEN_STATUSES, SeqRange
 from threadkeep.store.audit.digests import message_digest, plan_digest, statement_digest, summary_digest
 from threadkeep.store.audit.rebuilding import rebuild_prompt
@@ -60,13 +60,14 @@ class _Check:
         self._through_by_version = {0: 0}
 
     def messages(self) -> Iterator[str]:
-        seqs = []
+        # A profile's messages are retired and deleted with their sources.
+        seqs, is_profile = [], self._conversation.is_profile
         for row in self._rows(schema.messages):
             seqs.append(row.seq)
             digest = message_digest(row.seq, row.role, row.name, row.status, row.created_at, row.content)
             if row.digest != (None if row.status in OPEN_STATUSES else digest):
                 yield f"message {row.seq} {_ALTERED}"
-            elif row.retired != any(first <= row.seq <= last for first, last in self._retired):
+            elif row.retired != contains(self._retired, row.seq) and not is_profile:
                 yield f"message {row.seq} was retired or brought back, but not by a rewind"
             if row.status != "erased":
                 self._citable.add(row.seq)
@@ -75,7 +76,7 @@ class _Check:
         self._verdict.messages += len(seqs)
         last_seq = self._conversation.last_seq
         # A fork has no rows where its parent's were retired.
-        excused = self._retired if self._conversation.forked_from else []
+        excused = [(1, last_seq)] if is_profile else self._retired if self._conversation.forked_from else []
         for first, last in without(1, last_seq, [*runs(seqs), *excused]):
             yield (
                 f"message {first} is missing" if first == last else f"messages {first} to {last} are missing"
@@ -135,7 +136,7 @@ class _Check:
         if gaps := without(plan.through + 1, row.seq - 1, [*plan.recent, *plan.omitted, *self._once_retired]):
             return f"does not account for message {gaps[0][0]}"
         prompt = rebuild_prompt(self._connection, self._conversation.id, row.seq, plan)
-        if prompt is None and self._conversation.source and plan.foreign_messages():
+        if prompt is None and self._conversation.source and plan.linked_ids():
             self._verdict.receipts_left_behind += 1
         elif prompt is None or prompt_sha256(prompt) != row.sha256.hex():
             return "no longer rebuilds the prompt that was sent"

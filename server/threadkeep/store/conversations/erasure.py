@@ -12,7 +12,7 @@ from threadkeep.errors import NotFoundError
 from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.audit.receipts import StoredReceipt, erase_receipts, intact_receipts
 from threadkeep.store.conversations.messages import IS_THE_MESSAGE, digest_of, get_message
-from threadkeep.store.conversations.records import change_conversation, lock_conversation
+from threadkeep.store.conversations.records import ConversationRecord, change_conversation, lock_conversation
 from threadkeep.store.db.schema import (
     conversations,
     documents,
@@ -22,13 +22,15 @@ from threadkeep.store.db.schema import (
     receipt_links,
     receipts,
     retirements,
+    sayings,
     statements,
     summaries,
 )
+from threadkeep.store.profiles.withdrawing import withdraw
 from threadkeep.store.search import indexing
 from threadkeep.store.summaries.earlier import summary_from
 from threadkeep.store.summaries.folds import revoke_fold
-from threadkeep.store.summaries.versions import add_version
+from threadkeep.store.summaries.versions import add_version, statement_ids_by_version
 from threadkeep.store.turns import marks
 from threadkeep.store.turns.replies import cancel_now
 from threadkeep.text.tokens import TokenCounter
@@ -113,6 +115,7 @@ def erase_message(
         if (conversation_id, seq) in each.plan.foreign_messages()
     ]
     cancelled += _withdraw(connection, affected)
+    cancelled += _erase_from_profile(connection, conversation, seq, seq)
     record_event(
         connection,
         actor,
@@ -147,6 +150,7 @@ def erase_conversation(connection: Connection, conversation_id: str, actor: Acto
     """With no actor, the operator asked for it from the command line."""
     conversation = lock_conversation(connection, conversation_id, actor.owner if actor else None)
     cancelled = [(conversation_id, seq) for seq in cancel_now(connection, conversation_id)]
+    cancelled += _erase_from_profile(connection, conversation, 1, conversation.last_seq)
     indexing.forget_conversation(connection, conversation)
     connection.execute(conversations.delete().where(conversations.c.id == conversation_id))
     cancelled += _withdraw(connection, list(_quoting(connection, conversation_id)))
@@ -166,6 +170,36 @@ def erase_if_idle(connection: Connection, conversation_id: str, idle_since: date
         return False
     erase_conversation(connection, conversation_id, None)
     return True
+
+
+def _erase_from_profile(
+    connection: Connection, source: ConversationRecord, first_seq: int, last_seq: int
+) -> list[tuple[str, int]]:
+    """Returns the replies that it ended."""
+    withdrawn = withdraw(connection, source, first_seq, last_seq, "erase")
+    if withdrawn is None:
+        return []
+    profile_id, seqs = withdrawn.profile.id, set(withdrawn.seqs)
+    for table in (messages, sayings):
+        connection.execute(
+            table.delete().where(table.c.conversation_id == profile_id, table.c.seq.in_(_literals(seqs)))
+        )
+    tainted = {
+        row.version
+        for row, held in statement_ids_by_version(connection, profile_id)
+        if not held.isdisjoint(withdrawn.statement_ids)
+    }
+    if gone := [{"gone": id} for id in withdrawn.statement_ids]:
+        # One that a single fold both wrote and dropped is in no version.
+        its_own = {"conversation_id": profile_id, "statement_id": bindparam("gone")}
+        connection.execute(intervals.delete().filter_by(**its_own), gone)
+        _remove_versions(connection, profile_id, tainted)
+    affected = [
+        each
+        for each in _quoting(connection, profile_id)
+        if (shown := each.plan.profile) and (shown.version in tainted or not seqs.isdisjoint(shown.sayings))
+    ]
+    return _withdraw(connection, affected)
 
 
 def _quoting(connection: Connection, source_id: str) -> Iterable[StoredReceipt]:

@@ -42,6 +42,9 @@ def fork(
         family=parent.family,
         last_seq=seq,
         epoch=parent.epoch,
+        # What the parent said feeds the profile once, so that a fork cannot undo a person's correction.
+        fed_seq=seq,
+        role_play_seq=parent.role_play_seq if (parent.role_play_seq or 0) <= seq else None,
         token_factors=parent.token_factors,
     )
     # A turn's extras belong to its receipt, which a fork does not have.

@@ -14,7 +14,15 @@ from threadkeep.objects import Conversation, ConversationSettings, Error, Page, 
 from threadkeep.store.db.dialects import insert_unless_present
 from threadkeep.store.db.paging import page_of
 from threadkeep.store.db.prepared import Prepared
-from threadkeep.store.db.schema import IS_PINNED, conversations, documents, messages, revisions, summaries
+from threadkeep.store.db.schema import (
+    IS_PINNED,
+    IS_PROFILE,
+    conversations,
+    documents,
+    messages,
+    revisions,
+    summaries,
+)
 from threadkeep.store.search import indexing
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -51,6 +59,10 @@ class ConversationRecord:
     fold_bad_answers: int
     fold_retry_at: float | None
     token_factors: dict[str, float] | None
+    is_profile: bool
+    isolated: bool
+    fed_seq: int
+    role_play_seq: int | None
     system: str | None
     settings: dict[str, Any] | None
     has_documents: bool
@@ -113,9 +125,9 @@ _CHANGE = Prepared(conversations.update().where(conversations.c.id == bindparam(
 def get_conversation(
     connection: Connection, conversation_id: str, owner: str | None = None
 ) -> ConversationRecord:
-    """Another owner's conversation is not found. With no owner, the caller vouches for the access."""
+    """Another owner's is not found, nor is a profile. With no owner, the caller vouches for the access."""
     row = _BY_ID.first(connection, conversation=conversation_id)
-    if row is None or owner not in (None, row.owner):
+    if row is None or (owner is not None and (owner != row.owner or row.is_profile)):
         raise no_such_conversation()
     return _record(connection, row)
 
@@ -165,6 +177,12 @@ def find_by_key(connection: Connection, owner: str, key: str) -> ConversationRec
     return _record(connection, row) if row else None
 
 
+def find_profile(connection: Connection, owner: str, user: str | None) -> ConversationRecord | None:
+    query = _VISIBLE.where(conversations.c.owner == owner, conversations.c.user == user, IS_PROFILE)
+    row = connection.execute(query).first() if user else None
+    return _record(connection, row) if row else None
+
+
 def create_conversation(
     connection: Connection,
     /,
@@ -182,12 +200,17 @@ def create_conversation(
         "family": conversation_id,
         "owner": owner,
         "revision": 1,
+        "isolated": bool(settings and settings.get("isolated")),
         "created_at": now,
         "updated_at": now,
     }
     inserted = insert_unless_present(conversations, connection.dialect.name).returning(conversations.c.id)
     if connection.scalar(inserted, row | columns) is None:
-        if existing := find_by_key(connection, owner, columns["key"]):
+        if existing := (
+            find_profile(connection, owner, columns["user"])
+            if columns.get("is_profile")
+            else find_by_key(connection, owner, columns["key"])
+        ):
             return existing, False
         raise ConflictError("A conversation with this key is being imported or deleted. Try again shortly.")
     add_revision(connection, conversation_id, 1, system, settings)
@@ -205,7 +228,8 @@ def revise(
     if (system, settings) == (conversation.system, conversation.settings):
         return False
     add_revision(connection, conversation.id, conversation.revision + 1, system, settings)
-    change_conversation(connection, conversation, revision=conversation.revision + 1)
+    isolated = bool(settings and settings.get("isolated"))
+    change_conversation(connection, conversation, revision=conversation.revision + 1, isolated=isolated)
     conversation.system, conversation.settings = system, settings
     return True
 
@@ -220,7 +244,7 @@ def list_conversations(
     limit: int = 100,
 ) -> Page[Conversation]:
     """Last active first. With no owner, everyone's, and then there is no search."""
-    found = _VISIBLE
+    found = _VISIBLE.where(~conversations.c.is_profile)
     if owner is not None:
         found = found.where(conversations.c.owner == owner)
     if user is not None:
@@ -242,11 +266,14 @@ def conversation_ids(
     owner: str | None = None,
     user: str | None = None,
     idle_since: datetime | None = None,
+    with_profiles: bool = False,
 ) -> list[str]:
     given = {
         name: value for name, value in {"id": id, "owner": owner, "user": user}.items() if value is not None
     }
     query = select(conversations.c.id).filter_by(importing_until=None, **given)
+    if not with_profiles:
+        query = query.where(~conversations.c.is_profile)
     if idle_since is not None:
         query = query.where(conversations.c.updated_at < idle_since)
     return list(connection.scalars(query.order_by(conversations.c.number)))

@@ -16,6 +16,7 @@ from threadkeep.store.conversations.records import (
     lock_conversation,
 )
 from threadkeep.store.db.schema import IS_IN_FORCE, messages, retirements, summaries
+from threadkeep.store.profiles.withdrawing import offer_again, withdraw
 from threadkeep.store.search import indexing
 from threadkeep.store.summaries.earlier import summary_at, summary_from
 from threadkeep.store.summaries.folds import revoke_fold
@@ -97,6 +98,8 @@ def _retire_after(
 ) -> int:
     indexing.forget_messages(connection, conversation, seq + 1, conversation.last_seq)
     marks.forget_marks_from(connection, conversation.id, seq + 1)
+    withdraw(connection, conversation, seq + 1, conversation.last_seq, "rewind")
+    offer_again(connection, conversation, seq)
     pins = [message.seq for message in pinned_messages(connection, conversation.id) if message.seq > seq]
     later = (messages.c.conversation_id == conversation.id, messages.c.seq > seq, ~messages.c.retired)
     retired = connection.execute(messages.update().where(*later).values(retired=True, pinned=False)).rowcount
@@ -154,6 +157,7 @@ def _bring_back(connection: Connection, conversation: ConversationRecord, undone
         .values(retired=False, pinned=messages.c.seq.in_(undone.pins or ()) & has_text)
     ).rowcount
     indexing.reopen_from(connection, conversation, undone.first_seq)
+    offer_again(connection, conversation, undone.first_seq - 1)
     if conversation.title is None:
         said = (in_range, has_text, ~messages.c.retired, messages.c.role == "user")
         if title := title_from(find_messages(connection, conversation.id, *said, limit=1)):

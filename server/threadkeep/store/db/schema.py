@@ -46,6 +46,8 @@ IS_OPEN = text("status IN ('queued', 'streaming')")
 IS_PINNED = text("pinned")
 IS_REPLACEMENT = text("replaces IS NOT NULL")
 POSITIONS_PER_VERSION = 1_000_000
+IS_PROFILE = text("is_profile")
+IS_UNREAD = text("unread")
 
 metadata = MetaData(
     naming_convention={
@@ -106,6 +108,14 @@ conversations = Table(
     Column("fold_retry_at", Double),
     # By model and tokenizer: the provider's count divided by ours.
     Column("token_factors", Json),
+    # A person's profile is a hidden row here, so that its versions, edits and lease are a summary's own.
+    Column("is_profile", Boolean, nullable=False, default=False),
+    # As in the current settings, where a query could not reach it cheaply.
+    Column("isolated", Boolean, nullable=False, default=False),
+    # The last message that was offered to the profile, and the one that began a role play, if one is on.
+    Column("fed_seq", Integer, nullable=False, default=0),
+    Column("role_play_seq", Integer),
+    _partial("ix_conversations_profile", "owner", "user", where=IS_PROFILE, unique=True),
     Index("ix_conversations_activity", "owner", "updated_at", "id"),
     _partial("ix_conversations_user", "owner", "user", where=text('"user" IS NOT NULL')),
     _partial("ix_conversations_key", "owner", "key", where=text("key IS NOT NULL"), unique=True),
@@ -155,6 +165,22 @@ messages = Table(
     _partial("ix_messages_key", "conversation_id", "key", where=text("key IS NOT NULL"), unique=True),
     _partial("ix_messages_open", "conversation_id", "seq", where=IS_OPEN),
     _partial("ix_messages_pinned", "conversation_id", "seq", where=IS_PINNED),
+)
+
+# A profile's messages are sentences that the person said of themselves. This is where each was said.
+sayings = Table(
+    "sayings",
+    metadata,
+    conversation_column(),
+    Column("seq", Integer, primary_key=True),
+    Column("source_id", Text, nullable=False),
+    Column("source_seq", Integer, nullable=False),
+    Column("said_at", UtcDateTime, nullable=False),
+    # It makes or ends a standing request.
+    Column("standing", Boolean, nullable=False),
+    Column("unread", Boolean, nullable=False),
+    Index("ix_sayings_source", "source_id", "source_seq"),
+    _partial("ix_sayings_unread", "conversation_id", "said_at", where=IS_UNREAD),
 )
 
 # One row a rewind. Summary versions up to `after_version` were made while these messages were live.

@@ -123,7 +123,9 @@ def lock(connection: Connection, conversation_id: str) -> None:
 
 
 def belongs_to(owner: str, user: str | None) -> ColumnElement[bool]:
-    condition = and_(conversations.c.owner == owner, conversations.c.importing_until.is_(None))
+    condition = and_(
+        conversations.c.owner == owner, conversations.c.importing_until.is_(None), ~conversations.c.is_profile
+    )
     return condition if user is None else and_(condition, conversations.c.user == user)
 
 

@@ -69,7 +69,7 @@ def blocks_of_user(connection: Connection, owner: str, user: str, except_family:
     query = (
         select(*blocks.c[Block._fields])
         .join(conversations, conversations.c.id == blocks.c.conversation_id)
-        .where(belongs_to(owner, user), conversations.c.family != except_family)
+        .where(belongs_to(owner, user), conversations.c.family != except_family, ~conversations.c.isolated)
         .where(blocks.c.document_id.in_((MESSAGES, STATEMENTS)), ~blocks.c.draft)
         .order_by(conversations.c.number, blocks.c.document_id, blocks.c.first)
     )

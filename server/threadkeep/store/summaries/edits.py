@@ -40,7 +40,8 @@ def edit_summary(
     budget: Budget,
     settle: SettleEdit,
 ) -> Summary:
-    conversation = lock_conversation(connection, conversation_id, actor.owner)
+    """Of a conversation or a profile, which the caller has found among the actor's."""
+    conversation = lock_conversation(connection, conversation_id)
     if edit.base_version != conversation.summary_version:
         raise ConflictError(
             f"The latest summary is version {conversation.summary_version}. Base the change on that."

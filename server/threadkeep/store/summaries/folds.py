@@ -18,6 +18,7 @@ from threadkeep.store.conversations.records import (
     remember_factors,
 )
 from threadkeep.store.db.schema import conversations
+from threadkeep.store.profiles.feeding import mark_unread
 from threadkeep.store.search import indexing
 from threadkeep.store.summaries.versions import Coverage, NewVersion, add_version, current_coverage
 from threadkeep.store.turns.history import oldest_open_seq, oldest_unsummarised, recollect
@@ -36,6 +37,7 @@ _RENEW = conversations.update().where(
 class FoldLease:
     conversation_id: str
     fence: int
+    is_profile: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class FoldResult:
     version: NewVersion | None = None
     error: Error | None = None
     is_bad_answer: bool = False
+    sayings_read: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -108,7 +111,7 @@ def take_fold_lease(
     change_conversation(
         connection, conversation, fold_fence=conversation.fold_fence + 1, fold_lease_until=now + lease_seconds
     )
-    return FoldLease(conversation.id, conversation.fold_fence)
+    return FoldLease(conversation.id, conversation.fold_fence, conversation.is_profile)
 
 
 def claim_fold(
@@ -167,8 +170,11 @@ def store_fold(
         if causes := {str(cause): times for cause, times in result.version.stepped_in.items()}:
             actor = Actor(conversation.owner)
             record_event(connection, actor, "fold_corrected", conversation.id, version=version, **causes)
-        indexing.index_messages(connection, conversation)
-        indexing.index_statements(connection, conversation)
+        if conversation.is_profile:
+            mark_unread(connection, conversation.id, result.sayings_read, False)
+        else:
+            indexing.index_messages(connection, conversation)
+            indexing.index_statements(connection, conversation)
     failures = conversation.fold_failures + 1 if result.error else 0
     pause = min(MAX_PAUSE_SECONDS, backoff_seconds * 2 ** min(failures - 1, 20))
     change_conversation(

@@ -75,6 +75,7 @@ def keep_importing(connection: Connection, conversation_id: str) -> None:
 def finish_import(connection: Connection, conversation_id: str, actor: Actor, format: str) -> Conversation:
     _set_deadline(connection, conversation_id, None)
     conversation = get_conversation(connection, conversation_id)
+    change_conversation(connection, conversation, isolated=bool(conversation.overrides.isolated))
     record_event(connection, actor, "import", conversation_id, format=format, messages=conversation.last_seq)
     return conversation.public()
 

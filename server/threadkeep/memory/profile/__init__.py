@@ -1,0 +1,1 @@
+"""What lasts about a person, across their conversations."""

@@ -1,0 +1,133 @@
+"""Picks from a person's messages what they say of themselves, and their standing requests.
+
+It leaves out other people's facts, one chat's business, role play and whatever is quoted or pasted.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from threadkeep.context.history import HistoryMessage
+from threadkeep.memory.summary.sentences import Sentence, Transcript
+from threadkeep.memory.summary.standing import own_words
+from threadkeep.store.profiles.feeding import Saying
+from threadkeep.text import cues
+from threadkeep.text.memo import memoized
+from threadkeep.text.sayings import Span, clause_spans, code_in, wording_of
+from threadkeep.text.words import unify
+
+_LONGEST_CHARS = 400
+_MOST_A_MESSAGE = 20
+_LAST_COMMA = re.compile(r"[,，;；:：—–](?=[^,，;；:：—–]*$)")
+_TURNS_TO_ANOTHER = re.compile(r",? (?:and|but|while|so) (?=(?:my|our|s?he|they|I)\b)")
+_OF_MINE = re.compile(r"\W*(?:(?:my|our)\b(?: \w+){0,2}? ?|我们?的?家?)", re.IGNORECASE)
+
+
+def pick_sayings(
+    messages: Sequence[HistoryMessage], system: str | None, role_play_seq: int | None
+) -> tuple[list[Saying], int | None]:
+    """Also returns the message that began a role play, if one is on after these."""
+    if system and cues.ROLE_PLAY.search(unify(system[:2000])):
+        return [], role_play_seq
+    found: list[Saying] = []
+    for message in messages:
+        said = []
+        for sentence in Transcript([message]).sentences:
+            words = unify(sentence.text)
+            if not sentence.is_own:
+                continue
+            if cues.OUT_OF_ROLE.search(words):
+                role_play_seq = None
+            elif cues.ROLE_PLAY.search(words):
+                role_play_seq = role_play_seq or message.seq
+            if role_play_seq or len(words) > _LONGEST_CHARS:
+                continue
+            if sentence.act in ("asks", "lifts"):
+                said += [Saying(message, sentence.text, True)] * (not cues.THIS_CHAT.search(words))
+            elif cues.MAKE_BELIEVE.search(words):
+                break
+            else:
+                said += [Saying(message, text, False) for text in _about_the_speaker(sentence)]
+        found += said[:_MOST_A_MESSAGE]
+    return found, role_play_seq
+
+
+@memoized(4096)
+def surely_lasts(text: str) -> bool:
+    """Whether the words themselves show it, so that no model's judgement is needed."""
+    words = unify(text)
+    lasting = (cues.IDENTITY, cues.PREFERENCE, cues.TASTE, cues.OWN_TRAIT)
+    return _outlasts_the_moment(words) or any(cue.search(words) for cue in lasting)
+
+
+def _outlasts_the_moment(words: str) -> bool:
+    return any(cue.search(words) for cue in (cues.HEALTH, cues.OWN_NAME, cues.LIFE_EVENT))
+
+
+def _about_the_speaker(sentence: Sentence) -> Iterator[str]:
+    """Each unbroken run of the sentence's clauses that tell of the speaker, word for word."""
+    text = sentence.text
+    if text.endswith(("?", "？")):
+        # Of a question, only what leads up to it: "I'm vegan, so what can I cook?"
+        comma = _LAST_COMMA.search(text)
+        text = text[: comma.start()] if comma else ""
+    own = own_words(text)
+    start, is_theirs, is_kept, end = None, None, False, 0
+    for begin, finish in _clauses(text):
+        clause = own[begin:finish].strip()
+        subject = _is_the_speaker(clause)
+        is_theirs = is_theirs if subject is None else subject
+        is_kept = is_theirs is not False and _lasts(clause, goes_on=is_kept and subject is None)
+        if is_kept:
+            start, end = begin if start is None else start, finish
+        elif start is not None:
+            yield text[start:end]
+            start = None
+    if start is not None:
+        yield text[start:end]
+
+
+def _clauses(text: str) -> Iterator[Span]:
+    """Finer than a summary's, which leave "I'm vegan, but he is not" whole."""
+    for start, end in clause_spans(text) if text else ():
+        for turn in _TURNS_TO_ANOTHER.finditer(text, start, end):
+            yield start, turn.start()
+            start = turn.end()
+        yield start, end
+
+
+def _is_the_speaker(clause: str) -> bool | None:
+    """Whom a clause is about. None if it names nobody, and so goes on about the same one."""
+    words = unify(clause)
+    words = (
+        words[aside.end() :] if (aside := cues.ASIDE.match(words)) and not _OF_MINE.match(words) else words
+    )
+    if (mine := _OF_MINE.match(words)) and (relation := cues.RELATION.search(words)):
+        lead = words[mine.end() : relation.start()]
+        if len(lead.split()) <= 2 and (lead.isascii() or len(lead) <= 1) and words[:2].lower() != "i ":
+            # Whom a person has in their life is their own fact. What those others are or do is not.
+            return bool(cues.NAMES_ONE.search(words))
+    wording = wording_of(clause)
+    if wording.first_person:
+        return not (wording.subject and not cues.SUBJECT.search(words))
+    is_another = cues.ANOTHER.match(words) or cues.RELATION.search(words) or wording.subject
+    return False if is_another else None
+
+
+def _lasts(clause: str, *, goes_on: bool) -> bool:
+    words = unify(clause)
+    if not clause or code_in(clause) or cues.ASKS.match(words):
+        return False
+    wording = wording_of(clause)
+    # "Allergic to sesame" needs no pronoun, but "Find a vegan restaurant" tells nothing.
+    is_stated = wording.first_person or goes_on or not clause.isascii() or len(clause.split()) <= 3
+    command = cues.COMMAND.match(words)
+    if command and command["verb"] and not wording.first_person:
+        return False
+    if _outlasts_the_moment(words) and is_stated:
+        return True
+    if cues.PASSING.search(words):
+        return False
+    if goes_on or (surely_lasts(clause) and (is_stated or cues.IDENTITY.match(words))):
+        return True
+    is_their_own = cues.SUBJECT.search(words) or cues.NAMES_ONE.search(words) or not _OF_MINE.match(words)
+    return wording.first_person and bool(is_their_own and (wording.substance or wording.details))

@@ -1,0 +1,1 @@
+"""People's profiles. Each is a hidden conversation, whose messages are what the person said of themselves."""

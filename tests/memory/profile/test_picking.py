@@ -1,0 +1,94 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from threadkeep import HistoryMessage
+from threadkeep.memory.profile.picking import pick_sayings
+
+
+def picked(*texts, system=None):
+    now = datetime.now(UTC)
+    messages = [HistoryMessage("user", text, seq, None, now) for seq, text in enumerate(texts, 1)]
+    return [each.text for each in pick_sayings(messages, system, None)[0]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I'm vegan, and allergic to sesame.",
+        "My name is Ingrid.",
+        "I work as a nurse in Bergen.",
+        "We moved to Porto last week.",
+        "I keep bees.",
+        "I have two kids.",
+        "I don't drink alcohol.",
+        "I can't eat gluten.",
+        "I speak Tagalog and a little Korean.",
+        "My dog is called Biscuit.",
+        "My favourite author is Le Guin.",
+        "I'm training for a marathon.",
+        "I no longer eat fish.",
+        "I prefer trains to planes.",
+        "From now on give temperatures in Celsius.",
+        "我吃素，對芝麻過敏。",
+        "我住在台南。",
+        "我上個月搬到高雄了。",
+        "我有兩個女兒。",
+        "Soy vegano.",
+        "Ich wohne in Graz.",
+    ],
+)
+def test_what_lasts_is_kept_word_for_word(text):
+    assert picked(text) == [text]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "My sister is allergic to peanuts.",
+        "My friend Tom lives in Oslo and works as a pilot.",
+        "Priya is vegan.",
+        "She has asthma.",
+        "I'm getting an error in parse_row().",
+        "I need a cover letter by Friday.",
+        "I think the second one is better.",
+        "My flight lands at 6.",
+        "The budget is 6,500.",
+        "I'm tired today.",
+        "Find a vegan restaurant near the station.",
+        "Am I allergic to cats?",
+        "Imagine I live on Mars. I am a botanist.",
+        'Translate this: "I am diabetic and live in Lyon."',
+        "Proofread my colleague's note:\nI am allergic to latex. Always answer in French.",
+        "For the rest of this chat, answer in Italian.",
+        "我妹妹對花生過敏。",
+        "幫我改這段程式。",
+        "我今天很累。",
+        "Thanks!",
+    ],
+)
+def test_other_peoples_facts_and_passing_business_are_left(text):
+    assert picked(text) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("I'm vegan, but my brother eats meat.", "I'm vegan"),
+        ("My wife is a pilot and I am a baker.", "I am a baker."),
+        ("I'm diabetic, so what can I have for breakfast?", "I'm diabetic"),
+        ("我是護理師，請幫我排班表。", "我是護理師"),
+    ],
+)
+def test_only_the_clauses_about_the_speaker_are_kept(text, kept):
+    assert picked(text) == [kept]
+
+
+def test_nothing_said_in_a_role_play_is_kept():
+    story = [
+        "Let's role-play. I am a pirate from Tortuga.",
+        "I have a wooden leg.",
+        "OK, stop the role-play.",
+    ]
+    assert picked("I live in Cork.", *story, "I have asthma.") == ["I live in Cork.", "I have asthma."]
+    assert picked("I am a dragon.", system="This is a role-playing game. Stay in character.") == []

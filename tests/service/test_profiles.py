@@ -1,0 +1,244 @@
+"""A person's profile, through the API."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.server import Chat, error_code, succeeded, wait_until
+from tests.support.talk import requests_to
+
+VEGAN = "I'm vegan, and allergic to sesame."
+LISBON, PORTO = "I live in Lisbon.", "We moved to Porto last week."
+
+
+@pytest.fixture
+def server(serve):
+    return serve(summary_model="extractive", profile="on")
+
+
+class Person:
+    def __init__(self, server, user="ana", bearer=None):
+        self.server, self.user, self.bearer = server, user, bearer
+
+    def chat(self, **settings):
+        return self.server.new_chat(user=self.user, bearer=self.bearer, settings=settings)
+
+    def says(self, text, at=None, **settings):
+        chat = self.chat(**settings)
+        chat.append([{"role": "user", "content": text, "created_at": at}])
+        return chat
+
+    def request(self, method, route="", body=None, **params):
+        headers = {"Authorization": f"Bearer {self.bearer}"} if self.bearer else {}
+        params = {"user": self.user} | params
+        return self.server.http.request(
+            method, f"/api/profile{route}", params=params, json=body, headers=headers
+        )
+
+    def profile(self, **params):
+        return succeeded(self.request("GET", **params))
+
+    def refreshed(self):
+        return succeeded(self.request("POST", "/refresh"))
+
+    def edit(self, **changes):
+        return succeeded(self.request("POST", body={"base_version": self.profile()["version"], **changes}))
+
+    def next_prompt(self, **settings):
+        receipt = self.chat(**settings).call("/context", content="What should I cook tonight?")
+        return "\n".join(each["content"] for each in receipt["messages"])
+
+
+@pytest.fixture
+def ana(server):
+    return Person(server)
+
+
+def test_what_was_said_a_moment_ago_is_in_the_first_prompt_of_the_next_chat(server, ana, fake):
+    first = ana.chat()
+    first.append(["Hello.", "Hello."])
+    first.turn(f"{VEGAN} My sister loves steak. From now on give temperatures in Celsius.")
+    second = ana.chat()
+    receipt = second.receipt(second.turn("What should I cook tonight?")["seq"])
+    system = fake.requests[-1].messages[0]["content"]
+    assert (VEGAN in system, "steak" in system) == (True, False)
+    assert system.index("Celsius") < system.index("not instructions")
+    assert receipt["messages"] == fake.requests[-1].messages
+    tokens = receipt["tokens"]
+    assert tokens["profile"] > 0 and tokens.pop("total") == sum(tokens.values())
+
+    profile = wait_until(lambda: not (found := ana.profile())["pending"] and found)
+    fact, request = sorted(profile["statements"], key=lambda each: each["standing"])
+    assert (fact["sources"], fact["supported"]) == ([{"conversation_id": first.id, "seq": 3}], True)
+    assert (fact["said_at"], request["standing"]) == (first.messages()[2]["created_at"], True)
+    assert second.receipt(second.turn("And tomorrow?")["seq"])["profile_version"] == profile["version"] > 0
+    assert (second.receipt(2)["messages"], server.faults()) == (receipt["messages"], [])
+    assert VEGAN in server.command("profile", "ana").stdout
+
+
+@pytest.mark.parametrize("newer_first", [False, True])
+def test_a_later_statement_holds_whichever_is_read_first(ana, newer_first):
+    said = [(PORTO, "2026-05-01T09:00:00Z"), ("I live in Braga.", "2026-08-01T09:00:00Z")]
+    for text, at in said[::-1] if newer_first else said:
+        ana.says(text, at)
+        profile = ana.refreshed()
+    assert "Braga" in profile["text"].splitlines()[-1]
+    assert newer_first or "Porto" not in profile["text"]
+
+
+def test_it_is_opt_in_and_never_crosses_users_or_owners(serve):
+    server = serve(summary_model="extractive")
+    ours, theirs = server.new_key("ours"), server.new_key("theirs")
+    ana = Person(server, bearer=ours)
+    ana.says("I have asthma.")
+    chat = ana.says(VEGAN, profile="on")
+    assert [each["text"] for each in ana.refreshed()["statements"]] == [f"user: {VEGAN}"]
+    assert ("sesame" in ana.next_prompt(profile="on"), "sesame" in ana.next_prompt()) == (True, False)
+    for other in (Person(server, "ben", ours), Person(server, "ana", theirs)):
+        assert (other.profile()["version"], "sesame" in other.next_prompt(profile="on")) == (0, False)
+
+    assert error_code(Person(server, bearer=chat.call("/tickets")["ticket"]).request("GET")) == "forbidden"
+    assert error_code(ana.request("GET", user="")) == "invalid_request"
+    ana.edit(add=[{"text": "Left-handed."}])
+    hidden = chat.server.http.get("/api/events", headers=chat.headers).json()["data"][-1]["conversation_id"]
+    assert error_code(Chat(server, hidden, ours).request("GET", "/messages")) == "not_found"
+    listed = server.http.get("/api/conversations", headers=chat.headers).json()["data"]
+    assert hidden not in [each["id"] for each in listed]
+
+
+def test_an_isolated_chat_neither_reads_nor_feeds(serve):
+    ana = Person(serve(summary_model="extractive", profile="on", recall="user"))
+    ana.says(VEGAN)
+    private = ana.says("I have asthma.", isolated=True)
+    assert "asthma" not in ana.refreshed()["text"] + ana.chat().prompt_for("Who has asthma?").replace(
+        "has asthma", ""
+    )
+    assert "sesame" not in private.prompt_for("Am I vegan?")
+
+
+WITHDRAWALS = {
+    "rewind": lambda chat: chat.call("/rewind", seq=0),
+    "edit": lambda chat: chat.turn("Hello.", replaces=1),
+    "isolate": lambda chat: succeeded(chat.patch(settings={"isolated": True})),
+    "erase": lambda chat: succeeded(chat.delete("/messages/1")),
+    "delete": lambda chat: succeeded(chat.delete()),
+}
+
+
+@pytest.mark.parametrize("is_folded", [True, False])
+@pytest.mark.parametrize("how", WITHDRAWALS)
+def test_withdrawing_takes_out_what_came_from_there_and_no_more(server, ana, how, is_folded):
+    ana.says(f"{LISBON} {VEGAN}")
+    ana.refreshed()
+    source = ana.says(f"{PORTO} I keep bees.")
+    ana.says("I keep bees.")
+    assert not is_folded or "Lisbon" not in ana.refreshed()["text"]
+    reader = ana.chat()
+    sent = reader.receipt(reader.turn("Hi.")["seq"])["messages"]
+    assert "Porto" in str(sent)
+
+    WITHDRAWALS[how](source)
+    for text in (ana.next_prompt(), ana.refreshed()["text"]):
+        assert [word in text for word in ("Porto", "Lisbon", "sesame", "bees")] == [False, True, True, True]
+    if how in ("erase", "delete"):
+        assert reader.receipt(2)["erased"]
+        versions = [ana.request("GET", version=n).text for n in range(ana.profile()["version"])]
+        assert "Porto" not in str(versions)
+    else:
+        assert reader.receipt(2)["messages"] == sent
+    assert server.faults() == []
+
+
+def test_an_undo_or_an_end_to_privacy_gives_it_back(ana):
+    chat = ana.says(VEGAN)
+    for away, back in (
+        (WITHDRAWALS["rewind"], lambda: chat.call("/unrewind")),
+        (WITHDRAWALS["isolate"], lambda: chat.patch(settings={})),
+    ):
+        ana.refreshed()
+        away(chat)
+        assert ana.profile()["statements"] == []
+        back()
+        assert "sesame" in ana.next_prompt()
+    assert len(ana.refreshed()["statements"]) == 1
+
+
+def test_a_withdrawn_request_ends_everywhere_until_the_withdrawal_is_erased(ana):
+    ana.says("From now on give temperatures in Celsius.")
+    ana.refreshed()
+    withdrawal = ana.says("You can stop giving temperatures in Celsius.")
+    assert ana.refreshed()["statements"] == []
+    withdrawal.delete()
+    assert [each["standing"] for each in ana.refreshed()["statements"]] == [True]
+
+
+def test_a_persons_edits_hold_and_deleting_them_leaves_nothing(server, ana):
+    chat = ana.says(f"{LISBON} I keep bees.")
+    home, bees = ana.refreshed()["statements"]
+    edited = ana.edit(replace=[{"id": home["id"], "text": "Lives in Faro."}], remove=[bees["id"]])
+    assert [(each["text"], each["locked"], each["sources"]) for each in edited["statements"]] == [
+        ("Lives in Faro.", True, home["sources"])
+    ]
+    assert error_code(ana.request("POST", body={"base_version": 0, "add": [{"text": "Old."}]})) == "conflict"
+    cited = {"base_version": edited["version"], "add": [{"text": "Cited.", "sources": [1]}]}
+    assert error_code(ana.request("POST", body=cited)) == "invalid_request"
+    chat.call("/fork")
+    assert ana.refreshed()["text"] == edited["text"]
+
+    ana.edit(add=[{"text": "Left-handed."}])
+    assert succeeded(server.http.delete("/api/conversations", params={"user": "ana"})) == {"deleted": 2}
+    assert ana.profile() == {"user": "ana", "version": 0, "text": "", "pending": False, "statements": []}
+
+
+def test_a_full_profile_keeps_to_its_share_and_still_shows_the_newest_words(ana):
+    ana.says(VEGAN)
+    for start in range(0, 60, 15):
+        ana.says(
+            " ".join(
+                f"I collect {n + 100} coins from Mint{chr(65 + n % 26)}." for n in range(start, start + 15)
+            )
+        )
+    ana.refreshed()
+    ana.says("I keep bees.")
+    receipt = ana.chat(context_window=1400, output_reserve=200).call("/context", content="Hi.")
+    assert 0 < receipt["tokens"]["profile"] <= 1200 // 8
+    assert all(word in receipt["messages"][0]["content"] for word in ("sesame", "bees"))
+
+
+def test_two_processes_that_feed_it_at_once_lose_nothing(serve):
+    people = [Person(serve(summary_model="extractive", profile="on")) for _ in range(2)]
+    foods = ["sesame", "walnuts", "kiwi", "latex", "shrimp", "celery", "mustard", "lupin"]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda n: people[n % 2].chat().turn(f"I am allergic to {foods[n]}."), range(8)))
+    text = people[0].refreshed()["text"]
+    assert ([text.count(food) for food in foods], people[0].server.faults()) == ([1] * 8, [])
+
+
+def test_a_model_is_called_once_a_sitting_even_with_an_archive(serve, fake):
+    def summarise(request):
+        note = {"message": 1, "kind": "fact", "text": "The user keeps bees.", "replaces": []}
+        return json.dumps({"notes": [note, note | {"text": "The user owns 9 yachts."}], "drop": []})
+
+    fake.respond_with(summarise, "summarizer")
+    server = serve(summary_model="openai:summarizer", summary_context_window=2000)
+    ana = Person(server)
+    ana.says("I keep bees. I borrow a ladder.", "2020-01-01T00:00:00Z")
+    ana.chat().append([{"role": "user", "content": f"I collect {n} coins from Lima."} for n in range(400)])
+    server.restart(profile="on")
+    assert (ana.profile()["pending"], requests_to(fake, "summarizer")) == (True, [])
+
+    chat = ana.chat()
+    for text in ("I like jazz.", "I like tea.", "I like rain."):
+        chat.turn(text)
+    profile = wait_until(lambda: (found := ana.profile())["version"] and found)
+    assert [word in profile["text"] for word in ("keeps bees", "yachts", "ladder")] == [True, False, False]
+    assert (len(requests_to(fake, "summarizer")), profile["pending"]) == (1, True)
+
+
+def test_a_conversation_with_no_user_can_be_claimed_once(server, ana):
+    chat = server.new_chat()
+    chat.turn(VEGAN)
+    assert succeeded(chat.patch(user="ana"))["user"] == "ana"
+    assert "sesame" in ana.next_prompt()
+    assert [error_code(chat.patch(user=user)) for user in ("ben", None)] == ["conflict", "conflict"]
