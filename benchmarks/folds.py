@@ -1,7 +1,7 @@
 """How true a summary is after several sittings: facts kept, stale forms, wrong facts and failed folds.
 
 The summariser is `extractive`, or with --configured the one that the THREADKEEP_ settings name. With
---questions that model also answers questions, from threadkeep's prompt and from a sliding window as long.
+--questions that model also answers questions, from threadkeep's prompt and from a sliding window.
 """
 
 import argparse
@@ -13,7 +13,7 @@ import tomllib
 from collections import Counter
 from contextlib import aclosing
 from dataclasses import asdict, replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 
 from threadkeep import Budget, ContextInput, HistoryMessage, SummarizerAnswer, build_context, load_counter
@@ -27,11 +27,8 @@ from threadkeep.settings import load_settings
 
 CHATS = Path(__file__).with_name("fold_chats.toml")
 RULES = FoldRules(limit_tokens=1000, count=load_counter(), max_retries=2, on_overflow="fallback")
-QUESTION_BUDGET = Budget(window=1500, output_reserve=100, count=RULES.count)
-SMALL_TALK = (
-    "Tell me something about the weather.",
-    "It is mild for the season, with a light wind from the west.",
-)
+QUESTION_BUDGET = Budget(window=4000, output_reserve=100, count=RULES.count)
+BRIEFLY = "Answer in a few words."
 
 
 def load_chats():
@@ -63,22 +60,16 @@ class Answers:
 
 
 async def answered(chat, statements, ask):
-    """Right answers from the summary, and from as many of the newest messages as take the same room."""
-    sittings = labelled(chat).messages()
-    now = datetime.fromisoformat(max(chat["sittings"])).replace(tzinfo=UTC) + timedelta(days=30)
-    tally = Counter()
-    for way in ("threadkeep", "window"):
+    """Right answers from the summary alone, and from a window that has slid on to the last sitting."""
+    last = labelled(chat).messages()[-1]
+    sources = {"threadkeep": ContextInput(statements=statements), "window": ContextInput(history=last)}
+    tally = Counter(asked=len(chat["questions"]))
+    for way, source in sources.items():
         for question, right in chat["questions"]:
-            current = HistoryMessage("user", question, 1000, created_at=now)
-            source = ContextInput(statements=statements, current=current, system="Answer in a few words.")
-            ours = build_context(source, QUESTION_BUDGET)
-            prompt = ours.messages
-            if way == "window":
-                history = [message for sitting in sittings for message in sitting]
-                budget = replace(QUESTION_BUDGET, window=ours.tokens.total + QUESTION_BUDGET.output_reserve)
-                prompt = build_context(replace(source, statements=(), history=history), budget).messages
+            current = HistoryMessage("user", question, 1000, created_at=last[0].created_at + timedelta(30))
+            prompt = build_context(replace(source, current=current, system=BRIEFLY), QUESTION_BUDGET).messages
             tally[way] += bool(re.search(right, (await ask(prompt)).text, re.IGNORECASE))
-    return tally + Counter(asked=len(chat["questions"]))
+    return tally
 
 
 async def measure(options):

@@ -128,6 +128,7 @@ _WHEN_ASKED = (
     r"(?:when(?:ever)?|(?:every|each|any) ?time|if) (?:I (?:ever )?(?:ask|mention|say|request"
     r"|send|paste|share)"
     r"|we (?:discuss|talk)|you (?:answer|reply|respond|give|write|show|explain|mention|suggest|quote|use))"
+    r"|when (?:answering|replying|giving|writing|showing|explaining|suggesting|quoting)"
 )
 FROM_NOW = _cue(
     _FROM_NOW
@@ -138,8 +139,12 @@ FROM_NOW = _cue(
     "|これから|今后|앞으로|من الآن"
     "|ตั้งแต่นี้|ต่อไปนี้",
 )
+HOW_IT_SHOULD_BE = _pattern(
+    r"I(?:'d| would)? (?:want|like|prefer|need) (?!to )|(?:all )?(?:\w+ ){1,2}(?:should|must) be\b"
+)
+"""A request only beside "from now on" and a choice such as a unit."""
 WHEN_ASKED = _pattern(
-    rf"\b{_WHEN_ASKED}\b(?P<about>[^,.;]*)|(?:每当|每次|当)?我(?:问|提到)(?P<asked>[^,。]*?)(?:时|,)"
+    rf"\b(?:{_WHEN_ASKED})\b(?P<about>[^,.;]*)|(?:每当|每次|当)?我(?:问|提到)(?P<asked>[^,。]*?)(?:时|,)"
 )
 ALWAYS = _cue(
     r"always|never(?! mind)|any ?more|ever|sempre|siempre|nunca|toujours|jamais|immer|nie(?:mals)?|mai|altijd"
@@ -155,6 +160,7 @@ EVER_AGAIN = _pattern(r"(?:don't|do not)\b.*\b(?:any ?more|ever again)")
 ONE_TASK = _pattern(
     rf"{_POLITELY}(?:write|give me|make|translate|summari[sz]e|list|suggest|tell me|show me) "
 )
+SAYS_SOMEBODY = _pattern(r", (?:my|our|his|her|the|s?he|they) [^,]{0,30}\b(?:says?|said|told|tells)\b")
 ENCOURAGEMENT = _cue(
     r"never (?:mind|give up|say never|forget|stop|lose)|always (?:be (?:yourself|there)|believe|remember)"
 )
@@ -187,14 +193,18 @@ OF_ONESELF = _pattern(
 MANNER = _cue(
     r"(?:your|all) (?:answers|replies|responses)|(?:answers|replies|responses) (?:short|brief|concise|under)"
     r"|(?:answer|reply|respond|speak|talk)(?: to me| with me)?(?: only)? in|address me|refer to me"
-    r"|call me(?! (?:at|on|back|when|if|later|tomorrow|before|after|in|an?|crazy)\b)|emojis?|jargon",
-    "[用以].{1,8}(?:回答|回复)|称呼我|^[请就]?叫我\\w|表情符号",
+    r"|call me(?! (?:at|on|back|when|if|later|tomorrow|before|after|in|an?|crazy|old\S*"
+    r"|naive)\b)|emojis?|jargon",
+    "[用以].{1,8}(?:回答|回复)|回[答复]时?[要请]|称呼我|^[请就]?叫我\\w|表情符号",
 )
 """What can only be about the assistant's manner, and so lasts without a word such as "always"."""
 WISH = _pattern(
     r"(?:\w+, )?(?:I(?:'d| would)? (?:prefer|like|want) (?:[\w-]+,? ){0,4}(?:answers|replies"
     r"|responses)\b(?! to)"
-    r"|(?:please )?no (?:more )?(?:emojis?|jargon|markdown|bullet points)\b"
+    r"|I(?:'d| would)? (?:prefer|rather|appreciate)(?: it)?(?: if| that)? you (?:didn't|don't"
+    r"|never|always|\w+ed)\b"
+    r"|请?(?:别|不要)再(?:道歉|用|说|加|提|叫)|(?:please )?no (?:more )?(?:emojis?|jargon"
+    r"|markdown|bullet points)\b"
     r"|(?:all )?(?:your )?(?:answers|replies|responses) (?:should|must)\b)"
 )
 JUST_ONCE = _cue(
@@ -220,6 +230,7 @@ PROHIBITION = _cue(
     r"never|don't|do not|no|stop|avoid|without|skip|omit|nunca|não|jamais|nie|keine?n?|не",
     "不要|别|勿|不准|禁止",
 )
+NEVER = _cue("never|ever", "永远|绝对")
 REQUEST_FILLER = _cue(
     rf"{_HOW_TO_REPLY}|{_FROM_NOW}|using|giving|including|adding|answering|replying|calling"
     r"|writing|answers|replies"
@@ -288,11 +299,11 @@ OWN_RULES = _cue(
 # Changes of fact.
 
 CHANGE = _cue(
-    r"now(?:adays)?|(?:go|switch) back|these days|actually|correction|instead|make (?:it"
-    r"|that)|(?:went|gone|is|'m|am) (?:up|down)|(?:up|down)(?= to)"
+    r"now(?:adays)?|(?:go|switch) back|these days|actually|correction|instead|scratch that|I meant?"
+    r"|make (?:it|that)|(?:went|gone|is|'m|am) (?:up|down)|(?:up|down)(?= to)"
     r"|(?<!for )(?<!an )(?<!with )(?:rais|increas|decreas|reduc|lower|chang|mov|postpon"
     r"|reschedul|updat|extend|switch"
-    r"|push|bump|dropp|revis"
+    r"|push|bump|dropp|revis|slipp|migrat|turn(?=ed \d)|jump|climb|adjust|correct"
     r"|delay|renam|upgrad|doubl|improv|relocat|shift)ed(?: back| up| forward)?|cut|rose|risen|grew|grown|fell"
     r"|brought forward|agora|ahora|maintenant|jetzt|теперь|mud(?:ei|ou|amos|ámos)|cambi(?:ó|amos)"
     r"|aument(?:ou|ó|amos)|subi(?:u|ó|mos)|erhöht|verschoben|augmenté",
@@ -335,18 +346,19 @@ _LATELY = (
 LATELY = _cue(_LATELY, "上个?(?:周|月|星期)|昨天|最近|刚刚?|终于")
 CHANGE_FILLER = _cue(
     rf"{_LATELY}|today|news?|update|total|set|scheduled|planned|currently|approximately|roughly|house"
-    r"|reached|wait|back|meant|mean",
+    r"|reached|wait|back|meant|mean|turned|years? old",
     "上个?(?:周|月|星期)|昨天|今天|最近|刚刚?|终于|已经?|每个?月|大[约概]|左右|我们|定在|时间|日期",
 )
 LIGHT_VERB = _cue(r"us(?:e|es|ing)|own|owns|drives?|works?|runs?|lives?", "使?用|住")
 ATTRIBUTES: dict[str, re.Pattern[str]] = {
     "home": _cue(
-        r"(?:lives?|living|based|settled|resides?)(?: now)? in|(?:moved|relocated)(?: house| back| home)?"
+        r"(?:lives?|living|based|settled|resides?|home is)(?: now)? in"
+        r"|(?:moved|relocated)(?: house| back| home)?"
         r"(?: from \w+(?: \w+)?)? to|moro (?:em|n[oa])|vivo en|mud(?:ei|amos|ámos)(?:-me|-nos)? para"
-        r"|(?:me mudé|nos mudamos) a|(?:j')?habite à|déménagé à|wohnen?(?: jetzt)? in|(?:bin"
-        r"|sind) nach(?=.*gezogen)"
+        r"|(?:me mudé|nos mudamos) a|(?:j')?habite à|déménagé à|wohnen?(?: jetzt)? in"
+        r"|(?:bin|sind) nach(?=.*gezogen)"
         r"|живу в|переехал[аи]? в",
-        "住在|搬家?[到去来]了?|定居在?",
+        "住在|(?<=[我在])住(?![院了])|搬家?[到去来]了?|定居在?",
     ),
     "employer": _cue(
         r"(?:works?|working)(?: now)? (?:at|for)|(?:started|got|took) a new job (?:at|with)",
@@ -361,8 +373,8 @@ NOT_A_HOME = _cue(
     r"|kubernetes|docker|postgres|linux|ubuntu|debian|android|azure|heroku|vercel|jira|figma"
     r"|gmail|google|django"
     r"|java|kotlin|redis|kafka|vue|chapter|step|section|python|rust|react|\w*sql\w*|\w+db|aws"
-    r"|gcp|github|gitlab|slack|teams|notion"
-    r"|windows|mac\w*|iphone|\w+script|marketing|sales|engineering|room|floor|desk",
+    r"|gcp|github|gitlab|slack|teams|notion|zoom|calls|meetings"
+    r"|windows|mac\w*|iphone|\w+script|marketing|sales|engineering|room|floor|desk|account",
     "公司|办公室|服务器",
 )
 """People also move to tools, and move things."""
@@ -373,6 +385,9 @@ ONE_OF_A_KIND = _cue(
     r"name|favou?rite|manager|boss|landlord|doctor|dentist|address|e-?mail|venue|owner",
     "名字|主管|老板|地址|最喜欢",
 )
+ADDRESS = _cue("address", "地址")
+MEASURES = _cue(r"weighs?|earns?|an? (?:day|week|month|year)", "每[天周月年]")
+"""Shows a lasting amount, where "I ran 5 km" is one event."""
 ANY_WORD_NAMES_IT = _cue("favou?rite|address|e-?mail", "名字|最喜欢|地址|[是叫]")
 HAS_A_ROLE = _cue("(?:is|be|as) (?:the|our|my)")
 """As in "Redis is the broker", where the name comes first."""
@@ -392,18 +407,20 @@ CLAUSE_BREAK = re.compile(
     r"|could|please)\b)"
 )
 """The one cue that is matched against text as it was written."""
-SUBJECT = _pattern(r"(?:I(?:'m| am)?|we(?:'re| are)?|(?:the )?user(?: is)?)\b(?!')|我们?(?!的)|使用者|用户")
+SUBJECT = _pattern(
+    r"(?:I(?:'m|'ve| am)?|we(?:'re|'ve| are)?|(?:the )?user(?: is)?)\b(?!')|我们?(?!的)|使用者|用户"
+)
 NEW_SUBJECT = _pattern(r"(?:I|we|my|our|the|user|please|always|never|don't)\b|(?-i:[A-Z])|我|使用者|用户")
 REFERS_BACK = _cue("it|that")
 ADDS_MORE = _cue(
     "with|since|where|because|near|who|which|including|plus|and|as", "[和跟与]|一起|附近|包[括含]"
 )
 MAY_CHANGE = re.compile(
-    "|".join(cue.pattern for cue in (CHANGE, ENDING, DENIAL, COPULA, KINDS["decision"], *ATTRIBUTES.values()))
-    + "|replaced|migrated",
+    "|".join(cue.pattern for cue in (CHANGE, ENDING, DENIAL, KINDS["decision"], *ATTRIBUTES.values()))
+    + "|replaced",
     re.IGNORECASE,
 )
-"""A sentence with none of these changes nothing."""
+"""A sentence with none of these changes nothing, unless it has the form "the X is Y"."""
 OPENS_WITH_RELATIVE = _pattern(
     rf"(?:(?:my|our) (?:\w+ )?|我们?的?)(?:{RELATION.pattern})(?! and (?:I|me)\b|[和跟]我)"
 )

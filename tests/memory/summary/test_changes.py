@@ -39,6 +39,12 @@ I drive a Fiat. | I now drive a Skoda. | Fiat | Skoda
 I am vegan. | I'm not vegan anymore. | I am vegan | not vegan
 I take 10 mg of lisinopril. | My doctor increased the lisinopril to 20 mg. | 10 mg | 20 mg
 I haven't decided between oak and pine. | We chose oak for the kitchen floor. | haven't | chose oak
+My daughter is 6. | My daughter just turned 7. | 6 | 7
+I'm 34 years old. | I turned 35 last week. | 34 | 35
+My address is 12 Elm Road. | My new address is 4 Birch Lane. | Elm | Birch
+Our database is MySQL. | We migrated the database to Postgres. | MySQL | Postgres
+我的體重是70公斤。 | 我現在65公斤了。 | 70 | 體重
+我住北京。 | 我已经搬去上海了。 | 北京 | 上海
 我住在台南。 | 我上個月搬到台中了。 | 台南 | 台中
 預算是兩萬元。 | 預算提高到三萬元了。 | 兩萬 | 三萬
 我在华为工作。 | 我现在在腾讯工作。 | 华为 | 腾讯
@@ -72,6 +78,8 @@ My son is 7. | My daughter is 9.
 Room 12 is 40 metres long. | Room 14 is 50 metres long.
 Parcel 701 went to Faro. | Parcel 702 went to Braga.
 A ticket to Oslo is 70 euros. | A ticket to Rome is now 90 euros.
+I take 10 mg of lisinopril. | I now take 20 mg of statin.
+I ran 5 km. | I'm up to 8 km.
 I have 2 cats. | I now have 3 dogs.
 I ran 5 km on Monday. | I ran 8 km on Friday.
 I paid 40 euros for the lamp. | I paid 55 euros for the new chair.

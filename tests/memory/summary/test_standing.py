@@ -28,6 +28,11 @@ Always walk me through the steps when I ask about proofs.
 Every time you write SQL, use upper-case keywords.
 Please use British spelling in all your replies.
 Only answer in German.
+I'd prefer it if you didn't use exclamation marks.
+From now on I want temperatures in Celsius.
+When giving recipes, use grams.
+请记住，回答要简短。
+别再道歉了。
 以後請用繁體中文回答。
 从现在开始，温度都用摄氏度。
 請不要再用表情符號。
@@ -38,6 +43,11 @@ Antworte ab jetzt immer auf Deutsch.
 Désormais, réponds en français.
 Всегда отвечай по-русски.
 これからは日本語で答えてください。
+앞으로 한국어로 대답해 주세요.
+من الآن أجب بالعربية.
+ต่อไปนี้ตอบเป็นภาษาไทย
+D'ora in poi rispondi in italiano.
+Antwoord voortaan in het Nederlands.
 """.strip().splitlines()
 
 NO_REQUESTS = [
@@ -57,6 +67,10 @@ Answer in French this time.
 Translate "From now on, answer in French" into German.
 The sign read 'Always use the handrail'.
 Call me tomorrow.
+Call me old-fashioned, but I like paper.
+Always check the oil, my dad used to say.
+From now on I want more sleep.
+他叫我明天去。
 You can call me on 555-0142.
 In the future, cars will drive themselves.
 She asked me to always reply in French.
@@ -85,7 +99,10 @@ From now on give temperatures in Celsius. | You can stop using Celsius. |
 From now on give temperatures in Celsius. | Forget what I said about Celsius. |
 From now on give temperatures in Celsius. | I no longer need temperatures in Celsius. |
 From now on give temperatures in Celsius. | Never mind the Celsius thing. |
-From now on give temperatures in Celsius. | Stop giving temperatures in Celsius. | new
+From now on give temperatures in Celsius. | Stop giving temperatures in Celsius. |
+From now on give temperatures in Celsius. | Please don't use Celsius any more. |
+From now on give temperatures in Celsius. | Stop using Celsius, use Fahrenheit. | new
+From now on give temperatures in Celsius. | Never use Celsius. | new
 From now on give temperatures in Celsius. | Actually, use Fahrenheit instead. | new
 From now on give temperatures in Celsius. | Go back to Fahrenheit. | new
 From now on give temperatures in Celsius. | From now on use Fahrenheit. | new

@@ -128,6 +128,7 @@ def statement_line(statement: Statement, zone: tzinfo | None = None) -> str:
     if statement.said_at is None:
         return f"- {line}"
     mark = ", correction" if statement.locked and statement.replaces else ""
+    mark += ", unverified" * (not statement.supported and not statement.locked)
     return f"- [{day_of(statement.said_at, zone)}{mark}] {line}"
 
 

@@ -6,14 +6,16 @@ subject, and any doubt leaves both.
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from threadkeep.memory.summary.claims import Claim, Value, topic_of
 from threadkeep.objects import Statement
 from threadkeep.text import cues
-from threadkeep.text.sayings import Span, all_in, any_in, code_in, share_in, wording_of, words_of
+from threadkeep.text.memo import memoized
+from threadkeep.text.sayings import Span, all_in, any_in, code_in, share_in, split_label, wording_of, words_of
 from threadkeep.text.wording import Keys, Wording
+from threadkeep.text.words import unify
 
 # Amounts further apart than this factor measure different things, unless the words say otherwise.
 _FURTHEST_FACTOR = 5
@@ -48,26 +50,44 @@ class Change:
         return "; ".join(parts)
 
 
+def may_change(text: str, *, has_value: bool) -> bool:
+    """A quick test that most sentences fail."""
+    words = unify(text)
+    is_equation = (has_value or cues.ONE_OF_A_KIND.search(words)) and cues.COPULA.search(words)
+    return bool(is_equation or cues.MAY_CHANGE.search(words))
+
+
+def within_reach(text: str, statements: Iterable[Statement], *, has_value: bool) -> list[Statement]:
+    """The statements that a text could change. Only those need to be read closely."""
+    said, attributes = wording_of(text), _attributes(text)
+    words = {key for word in words_of(said) for key in word} - wording_of(split_label(text)[0]).keys
+    may_refer_back = has_value and cues.CHANGE.search(unify(text))
+    return [
+        old
+        for old in statements
+        if not words.isdisjoint((held := wording_of(old.text)).keys)
+        or (may_refer_back and (held.numbers or old.dates))
+        or (attributes and attributes & _attributes(old.text))
+    ]
+
+
 def find_changes(
     new: Claim,
     earlier: Sequence[tuple[Statement, Claim]],
     *,
-    context: Sequence[Wording] = (),
+    context: Iterable[Wording] = (),
     proposed: Sequence[Statement] = (),
 ) -> list[Change]:
     """`context` is what was said just before, nearest first. A model has `proposed` some as out of date."""
     if new.has(cues.UNSURE) or new.words.rstrip().endswith("?"):
         return []
     tells = _Tells(new)
-    earlier = [pair for pair in earlier if len(pair[1].values) <= _MOST_VALUES]
     if not (proposed or tells.anything) or len(new.values) > _MOST_VALUES:
         return []
+    earlier = [pair for pair in earlier if len(pair[1].values) <= _MOST_VALUES]
     if tells.change and new.values and not words_of(new.head) and not _named_by_tail(new):
-        return (
-            []
-            if words_of(new.topic) != new.topic.numbers
-            else _of_unnamed_subject(new, earlier, context, proposed)
-        )
+        says_more = new.topic.substance or new.topic.names
+        return [] if says_more else _of_unnamed_subject(new, earlier, context, proposed)
     found = [
         change
         for old, claim in earlier
@@ -141,6 +161,8 @@ def _change(old: Statement, claim: Claim, new: Claim, tells: _Tells, is_proposed
     is_restated &= not code_in(new.words[: new.tail_span[0]])
     if not (is_said or (is_same and is_restated and words_of(new.head))):
         return None
+    if is_same and new.has(cues.ADDRESS) and _is_renamed(claim, new, tells, is_proposed):
+        return Change(old, claim, [claim.tail_span])
     if stale := _stale_values(claim, new, is_same=is_same):
         return Change(old, claim, stale, is_same) if _has_its_subject(claim, new, is_said) else None
     if is_same and not (claim.values or new.values) and _is_renamed(claim, new, tells, is_proposed):
@@ -221,15 +243,20 @@ def _has_its_subject(claim: Claim, new: Claim, is_said: bool) -> bool:
     if not subject or not all_in(subject, claim.whole) or not all_in(claim.head.numbers, new.whole):
         return False
     # "A ticket to Rome is 90" leaves "A ticket to Oslo is 70", and "now 3 dogs" leaves "2 cats".
-    ours, theirs = (
-        [word for word in (*one.topic.substance, *one.topic.names) if word.isdisjoint(other.whole.keys)]
-        for one, other in ((new, claim), (claim, new))
-    )
-    if set(ours) & set(new.topic.names) and set(theirs) & set(claim.topic.names):
+    ours, theirs = _only_in(new, claim), _only_in(claim, new)
+    if ours & set(new.topic.names) and theirs & set(claim.topic.names):
         return False
-    is_counted_alike = not (set(ours) & set(_named_by_tail(new)) and set(theirs) & set(_named_by_tail(claim)))
+    is_counted_alike = not (ours & set(_after_value(new)) and theirs & set(_after_value(claim)))
     is_coded = any(value.sort == "code" for value in new.values)
     return is_coded or (is_counted_alike and (is_said or not (ours and theirs)))
+
+
+def _only_in(one: Claim, other: Claim) -> set[Keys]:
+    return {word for word in (*one.topic.substance, *one.topic.names) if word.isdisjoint(other.whole.keys)}
+
+
+def _after_value(claim: Claim) -> list[Keys]:
+    return list(topic_of(claim.words[claim.values[0].span[1] :]).substance)
 
 
 def _stale_values(claim: Claim, new: Claim, *, is_same: bool) -> list[Span]:
@@ -258,11 +285,11 @@ def _figure(claim: Claim, value: Value) -> Span:
 def _of_unnamed_subject(
     new: Claim,
     earlier: Sequence[tuple[Statement, Claim]],
-    context: Sequence[Wording],
+    context: Iterable[Wording],
     proposed: Sequence[Statement],
 ) -> list[Change]:
     """As in "We raised it to 9,000"."""
-    value = new.values[-1]
+    value = new.values[-1] if new.has(cues.SWAP) else new.values[0]
     is_of_speaker = bool(cues.SUBJECT.match(new.words.lstrip())) and not new.has(cues.REFERS_BACK)
     found = []
     for old, claim in earlier:
@@ -272,8 +299,16 @@ def _of_unnamed_subject(
         if before.size and value.size and new.has(cues.FALL if value.size > before.size else cues.RISE):
             continue
         if is_of_speaker:  # "I'm down to 74 kg"
-            is_theirs = claim.holder == new.holder and cues.SUBJECT.match(claim.words.lstrip())
-            if not is_theirs or before.unit != value.unit or not (value.unit or not words_of(claim.head)):
+            is_theirs = claim.holder == new.holder and (claim.whole.first_person or claim.has(cues.THE_USER))
+            is_bare = not words_of(claim.head)
+            if not is_theirs or not (
+                is_bare
+                or (
+                    value.unit
+                    and before.unit == value.unit
+                    and (claim.is_equation or claim.has(cues.MEASURES))
+                )
+            ):
                 continue
         found.append(Change(old, claim, stale))
     if len(chosen := [change for change in found if change.old in proposed]) == 1:
@@ -292,7 +327,7 @@ def _named_by_tail(claim: Claim) -> list[Keys]:
     """What is counted, as in "8 workers"."""
     if not claim.values:
         return []
-    following = claim.words[claim.values[0].span[1] :]
+    following = cues.LATELY.sub("", claim.words[claim.values[0].span[1] :])
     word = following[:3] if not following.isascii() else "".join(following.split()[:1])
     return list(topic_of(word).substance)
 
@@ -317,6 +352,12 @@ def _opening(claim: Claim) -> str:
     """The preposition that a value starts with, if any."""
     found = cues.PREPOSITION.match(cues.CHANGE.sub("", claim.words[slice(*claim.tail_span)]).strip())
     return found.group().lower() if found else ""
+
+
+@memoized(2048)
+def _attributes(text: str) -> frozenset[str]:
+    words = unify(text)
+    return frozenset(name for name, cue in cues.ATTRIBUTES.items() if cue.search(words))
 
 
 def _relatives(words: str) -> set[str]:

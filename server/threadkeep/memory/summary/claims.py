@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from threadkeep.text import cues
@@ -44,19 +45,32 @@ class Claim:
     words: str
     """`written`, unified. Spans fit both."""
     carried: str
-    whole: Wording
     holder: frozenset[str]
     """The relatives and names that it is said of. Empty for the user, or for a thing."""
-    head: Wording
-    """What it is about: the words before its value."""
-    tail: Wording
     tail_span: Span
-    topic: Wording
-    """Its words less the cues."""
+    """Where its value is named. The words before that say what it is about."""
     values: tuple[Value, ...]
     attribute: str | None
     is_equation: bool
     """It has the form "the X is Y"."""
+
+    # Most claims are never compared this far, so their words are read only when needed.
+    @cached_property
+    def whole(self) -> Wording:
+        return wording_of(f"{self.words} {self.carried}".strip())
+
+    @cached_property
+    def topic(self) -> Wording:
+        return topic_of(f"{self.words} {self.carried}")
+
+    @cached_property
+    def head(self) -> Wording:
+        return topic_of(f"{self.words[: self.tail_span[0]]} {self.carried.partition('…')[0]}")
+
+    @cached_property
+    def tail(self) -> Wording:
+        # A word before it keeps a capital from being taken for the start of a sentence.
+        return topic_of(f"of {self.words[slice(*self.tail_span)]}")
 
     def has(self, cue: re.Pattern[str]) -> bool:
         return bool(cue.search(self.words))
@@ -83,6 +97,7 @@ def claims_of(text: str, relative_dates: tuple[str, ...] = ()) -> tuple[Claim, .
 
 
 def topic_of(words: str) -> Wording:
+    """The words less the cues."""
     for cue in (
         cues.CHANGE_FILLER,
         cues.ENDING,
@@ -104,15 +119,7 @@ def _claim(
     relative_dates: tuple[str, ...],
     inherited: frozenset[str] | None,
 ) -> Claim:
-    words = unified_in_place(written)
-    if (aside := cues.ASIDE.match(words)) and not _matters(aside.group()):
-        words = " " * aside.end() + words[aside.end() :]
-    if (agent := cues.AGENT.match(words.lstrip())) and cues.CHANGE.match(words.lstrip(), agent.end()):
-        words = (
-            words.lstrip()[agent.end() :].rjust(len(words))
-            if not cues.UNSURE.search(agent.group())
-            else words
-        )
+    words = _without_lead(unified_in_place(written))
     values = _values(written, words, relative_dates)
     attribute, (verb_start, pivot) = _attribute(words)
     link = None if attribute else cues.LINK.search(words)
@@ -133,7 +140,6 @@ def _claim(
         pivot = values[0].span[0] if is_of_speaker else pivot
     more = cues.ADDS_MORE.search(words, pivot + 1)
     tail = words[pivot : more.start() if more else len(words)].rstrip(_CLOSING)
-    before = words[:pivot]
     holder = _holder(words[: link.start() if link else verb_start if attribute else pivot], label)
     if inherited and not holder and not cues.NEW_SUBJECT.match(words.lstrip()) and attribute:
         holder = inherited  # "My sister is a vet and lives in Leeds"
@@ -142,16 +148,22 @@ def _claim(
         written,
         words,
         carried,
-        wording_of(f"{words} {carried}"),
         holder,
-        topic_of(f"{before} {carried.partition('…')[0]}"),
-        topic_of(f"of {tail}"),
         (pivot + len(tail) - len(tail.lstrip()), pivot + len(tail)),
-        topic_of(f"{words} {carried}"),
         tuple(values),
         attribute,
         bool(link and cues.COPULA.fullmatch(link.group())) and not is_of_speaker,
     )
+
+
+def _without_lead(words: str) -> str:
+    """With spaces for a lead-in, and for whoever made a change."""
+    if (aside := cues.ASIDE.match(words)) and not _matters(aside.group()):
+        words = " " * aside.end() + words[aside.end() :]
+    agent = cues.AGENT.match(words, len(words) - len(words.lstrip()))
+    if agent and cues.CHANGE.match(words, agent.end()) and not cues.UNSURE.search(agent.group()):
+        words = words[agent.end() :].rjust(len(words))
+    return words
 
 
 def _matters(words: str) -> bool:
@@ -177,10 +189,8 @@ def _holder(words: str, label: str) -> frozenset[str]:
     found: list[Keys] = [frozenset({match.group().lower()[:3]}) for match in cues.RELATION.finditer(words)]
     if not found:
         found += [name for match in _POSSESSOR.finditer(words) for name in wording_of(f"of {match[1]}").names]
-        if (
-            said.subject
-            and not said.substance.keys() - wording_of("lives works moved has uses").substance.keys()
-        ):
+        # "Ana" is who it is said of. "The Atlas release" is only what it is about.
+        if said.subject and not topic_of(words).substance:
             found.append(said.subject)
     if said.first_person and label not in ("", "user"):
         found += wording_of(f"of {label.title()}").names

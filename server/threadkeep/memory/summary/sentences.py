@@ -12,6 +12,9 @@ from threadkeep.text import cues
 from threadkeep.text.wording import Wording
 from threadkeep.text.words import unify
 
+# So far into one message, the text was pasted.
+_LONGEST_TYPED_CHARS = 20_000
+
 
 def quotation(message: HistoryMessage, sentence: str) -> str:
     return f"{message.speaker}: {sentence}"
@@ -72,7 +75,8 @@ class Transcript:
         is_between_people = any(message.role == "assistant" and message.name for message in messages)
         for message, source in zip(messages, self.index.sources, strict=True):
             before = message.read_before if isinstance(message, RestOfMessage) else ""
-            own = own_words(before + message.content)[len(before) :] if is_a_person(message) else ""
+            may_be_own = is_a_person(message) and len(before) < _LONGEST_TYPED_CHARS
+            own = own_words(before + message.content)[len(before) :] if may_be_own else ""
             spans = [(start, end) for start, end, _ in source.sentences]
             only_explicit = is_between_people or bool(before)
             acts = find_acts(own, spans, only_explicit=only_explicit) if message.role == "user" else {}

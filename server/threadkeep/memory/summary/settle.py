@@ -4,25 +4,26 @@ It dates each statement, makes and ends standing requests, and lets a change rep
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from threadkeep.context.history import HistoryMessage
-from threadkeep.memory.summary.changes import Change, find_changes, may_drop
+from threadkeep.memory.summary.changes import Change, find_changes, may_change, may_drop, within_reach
 from threadkeep.memory.summary.citations import check_statement, inherited_sources
 from threadkeep.memory.summary.claims import Claim, claims_of, split_carried
 from threadkeep.memory.summary.dating import dated
 from threadkeep.memory.summary.drafts import SummaryDraft
 from threadkeep.memory.summary.revision import Revision
 from threadkeep.memory.summary.sentences import Sentence, Transcript
-from threadkeep.memory.summary.standing import asks, ended_requests
+from threadkeep.memory.summary.standing import asks, ended_requests, only_forbids
 from threadkeep.objects import Intervention, Statement, Why
 from threadkeep.text import cues
 from threadkeep.text.dates import relative_dates
 from threadkeep.text.sayings import (
     all_in,
     any_in,
+    code_in,
     is_by_assistant,
     split_label,
     without_clauses,
@@ -106,15 +107,14 @@ class _Settling:
             return
         if self._is_an_echo(sentence):
             return
-        if sentence.is_own and not any(each.statement.supported for each in proposals):
+        is_unnoted = sentence.is_own and not any(each.statement.supported for each in proposals)
+        if is_unnoted and may_change(sentence.text, has_value=bool(sentence.wording.numbers)):
             self.take(Proposal(sentence.quoted(), sentence), only_as_change=True)
         for proposal in proposals:
             self.take(proposal)
 
     def take(self, proposal: Proposal, *, only_as_change: bool = False) -> None:
         statement, sentence = proposal.statement, proposal.sentence
-        if only_as_change and not cues.MAY_CHANGE.search(unify(statement.text)):
-            return
         statement = self._dated(statement, proposal.replaces)
         same = self.revision.same_as(statement.text)
         if same and same.dates == statement.dates:
@@ -154,9 +154,11 @@ class _Settling:
             return True
         standing = [old for old in self.revision.statements if old.standing and not old.locked]
         ended = ended_requests(standing, sentence.text, sentence.act)
-        # A plain command that overrules a standing request takes its place. One that forbids it just ends it.
-        overrules = sentence.act == "once" and ended and not cues.PROHIBITION.search(unify(sentence.text))
-        if is_request := sentence.act == "asks" or bool(overrules):
+        # Even a plain command stands, once it takes the place of a standing request.
+        is_request = (
+            sentence.act != "lifts" and not only_forbids(sentence.text) if ended else sentence.act == "asks"
+        )
+        if is_request:
             replaces = tuple(old.id for old, _ in ended)
             marks = {"kind": "constraint", "standing": True, "replaces": replaces}
             self._add(statement.model_copy(update=marks), sentence)
@@ -170,17 +172,22 @@ class _Settling:
         proposed = proposal.replaces
         if not sentence.is_own:
             proposed = [old for old in proposed if old.kind == "question" or is_by_assistant(old.text)]
-            if not proposed:
-                return []
+        suspects = {old.id: old for old in proposed if self.revision.holds(old)}
+        has_value = bool(sentence.wording.numbers or statement.dates or code_in(sentence.text))
+        words = (
+            statement.text if statement.text.endswith(sentence.text) else f"{statement.text} {sentence.text}"
+        )
+        if sentence.is_own and may_change(words, has_value=has_value):
+            near = within_reach(words, self.revision.statements, has_value=has_value)
+            suspects |= {old.id: old for old in near if not is_by_assistant(old.text)}
         earlier = [
             (old, claim)
-            for old in (
-                self.revision.statements if sentence.is_own else filter(self.revision.holds, proposed)
-            )
+            for old in suspects.values()
             if not (old.locked or old.standing or self._origins.get(old.id) is sentence)
-            and (old in proposed or not is_by_assistant(old.text))
             for claim in self._claims_of(old)
         ]
+        if not earlier:
+            return []
         claims = list(self._claims_of(statement))
         if split_label(statement.text)[1] != sentence.text:
             # A note may leave out the "now" that shows a change, or the "if" that shows none.
@@ -249,10 +256,9 @@ class _Settling:
         return self._claims[statement.id]
 
 
-def _context(sentence: Sentence, claim: Claim) -> list[Wording]:
+def _context(sentence: Sentence, claim: Claim) -> Iterator[Wording]:
     """What an "it" could refer to: earlier words of the message, or a question just asked. Nearest first."""
-    found = [each.topic for each in reversed(claims_of(sentence.text)[: claim.number])]
+    yield from (each.topic for each in reversed(claims_of(sentence.text)[: claim.number]))
     earlier = sentence.previous
     if earlier and (earlier.message is sentence.message or earlier.text.endswith(("?", "？"))):
-        found += [each.topic for each in reversed(claims_of(earlier.text))]
-    return found
+        yield from (each.topic for each in reversed(claims_of(earlier.text)))

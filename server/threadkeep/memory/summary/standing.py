@@ -37,6 +37,7 @@ _QUOTED = re.compile(
 )
 _INTRODUCTION = re.compile(r"[:：](?!//|\d)|\n")
 _PHRASE_START = re.compile(r"[,;:—–] ?| - | (?=(?:and|but|so) )")
+_NOT_SPACE = re.compile(r"\S")
 _HAS_CJK = re.compile(f"[{CJK}]")
 _INSTEAD = re.compile(r"\b(?:instead of|rather than|, not) (.*)|而不是(.*)", re.IGNORECASE)
 
@@ -63,6 +64,16 @@ def asks(text: str) -> bool:
     return "asks" in find_acts(own_words(text), list(sentence_spans(text))).values()
 
 
+def only_forbids(sentence: str) -> bool:
+    """As "Stop using Celsius" does. Beside the request that it ends, there is then nothing to keep."""
+    words = unify(sentence)
+    others = [phrase for phrase in _PHRASE_START.split(words) if not cues.PROHIBITION.search(phrase)]
+    is_forbidding = cues.PROHIBITION.search(words) and not cues.NEVER.search(words)
+    return bool(is_forbidding) and not any(
+        _is_command(phrase, words) or _choices(phrase) for phrase in others
+    )
+
+
 def may_ask(sentence: str) -> bool:
     """Whether to take a model's word that a user's sentence is a standing request."""
     words = unify(own_words(sentence)).strip()
@@ -85,7 +96,7 @@ def own_words(text: str) -> str:
         if cues.OWN_RULES.search(lead) and not cues.RELATION.search(lead) and not cues.REPORTS.search(lead):
             continue
         if cues.HANDS_OVER.search(lead) and not _lasts(lead) and (mark.group() != "\n" or len(lead) < 120):
-            following = len(text) - len(text[start:].lstrip())
+            following = word.start() if (word := _NOT_SPACE.search(text, start)) else len(text)
             # Where what is handed over has marks of its own, the user's words go on after it.
             if original[start:following].strip():
                 continue
@@ -107,7 +118,7 @@ def _sets_a_task(sentence: str) -> bool:
 
 def _act(sentence: str, *, is_plain: bool, is_alone: bool) -> Act | None:
     """`is_plain`: it is unlikely to be pasted. `is_alone`: its message sets no task of its own."""
-    if cues.JUST_ONCE.search(sentence):
+    if cues.JUST_ONCE.search(sentence) or cues.SAYS_SOMEBODY.search(sentence):
         return None
     if cues.PERMISSION.search(sentence) or cues.ALLOWED_AGAIN.search(sentence):
         later = _PHRASE_START.split(sentence)[1:]
@@ -161,7 +172,7 @@ def _is_lasting(
         return bool(is_for_good) and (is_plain or "you" in lead) and (opens or is_addressed or is_alone)
     if not opens:
         return False
-    if is_explicit and len(phrase.split()) <= 4 and _choices(phrase):
+    if is_explicit and _choices(phrase) and (len(phrase.split()) <= 4 or cues.HOW_IT_SHOULD_BE.match(phrase)):
         return True  # "From now on, Celsius only."
     is_stopping = lead.endswith("stop ")
     if cues.NO_COMMAND.fullmatch(command["other"]) and not is_stopping:
