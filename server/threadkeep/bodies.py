@@ -202,12 +202,18 @@ class SummaryEdit(Body):
     add: Annotated[list[AddedStatement], Field(max_length=200)] = []
     replace: Annotated[list[ReplacedStatement], Field(max_length=200)] = []
     remove: Annotated[list[Label], Field(max_length=1000)] = []
+    put_back: Annotated[list[Label], Field(max_length=200, description="Ids of removed statements.")] = []
     restore: Seq | None = None
+    keep_corrections: bool = Field(default=False, description="With `restore`: later edits stay in force.")
 
     @model_validator(mode="after")
     def _one_kind_of_change(self) -> Self:
-        if bool(self.add or self.replace or self.remove) == (self.restore is not None):
-            raise ValueError("give either `restore`, or at least one of `add`, `replace` and `remove`")
+        if bool(self.add or self.replace or self.remove or self.put_back) == (self.restore is not None):
+            raise ValueError(
+                "give either `restore`, or at least one of `add`, `replace`, `remove` and `put_back`"
+            )
+        if self.keep_corrections and self.restore is None:
+            raise ValueError("`keep_corrections` goes only with `restore`")
         return self
 
 

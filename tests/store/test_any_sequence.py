@@ -290,7 +290,10 @@ class Run:
             if base := expected.base:
                 inherited = {note for note in base.notes if not note.locked}
                 assert each["through_seq"] == base.through_seq
-                assert inherited - expected.removed <= notes - expected.locked <= inherited
+                struck = marks_in(expected.removed)
+                owed = {note for note in inherited - expected.removed if not marks_in(note) & struck}
+                assert all(any(map(note.is_like, notes)) for note in owed)
+                assert notes - expected.locked <= inherited | base.removed
             else:
                 assert each["through_seq"] >= expected.summary.through_seq
             assert each["tokens"] <= 1750 // 4
@@ -298,6 +301,7 @@ class Run:
         kept = {number for number, each in expected.versions.items() if number and not each.is_erased}
         assert {each["version"] for each in versions} == kept
         assert {note for note in expected.summary.notes if note.locked} == expected.locked
+        assert not expected.summary.notes & expected.struck
         assert expected.summary.cites <= expected.citable
         assert expected.is_true_now(expected.summary)
         assert not (expected.base and expected.base.through_seq), "the step made no version"

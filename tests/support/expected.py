@@ -24,6 +24,9 @@ class Note:
     sources: frozenset[int]
     locked: bool = False
 
+    def is_like(self, other):
+        return (self.text, self.sources) == (other.text, other.sources)
+
 
 @dataclass(frozen=True)
 class Version:
@@ -33,6 +36,8 @@ class Version:
     notes: frozenset[Note] = frozenset()
     covers: frozenset[int] = frozenset()
     """The messages up to `through_seq` that were live when it was made."""
+    removed: frozenset[Note] = frozenset()
+    """The removals that were in force."""
     is_erased: bool = False
 
     @property
@@ -60,6 +65,7 @@ class ExpectedChat:
     written: set[Note] = field(default_factory=set)
     """People's statements that no one has removed, whether or not their sources are live."""
     removed: set[Note] = field(default_factory=set)
+    """What people have removed or replaced, whether or not its sources are live."""
 
     @property
     def live(self):
@@ -84,6 +90,10 @@ class ExpectedChat:
     @property
     def locked(self):
         return {note for note in self.written if note.sources <= self.citable}
+
+    @property
+    def struck(self):
+        return {note for note in self.removed if note.sources <= self.citable}
 
     # Messages
 
@@ -125,6 +135,7 @@ class ExpectedChat:
         if message.status != "erased":
             message.content, message.status, message.pinned = "", "erased", False
             self.epoch += 1
+            self.removed = {note for note in self.removed if seq not in note.sources}
             for number, version in self.versions.items():
                 if seq in version.covers | version.cites:
                     self.versions[number] = Version(is_erased=True)
@@ -160,7 +171,7 @@ class ExpectedChat:
         if seq > self.last_seq:
             return 422
         self.messages = {each: message for each, message in self.live.items() if each <= seq}
-        self.last_seq, self.rewinds, self.written = seq, [], self.locked
+        self.last_seq, self.rewinds, self.written, self.removed = seq, [], self.locked, self.struck
         self._go_on_from(self.version)
         self.versions = {0: Version()}
         return 201
@@ -176,7 +187,8 @@ class ExpectedChat:
     # The summary
 
     def observe(self, number, through_seq, notes):
-        self.versions[number] = Version(through_seq, frozenset(notes), self._live_up_to(through_seq))
+        covers = self._live_up_to(through_seq)
+        self.versions[number] = Version(through_seq, frozenset(notes), covers, frozenset(self.removed))
         self.base = None
 
     def edit_summary(self, base_version, add=(), remove=()):
@@ -190,13 +202,27 @@ class ExpectedChat:
         self.base = Version(self.summary.through_seq, self.summary.notes - set(remove))
         return 201
 
-    def restore(self, number):
+    def put_back(self, note):
+        """One that a person removed. It is locked if the summary has not read its sources."""
+        if note.sources - self.citable or any(note.is_like(each) for each in self.summary.notes):
+            return 422
+        self.removed = {each for each in self.removed if not note.is_like(each)}
+        if note.locked or max(note.sources, default=0) > self.summary.through_seq:
+            note = Note(note.text, note.sources, locked=True)
+            self.written.add(note)
+        self.base = Version(self.summary.through_seq, self.summary.notes | {note})
+        return 201
+
+    def restore(self, number, keep_corrections=False):
         version = self.versions.get(number)
         if version is None or version.is_erased:
             return 404
-        if not self.is_true_now(version) or not version.cites <= self.citable:
+        if not self.is_true_now(version) or not (keep_corrections or version.cites <= self.citable):
             return 409
-        self.written = self.written - self.locked | {note for note in version.notes if note.locked}
+        if not keep_corrections:
+            self.written = self.written - self.locked | {note for note in version.notes if note.locked}
+            back = {note for note in version.removed if note.sources <= self.citable}
+            self.removed = self.removed - self.struck | back
         self.base = version
         return 201
 

@@ -183,14 +183,19 @@ def edit_summary(
     add: Sequence[Fields] | None = None,
     replace: Sequence[Fields] | None = None,
     remove: Sequence[str] | None = None,
+    put_back: Sequence[str] | None = None,
     restore: int | None = None,
+    keep_corrections: bool = False,
 ) -> Call[Summary]:
+    """`restore` ends the edits made since that version, unless `keep_corrections` is true."""
     edit = {
         "base_version": base_version,
         "add": add,
         "replace": replace,
         "remove": remove,
+        "put_back": put_back,
         "restore": restore,
+        "keep_corrections": keep_corrections or None,
     }
     return Call("POST", conversation_path(id, "/summaries"), _SUMMARY, edit)
 

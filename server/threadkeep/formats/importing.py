@@ -143,6 +143,8 @@ class Importer:
         conversation_id = self._write(importing.begin_import, self._actor.owner, source, columns)
         with self._discarding(conversation_id):
             for name, shape in SECTIONS.items():
+                if name == "corrections" and record.get("version") == 1:
+                    continue
                 if not isinstance(rows := record.get(name), ARRAY):
                     raise _damaged(f"it has no list of {name}")
                 checked = (_checked(shape, row, f"entry {n} of its {name}") for n, row in enumerate(rows, 1))
@@ -150,7 +152,7 @@ class Importer:
                     self._write(archive.write_section, conversation_id, name, batch)
             self._write(archive.seal_summaries, conversation_id)
             if record.get("version") == 1:
-                self._write(archive.date_statements, conversation_id)
+                self._write(archive.upgrade_version_1, conversation_id)
             with self._database.transaction(write=False) as connection:
                 faults = importing.faults_of_import(connection, conversation_id)
             if faults:

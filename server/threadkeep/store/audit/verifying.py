@@ -14,7 +14,9 @@ from threadkeep.store.audit.rebuilding import rebuild_prompt
 from threadkeep.store.audit.receipts import Plan
 from threadkeep.store.conversations.records import ConversationRecord, get_even_if_importing
 from threadkeep.store.db import schema
-from threadkeep.store.summaries.versions import statement_ids_by_version, to_statement
+from threadkeep.store.summaries.corrections import in_force, live_sources
+from threadkeep.store.summaries.statement_rows import to_statement
+from threadkeep.store.summaries.versions import statement_ids_by_version
 
 _ALTERED = "is not what the server stored"
 
@@ -39,7 +41,7 @@ def verify_conversation(connection: Connection, conversation_id: str, verdict: V
             verdict.faults.append(f"{conversation_id}: its system prompt and settings are missing")
         return
     check = _Check(connection, conversation, verdict)
-    for part in (check.messages, check.summaries, check.receipts):
+    for part in (check.messages, check.summaries, check.corrections, check.receipts):
         try:
             for fault in part():
                 verdict.faults.append(f"{conversation_id}: {fault}")
@@ -58,6 +60,8 @@ class _Check:
         self._citable: set[int] = set()
         self._answered: set[int] = set()
         self._through_by_version = {0: 0}
+        self._locked: set[str] = set()
+        self._latest: frozenset[str] = frozenset()
 
     def messages(self) -> Iterator[str]:
         # A profile's messages are retired and deleted with their sources.
@@ -90,6 +94,8 @@ class _Check:
             statement = to_statement(row)
             # A person may cite a message that no fold has read yet.
             read_needed[row.id] = 0 if row.locked else max(statement.sources, default=0)
+            if row.locked:
+                self._locked.add(row.id)
             if row.digest != statement_digest(statement):
                 yield f"statement {row.id} {_ALTERED}"
             elif lost := sorted(set(statement.sources) - self._citable):
@@ -100,7 +106,7 @@ class _Check:
         latest = (0, 0)
         for row, held in statement_ids_by_version(self._connection, self._conversation.id):
             self._verdict.versions += 1
-            self._through_by_version[row.version] = row.through_seq
+            self._through_by_version[row.version], self._latest = row.through_seq, held
             latest, place = (row.version, row.through_seq), f"summary version {row.version}"
             if row.digest != summary_digest(row.version, row.through_seq, row.read_seq, held):
                 yield f"{place} {_ALTERED}"
@@ -112,6 +118,20 @@ class _Check:
                 yield f"{place} cites a message that it does not cover"
         if latest != (self._conversation.summary_version, self._conversation.summary_through_seq):
             yield f"summary version {self._conversation.summary_version} is missing, or covers other messages"
+
+    def corrections(self) -> Iterator[str]:
+        for row in self._rows(schema.corrections):
+            if max(row.made_in, row.ended_in or 0) > self._conversation.summary_version:
+                yield f"the correction of statement {row.statement_id} is in a version that does not exist"
+            elif row.action == "added" and row.statement_id not in self._locked:
+                yield f"statement {row.statement_id} is a person's, but is not locked"
+        added = [each for each in in_force(self._connection, self._conversation.id) if each.action == "added"]
+        live = live_sources(self._connection, self._conversation.id, added)
+        written = {each.statement.id for each in added if each.applies(live)}
+        for id in sorted(written - self._latest):
+            yield f"statement {id}, which a person wrote, is not in the latest summary"
+        for id in sorted(self._locked & self._latest - written):
+            yield f"statement {id} is locked, but the record of its edit is missing"
 
     def receipts(self) -> Iterator[str]:
         for row in self._rows(schema.receipts):

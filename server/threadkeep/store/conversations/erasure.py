@@ -28,6 +28,7 @@ from threadkeep.store.db.schema import (
 )
 from threadkeep.store.profiles.withdrawing import withdraw
 from threadkeep.store.search import indexing
+from threadkeep.store.summaries.corrections import delete_unused_statements, erase_corrections
 from threadkeep.store.summaries.earlier import summary_from
 from threadkeep.store.summaries.folds import revoke_fold
 from threadkeep.store.summaries.versions import add_version, statement_ids_by_version
@@ -94,14 +95,15 @@ def erase_message(
     revoke_fold(connection, conversation)
     tainted = _tainted_versions(connection, conversation_id, seq)
     lost_summary = conversation.summary_version in tainted
+    erase_corrections(connection, conversation_id, seq)
     if lost_summary:
         is_clean = summaries.c.version.not_in(_literals(tainted))
-        clean = summary_from(
-            connection, conversation, "erase", is_clean, lambda statement: seq not in statement.sources
+        add_version(
+            connection, conversation, summary_from(connection, conversation, "erase", is_clean), count
         )
-        add_version(connection, conversation, clean, count)
     if tainted:
         _remove_versions(connection, conversation_id, tainted)
+    delete_unused_statements(connection, conversation_id, message.content)
 
     own = intact_receipts(connection, receipts.c.conversation_id == conversation_id, receipts.c.seq >= seq)
     affected = [
@@ -262,7 +264,7 @@ def _tainted_versions(connection: Connection, conversation_id: str, seq: int) ->
 
 
 def _remove_versions(connection: Connection, conversation_id: str, versions: set[int]) -> None:
-    """Deletes them with the statements that only they held. Other intervals move to surviving versions."""
+    """Intervals that began or ended in one of them move to surviving versions."""
     in_conversation = summaries.c.conversation_id == conversation_id
     connection.execute(
         summaries.delete().where(in_conversation, summaries.c.version.in_(_literals(versions)))
@@ -290,12 +292,6 @@ def _remove_versions(connection: Connection, conversation_id: str, versions: set
     ]
     if surviving := [row for row in moved if row["added_in"] != row["removed_in"]]:
         connection.execute(intervals.insert(), surviving)
-    held = select(intervals.c.statement_id).where(intervals.c.conversation_id == conversation_id)
-    connection.execute(
-        statements.delete().where(
-            statements.c.conversation_id == conversation_id, statements.c.id.not_in(held)
-        )
-    )
 
 
 def _literals(versions: set[int]) -> BindParameter[list[int]]:

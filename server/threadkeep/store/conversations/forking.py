@@ -16,8 +16,10 @@ from threadkeep.store.conversations.records import (
 from threadkeep.store.conversations.rewinding import check_seq
 from threadkeep.store.db.schema import IS_IN_FORCE, documents, messages, passages, retirements
 from threadkeep.store.search.statements import replacements
+from threadkeep.store.summaries.corrections import copy_corrections, corrections_for_fork
 from threadkeep.store.summaries.earlier import summary_at
-from threadkeep.store.summaries.versions import NewVersion, add_version, to_statement
+from threadkeep.store.summaries.statement_rows import to_statement
+from threadkeep.store.summaries.versions import NewVersion, add_version, with_corrections
 from threadkeep.store.turns.replies import cancel_now
 from threadkeep.text.tokens import TokenCounter
 
@@ -65,10 +67,12 @@ def fork(
     _copy(connection, documents, parent, child)
     _copy(connection, passages, parent, child)
 
-    summary = summary_at(connection, parent, seq)
-    if summary.statements or summary.coverage.read_seq:
+    summary = with_corrections(connection, parent, summary_at(connection, parent, seq), seq)
+    inherited = corrections_for_fork(connection, parent.id, child)
+    if summary.statements or summary.coverage.read_seq or inherited:
         changes = _changes_through(connection, parent, summary)
-        add_version(connection, child, replace(summary, removed=changes), count)
+        version = add_version(connection, child, replace(summary, removed=changes), count)
+        copy_corrections(connection, parent.id, child.id, version, inherited)
     record_event(connection, actor, "fork", conversation_id, seq=seq, fork=child.id)
     return get_conversation(connection, child.id)
 

@@ -68,12 +68,7 @@ def unrewind(
     if conversation.summary_version:
         _mark_stale(connection, conversation_id)
         summary = summary_from(
-            connection,
-            conversation,
-            "rewind",
-            summaries.c.version <= undone.after_version,
-            may_stay=lambda each: max(each.sources, default=0) <= undone.last_seq,
-            comes_back=lambda each: max(each.sources, default=0) >= undone.first_seq,
+            connection, conversation, "rewind", summaries.c.version <= undone.after_version
         )
         add_version(connection, conversation, summary, budget.count)
     counts = {"restored": restored, "retired": retired}

@@ -13,6 +13,7 @@ from sqlalchemy import (
     Dialect,
     Double,
     ForeignKey,
+    ForeignKeyConstraint,
     Index,
     Integer,
     LargeBinary,
@@ -259,6 +260,31 @@ intervals = Table(
     Column("why", Text),
     Index("ix_intervals_removed", "conversation_id", "removed_in"),
     Index("ix_intervals_statement", "conversation_id", "statement_id", "added_in"),
+)
+
+# A person's edits. Each is in force from version `made_in` up to `ended_in`, and outlasts those versions.
+corrections = Table(
+    "corrections",
+    metadata,
+    Column("conversation_id", Text, primary_key=True),
+    Column("statement_id", Text, primary_key=True),
+    # The person `added` the statement, or `replaced` or `removed` what its sources gave.
+    Column("action", Text, primary_key=True),
+    Column("made_in", Integer, primary_key=True),
+    Column("ended_in", Integer),
+    # A restore ended it, not an edit of that very statement.
+    Column("by_restore", Boolean, nullable=False, default=False),
+    # What the person wrote in its place.
+    Column("successor_id", Text),
+    # The newest message at the time. What later ones say still counts.
+    Column("through_seq", Integer, nullable=False),
+    # So does what these say: they are the sources of statements that said the same, and were left.
+    Column("spared", Json),
+    ForeignKeyConstraint(
+        ["conversation_id", "statement_id"],
+        ["statements.conversation_id", "statements.id"],
+        ondelete="CASCADE",
+    ),
 )
 
 receipts = Table(

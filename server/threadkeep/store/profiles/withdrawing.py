@@ -14,12 +14,12 @@ from threadkeep.store.conversations.records import (
 from threadkeep.store.db.schema import messages, sayings, statements
 from threadkeep.store.profiles.feeding import mark_unread
 from threadkeep.store.summaries.folds import revoke_fold
+from threadkeep.store.summaries.statement_rows import to_statement
 from threadkeep.store.summaries.versions import (
     NewVersion,
     add_version,
     current_coverage,
     current_statements,
-    to_statement,
 )
 from threadkeep.text.tokens import load_counter
 

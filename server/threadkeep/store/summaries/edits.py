@@ -1,6 +1,7 @@
 """A person's changes to a summary."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from sqlalchemy import Connection
@@ -9,18 +10,21 @@ from threadkeep.bodies import SummaryEdit
 from threadkeep.context.budget import Budget
 from threadkeep.context.history import HistoryMessage
 from threadkeep.context.layout import summary_block
-from threadkeep.errors import ConflictError, ContextOverflowError, InvalidRequestError, NotFoundError
-from threadkeep.objects import Statement, Summary
+from threadkeep.errors import ConflictError, ContextOverflowError, InvalidRequestError
+from threadkeep.objects import Statement, Summary, new_id
 from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.conversations.records import ConversationRecord, lock_conversation
+from threadkeep.store.summaries import corrections
+from threadkeep.store.summaries.corrections import Correction
+from threadkeep.store.summaries.missed import still_missed
 from threadkeep.store.summaries.reads import get_summary
+from threadkeep.store.summaries.reapplying import Strike
+from threadkeep.store.summaries.restoring import restored_exactly, restored_under_corrections
 from threadkeep.store.summaries.versions import (
     NewVersion,
     add_version,
     coverage_of,
-    current_coverage,
     current_statements,
-    statements_in,
     version_row,
 )
 from threadkeep.store.turns.history import history_by_seq, pinned_messages
@@ -29,7 +33,7 @@ from threadkeep.store.turns.history import history_by_seq, pinned_messages
 MAX_LOCKED_SHARE = 0.75
 
 SettleEdit = Callable[[Statement, datetime, Sequence[HistoryMessage], Statement | None], Statement]
-"""Checks, dates and marks a statement, given the time, its sources and the one that it replaces."""
+"""Checks, dates and marks a person's statement, given the time, its sources and what it replaces."""
 
 
 def edit_summary(
@@ -46,13 +50,15 @@ def edit_summary(
         raise ConflictError(
             f"The latest summary is version {conversation.summary_version}. Base the change on that."
         )
+    editing = _Editing(connection, conversation, settle)
     if edit.restore is None:
-        new = _edited(connection, conversation, edit, settle)
+        new = editing.apply(edit)
     else:
-        new = _restored(connection, conversation, edit.restore)
+        restored = restored_under_corrections if edit.keep_corrections else restored_exactly
+        new = restored(connection, conversation, edit.restore)
 
     # Removing must stay possible after the window was made smaller.
-    if edit.add or edit.replace or edit.restore:
+    if edit.restore or any(each.action == "added" for each in editing.made):
         room = budget.room(conversation.system, pinned_messages(connection, conversation_id))
         limit = int(budget.summary_limit(room) * MAX_LOCKED_SHARE)
         if (
@@ -64,9 +70,10 @@ def edit_summary(
                 "and would take more. Remove or shorten one, or pin a message instead."
             )
     version = add_version(connection, conversation, new, budget.count)
+    corrections.record(connection, conversation_id, version, editing.made, editing.ended)
     summary = get_summary(connection, conversation_id, None)
     changes = (
-        {"restored": edit.restore}
+        {"restored": edit.restore} | ({"kept_corrections": True} if edit.keep_corrections else {})
         if edit.restore is not None
         else {"added": summary.added, "removed": [each.id for each in summary.removed]}
     )
@@ -74,59 +81,110 @@ def edit_summary(
     return summary
 
 
-def _edited(
-    connection: Connection, conversation: ConversationRecord, edit: SummaryEdit, settle: SettleEdit
-) -> NewVersion:
-    held = {statement.id: statement for statement in current_statements(connection, conversation)}
+class _Editing:
+    """One edit: the version that it makes, and the corrections that it makes and ends."""
 
-    before = dict(held)
+    def __init__(self, connection: Connection, conversation: ConversationRecord, settle: SettleEdit) -> None:
+        self._connection = connection
+        self._conversation = conversation
+        self._settle = settle
+        self._held = {each.id: each for each in current_statements(connection, conversation)}
+        self._now = datetime.now(conversation.zone)
+        self.made: list[Correction] = []
+        self.ended: list[Correction] = []
 
-    def take(statement_id: str) -> Statement:
-        if statement_id not in held:
-            raise InvalidRequestError(
-                f"Statement {statement_id!r} is not in the latest summary, or is named twice."
+    def apply(self, edit: SummaryEdit) -> NewVersion:
+        latest = version_row(self._connection, self._conversation.id, self._conversation.summary_version)
+        coverage = coverage_of(latest)
+        self._put_back(edit.put_back, coverage.read_seq)
+        back = self._held.keys() & edit.put_back
+        if twice := back & {*edit.remove, *(each.id for each in edit.replace)}:
+            raise _not_held(min(twice))
+        removed = [self._take(id) for id in edit.remove]
+        replaced = [(self._take(each.id), each.text) for each in edit.replace]
+        for added in edit.add:
+            self._write(
+                Statement(kind=added.kind, text=added.text, sources=tuple(sorted(set(added.sources))))
             )
-        return held.pop(statement_id)
+        last_seq = self._conversation.last_seq
+        for old, text in replaced:
+            new = self._write(
+                Statement(kind=old.kind, text=text, sources=old.sources, replaces=(old.id,)), old
+            )
+            self.made.append(Correction("replaced", old, new.id, last_seq))
+        self.made += [self._sparing(Correction("removed", old, None, last_seq)) for old in removed]
+        written = [each.statement for each in self.made if each.action == "added"]
+        missed = still_missed(self._connection, latest, written)
+        return NewVersion("edit", list(self._held.values()), coverage, missed=missed, is_corrected=True)
 
-    for statement_id in edit.remove:
-        take(statement_id)
-    written = [
-        Statement(kind=each.kind, text=each.text, sources=tuple(sorted(set(each.sources))))
-        for each in edit.add
-    ]
-    for each in edit.replace:
-        old = take(each.id)
-        written.append(Statement(kind=old.kind, text=each.text, sources=old.sources, replaces=(old.id,)))
+    def _take(self, statement_id: str) -> Statement:
+        if statement_id not in self._held:
+            raise _not_held(statement_id)
+        statement = self._held.pop(statement_id)
+        # Only the latest edit of a statement is in force.
+        self.ended += [Correction(action, statement) for action in ("added", "replaced", "removed")]
+        return statement
 
-    cited = _live_sources(connection, conversation, written)
-    locked = []
-    for statement in written:
+    def _write(self, statement: Statement, old: Statement | None = None) -> Statement:
+        settled = self._settle(statement, self._now, self._sources_of(statement), old)
+        return self._lock(settled)
+
+    def _lock(self, statement: Statement) -> Statement:
+        self._held[statement.id] = locked = statement.model_copy(update={"locked": True})
+        self.made.append(Correction("added", locked))
+        return locked
+
+    def _sparing(self, removal: Correction) -> Correction:
+        """To remove one of two statements that say the same is not to remove what they say."""
+        strike = self._strike(removal)
+        twins = [each for each in self._held.values() if not each.locked and strike.covers(each)]
+        return replace(removal, spared=sorted({seq for each in twins for seq in each.sources}))
+
+    def _put_back(self, ids: Sequence[str], read_seq: int) -> None:
+        if not ids:
+            return
+        stored = corrections.statements_by_id(self._connection, self._conversation.id, ids)
+        listed = corrections.in_force(self._connection, self._conversation.id)
+        strikes = [self._strike(each) for each in listed if each.action != "added"]
+        for id in ids:
+            statement = stored.pop(id, None)
+            if statement is None or self._says(statement):
+                raise InvalidRequestError(
+                    f"Statement {id!r} cannot be put back: it is in the latest summary, "
+                    "was erased or never there, or is named twice."
+                )
+            self._sources_of(statement)
+            undone = [
+                each.correction
+                for each in strikes
+                if each.correction.statement.id == id or (not statement.locked and each.covers(statement))
+            ]
+            self.ended += undone
+            if statement.locked:
+                self._lock(statement)
+            elif undone and max(statement.sources, default=0) <= read_seq:
+                self._held[id] = statement
+            else:
+                # A fold dropped it, and would again. Or it is from messages that the summary has yet to read.
+                self._lock(statement.model_copy(update={"id": new_id("s", 5), "replaces": ()}))
+
+    def _says(self, statement: Statement) -> bool:
+        return any(
+            (each.text, each.sources) == (statement.text, statement.sources) for each in self._held.values()
+        )
+
+    def _strike(self, correction: Correction) -> Strike:
+        return Strike(self._connection, self._conversation.id, correction)
+
+    def _sources_of(self, statement: Statement) -> list[HistoryMessage]:
+        zone = self._conversation.zone
+        cited = history_by_seq(self._connection, self._conversation.id, statement.sources, live=True)
         if missing := [seq for seq in statement.sources if seq not in cited]:
             raise InvalidRequestError(
                 f"Message {missing[0]} cannot be a source: it is missing, unfinished, retired or erased."
             )
-        sources = [cited[seq].in_zone(conversation.zone) for seq in statement.sources]
-        replaced = before[statement.replaces[0]] if statement.replaces else None
-        locked.append(settle(statement, datetime.now(conversation.zone), sources, replaced))
-    return NewVersion("edit", [*held.values(), *locked], current_coverage(connection, conversation))
+        return [cited[seq].in_zone(zone) for seq in statement.sources]
 
 
-def _restored(connection: Connection, conversation: ConversationRecord, version: int) -> NewVersion:
-    row = version_row(connection, conversation.id, version)
-    if row is None and version != 0:
-        raise NotFoundError(f"There is no summary version {version} to restore.")
-    statements = statements_in(connection, conversation.id, version)
-    cited = _live_sources(connection, conversation, statements)
-    if (row and row.stale) or any(seq not in cited for statement in statements for seq in statement.sources):
-        raise ConflictError(
-            f"Version {version} was built from messages that a rewind retired. Restore an earlier one."
-        )
-    return NewVersion("restore", statements, coverage_of(row), model=row.model if row else None)
-
-
-def _live_sources(
-    connection: Connection, conversation: ConversationRecord, statements: Sequence[Statement]
-) -> dict[int, HistoryMessage]:
-    return history_by_seq(
-        connection, conversation.id, (seq for each in statements for seq in each.sources), live=True
-    )
+def _not_held(statement_id: str) -> InvalidRequestError:
+    return InvalidRequestError(f"Statement {statement_id!r} is not in the latest summary, or is named twice.")

@@ -1,6 +1,5 @@
 """Summary versions as the API shows them: each with what it added, removed and missed."""
 
-from collections.abc import Mapping, Sequence
 from datetime import tzinfo
 from functools import partial
 from typing import Any
@@ -9,11 +8,13 @@ from sqlalchemy import Connection, Row, bindparam, select
 
 from threadkeep.context.layout import summary_text
 from threadkeep.errors import NotFoundError
-from threadkeep.objects import MissedSentence, Page, RemovedStatement, Summary
+from threadkeep.objects import Page, RemovedStatement, Summary
 from threadkeep.store.conversations.records import get_conversation
 from threadkeep.store.db.paging import numbered_page
-from threadkeep.store.db.schema import intervals, messages, summaries
-from threadkeep.store.summaries.versions import IN_VERSION, WITH_INTERVALS, to_statement, version_row
+from threadkeep.store.db.schema import intervals, summaries
+from threadkeep.store.summaries.missed import missed_in
+from threadkeep.store.summaries.statement_rows import to_statement
+from threadkeep.store.summaries.versions import IN_VERSION, WITH_INTERVALS, version_row
 
 _REMOVED_BY_VERSION = WITH_INTERVALS.where(intervals.c.removed_in == bindparam("version"))
 
@@ -70,16 +71,6 @@ def _to_summary(connection: Connection, zone: tzinfo, row: Row[Any]) -> Summary:
             RemovedStatement(id=gone.id, text=gone.text, why=gone.why)
             for gone in connection.execute(_REMOVED_BY_VERSION, at)
         ],
-        missed=_missed_sentences(connection, row.conversation_id, row.missed or []),
+        missed=missed_in(connection, row),
         stepped_in=row.stepped_in or {},
     )
-
-
-def _missed_sentences(
-    connection: Connection, conversation_id: str, spans: Sequence[Sequence[int]]
-) -> list[MissedSentence]:
-    query = select(messages.c.seq, messages.c.content).where(
-        messages.c.conversation_id == conversation_id, messages.c.seq.in_({seq for seq, _, _ in spans})
-    )
-    texts: Mapping[int, str] = dict(connection.execute(query).all()) if spans else {}
-    return [MissedSentence(seq=seq, text=texts.get(seq, "")[start:end]) for seq, start, end in spans]

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -11,12 +11,15 @@ from sqlalchemy import Connection, Row, and_, bindparam, or_, select
 
 from threadkeep.context.layout import summary_block
 from threadkeep.objects import Intervention, Reason, Statement, Why
-from threadkeep.store.audit.digests import statement_digest, summary_digest
+from threadkeep.store.audit.digests import summary_digest
 from threadkeep.store.conversations.records import ConversationRecord, change_conversation
 from threadkeep.store.db.cache import cache_of
 from threadkeep.store.db.dialects import insert_unless_present
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import POSITIONS_PER_VERSION, intervals, statements, summaries
+from threadkeep.store.summaries.corrections import in_force
+from threadkeep.store.summaries.reapplying import reapplied
+from threadkeep.store.summaries.statement_rows import statement_row, to_statement
 from threadkeep.text.tokens import TokenCounter
 
 WITH_INTERVALS = (
@@ -81,21 +84,8 @@ class NewVersion:
     missed: Sequence[tuple[int, int, int]] = field(default_factory=tuple)
     stepped_in: Mapping[Intervention, int] = field(default_factory=dict)
     """How often the server overruled the model that wrote it, by cause."""
-
-
-def to_statement(row: Row[Any]) -> Statement:
-    return Statement(
-        id=row.id,
-        kind=row.kind,
-        text=row.text,
-        sources=row.sources or (),
-        supported=row.supported,
-        locked=row.locked,
-        replaces=row.replaces or (),
-        said_at=row.said_at,
-        standing=row.standing,
-        dates=row.dates or (),
-    )
+    is_corrected: bool = False
+    """People's corrections are applied already. If not, `add_version` applies them."""
 
 
 def current_statements(connection: Connection, conversation: ConversationRecord) -> Sequence[Statement]:
@@ -151,6 +141,7 @@ def add_version(
     connection: Connection, conversation: ConversationRecord, new: NewVersion, count: TokenCounter
 ) -> int:
     """Makes `new` the latest version of a locked conversation's summary, and returns its number."""
+    new = new if new.is_corrected else with_corrections(connection, conversation, new)
     version = conversation.summary_version + 1
     key = {"conversation_id": conversation.id}
     held: Mapping[str, int] = dict(_OPEN_INTERVALS.rows(connection, conversation=conversation.id))
@@ -220,7 +211,27 @@ def add_version(
     return version
 
 
-def statement_row(statement: Statement, position: int) -> dict[str, Any]:
-    values = statement.model_dump()
-    lists = {name: values[name] or None for name in ("sources", "replaces", "dates")}
-    return values | lists | {"position": position, "digest": statement_digest(statement)}
+def with_corrections(
+    connection: Connection, conversation: ConversationRecord, new: NewVersion, last_seq: int | None = None
+) -> NewVersion:
+    """What people took out is out again, and what they wrote is in. For a fork, only up to `last_seq`."""
+    listed = in_force(connection, conversation.id)
+    if not listed and not any(each.locked for each in new.statements):
+        return replace(new, is_corrected=True)
+    seen = {each.id for each in current_statements(connection, conversation)}
+    before = current_coverage(connection, conversation)
+    is_a_fold = new.reason in ("fold", "compress", "fallback")
+    kept = reapplied(
+        connection,
+        conversation.id,
+        listed,
+        new.statements,
+        seen=seen,
+        just_read=range(before.through_seq + 1, new.coverage.read_seq + 1) if is_a_fold else range(0),
+        last_seq=conversation.last_seq if last_seq is None else last_seq,
+    )
+    # A fold lists what it wrote in vain, so that a person can see it and put it back.
+    known = seen | {each.id for each in kept}
+    in_vain = [each for each in new.statements if is_a_fold and each.id not in known]
+    removed: list[tuple[Statement, Why]] = [(each, "edited") for each in in_vain]
+    return replace(new, statements=kept, removed=[*new.removed, *removed], is_corrected=True)

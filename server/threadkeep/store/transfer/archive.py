@@ -13,7 +13,8 @@ from threadkeep.store.audit.digests import message_digest, summary_digest
 from threadkeep.store.audit.receipts import NewReceipt, save_receipt
 from threadkeep.store.db import schema
 from threadkeep.store.db.migrate import migration
-from threadkeep.store.summaries.versions import statement_ids_by_version, statement_row
+from threadkeep.store.summaries.statement_rows import statement_row
+from threadkeep.store.summaries.versions import statement_ids_by_version
 from threadkeep.store.transfer.archive_rows import (
     SECTIONS,
     MessageRow,
@@ -46,7 +47,10 @@ def write_section(connection: Connection, conversation_id: str, name: str, rows:
         if stored:
             connection.execute(schema.metadata.tables[name].insert(), stored)
     except IntegrityError:
-        raise InvalidRequestError(f"The export holds one of its {name} twice. Export it again.") from None
+        stray = ", or without its statement" if name == "corrections" else ""
+        raise InvalidRequestError(
+            f"The export holds one of its {name} twice{stray}. Export it again."
+        ) from None
 
 
 def seal_summaries(connection: Connection, conversation_id: str) -> None:
@@ -62,9 +66,10 @@ def seal_summaries(connection: Connection, conversation_id: str) -> None:
         connection.execute(this_one, digests)
 
 
-def date_statements(connection: Connection, conversation_id: str) -> None:
-    """Version 1 has no `said_at`. The migration that gave it to stored statements gives it to these."""
+def upgrade_version_1(connection: Connection, conversation_id: str) -> None:
+    """It has no `said_at` and no corrections. The migrations that gave those to stored rows do so here."""
     connection.execute(migration("0005").dating(connection, conversation_id, conversation_id))
+    migration("0008").derive(connection, conversation_id)
 
 
 def _stored(row: BaseModel) -> dict[str, Any]:

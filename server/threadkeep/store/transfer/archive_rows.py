@@ -21,6 +21,7 @@ from threadkeep.objects import (
     storable,
 )
 from threadkeep.store.audit.receipts import Plan
+from threadkeep.store.summaries.corrections import Action
 
 FORMAT = "threadkeep"
 VERSION = 2
@@ -132,6 +133,17 @@ class IntervalRow(BaseModel):
     why: Why | None = None
 
 
+class CorrectionRow(BaseModel):
+    statement_id: Id
+    action: Action
+    made_in: Place
+    ended_in: Place | None = None
+    by_restore: bool = False
+    successor_id: Id | None = None
+    through_seq: Seq
+    spared: list[Seq] | None = None
+
+
 class _KnownPlan(Plan, BaseModel):
     layout: Literal[1, 2]
     zone: ZoneName = "UTC"
@@ -180,6 +192,7 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "statements": StatementRow,
     "intervals": IntervalRow,
     "summaries": SummaryRow,
+    "corrections": CorrectionRow,
     "documents": DocumentRow,
     "passages": PassageRow,
     "receipts": ReceiptRow,
