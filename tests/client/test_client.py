@@ -28,7 +28,7 @@ def test_every_method_reaches_its_route(server, tmp_path):
         id = client.create_conversation(title="a", user="ana", system="Be brief.").id
         assert client.update_conversation(id, system=None).system is client.conversation(id).system is None
         assert client.send(id, "Hello \ud83d", key="k").content == "Noted."
-        assert client.receipt(id, 2).messages[0]["content"] == "Hello \ufffd"
+        assert client.receipt(id, 2).messages[0]["content"].endswith("\n\nHello \ufffd")
         assert len(client.append(id, [{"role": "user", "content": english(n)} for n in range(30)])) == 30
         assert client.compact(id) == client.summary(id) == client.summaries(id).data[-1]
         assert client.edit_summary(id, client.summary(id).version, add=[{"text": "A note."}]).reason == "edit"

@@ -84,12 +84,15 @@ def test_a_receipt_quotes_a_span_by_code_points(chat, page):
     chat.append([long, "Noted.", *(english(n) for n in range(24))])
     chat.call("/compact")
     seq = chat.turn("What is the locker code?")["seq"]
-    start, end = next(each["span"] for each in chat.receipt(seq)["recalled"] if each["seq"] == 1)
+    spans = [each["span"] for each in chat.receipt(seq)["recalled"] if each["seq"] == 1]
+    ((start, end),) = [(start, end) for start, end in spans if "4471" in long[start:end]]
     visit(page, chat)
     press(message(page, seq), "What did the model see?")
-    source = page.locator(".source", has_text="#1 · You · the part quoted")
+    source = page.locator(".source", has_text="#1 · You · the part quoted").filter(
+        has_text=long[start : start + 60]
+    )
     expect(source).to_be_visible()
-    if end - start > 300 and source.get_by_text("Show all").count():
+    if source.get_by_text("Show all").count():
         press(source, "Show all")
     assert source.locator(".verbatim").text_content() == f"…{long[start:end]}…"
 
