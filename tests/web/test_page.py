@@ -76,7 +76,7 @@ def test_a_statement_is_traced_to_its_source_and_corrected(server, page):
     statement = page.locator(".statement", has_text="Amara sent 100 parcels")
     statement.locator("> button").click()
     expect(statement.locator(".source")).to_contain_text(english(0))
-    press(statement, "Show in chat")
+    statement.get_by_role("link", name="Show in chat").click()
     expect(message(page, 1)).to_be_focused()
     press(statement, "Correct")
     statement.get_by_role("textbox").fill("Amara sent 99 parcels.")

@@ -1,4 +1,4 @@
-// The messages held for one conversation: an unbroken run that ends with the newest.
+// An unbroken run of one conversation's messages.
 
 import { signal } from "../vendor/view.js";
 
@@ -13,6 +13,15 @@ export class History {
 
   get slots() {
     return [...this.#slots].sort(([a], [b]) => a - b).map(([, slot]) => slot);
+  }
+
+  /** The lowest seq, or 0 if there is none. */
+  get first() {
+    return this.slots[0]?.peek().seq ?? 0;
+  }
+
+  get last() {
+    return this.slots.at(-1)?.peek().seq ?? 0;
   }
 
   /** The highest seq up to which every message is final, from which a socket resumes. */
@@ -32,6 +41,12 @@ export class History {
     else this.#lengths.delete(message.seq);
     if (this.#slots.has(message.seq)) this.#slots.get(message.seq).value = message;
     else this.#slots.set(message.seq, signal(message));
+  }
+
+  /** Takes in what lies before this run, from one that reaches it. */
+  takeOlder(other) {
+    const { first } = this;
+    for (const [seq, slot] of other.#slots) if (seq < first) this.#slots.set(seq, slot);
   }
 
   /** Returns false if the delta does not continue the text held, which then has to be fetched again. */

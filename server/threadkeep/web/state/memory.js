@@ -1,6 +1,6 @@
 // What the server remembers of one conversation, kept up to date.
 
-import { api } from "../lib/api.js";
+import { api, conversationPath } from "../lib/api.js";
 import { batch, signal } from "../vendor/view.js";
 import { updateRow } from "./library.js";
 
@@ -26,8 +26,9 @@ export class Memory {
   #closed = false;
   #poll;
 
-  constructor(path) {
-    this.path = path;
+  constructor(id) {
+    this.id = id;
+    this.path = conversationPath(id);
   }
 
   close() {
@@ -46,6 +47,12 @@ export class Memory {
     const { recent = [], omitted = [] } = this.nextPrompt.value;
     return this.summary.value.through_seq === 0 && recent.length > 0 && omitted.length === 0;
   }
+
+  get timezone() {
+    return this.conversation.value.settings.timezone;
+  }
+
+  sourcesOf = ({ sources }) => sources.map((seq) => ({ conversation_id: this.id, seq }));
 
   endBreak = () => {
     this.#onBreak = false;

@@ -1,17 +1,22 @@
 // Where the person is: which conversation, and which side panes are open.
 
-import { signal } from "../vendor/view.js";
+import { computed, signal } from "../vendor/view.js";
 
 // shell.css has the same breakpoint.
 const roomForTwoPanes = matchMedia("(min-width: 56rem)");
 
-const idInAddress = () => location.hash.match(/^#\/c\/([\w-]+)$/)?.[1] ?? null;
+function readAddress() {
+  const [, id, seq] = location.hash.match(/^#\/c\/([\w-]+)(?:\/(\d{1,9}))?$/) ?? [];
+  return { id, seq: Number(seq) };
+}
 
-export const openId = signal(idInAddress());
+/** `{id}` in a conversation, with `seq` while on the way to one of its messages. */
+export const place = signal(readAddress());
+export const openId = computed(() => place.value.id ?? null);
 export const listOpen = signal(false);
 export const memoryOpen = signal(roomForTwoPanes.matches);
 
-export const addressOf = (id) => (id ? `#/c/${id}` : "#/");
+export const addressOf = (id, seq) => (id ? `#/c/${id}${seq ? `/${seq}` : ""}` : "#/");
 
 export function revealChat() {
   listOpen.value = false;
@@ -22,8 +27,14 @@ export function goTo(id) {
   location.hash = addressOf(id);
 }
 
+/** Drops the message from the address, so that its link works again and a reload shows the newest. */
+export function arrive() {
+  history.replaceState(null, "", addressOf(openId.peek()));
+  place.value = readAddress();
+}
+
 addEventListener("hashchange", () => {
-  openId.value = idInAddress();
+  place.value = readAddress();
   revealChat();
 });
 roomForTwoPanes.addEventListener("change", ({ matches }) => (memoryOpen.value = matches));

@@ -4,16 +4,16 @@ import { ApiError, api, apiUrl, conversationPath } from "../lib/api.js";
 import { t } from "../lib/language.js";
 import { Socket } from "../lib/socket.js";
 import { batch, signal } from "../vendor/view.js";
+import { noteRewrite, rewrites } from "./erasing.js";
 import { History, isOpen } from "./history.js";
 import { Memory } from "./memory.js";
 import { notify, report, warn } from "./notices.js";
 import { Outbox } from "./outbox.js";
-import { goTo, revealChat } from "./place.js";
+import { goTo } from "./place.js";
+import { Scrollback } from "./scrollback.js";
 import { Undo } from "./undo.js";
 import { offerZone } from "./zone.js";
 
-const PAGE_SIZE = 50;
-const LARGEST_PAGE = 1000;
 const MAX_MESSAGE_BYTES = 1024 * 1024;
 
 export function checkSize(content) {
@@ -23,22 +23,16 @@ export function checkSize(content) {
 export class Thread {
   /** `connecting`, `live`, `offline` or `gone`. */
   link = signal("connecting");
-  /** A signal for each message, oldest first. Null until the first replay is over. */
-  slots = signal(null);
-  /** The epoch that `slots` belong to. */
-  epoch = signal(null);
-  hasOlder = signal(false);
   replying = signal(false);
   /** The last reply to end while the page was watching. */
   finished = signal(null);
-  /** `{seq}` of the message to scroll to. */
-  spotlight = signal(null);
 
   #history = new History();
   /** The epoch of `#history`, which is null from a reset until its replay is over. */
   #epoch = null;
   #ready = false;
   #socket;
+  #stopWatching;
   #zoneOffered = null;
 
   constructor(id) {
@@ -46,7 +40,10 @@ export class Thread {
     this.path = conversationPath(id);
     this.outbox = Outbox.of(id);
     this.undo = new Undo(id);
-    this.memory = new Memory(this.path);
+    this.memory = new Memory(id);
+    this.scrollback = new Scrollback(this.path);
+    // The next prompt may quote other conversations, of whose erasures this socket hears nothing.
+    this.#stopWatching = rewrites.subscribe(() => this.#ready && this.memory.refresh());
     this.#socket = new Socket({
       url: () => this.#resumeUrl(),
       onFrame: (frame) => this.#apply(frame),
@@ -58,12 +55,12 @@ export class Thread {
   close() {
     this.#socket.close();
     this.memory.close();
+    this.#stopWatching();
   }
 
   reconnect = () => this.#socket.reconnect();
   stop = () => this.#socket.send({ type: "cancel" });
   pin = (message, pinned) => api.patch(`${this.path}/messages/${message.seq}`, { pinned });
-  erase = (message) => api.delete(`${this.path}/messages/${message.seq}`);
 
   regenerate({ seq }) {
     if (!this.outbox.waiting.some(({ replaces }) => replaces === seq)) this.send("", seq);
@@ -72,7 +69,8 @@ export class Thread {
   /** With `replaces`, the server retires that message and all later ones as it stores this, or does neither. */
   send(content = "", replaces) {
     checkSize(content);
-    const send = this.outbox.add(content, replaces && { replaces, epoch: this.epoch.peek() });
+    const send = this.outbox.add(content, replaces && { replaces, epoch: this.scrollback.epoch.peek() });
+    this.scrollback.showNewest();
     this.memory.endBreak();
     if (this.#ready) this.#transmit(send);
   }
@@ -80,37 +78,6 @@ export class Thread {
   async fork(message) {
     const fork = await api.post(`${this.path}/fork`, { seq: message.seq });
     goTo(fork.id);
-  }
-
-  async loadOlder(limit = PAGE_SIZE) {
-    const history = this.#history;
-    const before = history.slots[0]?.peek().seq;
-    const { data } = await api.get(`${this.path}/messages`, { before, limit });
-    // After a reset, this page may hold text that has since been erased.
-    if (history !== this.#history) return;
-    for (const message of data) history.put(message);
-    this.#publish(data.length === limit);
-  }
-
-  /** A message from before those that are loaded is taken to be still there. */
-  isRetired(seq) {
-    const slots = this.slots.value;
-    if (!slots || (this.hasOlder.value && seq < this.#firstShown)) return false;
-    return !slots.some((slot) => slot.peek().seq === seq);
-  }
-
-  canReveal(seq) {
-    return this.#firstShown - seq < LARGEST_PAGE;
-  }
-
-  async reveal(seq) {
-    if (seq < this.#firstShown) await this.loadOlder(this.#firstShown - seq + 1);
-    revealChat();
-    this.spotlight.value = { seq };
-  }
-
-  get #firstShown() {
-    return this.slots.peek()?.[0]?.peek().seq ?? Infinity;
   }
 
   /** The zone goes first, since it decides the day that a turn's prompt names. */
@@ -160,7 +127,7 @@ export class Thread {
         this.#history = new History();
         this.#epoch = null;
         this.#ready = false;
-        return;
+        return noteRewrite();
       case "ready":
         return this.#catchUp(frame.epoch);
       case "error":
@@ -183,28 +150,19 @@ export class Thread {
   }
 
   #catchUp(epoch) {
-    const startedAfresh = this.#epoch === null;
     this.#epoch = epoch;
     this.#ready = true;
     this.link.value = "live";
+    this.#publish();
     for (const send of this.outbox.waiting) this.#transmit(send);
     this.memory.refresh();
     this.#putReplyBack();
-
-    // A reset replays only the newest messages. Someone who had scrolled further back keeps their place.
-    const first = this.#history.slots[0]?.peek().seq ?? 0;
-    const lost = this.slots.peek()?.filter((slot) => slot.peek().seq < first).length;
-    if (lost && first > 1) this.loadOlder(Math.min(lost, LARGEST_PAGE)).catch(() => this.#publish(true));
-    else this.#publish(startedAfresh ? this.#history.slots.length >= PAGE_SIZE : undefined);
   }
 
-  #publish(mayHaveOlder = this.hasOlder.peek()) {
-    const slots = this.#history.slots;
+  #publish() {
     batch(() => {
-      this.slots.value = slots;
-      this.epoch.value = this.#epoch ?? this.epoch.peek();
-      this.hasOlder.value = mayHaveOlder && slots[0]?.peek().seq > 1;
-      this.replying.value = slots.some((slot) => isOpen(slot.peek()));
+      this.scrollback.update(this.#history, this.#epoch);
+      this.replying.value = this.#history.slots.some((slot) => isOpen(slot.peek()));
     });
   }
 }

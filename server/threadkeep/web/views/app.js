@@ -3,7 +3,7 @@
 import { locked } from "../lib/access.js";
 import { t } from "../lib/language.js";
 import { closeDialog, dialog, dismiss, notices } from "../state/notices.js";
-import { listOpen, memoryOpen, openId } from "../state/place.js";
+import { listOpen, memoryOpen, place } from "../state/place.js";
 import { X } from "../vendor/icons.js";
 import { html, useLayoutEffect } from "../vendor/view.js";
 import { Conversation } from "./conversation.js";
@@ -28,8 +28,8 @@ function Notices() {
 }
 
 export function App() {
-  const id = openId.value;
-  useLayoutEffect(() => closeDialog, [id, locked.value]);
+  const { id } = place.value;
+  useLayoutEffect(() => closeDialog, [place.value, locked.value]);
   if (locked.value) return html`<${KeyForm} />`;
   return html`
     <div class="shell" data-list=${listOpen.value} data-memory=${Boolean(id) && memoryOpen.value}>

@@ -3,6 +3,7 @@
 import { api } from "../lib/api.js";
 import { useLoaded } from "../lib/hooks.js";
 import { t } from "../lib/language.js";
+import { rewrites } from "../state/erasing.js";
 import { during, report } from "../state/notices.js";
 import { FileText, Paperclip, Trash2 } from "../vendor/icons.js";
 import { html } from "../vendor/view.js";
@@ -13,7 +14,7 @@ export const DOCUMENT_TYPES = ".pdf,.docx,.md,.markdown,.txt";
 
 export function Documents({ thread }) {
   const path = `${thread.path}/documents`;
-  const { value, error, reload } = useLoaded(() => api.get(path), [path, thread.link.value === "live"]);
+  const { value, error, reload } = useLoaded(() => api.get(path), [path, thread.link.value === "live", rewrites.value]);
 
   function changed() {
     reload();

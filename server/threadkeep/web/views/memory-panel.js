@@ -41,7 +41,7 @@ export function MemoryPanel({ thread }) {
       ${memory.conversation.value
         ? html`
             <${NextPrompt} memory=${memory} />
-            <${Summary} thread=${thread} />
+            <${Summary} memory=${memory} />
             <section aria-labelledby="documents-heading">
               <header><h3 id="documents-heading">${t("documents.title")}</h3></header>
               <${Documents} thread=${thread} />

@@ -2,6 +2,7 @@
 
 import { useAction } from "../lib/hooks.js";
 import { moment, t } from "../lib/language.js";
+import { eraseMessage } from "../state/erasing.js";
 import { isOpen } from "../state/history.js";
 import { copyText, dialog, report } from "../state/notices.js";
 import { Copy, GitBranch, Pencil, Pin, PinOff, ReceiptText, RefreshCw, Trash2 } from "../vendor/icons.js";
@@ -17,7 +18,8 @@ import { Markdown, PlainText } from "./text.js";
 const CUT_SHORT = ["truncated", "filtered", "cancelled", "interrupted"];
 
 function regenerate(thread, reply) {
-  if (reply.seq === thread.slots.peek().at(-1).peek().seq) return thread.regenerate(reply);
+  const { slots, hasNewer } = thread.scrollback;
+  if (!hasNewer.peek() && reply.seq === slots.peek().at(-1).peek().seq) return thread.regenerate(reply);
   ask({
     title: t("message.regenerateTitle"),
     verb: t("message.regenerate"),
@@ -32,7 +34,7 @@ function erase(thread, message) {
     verb: t("message.erase"),
     danger: true,
     body: html`<p>${t("message.eraseBody")}</p><p class="hint">${t("message.eraseHint")}</p>`,
-    onSubmit: () => thread.erase(message),
+    onSubmit: () => eraseMessage(thread.id, message.seq),
   });
 }
 
@@ -108,7 +110,7 @@ export function UndoOffer({ thread, step, standing }) {
 
 export function Unsent({ thread, send: { key, content, replaces, error } }) {
   const discard = () => thread.outbox.remove(key);
-  const orphaned = replaces && thread.isRetired(replaces);
+  const orphaned = replaces && thread.scrollback.isRetired(replaces);
   const place = replaces && html`<p class="hint">${t(orphaned ? "message.replacesGone" : "message.replaces", { seq: replaces })}</p>`;
   function sendAgain(text) {
     thread.send(text, orphaned ? undefined : replaces);

@@ -3,6 +3,7 @@
 import { api } from "../lib/api.js";
 import { useLoaded } from "../lib/hooks.js";
 import { t } from "../lib/language.js";
+import { rewrites } from "../state/erasing.js";
 import { html } from "../vendor/view.js";
 import { Budget, countIn } from "./budget.js";
 import { Problem, Working } from "./controls.js";
@@ -26,14 +27,14 @@ async function load(thread, seq) {
   ]);
   return {
     ...receipt,
-    recalled: receipt.recalled.toSorted((a, b) => (a.seq ?? 0) - (b.seq ?? 0)),
+    recalled: receipt.recalled.toSorted((a, b) => (a.seq ?? 0) - (b.seq ?? 0) || (a.span?.[0] ?? 0) - (b.span?.[0] ?? 0)),
     leftOut: summary ? summary.statements.filter(({ id }) => leftOut.includes(id)) : [],
     documents: documents ? documents.data : [],
   };
 }
 
-function Recalled({ thread, source, documents }) {
-  if (source.seq) return html`<${Source} thread=${thread} seq=${source.seq} span=${source.span} conversationId=${source.conversation_id} />`;
+function Recalled({ source, documents }) {
+  if (source.seq) return html`<${Source} ...${source} />`;
   if (!source.document_id) return html`<p class="source">${t("receipt.passage", { number: source.passage + 1 })}</p>`;
   const name = documents.find(({ id }) => id === source.document_id)?.name ?? t("receipt.deletedDocument");
   return html`<p class="source">${t("receipt.page", { name, page: source.page })}</p>`;
@@ -53,7 +54,7 @@ function leftOutOf({ omitted, skipped, statements_left_out: statements, leftOut 
   return lines.length > 0 && lines;
 }
 
-function Receipt({ thread, receipt }) {
+function Receipt({ receipt }) {
   const { summary_version: version, summary_through_seq: seq, recalled, documents } = receipt;
   const parameters = Object.entries(receipt.parameters).map(([name, value]) => `${name} ${JSON.stringify(value)}`);
   return html`
@@ -63,7 +64,7 @@ function Receipt({ thread, receipt }) {
       <${Row} name=${t("message.pinned")}>${numbers(receipt.pinned)}<//>
       <${Row} name=${t("receipt.verbatim")}>${spans(receipt.recent)}<//>
       <${Row} name=${t("part.recalled")}>
-        ${recalled.length > 0 && recalled.map((source) => html`<${Recalled} thread=${thread} source=${source} documents=${documents} />`)}
+        ${recalled.length > 0 && recalled.map((source) => html`<${Recalled} source=${source} documents=${documents} />`)}
       <//>
       <${Row} name=${t("receipt.leftOut")}>${leftOutOf(receipt)}<//>
       <${Row} name=${t("receipt.model")}>${receipt.model}<p class="hint">${parameters.join(" · ")}</p><//>
@@ -79,12 +80,11 @@ function Receipt({ thread, receipt }) {
 }
 
 export function ReceiptDialog({ thread, seq }) {
-  const epoch = thread.memory.conversation.value?.epoch;
-  const { value: receipt, error, reload } = useLoaded(() => load(thread, seq), [seq, epoch]);
+  const { value: receipt, error, reload } = useLoaded(() => load(thread, seq), [seq, rewrites.value]);
   return html`<${Dialog} wide title=${t("receipt.title", { seq })}>
     <div class="stack">
       <${Problem} error=${error} onRetry=${reload} />
-      ${receipt && html`<${Receipt} thread=${thread} receipt=${receipt} />`}
+      ${receipt && html`<${Receipt} receipt=${receipt} />`}
       ${receipt === null && html`<p>${t("receipt.none")}</p>`}
       ${receipt === undefined && !error && html`<${Working} />`}
     </div>

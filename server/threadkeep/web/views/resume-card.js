@@ -14,7 +14,7 @@ function Points({ memory, title, statements }) {
   if (!statements.length) return null;
   return html`<h3 class="label">${title}</h3>
     <ul>
-      ${statements.map((each) => html`<li key=${each.id} dir="auto">${each.text}<${Dates} memory=${memory} statement=${each} /></li>`)}
+      ${statements.map((each) => html`<li key=${each.id} dir="auto">${each.text}<${Dates} holder=${memory} statement=${each} /></li>`)}
     </ul>`;
 }
 

@@ -4,7 +4,8 @@ import { useLayoutEffect, useRef, useState } from "../vendor/view.js";
 
 const NEAR_END_PX = 60;
 
-export function useFollowing(firstSeq) {
+/** While the signal `hasNewer` holds, the end of the transcript is not the end of the chat, and is not followed. */
+export function useFollowing(firstSeq, hasNewer) {
   const scroller = useRef();
   const following = useRef(true);
   const lastTop = useRef(0);
@@ -18,9 +19,9 @@ export function useFollowing(firstSeq) {
   }, [firstSeq]);
 
   function follow(wanted) {
-    following.current = wanted;
-    setAway(!wanted);
-    if (!wanted) return;
+    following.current = wanted && !hasNewer.peek();
+    setAway(!following.current);
+    if (!following.current) return;
     scroller.current.scrollTop = scroller.current.scrollHeight;
     lastTop.current = scroller.current.scrollTop;
   }

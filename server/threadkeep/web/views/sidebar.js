@@ -3,6 +3,7 @@
 import { accessKey, forgetKey } from "../lib/access.js";
 import { CATALOGUES, ago, chosenLanguage, language, t } from "../lib/language.js";
 import { preference } from "../lib/storage.js";
+import { rewrites } from "../state/erasing.js";
 import { listing, loadMore, query, reloadList } from "../state/library.js";
 import { addressOf, listOpen, openId, revealChat } from "../state/place.js";
 import { GitBranch, LogOut, PanelLeft, Plus, Search, Upload, X } from "../vendor/icons.js";
@@ -74,7 +75,7 @@ export function Sidebar() {
   useEffect(() => {
     const pause = setTimeout(reloadList, query.value ? SEARCH_PAUSE_MS : 0);
     return () => clearTimeout(pause);
-  }, [query.value]);
+  }, [query.value, rewrites.value]);
   useEffect(() => {
     addEventListener("focus", reloadList);
     return () => {

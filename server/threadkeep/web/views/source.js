@@ -1,12 +1,13 @@
-// Quotes a stored message, as the source of a statement or as something recalled.
+// Quotes a stored message, as the source of a statement or as something recalled, and can erase it.
 
 import { api, conversationPath } from "../lib/api.js";
-import { useLoaded } from "../lib/hooks.js";
+import { useAction, useLoaded } from "../lib/hooks.js";
 import { t } from "../lib/language.js";
-import { closeDialog, report } from "../state/notices.js";
-import { addressOf } from "../state/place.js";
-import { html } from "../vendor/view.js";
-import { Problem, Working } from "./controls.js";
+import { eraseMessage, rewrites } from "../state/erasing.js";
+import { addressOf, openId } from "../state/place.js";
+import { Trash2 } from "../vendor/icons.js";
+import { html, useState } from "../vendor/view.js";
+import { IconButton, Problem, Working, useBorrowedFocus } from "./controls.js";
 import { PlainText } from "./text.js";
 
 const QUOTED_CHARACTERS = 400;
@@ -22,31 +23,41 @@ function partOf(text, [start, end]) {
 async function fetchMessage(conversationId, seq) {
   const query = { after: seq - 1, limit: 1, retired: true };
   const { data } = await api.get(`${conversationPath(conversationId)}/messages`, query);
-  return data[0]?.seq === seq ? data[0] : { seq, role: "user", status: "erased" };
+  return data[0]?.seq === seq ? data[0] : { status: "erased" };
 }
 
-function WayThere({ thread, conversationId, message }) {
-  if (conversationId !== thread.id) return html`<a class="link" href=${addressOf(conversationId)}>${t("source.elsewhere")}</a>`;
-  if (message.retired) return html`<span class="hint">${t("source.retired")}</span>`;
-  function reveal() {
-    closeDialog();
-    thread.reveal(message.seq).catch(report);
-  }
-  return thread.canReveal(message.seq) && html`<button type="button" class="link" onClick=${reveal}>${t("source.show")}</button>`;
+/** Asks in place, since a source may itself stand in a dialog. */
+function Erasure({ conversationId, seq, onClose }) {
+  const erase = useAction(() => eraseMessage(conversationId, seq).then(onClose));
+  return html`<form class="editor" onSubmit=${erase.run}>
+    <p class="hint">${t("message.eraseBody")}</p>
+    <${Problem} error=${erase.error} />
+    <div class="buttons">
+      <button type="button" class="button" ref=${useBorrowedFocus()} onClick=${onClose}>${t("action.cancel")}</button>
+      <button class="button danger" aria-busy=${erase.busy}>${t("message.erase")}</button>
+    </div>
+  </form>`;
 }
 
-export function Source({ thread, seq, span, conversationId = thread.id }) {
-  const epoch = thread.memory.conversation.value?.epoch;
-  const { value: message, error, reload } = useLoaded(() => fetchMessage(conversationId, seq), [conversationId, seq, epoch]);
+function WayThere({ conversationId, message: { seq, retired } }) {
+  if (retired) return html`<span class="tag">${t("source.retired")}</span>`;
+  const label = t(conversationId === openId.value ? "source.show" : "source.elsewhere");
+  return html`<a class="link" href=${addressOf(conversationId, seq)}>${label}</a>`;
+}
+
+export function Source({ conversation_id: conversationId, seq, span }) {
+  const [erasing, setErasing] = useState(false);
+  const { value: message, error, reload } = useLoaded(() => fetchMessage(conversationId, seq), [conversationId, seq, rewrites.value]);
   if (error) return html`<${Problem} error=${error} onRetry=${reload} />`;
   if (!message) return html`<${Working} />`;
+  if (message.status === "erased") return html`<p class="source aside">#${seq} · ${t("status.erased")}</p>`;
   return html`<blockquote class="source">
     <p class="source-heading">
       <span class="title">#${seq} · ${speakerOf(message)}${span && ` · ${t("source.part")}`}</span>
-      <${WayThere} thread=${thread} conversationId=${conversationId} message=${message} />
+      <${WayThere} conversationId=${conversationId} message=${message} />
+      <${IconButton} icon=${Trash2} label=${t("source.erase", { seq })} onClick=${() => setErasing(true)} />
     </p>
-    ${message.status === "erased"
-      ? html`<p class="aside">${t("status.erased")}</p>`
-      : html`<${PlainText} text=${span ? partOf(message.content, span) : message.content} limit=${QUOTED_CHARACTERS} />`}
+    <${PlainText} text=${span ? partOf(message.content, span) : message.content} limit=${QUOTED_CHARACTERS} />
+    ${erasing && html`<${Erasure} conversationId=${conversationId} seq=${seq} onClose=${() => setErasing(false)} />`}
   </blockquote>`;
 }

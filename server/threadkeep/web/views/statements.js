@@ -1,8 +1,10 @@
-// A summary's statements by kind. Each opens onto its sources, and can be corrected where it stands.
+// Statements by kind. Each opens onto its sources, and can be corrected where it stands.
+// Their `holder`, a summary's or a profile's, gives `revise(change)`, `sourcesOf(statement)` and `timezone`.
 
 import { day, period, t } from "../lib/language.js";
 import { KINDS } from "../state/memory.js";
 import { notify, report } from "../state/notices.js";
+import { addressOf } from "../state/place.js";
 import { Lock, Pencil, Plus, Trash2, TriangleAlert } from "../vendor/icons.js";
 import { html, useState } from "../vendor/view.js";
 import { Icon, focusSoon } from "./controls.js";
@@ -12,45 +14,46 @@ import { Source } from "./source.js";
 const SOURCES_IN_LINE = 3;
 const SOURCES_AT_ONCE = 6;
 
-/** A changed statement is a new one, so the focus has nowhere to return to but the summary's heading. */
-export async function revise(thread, change) {
-  await thread.memory.revise(change);
+/** A changed statement is a new one, so the focus has nowhere to return to but the heading. */
+export async function revise(holder, change) {
+  await holder.revise(change);
   notify(t("notice.revised"));
-  focusSoon("#summary-heading");
+  focusSoon("#statements-heading");
 }
 
 /** When a statement was said, and what its relative dates meant then. */
-export function Dates({ memory, statement: { said_at: saidAt, dates } }) {
+export function Dates({ holder, statement: { said_at: saidAt, dates = [] } }) {
   const parts = [
-    saidAt && t("statement.said", { day: day(saidAt, memory.conversation.value.settings.timezone) }),
+    saidAt && t("statement.said", { day: day(saidAt, holder.timezone) }),
     ...dates.map(({ words, date }) => t("statement.meant", { words, date: period(date) })),
   ].filter(Boolean);
   return parts.length > 0 && html`<span class="footnote">${parts.join(" · ")}</span>`;
 }
 
-function Sources({ thread, statement: { sources, supported, locked } }) {
+function Sources({ sources, statement: { supported, locked } }) {
   const [shown, setShown] = useState(SOURCES_AT_ONCE);
   return html`
     ${locked && html`<p class="hint">${t("statement.lockedAbout")}</p>`}
     ${!locked && !supported && html`<p class="hint">${t("statement.unsupportedAbout")}</p>`}
-    ${sources.slice(0, shown).map((seq) => html`<${Source} key=${seq} thread=${thread} seq=${seq} />`)}
+    ${sources.slice(0, shown).map((source) => html`<${Source} key=${addressOf(source.conversation_id, source.seq)} ...${source} />`)}
     ${sources.length > shown &&
     html`<button type="button" class="link" onClick=${() => setShown(shown + SOURCES_AT_ONCE)}>${t("list.more")}</button>`}
     ${supported && !locked && html`<p class="hint">${t("statement.supportedAbout")}</p>`}
   `;
 }
 
-function Statement({ thread, statement, replaced, isNew, editable }) {
-  const { id, text, sources, supported, locked } = statement;
+function Statement({ holder, statement, replaced, isNew, editable }) {
+  const { id, text, supported, locked } = statement;
+  const sources = holder.sourcesOf(statement);
   const [open, setOpen] = useState(false);
   const [editing, setEditing] = useState(false);
-  const cited = sources.slice(0, SOURCES_IN_LINE).map((seq) => `#${seq}`).join(" ");
+  const cited = sources.slice(0, SOURCES_IN_LINE).map(({ seq }) => `#${seq}`).join(" ");
 
   const editor = html`<${Editor} text=${text} label=${t("statement.correct")} hint=${t("statement.lockHint")}
-    onSave=${(corrected) => revise(thread, { replace: [{ id, text: corrected }] })} onClose=${() => setEditing(false)} />`;
+    onSave=${(corrected) => revise(holder, { replace: [{ id, text: corrected }] })} onClose=${() => setEditing(false)} />`;
   const tools = html`<div class="statement-tools" hidden=${editing}>
     <button type="button" class="row-button" onClick=${() => setEditing(true)}><${Icon} shape=${Pencil} />${t("statement.correct")}</button>
-    <button type="button" class="row-button" onClick=${() => revise(thread, { remove: [id] }).catch(report)}>
+    <button type="button" class="row-button" onClick=${() => revise(holder, { remove: [id] }).catch(report)}>
       <${Icon} shape=${Trash2} />${t("action.remove")}
     </button>
   </div>`;
@@ -61,25 +64,25 @@ function Statement({ thread, statement, replaced, isNew, editable }) {
       <span class="cited">${cited}${sources.length > SOURCES_IN_LINE && " …"}</span>${" "}
       ${locked && html`<span class="tag"><${Icon} shape=${Lock} />${t("statement.locked")}</span>`}
       ${!locked && !supported && html`<span class="tag warning"><${Icon} shape=${TriangleAlert} />${t("statement.unsupported")}</span>`}
-      <${Dates} memory=${thread.memory} statement=${statement} />
+      <${Dates} holder=${holder} statement=${statement} />
       ${replaced.map((old) => html`<span class="footnote">${t("statement.replaced")} <s dir="auto">${old.text}</s></span>`)}
     </button>
     ${open && html`<div class="statement-detail">
       ${editing && editor}
-      <${Sources} thread=${thread} statement=${statement} />
+      <${Sources} sources=${sources} statement=${statement} />
       ${editable && tools}
     </div>`}
   </li>`;
 }
 
-export function Statements({ thread, summary, editable }) {
+export function Statements({ holder, summary, editable }) {
   return ["standing", ...KINDS].map((kind) => {
     const statements = summary.statements.filter((statement) => (statement.standing ? "standing" : statement.kind) === kind);
     return statements.length > 0 && html`<div key=${kind} class="kind">
       <h4 class="label">${t(`kind.${kind}`)}</h4>
       <ul>
         ${statements.map(
-          (statement) => html`<${Statement} key=${statement.id} thread=${thread} statement=${statement}
+          (statement) => html`<${Statement} key=${statement.id} holder=${holder} statement=${statement}
             replaced=${summary.removed.filter(({ id }) => statement.replaces.includes(id))}
             isNew=${summary.added.includes(statement.id)} editable=${editable} />`,
         )}
@@ -88,9 +91,9 @@ export function Statements({ thread, summary, editable }) {
   });
 }
 
-export function NewStatement({ thread }) {
+export function NewStatement({ holder }) {
   const [adding, setAdding] = useState(false);
-  const add = (text, { kind }) => revise(thread, { add: [{ kind: kind.value, text, sources: [] }] });
+  const add = (text, { kind }) => revise(holder, { add: [{ kind: kind.value, text, sources: [] }] });
   return html`
     <button type="button" class="row-button" hidden=${adding} onClick=${() => setAdding(true)}>
       <${Icon} shape=${Plus} />${t("statement.add")}

@@ -20,10 +20,10 @@ export function CompactButton({ memory, all }) {
   `;
 }
 
-function Changes({ thread, summary, editable }) {
+function Changes({ memory, summary, editable }) {
   const added = summary.statements.filter(({ id }) => summary.added.includes(id));
   const { removed, missed } = summary;
-  const keep = ({ seq, text }) => revise(thread, { add: [{ kind: "fact", text, sources: [seq] }] }).catch(report);
+  const keep = ({ seq, text }) => revise(memory, { add: [{ kind: "fact", text, sources: [seq] }] }).catch(report);
   const group = (name, items, row) =>
     items.length > 0 && html`<h4 class="label">${t(`changes.${name}`)}</h4>
       <ul class=${name}>${items.map((item) => html`<li><span dir="auto">${item.text}</span> ${row?.(item)}</li>`)}</ul>`;
@@ -37,8 +37,7 @@ function Changes({ thread, summary, editable }) {
   </details>`;
 }
 
-export function Summary({ thread }) {
-  const { memory } = thread;
+export function Summary({ memory }) {
   const latest = memory.summary.value;
   const { epoch } = memory.conversation.value;
   const [older, setOlder] = useState(null);
@@ -51,11 +50,11 @@ export function Summary({ thread }) {
   const show = (other) => setOlder(other && other.version !== latest.version ? other : null);
   const back = () => before.value && memory.neighbour({ before: version }).then((other) => other && show(other), report);
   const forward = () => older && memory.neighbour({ after: version }).then(show, report);
-  const restore = () => revise(thread, { restore: version }).then(() => show(null), report);
+  const restore = () => revise(memory, { restore: version }).then(() => show(null), report);
 
-  return html`<section aria-labelledby="summary-heading">
+  return html`<section aria-labelledby="statements-heading">
     <header>
-      <h3 id="summary-heading" tabindex="-1">${t("summary.title")}</h3>
+      <h3 id="statements-heading" tabindex="-1">${t("summary.title")}</h3>
       ${version > 0 && html`<div class="stepper">
         <${IconButton} icon=${ChevronLeft} label=${t("summary.older")} aria-disabled=${!before.value} onClick=${back} />
         <span role="status">${t("summary.version", { version })}</span>
@@ -70,7 +69,7 @@ export function Summary({ thread }) {
           </p>
           ${summary.reason === "fallback" && html`<p class="banner">${t(summary.model === "extractive" ? "fallback.quoted" : "fallback.trimmed")}</p>`}
           ${summary.reason !== "fallback" && Object.keys(summary.stepped_in).length > 0 && html`<p class="hint">${t("fallback.corrected")}</p>`}
-          <${Changes} thread=${thread} summary=${summary} editable=${!older} />
+          <${Changes} memory=${memory} summary=${summary} editable=${!older} />
         `}
     ${memory.isShort && html`<${CompactButton} memory=${memory} all />`}
     ${older && html`<p class="banner">
@@ -78,7 +77,7 @@ export function Summary({ thread }) {
       <button type="button" class="link" onClick=${restore}>${t("summary.restore")}</button>
       <button type="button" class="link" onClick=${() => show(null)}>${t("summary.latest")}</button>
     </p>`}
-    <${Statements} thread=${thread} summary=${summary} editable=${!older} />
-    ${!older && html`<${NewStatement} thread=${thread} />`}
+    <${Statements} holder=${memory} summary=${summary} editable=${!older} />
+    ${!older && html`<${NewStatement} holder=${memory} />`}
   </section>`;
 }

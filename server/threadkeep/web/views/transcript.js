@@ -2,6 +2,8 @@
 
 import { useAction } from "../lib/hooks.js";
 import { t } from "../lib/language.js";
+import { notify, report } from "../state/notices.js";
+import { arrive, place } from "../state/place.js";
 import { ArrowDown } from "../vendor/icons.js";
 import { html, useEffect, useLayoutEffect, useRef } from "../vendor/view.js";
 import { IconButton, Problem, Working } from "./controls.js";
@@ -9,10 +11,10 @@ import { Message, UndoOffer, Unsent } from "./message.js";
 import { ResumeCard } from "./resume-card.js";
 import { useFollowing } from "./scrolling.js";
 
-/** Loads older messages when it scrolls near the view, or is pressed. */
-function Older({ thread, scroller }) {
+/** Loads more messages when it scrolls near the view, or is pressed. */
+function More({ label, onLoad, scroller }) {
   const button = useRef();
-  const load = useAction(() => thread.loadOlder());
+  const load = useAction(onLoad);
   useEffect(() => {
     if (load.busy || load.error) return;
     const options = { root: scroller.current, rootMargin: "300px" };
@@ -20,8 +22,8 @@ function Older({ thread, scroller }) {
     watcher.observe(button.current);
     return () => watcher.disconnect();
   }, [load.busy, load.error]);
-  return html`<div class="older">
-    <button type="button" class="button" ref=${button} aria-busy=${load.busy} onClick=${load.run}>${t("chat.older")}</button>
+  return html`<div class="more">
+    <button type="button" class="button" ref=${button} aria-busy=${load.busy} onClick=${load.run}>${label}</button>
     <${Problem} error=${load.error} />
   </div>`;
 }
@@ -35,10 +37,11 @@ function standingOf(seq, throughSeq, { recent, omitted }) {
 
 function rowsOf(thread) {
   const { summary, nextPrompt } = thread.memory;
-  const step = thread.undo.latest(thread.epoch.value);
+  const { slots, epoch, hasNewer } = thread.scrollback;
+  const step = thread.undo.latest(epoch.value);
   const rows = [];
   let previous = null;
-  for (const slot of thread.slots.value) {
+  for (const slot of slots.value) {
     const { seq } = slot.peek();
     const standing = standingOf(seq, summary.value?.through_seq ?? 0, nextPrompt.value ?? {});
     if (previous && previous !== standing) rows.push(seam(previous));
@@ -46,7 +49,7 @@ function rowsOf(thread) {
     if (seq === step?.seq) rows.push(html`<${UndoOffer} key="undo-${seq}" thread=${thread} step=${step} standing=${standing} />`);
     previous = standing;
   }
-  return [...rows, seam(previous)];
+  return hasNewer.value ? rows : [...rows, seam(previous)];
 }
 
 function seam(standing) {
@@ -57,29 +60,43 @@ function seam(standing) {
 }
 
 export function Transcript({ thread }) {
-  const slots = thread.slots.value;
+  const { scrollback } = thread;
+  const slots = scrollback.slots.value;
+  const hasNewer = scrollback.hasNewer.value;
   const unsent = thread.outbox.sends.value;
-  const { scroller, onScroll, away, follow } = useFollowing(slots?.[0]?.peek().seq);
+  const { scroller, onScroll, away, follow } = useFollowing(slots?.[0]?.peek().seq, scrollback.hasNewer);
 
   useLayoutEffect(() => void (unsent.length && follow(true)), [unsent.at(-1)?.key]);
   useEffect(() => {
-    const message = scroller.current.querySelector(`[data-seq="${thread.spotlight.value?.seq}"]`);
+    const { seq } = place.peek();
+    if (!seq || !slots) return;
+    arrive();
+    scrollback.reveal(seq).then((found) => found || notify(t("chat.messageGone", { seq })), report);
+  }, [place.value, Boolean(slots)]);
+  useLayoutEffect(() => {
+    const message = scroller.current.querySelector(`[data-seq="${scrollback.spotlight.value?.seq}"]`);
     if (!message) return;
     follow(false);
-    message.scrollIntoView({ block: "center" });
+    message.scrollIntoView({ block: message.offsetHeight < scroller.current.clientHeight ? "center" : "start" });
     message.focus({ preventScroll: true });
-  }, [thread.spotlight.value]);
+  }, [scrollback.spotlight.value]);
+
+  function toEnd() {
+    scrollback.showNewest();
+    follow(true);
+  }
 
   return html`<div class="transcript">
     <section class="scroller" ref=${scroller} onScroll=${onScroll} tabindex="0" aria-label=${t("chat.messages")}>
       <div class="column">
-        ${thread.hasOlder.value && html`<${Older} thread=${thread} scroller=${scroller} />`}
+        ${scrollback.hasOlder.value && html`<${More} label=${t("chat.older")} onLoad=${() => scrollback.loadOlder()} scroller=${scroller} />`}
         ${slots ? rowsOf(thread) : html`<${Working} />`}
+        ${hasNewer && html`<${More} label=${t("chat.newer")} onLoad=${() => scrollback.loadNewer()} scroller=${scroller} />`}
         ${slots?.length === 0 && !unsent.length && html`<p class="lede empty">${t("chat.empty")}</p>`}
         ${unsent.map((send) => html`<${Unsent} key=${send.key} send=${send} thread=${thread} />`)}
-        <${ResumeCard} memory=${thread.memory} />
+        ${!hasNewer && html`<${ResumeCard} memory=${thread.memory} />`}
       </div>
     </section>
-    ${away && html`<${IconButton} class="to-end" icon=${ArrowDown} label=${t("chat.toEnd")} onClick=${() => follow(true)} />`}
+    ${(away || hasNewer) && html`<${IconButton} class="to-end" icon=${ArrowDown} label=${t("chat.toEnd")} onClick=${toEnd} />`}
   </div>`;
 }

@@ -1,0 +1,73 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.page import choose, message, press, say, visit
+
+pytestmark = pytest.mark.sqlite_only
+
+
+def long_chat(server, length):
+    chat = server.new_chat(title="Long")
+    chat.append([f"Line {n}." for n in range(1, length + 1)])
+    return chat
+
+
+def seqs(page):
+    return page.locator("article").evaluate_all("all => all.map(each => Number(each.dataset.seq))")
+
+
+def test_a_link_lands_far_back_and_keeps_its_place_through_an_erasure(server, page):
+    chat = long_chat(server, 1300)
+    page.goto(f"{server.url}/#/c/{chat.id}/100")
+    expect(message(page, 100)).to_be_focused()
+    expect(message(page, 100)).to_be_in_viewport()
+    expect(page).to_have_url(f"{server.url}/#/c/{chat.id}")
+    choose(page, 100, "Erase")
+    press(page.locator("dialog"), "Erase")
+    expect(message(page, 100)).to_contain_text("This message was erased.")
+    expect(message(page, 100)).to_be_in_viewport()
+    assert seqs(page) == list(range(75, 125))
+    press(page, "Go to the newest message")
+    expect(message(page, 1300)).to_be_in_viewport()
+
+
+def test_reading_on_from_an_old_message_joins_the_newest_and_a_send_returns_there(server, page):
+    chat = long_chat(server, 160)
+    page.goto(f"{server.url}/#/c/{chat.id}/20")
+    expect(message(page, 20)).to_be_focused()
+    chat.append(["Meanwhile."])
+    for last in (44, 94):
+        expect(page.locator("article").last).to_have_attribute("data-seq", str(last))
+        page.get_by_role("region", name="Messages").evaluate("list => list.scrollTop = list.scrollHeight")
+    expect(message(page, 161)).to_be_attached()
+    expect(message(page, 94)).to_be_in_viewport()
+    assert seqs(page) == list(range(1, 162))
+
+    page.reload()
+    expect(message(page, 161)).to_be_in_viewport()
+    page.goto(f"{server.url}/#/c/{chat.id}/20")
+    expect(message(page, 20)).to_be_focused()
+    say(page, "Hello")
+    expect(message(page, 163)).to_be_in_viewport()
+
+
+def test_a_link_to_a_message_that_has_left_says_so(server, page):
+    chat = long_chat(server, 4)
+    chat.call("/rewind", seq=2)
+    page.goto(f"{server.url}/#/c/{chat.id}/3")
+    expect(page.locator(".notice")).to_have_text("Message #3 is not in this chat.")
+
+
+def test_a_retired_source_is_erased_where_it_is_quoted(chat, page):
+    chat.append(["The code is 4471.", "Noted."])
+    chat.call("/summaries", base_version=0, add=[{"text": "Has a code.", "sources": [1]}])
+    chat.turn("The code is secret.", replaces=1)
+    visit(page, chat)
+    press(page, "Older version")
+    page.get_by_role("button", name="Has a code.").click()
+    source = page.locator(".source", has_text="4471")
+    expect(source).to_contain_text("Rewound")
+    press(source, "Erase message #1")
+    press(source, "Erase")
+    expect(page.get_by_text("4471")).to_have_count(0)
+    assert chat.messages(retired=True)[0]["status"] == "erased"
