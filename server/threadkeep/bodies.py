@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StrictBool, model_validator
 from pydantic_core import PydanticCustomError
 
 from threadkeep.objects import (
@@ -19,6 +19,7 @@ from threadkeep.objects import (
 
 MAX_SEQ = 2**31 - 2
 MAX_METADATA_DEPTH = 32
+MIN_PHRASE_CHARS = 3
 
 
 def _clean(value: Any) -> Any:
@@ -236,6 +237,19 @@ class Unrewind(Body):
 
 class Fork(Body):
     seq: Seq | None = Field(default=None, description="The last message to copy. By default, the newest.")
+
+
+class Forget(Body):
+    text: Annotated[str, Field(min_length=MIN_PHRASE_CHARS, max_length=2000), _Storable]
+    user: Label | None = None
+    conversation_id: Label | None = Field(default=None, description="Its forks are searched too.")
+    confirm: StrictBool = False
+
+    @model_validator(mode="after")
+    def _one_scope(self) -> Self:
+        if (self.user is None) == (self.conversation_id is None):
+            raise ValueError("give either `user` or `conversation_id`")
+        return self
 
 
 class NewTicket(Body):

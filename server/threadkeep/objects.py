@@ -24,6 +24,9 @@ Thinking = Literal["off", "low", "high"]
 RecallScope = Literal["off", "conversation", "user"]
 Switch = Literal["off", "on"]
 Purpose = Literal["reply", "fold", "ask", "embedding"]
+PlaceKind = Literal[
+    "statement", "profile", "document", "title", "system", "instructions", "metadata", "key", "error"
+]
 SeqRange = tuple[int, int]
 
 OPEN_STATUSES: tuple[Status, ...] = ("queued", "streaming")
@@ -346,6 +349,46 @@ class UsageTotal(BaseModel):
     input_tokens: int
     cached_tokens: int
     output_tokens: int
+
+
+class User(BaseModel):
+    user: str
+    conversations: int
+    last_active_at: datetime
+
+
+class Hit(BaseModel):
+    """A message that was found."""
+
+    conversation_id: str
+    title: str | None
+    seq: int = Field(description="0 if a search found a conversation that has no message.")
+    role: Role
+    excerpt: str = Field(description="Plain text, of the message or else of the title or name that matched.")
+    created_at: datetime
+    retired: bool
+
+
+class Place(BaseModel):
+    """Something besides a message's text that holds a phrase."""
+
+    conversation_id: str | None = Field(description="Null for the profile.")
+    title: str | None
+    kind: PlaceKind
+    seq: int | None = Field(description="The message that it belongs to, if any.")
+    excerpt: str
+
+
+class Forgotten(BaseModel):
+    """Where a phrase is or, if `erased`, where it was. Titles and excerpts are then left empty."""
+
+    messages: list[Hit] = Field(description="The first 1,000.")
+    statements: int = Field(description="Of summaries and the profile, in any version.")
+    documents: int
+    reports: int = 0
+    places: list[Place] = Field(description="The first 100 of each kind.")
+    counts: dict[str, int] = Field(description="All that was found, by `message` and each kind of place.")
+    erased: bool
 
 
 T = TypeVar("T")

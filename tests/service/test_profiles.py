@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support.person import Person
 from tests.support.server import Chat, error_code, succeeded, wait_until
 from tests.support.talk import requests_to
 
@@ -15,39 +16,6 @@ LISBON, PORTO = "I live in Lisbon.", "We moved to Porto last week."
 @pytest.fixture
 def server(serve):
     return serve(summary_model="extractive", profile="on")
-
-
-class Person:
-    def __init__(self, server, user="ana", bearer=None):
-        self.server, self.user, self.bearer = server, user, bearer
-
-    def chat(self, **settings):
-        return self.server.new_chat(user=self.user, bearer=self.bearer, settings=settings)
-
-    def says(self, text, at=None, **settings):
-        chat = self.chat(**settings)
-        chat.append([{"role": "user", "content": text, "created_at": at}])
-        return chat
-
-    def request(self, method, route="", body=None, **params):
-        headers = {"Authorization": f"Bearer {self.bearer}"} if self.bearer else {}
-        params = {"user": self.user} | params
-        return self.server.http.request(
-            method, f"/api/profile{route}", params=params, json=body, headers=headers
-        )
-
-    def profile(self, **params):
-        return succeeded(self.request("GET", **params))
-
-    def refreshed(self):
-        return succeeded(self.request("POST", "/refresh"))
-
-    def edit(self, **changes):
-        return succeeded(self.request("POST", body={"base_version": self.profile()["version"], **changes}))
-
-    def next_prompt(self, **settings):
-        receipt = self.chat(**settings).call("/context", content="What should I cook tonight?")
-        return "\n".join(each["content"] for each in receipt["messages"])
 
 
 @pytest.fixture

@@ -19,6 +19,7 @@ from threadkeep.settings import Settings
 from threadkeep.store.transfer.importing import discard_abandoned_imports
 
 _BACKLOG = 4096
+_FINISH_FORGETTING_SECONDS = 30
 _SWEEP_IMPORTS_SECONDS = 600
 
 
@@ -78,6 +79,7 @@ async def open_server(settings: Settings, host: str, port: int) -> AsyncIterator
             upkeep.repeat(gate.recheck, RECHECK_SECONDS)
             upkeep.repeat(service.undoing.follow_erasures, RECHECK_SECONDS)
             upkeep.repeat(partial(service.database.write, discard_abandoned_imports), _SWEEP_IMPORTS_SECONDS)
+            upkeep.repeat(service.undoing.forgetter.finish_owed, _FINISH_FORGETTING_SECONDS)
             try:
                 yield Server(service, gate, listener)
             finally:

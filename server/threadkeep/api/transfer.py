@@ -1,17 +1,19 @@
 """Routes for import and export."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from tempfile import SpooledTemporaryFile
-from typing import IO
+from typing import IO, Annotated
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Query, Request
 from fastapi.responses import StreamingResponse
 
 from threadkeep.api.dependencies import CONVERSATION, ConversationId, Reader, Services, Writer
 from threadkeep.api.uploads import describe_form, receive_upload
-from threadkeep.formats.exporting import ExportFormat, write_export
+from threadkeep.bodies import Label
+from threadkeep.formats.exporting import ExportFormat, write_export, write_person
 from threadkeep.formats.importing import Importer
 from threadkeep.formats.reading import MAX_IMPORT_BYTES, FileReader
 from threadkeep.memory.documents.files import MEGABYTE
@@ -24,6 +26,7 @@ _FIELDS = {
     "encoding": "Of a text file. By default, detected.",
     "user": "The `user` of the new conversations.",
 }
+_ZIP = "application/zip"
 _FILE_TYPES = {"json": ("application/json", "json"), "markdown": ("text/markdown; charset=utf-8", "md")}
 
 
@@ -47,16 +50,26 @@ async def export_conversation(
     service: Services, caller: Reader, conversation_id: ConversationId, format: ExportFormat = "json"
 ) -> StreamingResponse:
     """JSON is complete and imports again. Markdown is for reading."""
+    media_type, suffix = _FILE_TYPES[format]
+    write = partial(write_export, service.database, conversation_id, caller, format)
+    return await _download(write, media_type, f"{conversation_id}.{suffix}")
+
+
+@router.get("/api/export", response_class=StreamingResponse, responses={200: {"content": {_ZIP: {}}}})
+async def export_user(
+    service: Services, caller: Reader, user: Annotated[Label, Query()]
+) -> StreamingResponse:
+    """A zip of all that is held on a person. It imports again."""
+    return await _download(partial(write_person, service.database, caller, user), _ZIP, "threadkeep-user.zip")
+
+
+async def _download(write: Callable[[IO[bytes]], None], media_type: str, name: str) -> StreamingResponse:
     # Written out first, so that a slow reader holds no transaction open.
     with ExitStack() as on_failure:
         file = on_failure.enter_context(SpooledTemporaryFile(8 * MEGABYTE))
-        await asyncio.to_thread(write_export, service.database, conversation_id, caller, format, file)
+        await asyncio.to_thread(write, file)
         on_failure.pop_all()
-    media_type, suffix = _FILE_TYPES[format]
-    headers = {
-        "Content-Disposition": f'attachment; filename="{conversation_id}.{suffix}"',
-        "Content-Length": str(file.tell()),
-    }
+    headers = {"Content-Disposition": f'attachment; filename="{name}"', "Content-Length": str(file.tell())}
     return StreamingResponse(_chunks(file), media_type=media_type, headers=headers)
 
 

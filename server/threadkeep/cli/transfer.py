@@ -10,7 +10,7 @@ import typer
 from rich.progress import DownloadColumn
 
 from threadkeep.cli.common import configured_database, counted, err, printable, progress_bar
-from threadkeep.errors import ThreadkeepError
+from threadkeep.errors import InvalidRequestError, ThreadkeepError
 
 if TYPE_CHECKING:
     from threadkeep.formats.importing import Importer
@@ -63,15 +63,29 @@ def _import_file(importer: "Importer", reader: "FileReader", path: Path) -> None
 
 @commands.command()
 def export(
-    conversation_id: Annotated[str, typer.Argument(metavar="ID")],
+    conversation_id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
     format: Annotated[Literal["json", "markdown"], typer.Option(help="Only JSON imports again.")] = "json",
+    user: Annotated[
+        str | None, typer.Option(help="In place of an ID: a zip of all held on this user.")
+    ] = None,
+    owner: Annotated[str, typer.Option(help="The user's owner.")] = "default",
 ) -> None:
-    """Write a conversation to standard output."""
-    from threadkeep.formats.exporting import write_export
+    """Write a conversation, or all that is held on a user, to standard output."""
+    from threadkeep.formats.exporting import write_export, write_person
+    from threadkeep.store.audit.events import Actor
 
+    if (conversation_id is None) == (user is None):
+        raise InvalidRequestError("Give either a conversation's ID or --user.")
+    if user is not None and (format != "json" or sys.stdout.isatty()):
+        raise InvalidRequestError(
+            "A user's export is a zip of JSON. Write: threadkeep export --user U > U.zip"
+        )
     # Written out first, so that a pager does not hold a transaction open.
     with configured_database() as database, TemporaryFile() as file:
-        write_export(database, conversation_id, None, format, file)
+        if conversation_id is not None:
+            write_export(database, conversation_id, None, format, file)
+        elif user is not None:
+            write_person(database, Actor(owner), user, file)
         file.seek(0)
         if sys.stdout.isatty():
             sys.stdout.writelines(printable(line.decode()) for line in file)

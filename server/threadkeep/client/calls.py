@@ -13,6 +13,8 @@ from threadkeep.objects import (
     Conversation,
     Document,
     Event,
+    Forgotten,
+    Hit,
     Imported,
     Message,
     Page,
@@ -22,6 +24,7 @@ from threadkeep.objects import (
     Summary,
     Ticket,
     UsageTotal,
+    User,
 )
 
 Fields = Mapping[str, Any]
@@ -106,6 +109,32 @@ def delete_conversation(id: str) -> Call[None]:
 def delete_user(user: str) -> Call[int]:
     """Deletes all of a user's conversations, and returns how many there were."""
     return Call("DELETE", "/api/conversations", lambda body: int(json.loads(body)["deleted"]), {"user": user})
+
+
+def users(**paging: Unpack[Paging]) -> Call[Page[User]]:
+    """Last active first."""
+    return Call("GET", "/api/users", Page[User].model_validate_json, paging)
+
+
+def search(
+    q: str,
+    *,
+    user: str | None = None,
+    conversation_id: str | None = None,
+    retired: bool = False,
+    **paging: Unpack[Paging],
+) -> Call[Page[Hit]]:
+    """The messages with every word of `q`, best first."""
+    fields = {"q": q, "user": user, "conversation_id": conversation_id, "retired": retired, **paging}
+    return Call("GET", "/api/search", Page[Hit].model_validate_json, fields)
+
+
+def forget(
+    text: str, *, user: str | None = None, conversation_id: str | None = None, confirm: bool = False
+) -> Call[Forgotten]:
+    """Every place of a user or a conversation that holds the phrase. Only `confirm` erases them."""
+    fields = {"text": text, "user": user, "conversation_id": conversation_id, "confirm": confirm}
+    return Call("POST", "/api/forget", Forgotten.model_validate_json, fields)
 
 
 def turn(id: str, content: str | None, fields: SendFields) -> Call[None]:
@@ -264,6 +293,11 @@ def import_file(
 
 def export(id: str, format: Literal["json", "markdown"] = "json") -> Call[str]:
     return Call("GET", conversation_path(id, "/export"), bytes.decode, {"format": format})
+
+
+def export_user(user: str) -> Call[bytes]:
+    """A zip of all that is held on a person. It imports again."""
+    return Call("GET", "/api/export", bytes, {"user": user})
 
 
 def events(conversation_id: str | None = None, **paging: Unpack[Paging]) -> Call[Page[Event]]:

@@ -1,17 +1,24 @@
-"""Writes a conversation as JSON, which is complete and imports again, or as Markdown, for reading."""
+"""Writes a conversation as JSON, which is complete and imports again, or as Markdown; and a person's zip."""
 
+import csv
 import re
+import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime
+from io import TextIOWrapper
 from typing import IO, Any, Literal
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from pydantic_core import to_json
 
+from threadkeep.errors import NotFoundError
 from threadkeep.objects import Summary
 from threadkeep.store.audit.events import Actor, record_event
-from threadkeep.store.conversations.records import ConversationRecord, get_conversation
+from threadkeep.store.conversations.records import ConversationRecord, conversation_ids, get_conversation
 from threadkeep.store.db.database import Database
 from threadkeep.store.summaries.reads import get_summary
-from threadkeep.store.transfer.archive import read_section
+from threadkeep.store.transfer.archive import LOGS, read_log, read_section
 from threadkeep.store.transfer.archive_rows import FORMAT, SECTIONS, VERSION, Header
 
 ExportFormat = Literal["json", "markdown"]
@@ -36,6 +43,43 @@ def write_export(
     database.write_and_wait(
         record_event, actor or Actor(conversation.owner), "export", conversation_id, format=format
     )
+
+
+def write_person(database: Database, actor: Actor, user: str, file: IO[bytes]) -> None:
+    """A zip: each conversation as JSON, and the events and usage that name them as CSV. Blocking."""
+    with database.transaction(write=False) as connection:
+        ids = conversation_ids(connection, owner=actor.owner, user=user)
+    if not ids:
+        raise NotFoundError("Nothing is held on this user. List the users to check the name.")
+    with ZipFile(file, "w", ZIP_DEFLATED) as archive:
+        for number, id in enumerate(ids, 1):
+            # One transaction each, since a long read keeps erasures from scrubbing the log.
+            with database.transaction(write=False) as connection, suppress(NotFoundError):
+                conversation = get_conversation(connection, id)
+                sections = {name: read_section(connection, id, name) for name in SECTIONS}
+                # Numbered, so that an import stores each after those that it forked from or recalled.
+                with _member(archive, f"conversations/{number:06}-{id}.json") as member:
+                    member.writelines(_json(conversation, sections))
+        for name in LOGS:
+            with (
+                database.transaction(write=False) as connection,
+                TextIOWrapper(_member(archive, f"{name}.csv"), "utf-8", newline="") as text,
+            ):
+                rows = read_log(connection, actor.owner, user, name)
+                csv.writer(text).writerows(map(_cell, row) for row in rows)
+    database.write_and_wait(record_event, actor, "export", None, format="zip", conversations=len(ids))
+
+
+def _member(archive: ZipFile, name: str) -> IO[bytes]:
+    entry = ZipInfo(name, time.gmtime()[:6])
+    entry.compress_type = ZIP_DEFLATED
+    return archive.open(entry, "w", force_zip64=True)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, dict):
+        return to_json(value).decode()
+    return value.isoformat() if isinstance(value, datetime) else value
 
 
 def _json(conversation: ConversationRecord, sections: Mapping[str, Rows]) -> Iterator[bytes]:

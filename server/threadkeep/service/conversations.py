@@ -15,6 +15,7 @@ from threadkeep.objects import (
     Conversation,
     ConversationSettings,
     Document,
+    Hit,
     Message,
     Page,
     Profile,
@@ -28,6 +29,8 @@ from threadkeep.store.audit.events import Actor
 from threadkeep.store.conversations import documents, messages, records, updates
 from threadkeep.store.conversations.records import ConversationRecord
 from threadkeep.store.profiles.feeding import ensure_profile
+from threadkeep.store.search import hits
+from threadkeep.store.search.hits import Scope
 from threadkeep.store.summaries import edits, reads
 
 RESUME_MESSAGES = 20
@@ -80,6 +83,20 @@ class Conversations:
         return await self._database.read(
             records.list_conversations, owner, user=user, query=query, after=after, limit=limit
         )
+
+    async def search(self, scope: Scope, text: str, *, after: str | None, limit: int) -> Page[Hit]:
+        if scope.conversation_id is None:
+            await catch_up(self._database, scope.owner, scope.user)
+        else:
+            only = await self._database.read(records.get_conversation, scope.conversation_id, scope.owner)
+            await self._resources.recall.take_in(only)
+
+        def find() -> Page[Hit]:
+            with self._database.transaction(write=False) as connection:
+                return hits.search(connection, scope, text, after=after, limit=limit)
+
+        # Not in one of the readers' threads, which turns need.
+        return await asyncio.to_thread(find)
 
     async def update(
         self, conversation_id: str, actor: Actor, wanted: ConversationChanges

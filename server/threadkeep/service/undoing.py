@@ -1,11 +1,13 @@
 """Erasing, rewinding and forking. The first two win over any reply or fold that is running."""
 
+import asyncio
 import math
 from contextlib import suppress
 
-from threadkeep.errors import NotFoundError
+from threadkeep.errors import NotFoundError, ThreadkeepError
 from threadkeep.service.conversations import Conversations
 from threadkeep.service.folds.folder import Folder
+from threadkeep.service.forgetting import Forgetter, Touched
 from threadkeep.service.profiles import Profiles
 from threadkeep.service.resources import Resources
 from threadkeep.service.turns.runner import TurnRunner
@@ -18,6 +20,7 @@ from threadkeep.store.conversations.records import (
     get_conversation,
 )
 from threadkeep.store.db.scrubbing import scrub
+from threadkeep.text.tokens import TokenCounter, load_counter
 
 
 class Undoing:
@@ -36,6 +39,7 @@ class Undoing:
         self._folder = folder
         self._profiles = profiles
         self._newest_event = 0
+        self.forgetter = Forgetter(self._database, self._counter_for, self._announce, self._refold)
 
     async def follow_erasures(self) -> None:
         """Drops from this process's caches what another process, or the command line, has erased."""
@@ -46,8 +50,7 @@ class Undoing:
     async def erase_message(self, conversation_id: str, actor: Actor, seq: int) -> None:
         conversation, budget = await self._conversations.with_budget(conversation_id, actor.owner)
         erased = await self._database.write(erasure.erase_message, conversation_id, actor, seq, budget.count)
-        self._folder.abandon(conversation_id, erased.fold_fence)
-        self._runner.announce(conversation_id, erased.cancelled)
+        self._announce(conversation_id, erased)
         if erased.needs_folding:
             await self._folder.begin(conversation_id)
         await self._profiles.mend(conversation)
@@ -111,3 +114,26 @@ class Undoing:
         erased = await self._database.write(erasure.erase_conversation, conversation_id, actor)
         self._folder.abandon(conversation_id, math.inf)
         self._runner.announce(conversation_id, erased.cancelled)
+
+    def _announce(self, conversation_id: str, erased: erasure.Erased) -> None:
+        self._folder.abandon(conversation_id, erased.fold_fence)
+        self._runner.announce(conversation_id, erased.cancelled)
+
+    async def _refold(self, touched: Touched) -> None:
+        by_person = {}
+        for conversation_id, needs_folding in touched.items():
+            with suppress(NotFoundError):
+                conversation = await self._database.read(get_conversation, conversation_id)
+                by_person[conversation.owner, conversation.user] = conversation
+                if needs_folding:
+                    await self._folder.begin(conversation_id)
+        for conversation in by_person.values():
+            await self._profiles.mend(conversation)
+
+    async def _counter_for(self, conversation_id: str) -> TokenCounter:
+        """It only sizes a summary, so neither a deletion nor a model that is gone may hold an erasure up."""
+        try:
+            conversation = await self._database.read(get_conversation, conversation_id)
+            return (await self._resources.model_for(conversation))[1].count
+        except ThreadkeepError:
+            return await asyncio.to_thread(load_counter)

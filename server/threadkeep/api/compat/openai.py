@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Header, Request, Response
 from fastapi.responses import JSONResponse
 
-from threadkeep.api.compat.openai_request import ChatRequest, OptionalLabel
+from threadkeep.api.compat.openai_request import ChatRequest, HeaderLabel, OptionalLabel
 from threadkeep.api.dependencies import ModelUser, Reader, Services, gate_of
 from threadkeep.api.errors import OpenAIErrorBody, error_response, openai_error
 from threadkeep.api.gate import lapsed_error
@@ -42,13 +42,14 @@ async def complete_chat(
     request: Request,
     body: ChatRequest,
     x_conversation_id: Annotated[OptionalLabel, Header(description="An id or a key, known or new.")] = None,
+    x_user_id: Annotated[HeaderLabel, Header(description="The `user`, in place of the body's.")] = None,
     x_passthrough: Annotated[str, Header(description="With any value, no memory is used.")] = "",
 ) -> Response:
     """Send the whole history or its end. Only what is new is stored."""
     body.refuse_unsupported(service.settings.ignore_parameters)
     # OpenAI's SDKs count their own retries here, which tells one from a request to regenerate.
     is_retry = request.headers.get("x-stainless-retry-count", "0") != "0"
-    resent = body.as_resent(x_conversation_id, is_retry=is_retry)
+    resent = body.as_resent(x_conversation_id, x_user_id, is_retry=is_retry)
     submission = body.as_submission(caller, resent, service.settings.model)
     headers = {}
     if body.is_plain or x_passthrough.strip():

@@ -64,7 +64,16 @@ def _blank_as_none(value: Any) -> Any:
     return None if isinstance(value, str) and not value.strip() else value
 
 
+def _as_utf8(header: str) -> str:
+    """Headers are decoded as Latin-1, but a name must be the same here as in a body."""
+    try:
+        return header.encode("latin-1").decode()
+    except UnicodeError:
+        return header
+
+
 OptionalLabel = Annotated[Label | None, BeforeValidator(_blank_as_none)]
+HeaderLabel = Annotated[OptionalLabel, BeforeValidator(_as_utf8)]
 OutputLimit = Annotated[int, Field(ge=1, le=MAX_WINDOW_TOKENS)] | None
 
 
@@ -111,7 +120,7 @@ class ChatRequest(BaseModel, extra="allow"):
                 + "Leave that out, or have it dropped with THREADKEEP_IGNORE_PARAMETERS."
             )
 
-    def as_resent(self, name: str | None, *, is_retry: bool) -> Resent:
+    def as_resent(self, name: str | None, user: str | None, *, is_retry: bool) -> Resent:
         system, history = [], []
         for message in self.messages:
             if not message.content.strip():
@@ -122,7 +131,7 @@ class ChatRequest(BaseModel, extra="allow"):
                 history.append(NewMessage(role=message.role, content=message.content, name=message.name))
         if not history:
             raise InvalidRequestError("`messages` holds no text from the user or the assistant.")
-        return Resent(name, self.user, "\n\n".join(system) or None, history, is_retry)
+        return Resent(name, user or self.user, "\n\n".join(system) or None, history, is_retry)
 
     def as_submission(self, actor: Actor, resent: Resent, default_model: str) -> Submission:
         """`default_model` is `provider:name`."""

@@ -36,7 +36,9 @@ def record_event(
 
 def erasures_after(connection: Connection, event_id: int) -> tuple[int, int]:
     """How many erasures of any owner came after this event, and the id of the newest event."""
-    erasures = func.count().filter(events.c.action.in_(("erase", "delete", "delete_document")))
+    erasures = func.count().filter(
+        events.c.action.in_(("erase", "erase_phrase", "delete", "delete_document"))
+    )
     count, newest = connection.execute(
         select(erasures, func.max(events.c.id)).where(events.c.id > event_id)
     ).one()

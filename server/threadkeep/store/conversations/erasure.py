@@ -1,17 +1,21 @@
-"""Erasing a message, a document or a conversation, with all that was made from it."""
+"""Erasing a conversation or parts of one, with all that was made from them."""
 
 import bisect
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import BindParameter, Connection, bindparam, select, tuple_
+from sqlalchemy import BindParameter, ColumnElement, Connection, bindparam, select, true, tuple_
 
+from threadkeep.bodies import MAX_SEQ
+from threadkeep.context.ranges import runs
 from threadkeep.errors import NotFoundError
+from threadkeep.objects import Message
 from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.audit.receipts import StoredReceipt, erase_receipts, intact_receipts
-from threadkeep.store.conversations.messages import IS_THE_MESSAGE, digest_of, get_message
+from threadkeep.store.conversations.fields import FIELDS, OPTIONS, SYSTEM, TITLE, Cut, make_cut
+from threadkeep.store.conversations.messages import IS_THE_MESSAGE, digest_of, find_messages, get_message
 from threadkeep.store.conversations.records import ConversationRecord, change_conversation, lock_conversation
 from threadkeep.store.db.schema import (
     conversations,
@@ -26,9 +30,9 @@ from threadkeep.store.db.schema import (
     statements,
     summaries,
 )
-from threadkeep.store.profiles.withdrawing import withdraw
+from threadkeep.store.profiles.withdrawing import Withdrawn, take_out, withdraw
 from threadkeep.store.search import indexing
-from threadkeep.store.summaries.corrections import delete_unused_statements, erase_corrections
+from threadkeep.store.summaries.corrections import delete_unused_statements, erase_corrections, texts_of
 from threadkeep.store.summaries.earlier import summary_from
 from threadkeep.store.summaries.folds import revoke_fold
 from threadkeep.store.summaries.versions import add_version, statement_ids_by_version
@@ -38,110 +42,101 @@ from threadkeep.text.tokens import TokenCounter
 
 
 @dataclass
+class Parts:
+    """What to erase from one conversation."""
+
+    seqs: list[int] = field(default_factory=list)
+    statement_ids: list[str] = field(default_factory=list)
+    document_ids: list[str] = field(default_factory=list)
+    cuts: list[Cut] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
+
+@dataclass
 class Erased:
     cancelled: list[tuple[str, int]] = field(default_factory=list)
     """The replies that it ended, in any conversation."""
     needs_folding: bool = False
     fold_fence: int = 0
     """Folds that hold an older fence were revoked."""
+    counts: dict[str, int] = field(default_factory=dict)
+    """For its Event."""
 
 
 def erase_message(
     connection: Connection, conversation_id: str, actor: Actor, seq: int, count: TokenCounter
 ) -> Erased:
     conversation = lock_conversation(connection, conversation_id, actor.owner)
-    message = get_message(connection, conversation_id, seq)
-    if message.status == "erased":
+    if get_message(connection, conversation_id, seq).status == "erased":
         return Erased()
+    erased = erase_parts(connection, conversation, Parts(seqs=[seq]), count)
+    record_event(connection, actor, "erase", conversation_id, seq=seq, **erased.counts)
+    return erased
 
+
+def erase_parts(
+    connection: Connection, conversation: ConversationRecord, parts: Parts, count: TokenCounter
+) -> Erased:
+    """From a locked conversation, with the summary versions and the receipts that drew on them."""
+    if conversation.is_profile:
+        withdrawn = take_out(connection, conversation, parts.seqs, set(parts.statement_ids), "erase")
+        for each in parts.cuts:
+            make_cut(connection, conversation.id, each)
+        return Erased(_erase_from_profile(connection, withdrawn), fold_fence=conversation.fold_fence)
+
+    id = conversation.id
+    said = find_messages(connection, id, messages.c.seq.in_(parts.seqs), messages.c.status != "erased")
+    seqs = {message.seq for message in said}
     # Replies are ended first: one that is storing its receipt just now is waited for, and so is seen below.
-    ended = (messages.c.seq == seq) | (messages.c.reply_to == seq)
-    if not message.retired:
-        ended |= (messages.c.seq > seq) & (messages.c.status == "streaming")
-    cancelled = [(conversation_id, each) for each in cancel_now(connection, conversation_id, ended)]
+    cancelled = [(id, each) for each in cancel_now(connection, id, _may_have_read(said, parts))]
 
-    of_this_turn = (
-        messages.c.conversation_id == conversation_id,
-        messages.c.seq >= seq,
-        (messages.c.seq == seq) | (messages.c.reply_to == seq),
-    )
-    had_extras = connection.scalars(
-        messages.update()
-        .where(*of_this_turn, messages.c.extras.is_not(None))
-        .values(extras=None)
-        .returning(messages.c.seq)
-    ).all()
-    indexing.forget_messages(connection, conversation, seq, seq)
-    indexing.forget_statements(connection, conversation)
-    marks.forget_marks_of(connection, conversation, seq)
-    blank = {"content": "", "name": None, "status": "erased", "pinned": False, "error": None}
-    connection.execute(
-        messages.update().where(IS_THE_MESSAGE),
-        {
-            "conversation": conversation_id,
-            "at": seq,
-            "metadata": None,
-            "tokens": None,
-            "tokenizer": None,
-            "digest": digest_of(message.model_copy(update=blank)),
-        }
-        | blank,
-    )
+    cut = [each for each in parts.cuts if make_cut(connection, id, each)]
+    revisions = {each.row for each in cut if each.field == SYSTEM.name}
+    turns = {each.row for each in cut if each.field == OPTIONS.name}
+    turns |= _blank_messages(connection, conversation, said)
+    for document_id in parts.document_ids:
+        _remove_document(connection, conversation, document_id)
     change_conversation(connection, conversation, epoch=conversation.epoch + 1)
-    if conversation.title_seq == seq:
+    if conversation.title_seq in seqs or any(each.field == TITLE.name for each in cut):
         change_conversation(connection, conversation, title=None, title_seq=None)
 
     was_folding = conversation.is_folding
     revoke_fold(connection, conversation)
-    tainted = _tainted_versions(connection, conversation_id, seq)
-    lost_summary = conversation.summary_version in tainted
-    erase_corrections(connection, conversation_id, seq)
-    if lost_summary:
-        is_clean = summaries.c.version.not_in(_literals(tainted))
-        add_version(
-            connection, conversation, summary_from(connection, conversation, "erase", is_clean), count
-        )
-    if tainted:
-        _remove_versions(connection, conversation_id, tainted)
-    delete_unused_statements(connection, conversation_id, message.content)
+    tainted, lost_summary = _erase_versions(connection, conversation, said, set(parts.statement_ids), count)
 
-    own = intact_receipts(connection, receipts.c.conversation_id == conversation_id, receipts.c.seq >= seq)
-    affected = [
-        each
-        for each in own
-        if each.plan.quotes(seq) or each.plan.version in tainted or each.seq in had_extras
-    ]
+    def drew_on_them(receipt: StoredReceipt) -> bool:
+        plan = receipt.plan
+        return (
+            plan.version in tainted
+            or plan.revision in revisions
+            or receipt.seq in turns
+            or any(map(plan.quotes, seqs))
+            or not plan.document_ids().isdisjoint(parts.document_ids)
+        )
+
+    first = (
+        0 if revisions or parts.statement_ids or parts.document_ids else min(seqs | turns, default=MAX_SEQ)
+    )
+    own = intact_receipts(connection, receipts.c.conversation_id == id, receipts.c.seq >= first)
+    affected = list(filter(drew_on_them, own))
     affected += [
         each
-        for each in _quoting(connection, conversation_id)
-        if (conversation_id, seq) in each.plan.foreign_messages()
+        for each in (_quoting(connection, id) if seqs else ())
+        if any(source_id == id and seq in seqs for source_id, seq in each.plan.foreign_messages())
     ]
     cancelled += _withdraw(connection, affected)
-    cancelled += _erase_from_profile(connection, conversation, seq, seq)
-    record_event(
-        connection,
-        actor,
-        "erase",
-        conversation_id,
-        seq=seq,
-        versions_removed=len(tainted),
-        receipts_erased=len(affected),
-    )
-    return Erased(cancelled, needs_folding=lost_summary or was_folding, fold_fence=conversation.fold_fence)
+    for first, last in runs(sorted(seqs)):
+        cancelled += _erase_from_profile(connection, withdraw(connection, conversation, first, last, "erase"))
+    counts = {"versions_removed": len(tainted), "receipts_erased": len(affected)}
+    return Erased(cancelled, lost_summary or was_folding, conversation.fold_fence, counts)
 
 
 def erase_document(connection: Connection, conversation_id: str, actor: Actor, document_id: str) -> Erased:
     conversation = lock_conversation(connection, conversation_id, actor.owner)
-    this_one = (documents.c.conversation_id == conversation_id, documents.c.id == document_id)
-    if connection.scalar(select(documents.c.id).where(*this_one)) is None:
+    if not _remove_document(connection, conversation, document_id):
         raise NotFoundError("This conversation has no such document.")
-    indexing.forget_document(connection, conversation, document_id)
-    connection.execute(documents.delete().where(*this_one))
-    connection.execute(
-        passages.delete().where(
-            passages.c.conversation_id == conversation_id, passages.c.document_id == document_id
-        )
-    )
     own = intact_receipts(connection, receipts.c.conversation_id == conversation_id)
     cancelled = _withdraw(connection, [each for each in own if document_id in each.plan.document_ids()])
     record_event(connection, actor, "delete_document", conversation_id, document_id=document_id)
@@ -152,7 +147,8 @@ def erase_conversation(connection: Connection, conversation_id: str, actor: Acto
     """With no actor, the operator asked for it from the command line."""
     conversation = lock_conversation(connection, conversation_id, actor.owner if actor else None)
     cancelled = [(conversation_id, seq) for seq in cancel_now(connection, conversation_id)]
-    cancelled += _erase_from_profile(connection, conversation, 1, conversation.last_seq)
+    withdrawn = withdraw(connection, conversation, 1, conversation.last_seq, "erase")
+    cancelled += _erase_from_profile(connection, withdrawn)
     indexing.forget_conversation(connection, conversation)
     connection.execute(conversations.delete().where(conversations.c.id == conversation_id))
     cancelled += _withdraw(connection, list(_quoting(connection, conversation_id)))
@@ -174,14 +170,12 @@ def erase_if_idle(connection: Connection, conversation_id: str, idle_since: date
     return True
 
 
-def _erase_from_profile(
-    connection: Connection, source: ConversationRecord, first_seq: int, last_seq: int
-) -> list[tuple[str, int]]:
+def _erase_from_profile(connection: Connection, withdrawn: Withdrawn | None) -> list[tuple[str, int]]:
     """Returns the replies that it ended."""
-    withdrawn = withdraw(connection, source, first_seq, last_seq, "erase")
     if withdrawn is None:
         return []
     profile_id, seqs = withdrawn.profile.id, set(withdrawn.seqs)
+    said = texts_of(connection, profile_id, seqs)
     for table in (messages, sayings):
         connection.execute(
             table.delete().where(table.c.conversation_id == profile_id, table.c.seq.in_(_literals(seqs)))
@@ -196,12 +190,95 @@ def _erase_from_profile(
         its_own = {"conversation_id": profile_id, "statement_id": bindparam("gone")}
         connection.execute(intervals.delete().filter_by(**its_own), gone)
         _remove_versions(connection, profile_id, tainted)
+    delete_unused_statements(connection, profile_id, "\n".join(said.values()))
     affected = [
         each
         for each in _quoting(connection, profile_id)
         if (shown := each.plan.profile) and (shown.version in tainted or not seqs.isdisjoint(shown.sayings))
     ]
     return _withdraw(connection, affected)
+
+
+def _may_have_read(said: Sequence[Message], parts: Parts) -> ColumnElement[bool]:
+    """True of the open replies that must end."""
+    seqs = [message.seq for message in said]
+    is_in_any_prompt = parts.statement_ids or any(each.field == SYSTEM.name for each in parts.cuts)
+    first_live = (
+        0 if is_in_any_prompt else min((each.seq for each in said if not each.retired), default=MAX_SEQ)
+    )
+    with_cuts = [each.row for each in parts.cuts if FIELDS[each.field].column.table is messages]
+    is_reading = (messages.c.status == "streaming") & (
+        (messages.c.seq > first_live) | messages.c.seq.in_(with_cuts)
+    )
+    return messages.c.seq.in_(seqs) | messages.c.reply_to.in_(seqs) | is_reading
+
+
+def _blank_messages(
+    connection: Connection, conversation: ConversationRecord, said: Sequence[Message]
+) -> set[int]:
+    """Returns the replies that lost their turn's instructions and passages."""
+    if not said:
+        return set()
+    seqs = [message.seq for message in said]
+    of_these_turns = (
+        messages.c.conversation_id == conversation.id,
+        messages.c.seq >= seqs[0],
+        messages.c.seq.in_(seqs) | messages.c.reply_to.in_(seqs),
+    )
+    had_extras = connection.scalars(
+        messages.update()
+        .where(*of_these_turns, messages.c.extras.is_not(None))
+        .values(extras=None)
+        .returning(messages.c.seq)
+    ).all()
+    for first, last in runs(seqs):
+        indexing.forget_messages(connection, conversation, first, last)
+    for seq in seqs:
+        marks.forget_marks_of(connection, conversation, seq)
+    blank = {"content": "", "name": None, "status": "erased", "pinned": False, "error": None}
+    cleared = {"conversation": conversation.id, "metadata": None, "tokens": None, "tokenizer": None}
+    connection.execute(
+        messages.update().where(IS_THE_MESSAGE),
+        [
+            blank | cleared | {"at": each.seq, "digest": digest_of(each.model_copy(update=blank))}
+            for each in said
+        ],
+    )
+    return set(had_extras)
+
+
+def _remove_document(connection: Connection, conversation: ConversationRecord, document_id: str) -> bool:
+    indexing.forget_document(connection, conversation, document_id)
+    own = {"conversation_id": conversation.id}
+    removed = connection.execute(documents.delete().filter_by(**own, id=document_id)).rowcount
+    connection.execute(passages.delete().filter_by(**own, document_id=document_id))
+    return removed > 0
+
+
+def _erase_versions(
+    connection: Connection,
+    conversation: ConversationRecord,
+    said: Sequence[Message],
+    statement_ids: set[str],
+    count: TokenCounter,
+) -> tuple[set[int], bool]:
+    """Returns the versions that it removed, and whether the latest was among them."""
+    if not (said or statement_ids):
+        return set(), False
+    seqs = {message.seq for message in said}
+    tainted = _tainted_versions(connection, conversation.id, seqs, statement_ids)
+    lost_summary = conversation.summary_version in tainted
+    erase_corrections(connection, conversation.id, seqs, statement_ids)
+    if lost_summary:
+        is_clean = summaries.c.version.not_in(_literals(tainted))
+        add_version(
+            connection, conversation, summary_from(connection, conversation, "erase", is_clean), count
+        )
+    if tainted:
+        _remove_versions(connection, conversation.id, tainted)
+    delete_unused_statements(connection, conversation.id, "\n".join(message.content for message in said))
+    indexing.forget_statements(connection, conversation)
+    return tainted, lost_summary
 
 
 def _quoting(connection: Connection, source_id: str) -> Iterable[StoredReceipt]:
@@ -225,41 +302,41 @@ def _withdraw(connection: Connection, affected: list[StoredReceipt]) -> list[tup
     ]
 
 
-def _tainted_versions(connection: Connection, conversation_id: str, seq: int) -> set[int]:
-    """The versions that read the message while it was live, or that hold a statement which cites it."""
-    while_retired = connection.execute(
-        select(retirements.c.after_version, retirements.c.undone_after).where(
-            retirements.c.conversation_id == conversation_id,
-            retirements.c.first_seq <= seq,
-            retirements.c.last_seq >= seq,
-        )
-    ).all()
-    versions = connection.execute(
-        select(summaries.c.version, summaries.c.read_seq).where(
-            summaries.c.conversation_id == conversation_id
-        )
-    ).all()
-    tainted = {
-        version
-        for version, read_seq in versions
-        if read_seq >= seq
-        and not any(
-            after < version <= (version if until is None else until) for after, until in while_retired
-        )
-    }
+def _tainted_versions(
+    connection: Connection, conversation_id: str, seqs: set[int], statement_ids: set[str]
+) -> set[int]:
+    """Those that read a message while it was live, or hold one of the statements or one that cites it."""
+    own = {"conversation_id": conversation_id}
+    rewinds = connection.execute(select(retirements).filter_by(**own)).all()
+    read_to = select(summaries.c.version, summaries.c.read_seq).filter_by(**own).order_by(summaries.c.version)
+    versions = connection.execute(read_to).all()
+    tainted = set()
+    for seq in seqs:
+        while_retired = [
+            (row.after_version, row.undone_after) for row in rewinds if row.first_seq <= seq <= row.last_seq
+        ]
+        tainted |= {
+            version
+            for version, read_seq in versions
+            if read_seq >= seq
+            and not any(
+                after < version <= (version if until is None else until) for after, until in while_retired
+            )
+        }
 
     # Only a person can cite a message that the summary has not read yet.
-    corrections = select(statements.c.sources, intervals.c.added_in, intervals.c.removed_in).where(
+    held = select(statements.c.id, statements.c.sources, intervals.c.added_in, intervals.c.removed_in).where(
         statements.c.conversation_id == conversation_id,
-        statements.c.locked,
+        true() if statement_ids else statements.c.locked,
         intervals.c.conversation_id == conversation_id,
         intervals.c.statement_id == statements.c.id,
     )
-    for sources, added_in, removed_in in connection.execute(corrections).all():
-        if seq in (sources or ()):
-            tainted |= {
-                version for version, _ in versions if added_in <= version < (removed_in or version + 1)
-            }
+    numbers = [version for version, _ in versions]
+    for id, sources, added_in, removed_in in connection.execute(held).all():
+        if id in statement_ids or not seqs.isdisjoint(sources or ()):
+            # A version lists even what it both wrote and dropped.
+            end = bisect.bisect_left(numbers, max(removed_in, added_in + 1)) if removed_in else None
+            tainted.update(numbers[bisect.bisect_left(numbers, added_in) : end])
     return tainted
 
 

@@ -3,16 +3,16 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import ColumnElement, Connection, and_, bindparam, exists, or_, select, tuple_
 
-from threadkeep.errors import ConflictError, InvalidRequestError, no_such_conversation
+from threadkeep.errors import ConflictError, no_such_conversation
 from threadkeep.objects import Conversation, ConversationSettings, Error, Page, SummaryState, new_id
 from threadkeep.store.db.dialects import insert_unless_present
-from threadkeep.store.db.paging import page_of
+from threadkeep.store.db.paging import page_of, read_time_cursor, time_cursor
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import (
     IS_PINNED,
@@ -24,9 +24,7 @@ from threadkeep.store.db.schema import (
     summaries,
 )
 from threadkeep.store.search import indexing
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
+from threadkeep.store.search.hits import Scope, named_conversations
 
 
 @dataclass
@@ -250,13 +248,14 @@ def list_conversations(
     if user is not None:
         found = found.where(conversations.c.user == user)
     if owner is not None and query is not None:
-        in_title = conversations.c.title.icontains(query, autoescape=True)
-        found = found.where(or_(in_title, indexing.matching_conversations(connection, owner, user, query)))
+        named = named_conversations(connection, Scope(owner, user), query)
+        is_named = conversations.c.number.in_(bindparam(None, named, expanding=True, literal_execute=True))
+        found = found.where(or_(is_named, indexing.matching_conversations(connection, owner, user, query)))
     if after is not None:
-        found = found.where(tuple_(conversations.c.updated_at, conversations.c.id) < _read_cursor(after))
+        found = found.where(tuple_(conversations.c.updated_at, conversations.c.id) < read_time_cursor(after))
     found = found.order_by(conversations.c.updated_at.desc(), conversations.c.id.desc()).limit(limit + 1)
     listed = [_record(connection, row).public() for row in connection.execute(found)]
-    return page_of(listed, limit, lambda last: f"{(last.updated_at - _EPOCH) // _MICROSECOND}.{last.id}")
+    return page_of(listed, limit, lambda last: time_cursor(last.updated_at, last.id))
 
 
 def conversation_ids(
@@ -293,11 +292,3 @@ def add_revision(
         "settings": settings or None,
     }
     connection.execute(revisions.insert(), row)
-
-
-def _read_cursor(cursor: str) -> tuple[datetime, str]:
-    microseconds, _, conversation_id = cursor.partition(".")
-    try:
-        return _EPOCH + int(microseconds) * _MICROSECOND, conversation_id
-    except (ValueError, OverflowError):
-        raise InvalidRequestError("`after` must be the `next` of an earlier page.") from None

@@ -1,13 +1,17 @@
 """Pages of a list, each cut from rows that were fetched with one to spare."""
 
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Row, Select
 
+from threadkeep.errors import InvalidRequestError
 from threadkeep.objects import Page
 
 T = TypeVar("T")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
 
 
 def page_of(
@@ -38,3 +42,19 @@ def numbered_page(
     rows = connection.execute(query.order_by(number.desc() if backwards else number).limit(limit + 1)).all()
     page = page_of(rows, limit, lambda row: row._mapping[number], backwards=backwards)
     return Page(data=list(map(to_item, page.data)), has_more=page.has_more, next=page.next)
+
+
+def time_cursor(at: datetime, tiebreak: str) -> str:
+    return f"{(at - _EPOCH) // _MICROSECOND}.{tiebreak}"
+
+
+def read_time_cursor(cursor: str) -> tuple[datetime, str]:
+    microseconds, _, tiebreak = cursor.partition(".")
+    try:
+        return _EPOCH + int(microseconds) * _MICROSECOND, tiebreak
+    except (ValueError, OverflowError):
+        raise bad_cursor() from None
+
+
+def bad_cursor() -> InvalidRequestError:
+    return InvalidRequestError("`after` must be the `next` of an earlier page.")

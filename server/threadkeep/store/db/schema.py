@@ -45,6 +45,7 @@ Serial = BigInteger().with_variant(Integer, "sqlite")
 # Spelled out, not bound: SQLite uses a partial index only when a query repeats its very condition.
 IS_OPEN = text("status IN ('queued', 'streaming')")
 IS_PINNED = text("pinned")
+IS_NAMED = text("name IS NOT NULL")
 IS_REPLACEMENT = text("replaces IS NOT NULL")
 POSITIONS_PER_VERSION = 1_000_000
 IS_PROFILE = text("is_profile")
@@ -166,6 +167,7 @@ messages = Table(
     _partial("ix_messages_key", "conversation_id", "key", where=text("key IS NOT NULL"), unique=True),
     _partial("ix_messages_open", "conversation_id", "seq", where=IS_OPEN),
     _partial("ix_messages_pinned", "conversation_id", "seq", where=IS_PINNED),
+    _partial("ix_messages_name", "conversation_id", "name", "retired", "seq", where=IS_NAMED),
 )
 
 # A profile's messages are sentences that the person said of themselves. This is where each was said.
@@ -340,6 +342,19 @@ passages = Table(
     Column("position", Integer, primary_key=True),
     Column("page", Integer, nullable=False),
     Column("text", Text, nullable=False),
+)
+
+# What is left to do of forgetting a phrase. It outlives its conversation, until the log is scrubbed.
+forget_steps = Table(
+    "forget_steps",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("key_id", Text),
+    Column("conversation_id", Text, nullable=False),
+    # References, and no text. Null once the step is taken.
+    Column("parts", Json),
+    sqlite_autoincrement=True,
 )
 
 # No foreign key here or on calls: both outlive the conversation.

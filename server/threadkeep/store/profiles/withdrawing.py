@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from threadkeep.objects import Reason, Statement
 from threadkeep.store.conversations.records import (
@@ -13,6 +13,7 @@ from threadkeep.store.conversations.records import (
 )
 from threadkeep.store.db.schema import messages, sayings, statements
 from threadkeep.store.profiles.feeding import mark_unread
+from threadkeep.store.summaries.corrections import erase_corrections
 from threadkeep.store.summaries.folds import revoke_fold
 from threadkeep.store.summaries.statement_rows import to_statement
 from threadkeep.store.summaries.versions import (
@@ -47,12 +48,19 @@ def withdraw(
     if not rows:
         return None
     profile = lock_conversation(connection, rows[0].conversation_id)
-    seqs = [row.seq for row in rows]
-    is_theirs = messages.c.seq.in_(
-        select(sayings.c.seq).where(
-            sayings.c.source_id == source.id, sayings.c.source_seq.between(first_seq, last_seq)
-        )
-    )
+    return take_out(connection, profile, [row.seq for row in rows], set(), reason)
+
+
+def take_out(
+    connection: Connection,
+    profile: ConversationRecord,
+    seqs: list[int],
+    statement_ids: set[str],
+    reason: Reason,
+) -> Withdrawn:
+    """Some of a locked profile's own messages with the statements that drew on them, and these statements."""
+    # Written into the statement, since there can be more than a database takes as parameters.
+    is_theirs = messages.c.seq.in_(bindparam(None, seqs, expanding=True, literal_execute=True))
     own = messages.c.conversation_id == profile.id
     connection.execute(messages.update().where(own, is_theirs).values(retired=True))
     mark_unread(connection, profile.id, seqs, False)
@@ -63,16 +71,19 @@ def withdraw(
         select(statements).filter_by(conversation_id=profile.id).order_by("position")
     )
     ever = {row.id: to_statement(row) for row in written}
-    hit = _drawing_on(ever.values(), set(seqs), with_successors=reason == "erase")
+    hit = _drawing_on(ever.values(), set(seqs), statement_ids, with_successors=reason == "erase")
+    if reason == "erase":
+        erase_corrections(connection, profile.id, set(seqs), statement_ids)
     held = current_statements(connection, profile)
     gone = {each.id for each in held if each.id in hit}
     again = {seq for id in _with_predecessors(ever, gone) for seq in ever[id].sources}
-    if any(row.standing for row in rows):
+    requests = connection.scalars(
+        select(sayings.c.seq).filter_by(conversation_id=profile.id, standing=True)
+    ).all()
+    if not set(requests).isdisjoint(seqs):
         # Nothing links a request to the words that ended it, so all of them are read afresh.
         gone |= {each.id for each in held if each.standing and not each.locked}
-        again.update(
-            connection.scalars(select(sayings.c.seq).filter_by(conversation_id=profile.id, standing=True))
-        )
+        again.update(requests)
     if gone or (reason == "erase" and hit):
         kept = [each for each in held if each.id not in gone]
         version = NewVersion(reason, kept, current_coverage(connection, profile))
@@ -86,12 +97,14 @@ def withdraw(
     return Withdrawn(profile, seqs, hit)
 
 
-def _drawing_on(written: Iterable[Statement], seqs: set[int], *, with_successors: bool) -> set[str]:
+def _drawing_on(
+    written: Iterable[Statement], seqs: set[int], ids: set[str], *, with_successors: bool
+) -> set[str]:
     """A successor may carry some words of what it replaced. `written` is oldest first."""
     hit: set[str] = set()
     for each in written:
         carries = with_successors and not each.locked and not hit.isdisjoint(each.replaces)
-        if carries or not seqs.isdisjoint(each.sources):
+        if carries or each.id in ids or not seqs.isdisjoint(each.sources):
             hit.add(each.id)
     return hit
 

@@ -146,10 +146,24 @@ def copy_corrections(
     record(connection, child_id, version, copied)
 
 
-def erase_corrections(connection: Connection, conversation_id: str, seq: int) -> None:
-    """Deletes those that cite the message, ended ones too."""
-    rows = connection.execute(_ALL, {"conversation": conversation_id})
-    if citing := [{"statement": row.id} for row in rows if seq in (row.sources or ())]:
+def erase_corrections(
+    connection: Connection, conversation_id: str, seqs: set[int], statement_ids: set[str]
+) -> None:
+    """Deletes those of these statements, and those that cite these messages, ended ones too.
+
+    What a person replaced with one of the statements stays struck out.
+    """
+    rows = connection.execute(_ALL, {"conversation": conversation_id}).all()
+    if orphaned := [{"gone": row.successor_id} for row in rows if row.successor_id in statement_ids]:
+        replaced = corrections.update().filter_by(
+            conversation_id=conversation_id, successor_id=bindparam("gone")
+        )
+        connection.execute(replaced.values(successor_id=None), orphaned)
+    if citing := [
+        {"statement": row.id}
+        for row in rows
+        if row.id in statement_ids or not seqs.isdisjoint(row.sources or ())
+    ]:
         theirs = corrections.delete().filter_by(
             conversation_id=conversation_id, statement_id=bindparam("statement")
         )

@@ -25,6 +25,8 @@ from threadkeep.store.transfer.archive_rows import (
 )
 from threadkeep.store.transfer.importing import keep_importing
 
+LOGS = {"events": schema.events, "usage": schema.calls}
+
 
 def read_section(connection: Connection, conversation_id: str, name: str) -> Iterator[dict[str, Any]]:
     table = schema.metadata.tables[name]
@@ -32,6 +34,16 @@ def read_section(connection: Connection, conversation_id: str, name: str) -> Ite
     query = query.where(table.c.conversation_id == conversation_id).order_by(*table.primary_key)
     for row in connection.execute(query.execution_options(yield_per=200)).mappings():
         yield {**row, "sha256": row["sha256"].hex()} if row.get("sha256") else dict(row)
+
+
+def read_log(connection: Connection, owner: str, user: str, name: str) -> Iterator[Sequence[Any]]:
+    """The columns' names, then the rows that name one of a user's conversations."""
+    table = LOGS[name]
+    theirs = select(schema.conversations.c.id).filter_by(owner=owner, user=user)
+    columns = [column for column in table.c if column.name not in ("id", "owner")]
+    query = select(*columns).where(table.c.owner == owner, table.c.conversation_id.in_(theirs))
+    yield [column.name for column in columns]
+    yield from connection.execute(query.order_by(table.c.id).execution_options(yield_per=200))
 
 
 def write_section(connection: Connection, conversation_id: str, name: str, rows: Sequence[BaseModel]) -> None:

@@ -12,7 +12,9 @@ from typing import Any, Self
 from sqlalchemy import ColumnElement, Connection, Row, and_, bindparam, func, select
 
 from threadkeep.bodies import TurnOptions
+from threadkeep.context.layout import prompt_sha256
 from threadkeep.objects import Error, Message, Status, Usage
+from threadkeep.store.audit.rebuilding import rebuild_prompt
 from threadkeep.store.audit.receipts import NewReceipt, outside_sources_stand, own_sources_stand, save_receipt
 from threadkeep.store.audit.usage import ProviderCall, record_calls
 from threadkeep.store.conversations.messages import IS_THE_MESSAGE, digest_of, get_message, to_message
@@ -168,7 +170,7 @@ def finish_turn(connection: Connection, lease: Lease, owner: str, ending: Ending
     if ending.receipt and fence is not None:
         plan = ending.receipt.plan
         stands = outside_sources_stand(connection, conversation_id, plan) and (
-            is_held or own_sources_stand(connection, conversation_id, plan)
+            is_held or _is_still_rebuilt(connection, lease, ending.receipt)
         )
         save_receipt(connection, conversation_id, lease.seq, ending.receipt, erased=not stands)
     if not is_held:
@@ -178,6 +180,14 @@ def finish_turn(connection: Connection, lease: Lease, owner: str, ending: Ending
     seconds = ending.fold_lease_seconds
     fold = take_fold_lease(connection, conversation, seconds) if seconds else None
     return Finish(fold, has_more=conversation.last_seq > lease.seq)
+
+
+def _is_still_rebuilt(connection: Connection, lease: Lease, receipt: NewReceipt) -> bool:
+    """Whatever ended the reply may also have erased a part of its prompt, such as of the system prompt."""
+    if not own_sources_stand(connection, lease.conversation_id, receipt.plan):
+        return False
+    prompt = rebuild_prompt(connection, lease.conversation_id, lease.seq, receipt.plan)
+    return prompt is not None and prompt_sha256(prompt) == receipt.sha256
 
 
 def release_reply(connection: Connection, lease: Lease) -> None:

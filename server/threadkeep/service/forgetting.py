@@ -1,0 +1,109 @@
+"""Forgets a phrase: finds it, stores the steps that erase it, takes them, and looks again."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from threadkeep.bodies import MIN_PHRASE_CHARS, Forget
+from threadkeep.errors import ConflictError, InvalidRequestError
+from threadkeep.objects import Forgotten
+from threadkeep.service.turns.runner import SAVE_SECONDS
+from threadkeep.store.audit.events import Actor
+from threadkeep.store.conversations import forgetting, tracing
+from threadkeep.store.conversations.erasure import Erased
+from threadkeep.store.conversations.tracing import Traces
+from threadkeep.store.db.database import Database
+from threadkeep.store.db.scrubbing import scrub
+from threadkeep.store.transfer.importing import discard_abandoned_imports
+from threadkeep.text.phrases import Phrase
+from threadkeep.text.tokens import TokenCounter
+
+_MAX_PASSES = 5
+_STEPS_A_STATEMENT = 1000
+
+Touched = dict[str, bool]
+"""The conversations that were changed, and whether each must be folded again."""
+
+
+class Forgetter:
+    """Needs no server, so the command line uses it too."""
+
+    def __init__(
+        self,
+        database: Database,
+        counter_for: Callable[[str], Awaitable[TokenCounter]],
+        announce: Callable[[str, Erased], None] = lambda conversation_id, erased: None,
+        refold: Callable[[Touched], Awaitable[None]] | None = None,
+    ) -> None:
+        self._database = database
+        self._counter_for = counter_for
+        self._announce = announce
+        self._refold = refold
+
+    async def forget(self, actor: Actor, request: Forget) -> Forgotten:
+        phrase = Phrase(request.text)
+        if len(phrase.folded) < MIN_PHRASE_CHARS:
+            raise InvalidRequestError(f"`text` needs {MIN_PHRASE_CHARS} visible characters or more.")
+        found = first = await self._trace(actor.owner, request, phrase)
+        if not request.confirm:
+            return first.public(erased=False)
+
+        await self._database.write(discard_abandoned_imports)
+        touched: Touched = {}
+        # A reply, a fold or a fork may have copied the phrase before its step came.
+        for _ in range(_MAX_PASSES):
+            if not (found.parts or found is first):
+                break
+            if found.parts:
+                await self._database.write(forgetting.plan_steps, actor, request.conversation_id, found)
+            await self._take_steps(actor.owner, touched)
+            found = await self._trace(actor.owner, request, phrase)
+        await self._begin_folds(touched)
+        if found.parts or found.is_being_imported:
+            raise ConflictError(
+                "What was stored is erased, but an import or new messages are bringing the phrase in again. "
+                "Repeat this request when they have ended."
+            )
+        return first.public(erased=True)
+
+    async def finish_owed(self) -> None:
+        """Takes the steps that a stopped or killed process left."""
+        touched: Touched = {}
+        await self._take_steps(None, touched)
+        await self._begin_folds(touched)
+
+    async def _trace(self, owner: str, request: Forget, phrase: Phrase) -> Traces:
+        read = self._database.read
+        reach = await read(tracing.reach_of, owner, request.user, request.conversation_id)
+        if await read(tracing.is_any_replying, owner, reach.conversation_ids):
+            # By then, whichever process runs a reply has saved all that clients had seen of it.
+            await asyncio.sleep(2 * SAVE_SECONDS)
+
+        def trace_all() -> Traces:
+            traces = Traces()
+            for id in reach.conversation_ids:
+                with self._database.transaction(write=False) as connection:
+                    tracing.trace(connection, id, phrase, traces)
+            with self._database.transaction(write=False) as connection:
+                tracing.trace_profile(connection, reach, phrase, traces)
+            return traces
+
+        # Not in one of the readers' threads, which turns need.
+        return await asyncio.to_thread(trace_all)
+
+    async def _take_steps(self, owner: str | None, touched: Touched) -> None:
+        steps = await self._database.read(forgetting.owed_steps, owner)
+        for step in steps:
+            count = await self._counter_for(step.conversation_id)
+            erased = await self._database.write(forgetting.take_step, step, count)
+            self._announce(step.conversation_id, erased)
+            touched[step.conversation_id] = touched.get(step.conversation_id) or erased.needs_folding
+        # With no step too: an earlier erasure may have left the phrase in the log.
+        if steps or owner:
+            await scrub(self._database)
+        for start in range(0, len(steps), _STEPS_A_STATEMENT):
+            await self._database.write(forgetting.close_steps, steps[start : start + _STEPS_A_STATEMENT])
+
+    async def _begin_folds(self, touched: Touched) -> None:
+        """Last, so that no fold sends a model what a later step erases."""
+        if self._refold:
+            await self._refold(touched)

@@ -1,0 +1,146 @@
+"""The columns beside a message's text that may hold a phrase, and how a part is cut out of each."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from sqlalchemy import Column, Connection, select
+
+from threadkeep.objects import PlaceKind
+from threadkeep.store.db.schema import conversations, messages, revisions
+from threadkeep.text.phrases import Phrase
+from threadkeep.text.sentences import sentence_spans
+
+
+class Cut(NamedTuple):
+    """Names parts of a stored value without quoting them, so it can be kept until it is made."""
+
+    field: str
+    row: int
+    """A `seq` or a revision."""
+    checksum: str
+    """Of the value, since the parts of any other are not the ones that were meant."""
+    parts: list[int]
+
+
+@dataclass(frozen=True)
+class Field:
+    """A value that goes whole."""
+
+    kind: PlaceKind
+    column: Column[Any]
+
+    @property
+    def name(self) -> str:
+        return f"{self.column.table.name}.{self.column.name}"
+
+    def texts(self, value: Any) -> list[str]:
+        return [value]
+
+    def holding(self, value: Any, phrase: Phrase) -> list[int]:
+        return [index for index, text in enumerate(self.texts(value)) if phrase.is_in(text)]
+
+    def without(self, value: Any, parts: set[int]) -> Any:
+        return None
+
+
+class _Error(Field):
+    def texts(self, value: Any) -> list[str]:
+        return [value["message"]]
+
+
+class _Metadata(Field):
+    """Loses its top-level entries."""
+
+    def texts(self, value: Any) -> list[str]:
+        return [": ".join(_leaves(entry)) for entry in value.items()]
+
+    def without(self, value: Any, parts: set[int]) -> Any:
+        return dict(_except(list(value.items()), parts)) or None
+
+
+class _Options(Field):
+    """Loses a turn's instructions, or single passages."""
+
+    def texts(self, value: Any) -> list[str]:
+        return [value.get("instructions") or "", *value.get("passages", ())]
+
+    def without(self, value: Any, parts: set[int]) -> Any:
+        instructions = None if 0 in parts else value.get("instructions")
+        passages = _except(self.texts(value), parts | {0})
+        left = value | {"instructions": instructions, "passages": passages}
+        return {name: each for name, each in left.items() if each} or None
+
+
+class _Prose(Field):
+    """Loses sentences, since the rest of a system prompt may hold rules that must go on holding."""
+
+    def texts(self, value: Any) -> list[str]:
+        ends = [end for _, end in sentence_spans(value)][:-1]
+        return [value[start:end] for start, end in pairwise([0, *ends, len(value)])]
+
+    def holding(self, value: Any, phrase: Phrase) -> list[int]:
+        if not phrase.is_in(value):
+            return []
+        sentences = self.texts(value)
+        parts = phrase.touched(sentences)
+        still_holds = phrase.is_in(self.without(value, set(parts)) or "")
+        return list(range(len(sentences))) if still_holds else parts
+
+    def without(self, value: Any, parts: set[int]) -> Any:
+        return "".join(_except(self.texts(value), parts)).strip() or None
+
+
+TITLE = Field("title", conversations.c.title)
+SYSTEM = _Prose("system", revisions.c.system)
+OPTIONS = _Options("instructions", messages.c.extras)
+FIELDS = {
+    field.name: field
+    for field in (
+        TITLE,
+        Field("key", conversations.c.key),
+        _Metadata("metadata", conversations.c.metadata),
+        _Error("error", conversations.c.fold_error),
+        SYSTEM,
+        Field("key", messages.c.key),
+        _Metadata("metadata", messages.c.metadata),
+        _Error("error", messages.c.error),
+        OPTIONS,
+    )
+}
+_ROWS: dict[Any, Callable[[str, int], dict[str, Any]]] = {
+    conversations: lambda id, _: {"id": id},
+    revisions: lambda id, row: {"conversation_id": id, "revision": row},
+    messages: lambda id, row: {"conversation_id": id, "seq": row},
+}
+
+
+def checksum(value: Any) -> str:
+    return hashlib.blake2b(json.dumps(value).encode(), digest_size=4).hexdigest()
+
+
+def make_cut(connection: Connection, conversation_id: str, cut: Cut) -> bool:
+    """False if the value has changed since the cut was planned."""
+    field = FIELDS[cut.field]
+    column, row = field.column, _ROWS[field.column.table](conversation_id, cut.row)
+    value = connection.scalar(select(column).filter_by(**row))
+    if checksum(value) != cut.checksum:
+        return False
+    left = {column.name: field.without(value, set(cut.parts))}
+    connection.execute(column.table.update().filter_by(**row).values(left))
+    return True
+
+
+def _except(items: Sequence[Any], indexes: set[int]) -> list[Any]:
+    return [item for index, item in enumerate(items) if index not in indexes]
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list | tuple):
+        for each in value.items() if isinstance(value, dict) else value:
+            yield from _leaves(each)
+    else:
+        yield value if isinstance(value, str) else json.dumps(value)
