@@ -63,6 +63,10 @@ def test_grammar_and_the_starts_of_english_words_match_nothing(message, question
     assert not shared_terms(message, question)
 
 
+def test_an_english_question_keeps_its_terms_though_two_are_danish_stop_words():
+    assert telling_terms("when did she put up an ad for her store?") == ["put", "ad", "store"]
+
+
 def test_english_is_indexed_by_its_stems_alone():
     assert text_terms(plain("She bought the tortoises")) == ["she", "buy", "the", "tortois"]
 

@@ -140,7 +140,7 @@ def likeliest(words: set[str], script: str) -> list[Language]:
 def foreign_words(words: Sequence[str]) -> Iterator[tuple[Language, Collection[str]]]:
     """Those of a text's words that may not be English, with their likeliest language.
 
-    That is English itself where nothing shows any language, as in "Zahnarzttermin verschoben".
+    That is English itself for a phrase inside English, and where nothing shows any language.
     """
     distinct = set(words)
     by_script = {"LATIN": distinct}
@@ -171,9 +171,9 @@ def _foreign_phrases(words: Sequence[str], strangers: set[str]) -> Iterator[tupl
     signs = _signs("LATIN")
     for first, second in pairwise(places):
         is_close = second - first <= _PHRASE_WORDS and words[first] != words[second]
-        if is_close and (shared := set(signs[words[first]]).intersection(signs[words[second]])):
+        if is_close and not set(signs[words[first]]).isdisjoint(signs[words[second]]):
             near = words[max(first - _PHRASE_WORDS, 0) : second + _PHRASE_WORDS + 1]
-            yield min(shared, key=_commonness), set(filter(str.isalpha, near)) - _english_signs()
+            yield ENGLISH, set(filter(str.isalpha, near)) - _english_signs()
 
 
 @cache
