@@ -472,7 +472,7 @@ PASSING = _cue(
     r"|gave|heard|met|paid)"
     r"|(?:I|we)'(?:ll|d(?! rather| prefer))|(?:I|we)(?:'ve| have) \w+[^e\W]ed",
     "今[天晚早]|明天|昨[天晚]|刚才|[这下](?:周|个?星期)|这[个段份次篇些张]|[帮给告]我|请|你|谢谢|报错|问题"
-    "|方案|预算|截止|订单|会议"
+    "|方案|[到好完]了|预算|截止|订单|会议"
     "|我们?(?:现在|正在?|还是?|也|刚)?(?:想|要|需要|觉得|认为|知道|不知道|明白|懂|试|看|去|在[写找调做准改])"
     "|我(?:很|好|有点)?[累饿困忙]",
 )
@@ -496,9 +496,14 @@ OWN_TRAIT = _cue(
     r"|mother tongue|diet|employer|favou?rite|religion|(?:sur|nick)name|degree|major)",
     "我的?(?:生日|职业|工作|爱好|兴趣|家乡|母语|老家)",
 )
-NAMES_ONE = _cue(r"is (?:called|named)|are (?:called|named)|'s name is|names are", "叫")
+NAMES_ONE = _cue(
+    r"is (?:called|named)|are (?:called|named)|'s name is|names are"
+    r"|(?:is|are|turned) \d\d?(?=\W*$| years? old| and)",
+    "叫|岁",
+)
 ANOTHER = _pattern(r"\W*(?:s?he|they|his|her|their|it|the|that|there)\b|[他她它]")
 ASKS = _pattern(
     r"\W*(?:wh(?:at|ich|ere|en|o|y)|how|can|could|would|should|will|do|does|is|are|any|please)\b"
     r"|.*(?:吗|呢|什么|怎么|哪|如何|多少|能不能|可不可以)"
 )
+INTRODUCES = _pattern(r"(?:the )?name's |(?:people|friends|everyone) calls? me |I go by ")

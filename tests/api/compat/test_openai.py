@@ -57,7 +57,7 @@ def test_the_sdk_reads_whole_and_streamed_answers(server, fake):
     fake.script(Reply("One two three", finish_reason="length"), Reply("Four five"))
     whole = client.chat.completions.create(model="chat", messages=asked)
     assert (whole.choices[0].message.content, whole.choices[0].finish_reason) == ("One two three", "length")
-    assert (whole.usage.prompt_tokens, fake.requests[0].messages[-1]["content"]) == (
+    assert (whole.usage.prompt_tokens, fake.requests[0].texts[-1]) == (
         fake.requests[0].tokens,
         "Hi\nthere",
     )
@@ -205,7 +205,7 @@ def test_the_header_names_a_conversation_by_id_and_keeps_its_system_prompt(serve
     chat = server.new_chat(system="You are an examiner.")
     chat.turn("Earlier.")
     assert Talker(server, chat.id).say("Later.") == chat.id
-    assert [each["content"] for each in fake.requests[-1].messages] == [
+    assert fake.requests[-1].texts == [
         "You are an examiner.",
         "Earlier.",
         "Noted.",

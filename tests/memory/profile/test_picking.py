@@ -20,6 +20,7 @@ def picked(*texts, system=None):
         "I work as a nurse in Bergen.",
         "We moved to Porto last week.",
         "I keep bees.",
+        "I can't stand olives.",
         "I have two kids.",
         "I don't drink alcohol.",
         "I can't eat gluten.",

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from threadkeep.memory.profile.picking import surely_lasts
 from threadkeep.memory.summary.drafts import Schema, Summarizer, SummarizerAnswer, SummaryDraft
-from threadkeep.memory.summary.worth import is_quotation
 from threadkeep.objects import PromptMessage, Statement
 
 _FOCUS = """
@@ -27,16 +25,10 @@ def about_the_person(summarizer: Summarizer) -> Summarizer:
     return replace(summarizer, complete_json=complete, budget_tokens=room)
 
 
-def what_lasts(draft: SummaryDraft, before: Sequence[Statement], *, by_a_model: bool) -> SummaryDraft:
-    """The draft without new statements that fail their check, or that a model rightly passed over."""
+def what_holds(draft: SummaryDraft, before: Sequence[Statement]) -> SummaryDraft:
+    """A profile goes into every conversation, so it takes no statement that fails its check."""
     old = {each.id: each for each in before}
-
-    def stays(each: Statement) -> bool:
-        if each.id in old or each.standing or each.replaces:
-            return True
-        return each.supported and not (by_a_model and is_quotation(each) and not surely_lasts(each.text))
-
-    kept = list(filter(stays, draft.statements))
+    kept = [each for each in draft.statements if each.id in old or each.supported]
     # An archive can be read after newer words were. What it says must not replace those.
     written = [*kept, *(each for each, _ in draft.removed)]
     back = {id for each in written for id in each.replaces if id in old and _is_older(each, old[id])}

@@ -123,9 +123,10 @@ def _lasts(clause: str, *, goes_on: bool) -> bool:
     command = cues.COMMAND.match(words)
     if command and command["verb"] and not wording.first_person:
         return False
-    if _outlasts_the_moment(words) and is_stated:
+    if (_outlasts_the_moment(words) and is_stated) or cues.INTRODUCES.match(words):
         return True
-    if cues.PASSING.search(words):
+    # "I can't stand olives" and "I don't want spoilers" only sound like errands.
+    if cues.PASSING.search(cues.TASTE.sub("", words)):
         return False
     if goes_on or (surely_lasts(clause) and (is_stated or cues.IDENTITY.match(words))):
         return True

@@ -1,7 +1,7 @@
 """One fold: takes the next messages into a summary."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -45,6 +45,7 @@ async def summarize_messages(
     limit_tokens: int = DEFAULT_LIMIT_TOKENS,
     count: TokenCounter | None = None,
     keep_missed: bool = False,
+    must_keep: Callable[[str], bool] | None = None,
 ) -> SummaryDraft:
     """Fold `messages` into the summary `statements`, and check the sources of each new statement.
 
@@ -53,6 +54,9 @@ async def summarize_messages(
 
     What a model misses of a person's health, name, requests and changes is kept word for word. With
     `keep_missed`, so is whatever else of weight `extractive` would have kept.
+
+    `must_keep` is for messages that were picked already. `extractive` then keeps every sentence, and this
+    says which of them a model may not pass over.
 
     `limit_tokens`, by the chat model's counter `count`, guides how much is written. The result may be
     larger: `compress_summary` enforces the limit.
@@ -63,7 +67,7 @@ async def summarize_messages(
     spoken = [message for message in messages if not message.is_blank]
     if not spoken:
         return SummaryDraft(list(statements))
-    fold = _Fold(spoken, statements, limit_tokens, count or load_counter())
+    fold = _Fold(spoken, statements, limit_tokens, count or load_counter(), must_keep)
     # Reading a large batch takes long enough to hold up other conversations, so it is done in a thread.
     if summarizer is None:
         return await asyncio.to_thread(fold.extracted)
@@ -84,6 +88,7 @@ class _Fold:
     statements: Sequence[Statement]
     limit_tokens: int
     count: TokenCounter
+    must_keep: Callable[[str], bool] | None
 
     @cached_property
     def transcript(self) -> Transcript:
@@ -129,9 +134,12 @@ class _Fold:
         return draft
 
     def _quoted(self, sentences: Sequence[Sentence], least_worth: float | None) -> list[Proposal]:
-        chosen = best_sentences(
-            sentences, self.transcript, self.statements, self.limit_tokens, self.count, least_worth
-        )
+        if self.must_keep:
+            chosen = [each for each in sentences if least_worth is None or self.must_keep(each.text)]
+        else:
+            chosen = best_sentences(
+                sentences, self.transcript, self.statements, self.limit_tokens, self.count, least_worth
+            )
         return [Proposal(sentence.quoted(), sentence) for sentence in chosen]
 
     def _settled(self, proposals: Sequence[Proposal], dropped: Sequence[Statement] = ()) -> SummaryDraft:

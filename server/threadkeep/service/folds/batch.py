@@ -1,7 +1,7 @@
 """One fold, from messages to a summary that fits its limit."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
@@ -19,6 +19,7 @@ class FoldRules:
     count: TokenCounter
     max_retries: int
     on_overflow: Literal["fallback", "error"]
+    must_keep: Callable[[str], bool] | None = None
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,13 @@ async def fold_batch(
         take_batch, statements, messages, summarizer=summarizer, limit_tokens=limit, halvings=halvings
     )
     draft = await summarize_messages(
-        batch, statements, summarizer=summarizer, limit_tokens=limit, count=rules.count, keep_missed=True
+        batch,
+        statements,
+        summarizer=summarizer,
+        limit_tokens=limit,
+        count=rules.count,
+        keep_missed=True,
+        must_keep=rules.must_keep,
     )
     if summarizer:
         draft = await asyncio.to_thread(shed_quotations, draft, limit, rules.count)

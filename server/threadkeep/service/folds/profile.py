@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from threadkeep.context.budget import Budget
 from threadkeep.context.history import HistoryMessage
-from threadkeep.memory.profile.folding import about_the_person, what_lasts
+from threadkeep.memory.profile.folding import about_the_person, what_holds
+from threadkeep.memory.profile.picking import surely_lasts
 from threadkeep.memory.summary.drafts import Summarizer
 from threadkeep.objects import Statement
 from threadkeep.service.folds.batch import Folded, FoldRules, fold_batch
@@ -28,12 +29,11 @@ class ProfileFoldRun(FoldRun):
         halvings: int = 0,
     ) -> Folded:
         # No call is spent on shortening: the least valuable statements make room.
-        rules = replace(rules, max_retries=0, on_overflow="fallback")
+        rules = replace(rules, max_retries=0, on_overflow="fallback", must_keep=surely_lasts)
         folded = await fold_batch(
             statements, messages, summarizer and about_the_person(summarizer), rules, halvings
         )
-        by_a_model = summarizer is not None and not folded.draft.is_extracted
-        return replace(folded, draft=what_lasts(folded.draft, statements, by_a_model=by_a_model))
+        return replace(folded, draft=what_holds(folded.draft, statements))
 
     def _covering(self, version: NewVersion, backlog: Backlog) -> tuple[NewVersion, Sequence[int]]:
         """Sayings are read in the order of time, not of `seq`, so each has its own mark."""
