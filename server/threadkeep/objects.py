@@ -404,4 +404,5 @@ class Imported(Page[Conversation]):
     """`data` holds the conversations that an import made."""
 
     existing: list[str] = Field(default_factory=list, description="Those that an earlier import had made.")
+    profiles: list[str] = Field(default_factory=list, description="The users whose profile the file held.")
     skipped: dict[str, int] = Field(default_factory=dict, description="What was left out or altered.")

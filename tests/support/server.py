@@ -235,7 +235,7 @@ class Server:
             database.transaction(write=False) as connection,
         ):
             verdict = Verdict()
-            for id in conversation_ids(connection):
+            for id in conversation_ids(connection, with_profiles=True):
                 verify_conversation(connection, id, verdict)
         return verdict.faults
 

@@ -38,7 +38,9 @@ async def import_file(service: Services, caller: Writer, request: Request) -> Im
         importer = Importer(service.database, caller, reader, upload.field("user"))
         made = await asyncio.to_thread(lambda: list(importer.run(upload.file, upload.name)))
     await service.profiles.catch_up(caller.owner, {each.user for each in made if each.user})
-    return Imported(data=made, existing=importer.existing, skipped=+reader.skipped)
+    return Imported(
+        data=made, existing=importer.existing, profiles=importer.profiles, skipped=+reader.skipped
+    )
 
 
 @router.get(

@@ -57,6 +57,8 @@ def _import_file(importer: "Importer", reader: "FileReader", path: Path) -> None
             added += 1
     known = f"; {len(importer.existing):,} imported before" if importer.existing else ""
     err.print(printable(f"{path}: imported {counted(added, 'conversation')}{known}."))
+    for user in importer.profiles:
+        err.print(printable(f"  It held the profile of {user}."))
     for what, count in (+reader.skipped).items():
         err.print(f"  Skipped or altered {what}: {count:,}")
 

@@ -15,11 +15,17 @@ from pydantic_core import to_json
 from threadkeep.errors import NotFoundError
 from threadkeep.objects import Summary
 from threadkeep.store.audit.events import Actor, record_event
-from threadkeep.store.conversations.records import ConversationRecord, conversation_ids, get_conversation
+from threadkeep.store.conversations.records import (
+    ConversationRecord,
+    conversation_ids,
+    find_profile,
+    get_conversation,
+)
 from threadkeep.store.db.database import Database
 from threadkeep.store.summaries.reads import get_summary
 from threadkeep.store.transfer.archive import LOGS, read_log, read_section
-from threadkeep.store.transfer.archive_rows import FORMAT, SECTIONS, VERSION, Header
+from threadkeep.store.transfer.archive_rows import FORMAT, PROFILE_SECTIONS, SECTIONS, VERSION, Header
+from threadkeep.store.transfer.profiles import read_fed, read_sayings
 
 ExportFormat = Literal["json", "markdown"]
 Rows = Iterator[dict[str, Any]]
@@ -46,10 +52,11 @@ def write_export(
 
 
 def write_person(database: Database, actor: Actor, user: str, file: IO[bytes]) -> None:
-    """A zip: each conversation as JSON, and the events and usage that name them as CSV. Blocking."""
+    """A zip: each conversation and the profile as JSON, and their events and usage as CSV. Blocking."""
     with database.transaction(write=False) as connection:
         ids = conversation_ids(connection, owner=actor.owner, user=user)
-    if not ids:
+        has_profile = find_profile(connection, actor.owner, user) is not None
+    if not (ids or has_profile):
         raise NotFoundError("Nothing is held on this user. List the users to check the name.")
     with ZipFile(file, "w", ZIP_DEFLATED) as archive:
         for number, id in enumerate(ids, 1):
@@ -60,6 +67,15 @@ def write_person(database: Database, actor: Actor, user: str, file: IO[bytes]) -
                 # Numbered, so that an import stores each after those that it forked from or recalled.
                 with _member(archive, f"conversations/{number:06}-{id}.json") as member:
                     member.writelines(_json(conversation, sections))
+        with database.transaction(write=False) as connection:
+            if profile := find_profile(connection, actor.owner, user):
+                sections = {name: read_section(connection, profile.id, name) for name in PROFILE_SECTIONS}
+                sections |= {
+                    "sayings": read_sayings(connection, profile),
+                    "fed": read_fed(connection, profile),
+                }
+                with _member(archive, "profile.json") as member:
+                    member.writelines(_json(profile, sections))
         for name in LOGS:
             with (
                 database.transaction(write=False) as connection,

@@ -21,9 +21,18 @@ from threadkeep.store.conversations.messages import messages_at, title_from
 from threadkeep.store.conversations.records import get_conversation
 from threadkeep.store.db.database import Database
 from threadkeep.store.search import indexing
-from threadkeep.store.transfer import archive, importing
-from threadkeep.store.transfer.archive_rows import FORMAT, SECTIONS, VERSION, Header
+from threadkeep.store.transfer import archive, importing, profiles
+from threadkeep.store.transfer.archive_rows import (
+    FORMAT,
+    PROFILE_SECTIONS,
+    SECTIONS,
+    VERSION,
+    FedRow,
+    Header,
+    SayingRow,
+)
 
+T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
 _BATCH_ROWS = 500
 # A character takes four bytes at most.
@@ -41,6 +50,10 @@ class Importer:
         self._reader = reader
         self._user = user
         self.existing: list[str] = []
+        self.profiles: list[str] = []
+        """The users whose profile the file held."""
+        self._ids: dict[str, str] = {}
+        """What the file's exported conversations are called here."""
 
     def run(self, file: IO[bytes], name: str) -> Iterator[Conversation]:
         """Yields each new conversation once it is stored."""
@@ -56,7 +69,7 @@ class Importer:
             if not added:
                 raise
             raise type(error)(f"{error} The {added:,} conversations before that are imported.") from None
-        if not added and not self.existing:
+        if not (added or self.existing or self.profiles):
             causes = ", ".join(f"{what}: {count:,}" for what, count in (+self._reader.skipped).items())
             raise InvalidRequestError(
                 f"The file holds no conversation with text ({causes or 'it has no entries'}). "
@@ -130,10 +143,13 @@ class Importer:
         if record.get("version") not in range(1, VERSION + 1):
             raise InvalidRequestError("The export is from a newer threadkeep. Upgrade this one to read it.")
         header = _checked(Header, record.get("conversation"), "its conversation")
-        source = self._source(
-            f"{FORMAT}:{hashlib.sha256(header.model_dump_json().encode()).hexdigest()[:32]}"
-        )
+        origin = f"{FORMAT}:{hashlib.sha256(header.model_dump_json().encode()).hexdigest()[:32]}"
+        if "sayings" in record:
+            self._store_profile(record, header, origin)
+            return None
+        source = self._source(origin)
         if earlier := self._find(source):
+            self._ids[header.id] = earlier
             self.existing.append(earlier)
             return None
         columns = header.model_dump() | {
@@ -141,23 +157,49 @@ class Importer:
             "metadata": header.metadata or None,
         }
         conversation_id = self._write(importing.begin_import, self._actor.owner, source, columns)
+        self._ids[header.id] = conversation_id
         with self._discarding(conversation_id):
-            for name, shape in SECTIONS.items():
-                if name == "corrections" and record.get("version") == 1:
-                    continue
-                if not isinstance(rows := record.get(name), ARRAY):
-                    raise _damaged(f"it has no list of {name}")
-                checked = (_checked(shape, row, f"entry {n} of its {name}") for n, row in enumerate(rows, 1))
-                for batch in _batches(checked):
-                    self._write(archive.write_section, conversation_id, name, batch)
-            self._write(archive.seal_summaries, conversation_id)
-            if record.get("version") == 1:
-                self._write(archive.upgrade_version_1, conversation_id)
-            with self._database.transaction(write=False) as connection:
-                faults = importing.faults_of_import(connection, conversation_id)
-            if faults:
-                raise _damaged(faults[0])
+            self._fill(conversation_id, record, SECTIONS)
             return self._write(importing.finish_import, conversation_id, self._actor, FORMAT)
+
+    def _store_profile(self, record: Record, header: Header, origin: str) -> None:
+        if not (user := self._user or header.user):
+            raise _damaged("its profile names no user")
+        with self._database.transaction(write=False) as connection:
+            is_known = profiles.was_imported(connection, self._actor.owner, user, origin)
+        if not is_known:
+            said, fed = list(_rows(record, "sayings", SayingRow)), list(_rows(record, "fed", FedRow))
+            if len({each.seq for each in said}) < len(said):
+                raise _damaged("it holds one of its sayings twice")
+            for saying in said:
+                saying.source_id = self._ids.get(saying.source_id, saying.source_id)
+            for cursor in fed:
+                cursor.id = self._ids.get(cursor.id, cursor.id)
+            columns = header.model_dump(exclude={"key", "title", "user", "metadata"}) | {"is_profile": True}
+            staged = self._write(importing.begin_import, self._actor.owner, f"{origin}:{user}", columns)
+            with self._discarding(staged):
+                self._fill(staged, record, PROFILE_SECTIONS)
+                self._write(profiles.give_profile, staged, self._actor, user, origin, said, fed)
+        self.profiles.append(user)
+
+    def _fill(self, conversation_id: str, record: Record, sections: Iterable[str]) -> None:
+        """Writes an export's rows, and verifies them."""
+        for name in sections:
+            if name == "corrections" and record.get("version") == 1:
+                continue
+            for batch in _batches(_rows(record, name, SECTIONS[name])):
+                self._write(archive.write_section, conversation_id, name, batch)
+        self._write(archive.seal_summaries, conversation_id)
+        if record.get("version") == 1:
+            self._write(archive.upgrade_version_1, conversation_id)
+        with self._database.transaction(write=False) as connection:
+            strays = profiles.receipts_of_another_history(connection, conversation_id)
+        for seqs in _batches(strays):
+            self._write(profiles.leave_behind, conversation_id, seqs)
+        with self._database.transaction(write=False) as connection:
+            faults = importing.faults_of_import(connection, conversation_id)
+        if faults:
+            raise _damaged(faults[0])
 
     def _source(self, source: str) -> str:
         """Two users may each bring the same file."""
@@ -181,7 +223,13 @@ class Importer:
             raise
 
 
-def _batches(rows: Iterable[M]) -> Iterator[list[M]]:
+def _rows(record: Record, name: str, shape: type[M]) -> Iterator[M]:
+    if not isinstance(rows := record.get(name), ARRAY):
+        raise _damaged(f"it has no list of {name}")
+    return (_checked(shape, row, f"entry {n} of its {name}") for n, row in enumerate(rows, 1))
+
+
+def _batches(rows: Iterable[T]) -> Iterator[list[T]]:
     remaining = iter(rows)
     while batch := list(islice(remaining, _BATCH_ROWS)):
         yield batch

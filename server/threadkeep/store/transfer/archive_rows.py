@@ -185,6 +185,23 @@ class PassageRow(BaseModel):
     text: LongText
 
 
+class SayingRow(BaseModel):
+    seq: Place
+    source_id: Id
+    source_seq: Place
+    said_at: Moment
+    standing: bool
+    unread: bool
+
+
+class FedRow(BaseModel):
+    """How far a conversation has been offered to the profile."""
+
+    id: Id
+    fed_seq: Seq
+    role_play_seq: Seq | None = None
+
+
 SECTIONS: dict[str, type[BaseModel]] = {
     "revisions": RevisionRow,
     "messages": MessageRow,
@@ -198,3 +215,5 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "receipts": ReceiptRow,
 }
 """By the name of their table."""
+PROFILE_SECTIONS = ("revisions", "messages", "statements", "intervals", "summaries", "corrections")
+"""A profile's export has these, `sayings` and `fed`."""
