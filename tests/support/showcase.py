@@ -7,6 +7,7 @@ import argparse
 import itertools
 import tempfile
 from pathlib import Path
+from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
@@ -88,6 +89,17 @@ CHINESE_NOTES = [
     "add constraint: 週六早上無法參加面試。",
     "add question: 誤差怎麼估計還沒有想清楚。",
 ]
+ENGLISH_LIFE = {
+    "I am allergic to sesame. What can I bake instead of tahini rolls?": "constraint: Is allergic to sesame.",
+    "From now on give temperatures in Celsius.": "constraint: From now on give temperatures in Celsius.",
+    "I live in Porto, near the river.": "fact: Lives in Porto, near the river.",
+}
+CHINESE_LIFE = {
+    "我對花生過敏，晚餐可以吃什麼？": "constraint: 對花生過敏。",
+    "我住在台南，颱風天常常停課。": "fact: 住在台南。",
+}
+# By locale: whose profile is shown, and a word to search for and forget.
+PEOPLE = {"en": ("me", "Porto"), "zh-TW": ("小安", "颱風路徑")}
 SIZES = {"wide": {"width": 1400, "height": 880}, "narrow": {"width": 390, "height": 800}}
 
 
@@ -99,6 +111,36 @@ def hold_conversation(server, fake, title, exchanges, notes):
         chat.turn(asked)
         chat.settled()
     return chat
+
+
+def make_known(server, fake, user, life, chat):
+    """Gives a person a profile from short chats, and then `chat`."""
+    for said, note in life.items():
+        server.new_chat(user=user, settings={"profile": "on"}).append([said])
+        fake.script(Reply(f"add {note}"), model="summarizer")
+        server.http.post("/api/profile/refresh", params={"user": user})
+    chat.patch(user=user, settings=chat.read()["settings"] | {"profile": "on"})
+
+
+def take_people(page, take, url, user, word):
+    page.goto(f"{url}/#/people")
+    expect(page.locator("main .rows a")).not_to_have_count(0)
+    take("people")
+    page.goto(f"{url}/#/people?{urlencode({'user': user})}")
+    page.locator(".statement > button").last.click()
+    expect(page.locator(".source")).not_to_have_count(0)
+    take("person")
+    page.locator(".sheet .buttons button").first.click()
+    page.locator("[name=text]").fill(word)
+    page.keyboard.press("Enter")
+    expect(page.locator(".found")).to_be_visible()
+    take("forget")
+    page.keyboard.press("Escape")
+    if page.locator("#open-list").is_visible():
+        page.locator("#open-list").click()
+    page.get_by_role("searchbox").fill(word)
+    expect(page.locator(".rows .excerpt")).not_to_have_count(0)
+    take("search")
 
 
 def open_page(browser, url, size="wide", **options):
@@ -135,6 +177,7 @@ def take_every_view(browser, server, chats, folder):
         page.locator(".statement-tools").scroll_into_view_if_needed()
         expect(page.locator(".source")).not_to_have_count(0)
         take("memory")
+        take_people(page, take, server.url, *PEOPLE[locale])
         page.close()
     server.new_key()
     for locale, scheme, size in settings:
@@ -151,7 +194,7 @@ def main():
     configure_logs("warning")
     with tempfile.TemporaryDirectory() as scratch, FakeProvider() as fake:
         models = {"model": "openai:scripted", "summary_model": "openai:summarizer"}
-        windows = {"context_window": 800, "summary_context_window": 4000}
+        windows = {"context_window": 1400, "summary_context_window": 6000}
         fake.respond_with(lambda _: "NONE", "summarizer")
         with (
             ServerThread(settings_for(fake, f"sqlite:///{scratch}/db", **models, **windows)) as server,
@@ -161,6 +204,8 @@ def main():
                 "zh-TW": hold_conversation(server, fake, "大氣科學系模擬面試", CHINESE, CHINESE_NOTES),
                 "en": hold_conversation(server, fake, "A second bakery in Porto", ENGLISH, ENGLISH_NOTES),
             }
+            for locale, life in (("zh-TW", CHINESE_LIFE), ("en", ENGLISH_LIFE)):
+                make_known(server, fake, PEOPLE[locale][0], life, chats[locale])
             if folder:
                 return take_every_view(browser, server, chats, folder)
             page = open_page(browser, f"{server.url}/#/c/{chats['en'].id}")

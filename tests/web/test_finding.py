@@ -71,3 +71,24 @@ def test_a_retired_source_is_erased_where_it_is_quoted(chat, page):
     press(source, "Erase")
     expect(page.get_by_text("4471")).to_have_count(0)
     assert chat.messages(retired=True)[0]["status"] == "erased"
+
+
+def test_search_lands_on_the_message_and_a_retired_hit_can_be_erased(server, page):
+    chat = server.new_chat(title="Long")
+    chat.append(["Hello", "The <b>heron (grey)</b> nests here.", *["More."] * 200, "A heron again."])
+    chat.call("/rewind", seq=202)
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(server.url)
+    press(page, "Conversations")
+    page.get_by_role("searchbox").fill("heron (grey")
+    expect(page.locator(".rows mark")).to_have_text(["heron", "(grey"])
+    page.get_by_role("link", name="<b>heron").click()
+    expect(message(page, 2)).to_be_focused()
+    expect(message(page, 2)).to_be_in_viewport()
+    press(page, "Conversations")
+    page.get_by_role("searchbox").fill("heron")
+    page.get_by_role("link", name="Rewound").click()
+    press(page, "Erase message #203")
+    press(page.locator("dialog"), "Erase")
+    expect(page.get_by_text("again.")).to_have_count(0)
+    assert chat.messages(retired=True)[-1]["status"] == "erased"

@@ -105,3 +105,36 @@ def test_a_version_for_which_the_server_stepped_in_says_so(serve, page, fake):
         chat.post("/compact", all=True)
     visit(page, chat)
     expect(page.locator(".memory")).to_contain_text("The model gave no usable summary")
+
+
+def test_a_removal_outlasts_a_restore_and_is_put_back_by_itself(chat, page):
+    chat.append([english(0), english(1)])
+    chat.call("/compact", all=True)
+    visit(page, chat)
+    amara = page.locator(".statement", has_text="Amara")
+    amara.locator("> button").click()
+    press(amara, "Remove")
+    expect(amara).to_have_count(0)
+    press(page, "Older version")
+    press(page, "Restore it")
+    expect(page.locator(".stepper")).to_have_text("Version 3")
+    expect(amara).to_have_count(0)
+    press(page, "Older version")
+    expect(page.locator(".stepper")).to_have_text("Version 2")
+    page.locator(".changes summary").click()
+    press(page, "Put back")
+    expect(page.locator(".stepper")).to_have_text("Version 4")
+    expect(amara).to_have_count(1)
+
+
+def test_the_other_missed_sentences_stay_listed_after_one_is_kept(serve, page, fake):
+    chat = serve(summary_model="openai:summarizer").new_chat()
+    fake.respond_with(lambda _: "add fact: Amara sent 100 parcels to Lisbon. [1]", "summarizer")
+    chat.append([{"role": "user", "content": english(n, padding=0)} for n in range(4)])
+    missed = len(chat.call("/compact", all=True)["missed"])
+    assert missed > 1
+    visit(page, chat)
+    page.locator(".changes summary").click()
+    page.get_by_role("button", name="Keep this").first.click()
+    expect(page.locator(".statement", has_text="Locked")).to_have_count(1)
+    expect(page.get_by_role("button", name="Keep this")).to_have_count(missed - 1)

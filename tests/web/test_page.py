@@ -207,6 +207,8 @@ def test_axe_finds_nothing_serious_in_any_view(server, browser, scheme, locale, 
     chat = folded_chat(server)
     chat.turn("Who sent 100 parcels?")
     chat.call("/summaries", base_version=chat.settled()["summary"]["version"], add=[{"text": "A note."}])
+    server.new_chat(user="me", settings={"profile": "on"}).append(["I am allergic to sesame."])
+    server.http.post("/api/profile/refresh?user=me")
     key = server.new_key()
     page = browser.new_page(
         color_scheme=scheme, locale=locale, viewport={"width": width, "height": 800}, reduced_motion="reduce"
@@ -236,6 +238,13 @@ def test_axe_finds_nothing_serious_in_any_view(server, browser, scheme, locale, 
         page.locator("#open-memory").click()
     page.locator(".statement > button").first.click()
     check(".statement .source")
+    page.goto(f"{server.url}/#/people?user=me")
+    page.locator(".statement > button").click()
+    check(".sheet .source")
+    page.locator(".sheet .buttons button").first.click()
+    page.locator("[name=text]").fill("sesame")
+    page.keyboard.press("Enter")
+    check(".found")
 
 
 def test_every_language_has_every_string_that_the_page_uses():

@@ -36,9 +36,9 @@ const parse = (response) => (response.status === 204 ? null : response.json());
 
 export const api = {
   get: (path, query) => request("GET", path, { query }).then(parse),
-  post: (path, json = {}) => request("POST", path, { json }).then(parse),
+  post: (path, json = {}, query) => request("POST", path, { json, query }).then(parse),
   patch: (path, json) => request("PATCH", path, { json }).then(parse),
-  delete: (path) => request("DELETE", path).then(parse),
+  delete: (path, query) => request("DELETE", path, { query }).then(parse),
   download: (path, query) => request("GET", path, { query }).then((response) => response.blob()),
   tryKey: (key) => request("GET", "conversations", { key, query: { limit: 1 } }),
   upload(path, fields) {
@@ -47,3 +47,9 @@ export const api = {
     return request("POST", path, { form }).then(parse);
   },
 };
+
+/** Last active first. */
+export async function everyConversation(user, after) {
+  const { data, has_more: hasMore, next } = await api.get("conversations", { user, after, limit: 1000 });
+  return hasMore ? [...data, ...(await everyConversation(user, next))] : data;
+}

@@ -17,6 +17,15 @@ export function useLoaded(load, inputs) {
   return { ...result, reload: () => setAttempt((count) => count + 1) };
 }
 
+/** A list that comes in pages: `load(after)` gives one. `more` is an action, for as long as there are more. */
+export function usePages(load, inputs) {
+  const { value: first, error, reload } = useLoaded(() => load(), inputs);
+  const [later, setLater] = useState({});
+  const pages = !first ? [] : later.first === first ? later.pages : [first];
+  const more = useAction(async () => setLater({ first, pages: [...pages, await load(pages.at(-1).next)] }));
+  return { rows: first && pages.flatMap(({ data }) => data), more: pages.at(-1)?.has_more && more, error, reload };
+}
+
 /** Wraps what a button or a form does, and keeps whether it is running and how it failed. */
 export function useAction(action) {
   const [state, setState] = useState({});

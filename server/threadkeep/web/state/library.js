@@ -3,6 +3,8 @@
 import { api, conversationPath } from "../lib/api.js";
 import { t } from "../lib/language.js";
 import { signal } from "../vendor/view.js";
+import { noteRewrite } from "./erasing.js";
+import { ownFields } from "./me.js";
 import { during, notify } from "./notices.js";
 import { Outbox, saveDraft } from "./outbox.js";
 import { goTo, openId } from "./place.js";
@@ -11,7 +13,6 @@ import { offerZone } from "./zone.js";
 const PAGE_SIZE = 50;
 const FILE_ENDINGS = { json: "json", markdown: "md" };
 
-export const query = signal("");
 /** `{data, has_more, next}`, `{error}`, or `{}` while the first answer is awaited. */
 export const listing = signal({});
 
@@ -19,9 +20,7 @@ let newestRequest = 0;
 
 async function load(earlier, after) {
   const request = ++newestRequest;
-  const page = await api
-    .get("conversations", { q: query.peek().trim(), limit: PAGE_SIZE, after })
-    .catch((error) => ({ error }));
+  const page = await api.get("conversations", { limit: PAGE_SIZE, after }).catch((error) => ({ error }));
   if (request === newestRequest) listing.value = { ...page, data: [...earlier, ...(page.data ?? [])] };
 }
 
@@ -36,8 +35,8 @@ export function updateRow(conversation) {
   listing.value = { ...rest, data: data.map((row) => (row === old ? conversation : row)) };
 }
 
-export async function startConversation({ template, variables, file, content }) {
-  const conversation = await api.post("conversations", template ? { template, variables } : {});
+export async function startConversation({ template, variables, file, content, isolated }) {
+  const conversation = await api.post("conversations", { ...(await ownFields(isolated)), ...(template && { template, variables }) });
   const { id } = conversation;
   await offerZone(conversation);
   try {
@@ -55,16 +54,20 @@ export async function deleteConversation(id) {
   await api.delete(conversationPath(id));
   saveDraft(id, "");
   if (openId.peek() === id) goTo(null);
-  await reloadList();
+  noteRewrite();
 }
 
-export async function exportConversation({ id, title }, format) {
-  const blob = await during(t("notice.exporting"), api.download(`${conversationPath(id)}/export`, { format }));
-  const href = URL.createObjectURL(blob);
-  const download = `${(title ?? id).slice(0, 80)}.${FILE_ENDINGS[format]}`;
+async function saveFile(path, query, download) {
+  const href = URL.createObjectURL(await during(t("notice.exporting"), api.download(path, query)));
   Object.assign(document.createElement("a"), { href, download }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60000);
 }
+
+export function exportConversation({ id, title }, format) {
+  return saveFile(`${conversationPath(id)}/export`, { format }, `${(title ?? id).slice(0, 80)}.${FILE_ENDINGS[format]}`);
+}
+
+export const exportPerson = (user) => saveFile("export", { user }, `threadkeep-${user.slice(0, 80)}.zip`);
 
 export async function importFile(file, options = {}) {
   const upload = api.upload("import", { ...options, file });

@@ -3,6 +3,7 @@
 import { api, conversationPath } from "../lib/api.js";
 import { batch, signal } from "../vendor/view.js";
 import { updateRow } from "./library.js";
+import { share } from "./me.js";
 
 const CHARTED_TURNS = 120;
 const BREAK_SECONDS = 3600;
@@ -60,9 +61,16 @@ export class Memory {
   };
 
   rename = (title) => this.#after(api.patch(this.path, { title }));
+  share = () => this.#after(share(this.conversation.peek(), "on"));
   compact = (all) => this.#after(api.post(`${this.path}/compact`, { all }));
 
-  /** Saves a new version with `add`, `replace`, `remove` or `restore`. */
+  /** Settings are replaced whole, so they are read first. */
+  async isolate(isolated) {
+    const { settings } = await api.get(this.path);
+    await this.#after(api.patch(this.path, { settings: { ...settings, isolated } }));
+  }
+
+  /** Saves a new version with `add`, `replace`, `remove`, `put_back` or `restore`. */
   revise = (change) => this.#after(api.post(`${this.path}/summaries`, { base_version: this.summary.peek().version, ...change }));
 
   version = (version) => api.get(`${this.path}/summaries/${version}`);

@@ -1,4 +1,4 @@
-// Where the person is: which conversation, and which side panes are open.
+// Where the person is: which conversation or person, and which side panes are open.
 
 import { computed, signal } from "../vendor/view.js";
 
@@ -6,17 +6,20 @@ import { computed, signal } from "../vendor/view.js";
 const roomForTwoPanes = matchMedia("(min-width: 56rem)");
 
 function readAddress() {
-  const [, id, seq] = location.hash.match(/^#\/c\/([\w-]+)(?:\/(\d{1,9}))?$/) ?? [];
+  const [path, query] = location.hash.split("?");
+  if (path === "#/people") return { people: true, user: new URLSearchParams(query).get("user") };
+  const [, id, seq] = path.match(/^#\/c\/([\w-]+)(?:\/(\d{1,9}))?$/) ?? [];
   return { id, seq: Number(seq) };
 }
 
-/** `{id}` in a conversation, with `seq` while on the way to one of its messages. */
+/** `{id}` in a conversation, with `seq` while on the way to one of its messages. `{people, user}` outside. */
 export const place = signal(readAddress());
 export const openId = computed(() => place.value.id ?? null);
 export const listOpen = signal(false);
 export const memoryOpen = signal(roomForTwoPanes.matches);
 
 export const addressOf = (id, seq) => (id ? `#/c/${id}${seq ? `/${seq}` : ""}` : "#/");
+export const addressOfPerson = (user) => `#/people${user ? `?${new URLSearchParams({ user })}` : ""}`;
 
 export function revealChat() {
   listOpen.value = false;

@@ -6,6 +6,7 @@ import { Socket } from "../lib/socket.js";
 import { batch, signal } from "../vendor/view.js";
 import { noteRewrite, rewrites } from "./erasing.js";
 import { History, isOpen } from "./history.js";
+import { remembered } from "./me.js";
 import { Memory } from "./memory.js";
 import { notify, report, warn } from "./notices.js";
 import { Outbox } from "./outbox.js";
@@ -42,8 +43,9 @@ export class Thread {
     this.undo = new Undo(id);
     this.memory = new Memory(id);
     this.scrollback = new Scrollback(this.path);
-    // The next prompt may quote other conversations, of whose erasures this socket hears nothing.
-    this.#stopWatching = rewrites.subscribe(() => this.#ready && this.memory.refresh());
+    // The next prompt draws on other conversations, of which this socket hears nothing.
+    const watching = [rewrites, remembered].map((each) => each.subscribe(() => this.#ready && this.memory.refresh()));
+    this.#stopWatching = () => watching.forEach((stop) => stop());
     this.#socket = new Socket({
       url: () => this.#resumeUrl(),
       onFrame: (frame) => this.#apply(frame),

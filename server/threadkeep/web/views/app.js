@@ -1,4 +1,4 @@
-// The frame of the page: the list, the open conversation or the form for a new one, and what floats above.
+// The frame of the page: the list, the view that the address names, and what floats above.
 
 import { locked } from "../lib/access.js";
 import { t } from "../lib/language.js";
@@ -10,6 +10,7 @@ import { Conversation } from "./conversation.js";
 import { IconButton } from "./controls.js";
 import { DropTarget } from "./importing.js";
 import { KeyForm } from "./key-form.js";
+import { People, Person } from "./people.js";
 import { Sidebar } from "./sidebar.js";
 import { Welcome } from "./welcome.js";
 
@@ -27,6 +28,12 @@ function Notices() {
   </div>`;
 }
 
+function viewOf({ id, people, user }) {
+  if (id) return html`<${Conversation} key=${id} id=${id} />`;
+  if (user) return html`<${Person} key=${user} user=${user} />`;
+  return people ? html`<${People} />` : html`<${Welcome} />`;
+}
+
 export function App() {
   const { id } = place.value;
   useLayoutEffect(() => closeDialog, [place.value, locked.value]);
@@ -34,7 +41,7 @@ export function App() {
   return html`
     <div class="shell" data-list=${listOpen.value} data-memory=${Boolean(id) && memoryOpen.value}>
       <${Sidebar} />
-      ${id ? html`<${Conversation} key=${id} id=${id} />` : html`<${Welcome} />`}
+      ${viewOf(place.value)}
     </div>
     <${DropTarget} />
     <${Notices} />

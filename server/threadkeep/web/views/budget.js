@@ -3,19 +3,21 @@
 import { number, t } from "../lib/language.js";
 import { html } from "../vendor/view.js";
 
-const PARTS = ["system", "summary", "recent", "recalled", "current"];
+const PARTS = ["system", "profile", "summary", "recent", "recalled", "current"];
 
 export const countIn = (ranges) => ranges.reduce((sum, [first, last]) => sum + last - first + 1, 0);
 
 export function Budget({ receipt: { tokens, budget }, parts = PARTS }) {
   const share = (part) => ({ width: `${(100 * tokens[part]) / budget}%` });
+  // Most conversations have no profile, and need no line that says so.
+  const listed = parts.filter((part) => part !== "profile" || tokens.profile > 0);
   return html`<div class="budget">
     <p><strong>${number(tokens.total)}</strong>${t("budget.of", { count: budget })}</p>
     <div class="budget-bar" aria-hidden="true">
       ${PARTS.map((part) => tokens[part] > 0 && html`<span class="part-${part}" style=${share(part)} />`)}
     </div>
     <dl>
-      ${parts.map((part) => html`<div class="part-${part}"><dt>${t(`part.${part}`)}</dt><dd>${number(tokens[part])}</dd></div>`)}
+      ${listed.map((part) => html`<div class="part-${part}"><dt>${t(`part.${part}`)}</dt><dd>${number(tokens[part])}</dd></div>`)}
       <div class="part-free"><dt>${t("part.free")}</dt><dd>${number(budget - tokens.total)}</dd></div>
     </dl>
   </div>`;

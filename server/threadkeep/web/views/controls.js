@@ -63,6 +63,23 @@ export function Working({ children = t("state.loading") }) {
   return html`<p class="working" role="status">${children}</p>`;
 }
 
+/** Shows what `usePages` gives, with `row` for each item. */
+export function PagedList({ pages: { rows, more, error, reload }, row, empty }) {
+  if (error) return html`<${Problem} error=${error} onRetry=${reload} />`;
+  if (!rows) return html`<${Working} />`;
+  return html`
+    <ul>${rows.map((each) => html`<li>${row(each)}</li>`)}</ul>
+    ${!rows.length && html`<p class="hint empty">${empty}</p>`}
+    ${more && html`<${Problem} error=${more.error} />
+      <button type="button" class="row-button" aria-busy=${more.busy} onClick=${more.run}>${t("list.more")}</button>`}
+  `;
+}
+
+/** `checked` alone decides what it shows, so a change that is cancelled or fails leaves it as it was. */
+export function Switch({ checked, children, ...rest }) {
+  return html`<button type="button" class="row-button switch" role="switch" aria-checked=${Boolean(checked)} ...${rest}>${children}</button>`;
+}
+
 /** Moves the focus once the view has caught up with a change of state. */
 export function focusSoon(selector) {
   setTimeout(() => document.querySelector(selector)?.focus());

@@ -5,14 +5,16 @@ import { deleteConversation, exportConversation } from "../state/library.js";
 import { report } from "../state/notices.js";
 import { addressOf, listOpen, memoryOpen } from "../state/place.js";
 import { Thread } from "../state/thread.js";
-import { Download, Layers, Pencil, Trash2 } from "../vendor/icons.js";
+import { Download, Eraser, EyeOff, Layers, Pencil, Trash2 } from "../vendor/icons.js";
 import { html, useEffect, useLayoutEffect, useMemo } from "../vendor/view.js";
 import { Composer } from "./composer.js";
 import { Field, Icon, focusSoon } from "./controls.js";
 import { ask } from "./dialog.js";
+import { askToForget } from "./forget.js";
 import { MemoryPanel } from "./memory-panel.js";
 import { Menu } from "./menu.js";
-import { ListButton, titleOf } from "./sidebar.js";
+import { titleOf } from "./rows.js";
+import { ListButton } from "./sidebar.js";
 import { Transcript } from "./transcript.js";
 
 const ANNOUNCED_CHARACTERS = 1000;
@@ -40,6 +42,7 @@ function actionsOn(conversation, memory) {
     { icon: Pencil, label: t("chat.rename"), run: rename },
     { icon: Download, label: t("chat.exportMarkdown"), run: save("markdown") },
     { icon: Download, label: t("chat.exportJson"), run: save("json") },
+    { icon: Eraser, label: t("forget.open"), run: () => askToForget(conversation) },
     { icon: Trash2, label: t("chat.delete"), run: remove, danger: true },
   ];
 }
@@ -58,6 +61,7 @@ function Heading({ memory }) {
   return html`<header class="bar">
     <${ListButton} />
     <h1 class="title" dir="auto">${title}</h1>
+    ${conversation?.settings.isolated && html`<span class="tag"><${Icon} shape=${EyeOff} />${t("list.private")}</span>`}
     ${conversation && html`<${Menu} label=${t("chat.actions")} items=${actionsOn(conversation, memory)} />`}
     <button type="button" id="open-memory" class="button" onClick=${toggleMemory}>
       <${Icon} shape=${Layers} />${t("memory.title")}

@@ -8,6 +8,7 @@ import { Budget, countIn } from "./budget.js";
 import { Chart } from "./chart.js";
 import { IconButton, Problem, Working, focusSoon } from "./controls.js";
 import { Documents } from "./documents.js";
+import { Sharing } from "./sharing.js";
 import { CompactButton, Summary } from "./summary.js";
 
 function NextPrompt({ memory }) {
@@ -17,7 +18,7 @@ function NextPrompt({ memory }) {
     <header><h3 id="budget-heading">${t("memory.next")}</h3><span class="hint title">${receipt.model}</span></header>
     ${receipt.error
       ? html`<${Problem} error=${receipt.error} onRetry=${memory.refresh} />`
-      : html`<${Budget} receipt=${receipt} parts=${["system", "summary", "recent"]} />`}
+      : html`<${Budget} receipt=${receipt} parts=${["system", "profile", "summary", "recent"]} />`}
     ${omitted > 0 && html`<p class="banner">${t("memory.omitted", { count: omitted })}</p>`}
     <${Chart} receipts=${memory.receipts.value} />
     ${!memory.isShort && html`<${CompactButton} memory=${memory} />`}
@@ -42,6 +43,7 @@ export function MemoryPanel({ thread }) {
         ? html`
             <${NextPrompt} memory=${memory} />
             <${Summary} memory=${memory} />
+            <${Sharing} memory=${memory} />
             <section aria-labelledby="documents-heading">
               <header><h3 id="documents-heading">${t("documents.title")}</h3></header>
               <${Documents} thread=${thread} />

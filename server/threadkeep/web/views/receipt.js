@@ -4,10 +4,12 @@ import { api } from "../lib/api.js";
 import { useLoaded } from "../lib/hooks.js";
 import { t } from "../lib/language.js";
 import { rewrites } from "../state/erasing.js";
+import { addressOfPerson } from "../state/place.js";
 import { html } from "../vendor/view.js";
 import { Budget, countIn } from "./budget.js";
 import { Problem, Working } from "./controls.js";
 import { Dialog } from "./dialog.js";
+import { knownAbout } from "./sharing.js";
 import { Source } from "./source.js";
 import { PlainText } from "./text.js";
 
@@ -54,12 +56,18 @@ function leftOutOf({ omitted, skipped, statements_left_out: statements, leftOut 
   return lines.length > 0 && lines;
 }
 
-function Receipt({ receipt }) {
+function profileOf({ profile_version: version, tokens }, user) {
+  return html`${version > 0 ? t("summary.version", { version }) : t("receipt.unread")} · ${t("receipt.tokens", { count: tokens.profile })}
+    <p><a class="link" href=${addressOfPerson(user)}>${knownAbout(user)}</a></p>`;
+}
+
+function Receipt({ receipt, user }) {
   const { summary_version: version, summary_through_seq: seq, recalled, documents } = receipt;
   const parameters = Object.entries(receipt.parameters).map(([name, value]) => `${name} ${JSON.stringify(value)}`);
   return html`
     <${Budget} receipt=${receipt} />
     <dl class="ledger">
+      ${receipt.tokens.profile > 0 && html`<${Row} name=${t("part.profile")}>${profileOf(receipt, user)}<//>`}
       <${Row} name=${t("part.summary")}>${version > 0 && `${t("summary.version", { version })} · ${t("summary.through", { seq })}`}<//>
       <${Row} name=${t("message.pinned")}>${numbers(receipt.pinned)}<//>
       <${Row} name=${t("receipt.verbatim")}>${spans(receipt.recent)}<//>
@@ -84,7 +92,7 @@ export function ReceiptDialog({ thread, seq }) {
   return html`<${Dialog} wide title=${t("receipt.title", { seq })}>
     <div class="stack">
       <${Problem} error=${error} onRetry=${reload} />
-      ${receipt && html`<${Receipt} receipt=${receipt} />`}
+      ${receipt && html`<${Receipt} receipt=${receipt} user=${thread.memory.conversation.value?.user} />`}
       ${receipt === null && html`<p>${t("receipt.none")}</p>`}
       ${receipt === undefined && !error && html`<${Working} />`}
     </div>

@@ -1,24 +1,29 @@
-// The list of conversations, with search, import and the page's preferences.
+// The list of conversations, with search, the ways to people, import and the page's preferences.
 
 import { accessKey, forgetKey } from "../lib/access.js";
-import { CATALOGUES, ago, chosenLanguage, language, t } from "../lib/language.js";
+import { api } from "../lib/api.js";
+import { useLoaded, usePages } from "../lib/hooks.js";
+import { CATALOGUES, chosenLanguage, language, t } from "../lib/language.js";
 import { preference } from "../lib/storage.js";
 import { rewrites } from "../state/erasing.js";
-import { listing, loadMore, query, reloadList } from "../state/library.js";
-import { addressOf, listOpen, openId, revealChat } from "../state/place.js";
-import { GitBranch, LogOut, PanelLeft, Plus, Search, Upload, X } from "../vendor/icons.js";
-import { effect, html, useEffect } from "../vendor/view.js";
-import { FileButton, Icon, IconButton, Problem, Working, focusSoon } from "./controls.js";
+import { listing, loadMore, reloadList } from "../state/library.js";
+import { ME, checkRemembered } from "../state/me.js";
+import { addressOf, addressOfPerson, listOpen, revealChat } from "../state/place.js";
+import { LogOut, PanelLeft, Plus, Search, Upload, UserRound, UsersRound, X } from "../vendor/icons.js";
+import { effect, html, useEffect, useState } from "../vendor/view.js";
+import { FileButton, Icon, IconButton, PagedList, Problem, Working, focusSoon } from "./controls.js";
 import { importFiles } from "./importing.js";
+import { ConversationLink, HitLink } from "./rows.js";
+import { RememberSwitch, knownAbout } from "./sharing.js";
 
 const SEARCH_PAUSE_MS = 200;
+const LONGEST_QUERY = 256;
+const HITS_AT_ONCE = 30;
 
 const theme = preference("theme");
 effect(() => {
   document.documentElement.dataset.theme = theme.value ?? "";
 });
-
-export const titleOf = (conversation) => conversation.title || t("list.untitled");
 
 export function Wordmark() {
   return html`<p class="wordmark"><img src="assets/icon.svg" alt="" width="26" height="26" />threadkeep</p>`;
@@ -52,34 +57,59 @@ function Rows() {
   const { data, has_more, error } = listing.value;
   if (!data) return html`<${Working} />`;
   return html`
-    <ul>
-      ${data.map(
-        (conversation) => html`<li key=${conversation.id}>
-          <a href=${addressOf(conversation.id)} aria-current=${conversation.id === openId.value && "page"} onClick=${revealChat}>
-            <span class="title" dir="auto">${titleOf(conversation)}</span>
-            <span class="hint">
-              ${ago(conversation.updated_at)}
-              ${conversation.forked_from && html`<${Icon} shape=${GitBranch} />${t("list.fork")}`}
-            </span>
-          </a>
-        </li>`,
-      )}
-    </ul>
+    <ul>${data.map((each) => html`<li key=${each.id}><${ConversationLink} conversation=${each} /></li>`)}</ul>
     <${Problem} error=${error} onRetry=${reloadList} />
-    ${!error && !data.length && html`<p class="hint empty">${t(query.value.trim() ? "list.noMatch" : "list.empty")}</p>`}
+    ${!error && !data.length && html`<p class="hint empty">${t("list.empty")}</p>`}
     ${has_more && html`<button type="button" class="row-button" onClick=${loadMore}>${t("list.more")}</button>`}
   `;
 }
 
-export function Sidebar() {
+function Hits({ query }) {
+  const search = (after) => api.get("search", { q: query, retired: true, limit: HITS_AT_ONCE, after });
+  const pages = usePages(search, [query, rewrites.value]);
+  const row = (hit) => html`<${HitLink} hit=${hit} words=${query.split(/\s+/)} />`;
+  return html`<${PagedList} pages=${pages} row=${row} empty=${t("list.noMatch")} />`;
+}
+
+function Finder() {
+  const [typed, setTyped] = useState("");
+  const [query, setQuery] = useState("");
   useEffect(() => {
-    const pause = setTimeout(reloadList, query.value ? SEARCH_PAUSE_MS : 0);
+    const pause = setTimeout(setQuery, typed ? SEARCH_PAUSE_MS : 0, typed.trim());
     return () => clearTimeout(pause);
-  }, [query.value, rewrites.value]);
+  }, [typed]);
+  return html`
+    <label class="search">
+      <${Icon} shape=${Search} />
+      <input type="search" aria-label=${t("list.search")} placeholder=${t("list.search")} maxlength=${LONGEST_QUERY}
+        onInput=${({ target }) => setTyped(target.value)} />
+    </label>
+    <div class="rows">${query ? html`<${Hits} query=${query} />` : html`<${Rows} />`}</div>
+  `;
+}
+
+/** Someone who uses the page alone is spared a list of one. */
+function PeopleLinks() {
+  const users = useLoaded(() => api.get("users", { limit: 2 }), [rewrites.value, listing.value.data?.[0]?.id]);
+  const link = (user, icon, label) => html`<a class="row-button" href=${addressOfPerson(user)} onClick=${revealChat}><${Icon} shape=${icon} />${label}</a>`;
+  return html`
+    ${link(ME, UserRound, knownAbout(ME))}
+    ${users.value?.data.some(({ user }) => user !== ME) && link(null, UsersRound, t("people.title"))}
+  `;
+}
+
+function catchUp() {
+  reloadList();
+  // The list reports a server that cannot be reached.
+  checkRemembered().catch(() => null);
+}
+
+export function Sidebar() {
+  useEffect(catchUp, [rewrites.value]);
   useEffect(() => {
-    addEventListener("focus", reloadList);
+    addEventListener("focus", catchUp);
     return () => {
-      removeEventListener("focus", reloadList);
+      removeEventListener("focus", catchUp);
       listing.value = {};
     };
   }, []);
@@ -96,13 +126,10 @@ export function Sidebar() {
       <${IconButton} id="close-list" class="list-toggle" icon=${X} label=${t("action.close")} onClick=${close} />
     </div>
     <a class="button new" href=${addressOf(null)} onClick=${revealChat}><${Icon} shape=${Plus} />${t("list.new")}</a>
-    <label class="search">
-      <${Icon} shape=${Search} />
-      <input type="search" aria-label=${t("list.search")} placeholder=${t("list.search")} value=${query.value}
-        onInput=${({ target }) => (query.value = target.value)} />
-    </label>
-    <div class="rows"><${Rows} /></div>
+    <${Finder} />
     <div class="sidebar-foot">
+      <${RememberSwitch} />
+      <${PeopleLinks} />
       <${FileButton} class="row-button" multiple onFiles=${importFiles}><${Icon} shape=${Upload} />${t("import.button")}<//>
       <${Preferences} />
     </div>

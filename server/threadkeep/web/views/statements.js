@@ -42,9 +42,10 @@ function Sources({ sources, statement: { supported, locked } }) {
   `;
 }
 
-function Statement({ holder, statement, replaced, isNew, editable }) {
+function Statement({ holder, statement, replaced, isNew, linked, editable }) {
   const { id, text, supported, locked } = statement;
   const sources = holder.sourcesOf(statement);
+  const last = sources.at(-1);
   const [open, setOpen] = useState(false);
   const [editing, setEditing] = useState(false);
   const cited = sources.slice(0, SOURCES_IN_LINE).map(({ seq }) => `#${seq}`).join(" ");
@@ -61,12 +62,13 @@ function Statement({ holder, statement, replaced, isNew, editable }) {
   return html`<li class="statement ${isNew ? "new" : ""}">
     <button type="button" aria-expanded=${open} onClick=${() => setOpen(!open)}>
       <span dir="auto">${text}</span>${" "}
-      <span class="cited">${cited}${sources.length > SOURCES_IN_LINE && " …"}</span>${" "}
+      ${!linked && html`<span class="cited">${cited}${sources.length > SOURCES_IN_LINE && " …"}</span>${" "}`}
       ${locked && html`<span class="tag"><${Icon} shape=${Lock} />${t("statement.locked")}</span>`}
       ${!locked && !supported && html`<span class="tag warning"><${Icon} shape=${TriangleAlert} />${t("statement.unsupported")}</span>`}
       <${Dates} holder=${holder} statement=${statement} />
       ${replaced.map((old) => html`<span class="footnote">${t("statement.replaced")} <s dir="auto">${old.text}</s></span>`)}
     </button>
+    ${linked && last && html`<a class="link" href=${addressOf(last.conversation_id, last.seq)}>${t("statement.source")}</a>`}
     ${open && html`<div class="statement-detail">
       ${editing && editor}
       <${Sources} sources=${sources} statement=${statement} />
@@ -75,16 +77,17 @@ function Statement({ holder, statement, replaced, isNew, editable }) {
   </li>`;
 }
 
-export function Statements({ holder, summary, editable }) {
+/** `linked` puts a link in place of the sources' numbers, which say nothing outside their conversation. */
+export function Statements({ holder, version: { statements: all, added = [], removed = [] }, linked, editable }) {
   return ["standing", ...KINDS].map((kind) => {
-    const statements = summary.statements.filter((statement) => (statement.standing ? "standing" : statement.kind) === kind);
+    const statements = all.filter((statement) => (statement.standing ? "standing" : statement.kind) === kind);
     return statements.length > 0 && html`<div key=${kind} class="kind">
       <h4 class="label">${t(`kind.${kind}`)}</h4>
       <ul>
         ${statements.map(
           (statement) => html`<${Statement} key=${statement.id} holder=${holder} statement=${statement}
-            replaced=${summary.removed.filter(({ id }) => statement.replaces.includes(id))}
-            isNew=${summary.added.includes(statement.id)} editable=${editable} />`,
+            replaced=${removed.filter(({ id }) => statement.replaces.includes(id))}
+            isNew=${added.includes(statement.id)} linked=${linked} editable=${editable} />`,
         )}
       </ul>
     </div>`;

@@ -20,17 +20,20 @@ export function CompactButton({ memory, all }) {
   `;
 }
 
-function Changes({ memory, summary, editable }) {
+function Changes({ memory, summary, editable, onRevised }) {
   const added = summary.statements.filter(({ id }) => summary.added.includes(id));
   const { removed, missed } = summary;
   const keep = ({ seq, text }) => revise(memory, { add: [{ kind: "fact", text, sources: [seq] }] }).catch(report);
+  const putBack = (id) => revise(memory, { put_back: [id] }).then(onRevised, report);
+  const held = new Set(memory.summary.value.statements.map(({ id }) => id));
   const group = (name, items, row) =>
     items.length > 0 && html`<h4 class="label">${t(`changes.${name}`)}</h4>
       <ul class=${name}>${items.map((item) => html`<li><span dir="auto">${item.text}</span> ${row?.(item)}</li>`)}</ul>`;
   return html`<details class="changes">
     <summary>${t("changes.counts", { added: added.length, removed: removed.length, missed: missed.length })}</summary>
     ${group("added", added)}
-    ${group("removed", removed, ({ why }) => html`<span class="tag">${t(`why.${why}`)}</span>`)}
+    ${group("removed", removed, ({ id, why }) => html`<span class="tag">${t(`why.${why}`)}</span>${" "}
+      ${!held.has(id) && html`<button type="button" class="link" onClick=${() => putBack(id)}>${t("changes.putBack")}</button>`}`)}
     ${group("missed", missed, (sentence) => html`<span class="cited">#${sentence.seq}</span>${" "}
       ${editable && html`<button type="button" class="link" onClick=${() => keep(sentence)}>${t("changes.keep")}</button>`}`)}
     ${missed.length > 0 && html`<p class="hint">${t("changes.missedAbout")}</p>`}
@@ -50,7 +53,7 @@ export function Summary({ memory }) {
   const show = (other) => setOlder(other && other.version !== latest.version ? other : null);
   const back = () => before.value && memory.neighbour({ before: version }).then((other) => other && show(other), report);
   const forward = () => older && memory.neighbour({ after: version }).then(show, report);
-  const restore = () => revise(memory, { restore: version }).then(() => show(null), report);
+  const restore = () => revise(memory, { restore: version, keep_corrections: true }).then(() => show(null), report);
 
   return html`<section aria-labelledby="statements-heading">
     <header>
@@ -69,7 +72,7 @@ export function Summary({ memory }) {
           </p>
           ${summary.reason === "fallback" && html`<p class="banner">${t(summary.model === "extractive" ? "fallback.quoted" : "fallback.trimmed")}</p>`}
           ${summary.reason !== "fallback" && Object.keys(summary.stepped_in).length > 0 && html`<p class="hint">${t("fallback.corrected")}</p>`}
-          <${Changes} memory=${memory} summary=${summary} editable=${!older} />
+          <${Changes} memory=${memory} summary=${summary} editable=${!older} onRevised=${() => show(null)} />
         `}
     ${memory.isShort && html`<${CompactButton} memory=${memory} all />`}
     ${older && html`<p class="banner">
@@ -77,7 +80,7 @@ export function Summary({ memory }) {
       <button type="button" class="link" onClick=${restore}>${t("summary.restore")}</button>
       <button type="button" class="link" onClick=${() => show(null)}>${t("summary.latest")}</button>
     </p>`}
-    <${Statements} holder=${memory} summary=${summary} editable=${!older} />
+    <${Statements} holder=${memory} version=${summary} editable=${!older} />
     ${!older && html`<${NewStatement} holder=${memory} />`}
   </section>`;
 }

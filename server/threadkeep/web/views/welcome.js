@@ -9,7 +9,7 @@ import { checkSize } from "../state/thread.js";
 import { FileText, Paperclip, X } from "../vendor/icons.js";
 import { html, useEffect, useState } from "../vendor/view.js";
 import { useTypingFocus } from "./composer.js";
-import { Field, FileButton, Icon, IconButton, Problem } from "./controls.js";
+import { Field, FileButton, Icon, IconButton, Problem, Switch } from "./controls.js";
 import { DOCUMENT_TYPES } from "./documents.js";
 import { ListButton } from "./sidebar.js";
 
@@ -46,6 +46,7 @@ export function Welcome() {
   const templates = useLoaded(() => api.get("templates"), []);
   const [template, setTemplate] = useState(null);
   const [file, setFile] = useState(null);
+  const [isolated, setIsolated] = useState(false);
   const box = useTypingFocus();
   useEffect(() => void (document.title = "threadkeep"), []);
 
@@ -54,7 +55,7 @@ export function Welcome() {
     checkSize(content);
     const filled = (template?.variables ?? []).map((name) => [name, elements[`variable:${name}`].value.trim()]);
     const variables = Object.fromEntries(filled.filter(([, value]) => value));
-    return startConversation({ template: template?.name, variables, file, content });
+    return startConversation({ template: template?.name, variables, file, content, isolated });
   });
 
   return html`<main class="chat welcome">
@@ -82,6 +83,10 @@ export function Welcome() {
           </div>
         </div>
         <${Problem} error=${start.error} />
+        <div class="privacy">
+          <${Switch} checked=${isolated} onClick=${() => setIsolated(!isolated)}>${t("sharing.private")}<//>
+          ${isolated && html`<p class="hint">${t("sharing.privateAbout")}</p>`}
+        </div>
         <p class="hint">${t("welcome.import")}</p>
       </form>
     </div>

@@ -1,0 +1,85 @@
+// Forgetting a phrase: first every place that holds it, and only then the button that erases.
+
+import { useAction } from "../lib/hooks.js";
+import { t } from "../lib/language.js";
+import { forget, ownScopes, trace } from "../state/erasing.js";
+import { ME } from "../state/me.js";
+import { closeDialog, dialog, notify } from "../state/notices.js";
+import { html, useRef, useState } from "../vendor/view.js";
+import { Field, Problem } from "./controls.js";
+import { Dialog } from "./dialog.js";
+import { Excerpt, titleOf } from "./rows.js";
+
+const SHORTEST_PHRASE = 3;
+const LONGEST_PHRASE = 2000;
+
+function Preview({ found: { text, messages, places, total } }) {
+  const row = (place, what) => html`<li class="source">
+    <p class="source-heading">
+      <span class="title" dir="auto">${place.conversation_id ? titleOf(place) : t("part.profile")}</span>
+      ${place.retired && html`<span class="tag">${t("source.retired")}</span>`}
+      ${[place.seq && `#${place.seq}`, what].filter(Boolean).join(" · ")}
+    </p>
+    <${Excerpt} text=${place.excerpt} words=${[text]} />
+  </li>`;
+  const unlisted = total - messages.length - places.length;
+  return html`
+    <ul class="found scroller" tabindex="0" aria-label=${t("forget.found", { count: total })}>
+      ${messages.map((hit) => row(hit, t(`role.${hit.role}`)))}
+      ${places.map((place) => row(place, t(`place.${place.kind}`)))}
+      ${unlisted > 0 && html`<li class="hint">${t("forget.unlisted", { count: unlisted })}</li>`}
+    </ul>
+    <p class="hint">${t("forget.warning")}</p>
+  `;
+}
+
+function ForgetDialog({ id, user }) {
+  const [found, setFound] = useState(null);
+  const changes = useRef(0);
+  const isOwn = !user || user === ME;
+
+  const look = useAction(async ({ target: { elements } }) => {
+    const asked = changes.current;
+    const scopes = id && elements.scope.value === "here" ? [{ conversation_id: id }] : isOwn ? await ownScopes() : [{ user }];
+    const traced = await trace(elements.text.value.trim(), scopes);
+    if (asked === changes.current) setFound(traced);
+  });
+  const erase = useAction(async () => {
+    await forget(found);
+    closeDialog();
+    notify(t("forget.done"));
+  });
+  // What is erased must be what the preview showed.
+  function dropPreview() {
+    changes.current++;
+    setFound(null);
+  }
+
+  const everywhere = isOwn ? t("forget.mine") : t("forget.theirs", { user });
+  const choice = (value, label) => html`<label class="chip">
+    <input type="radio" name="scope" value=${value} defaultChecked=${value === "here"} />${label}
+  </label>`;
+  return html`<${Dialog} wide title=${t("forget.title")}>
+    <form class="stack" onSubmit=${look.run} onInput=${dropPreview}>
+      <${Field} label=${t("forget.label")} hint=${t("forget.hint")}>
+        <input name="text" dir="auto" minlength=${SHORTEST_PHRASE} maxlength=${LONGEST_PHRASE} autocomplete="off" required autofocus />
+      <//>
+      ${id
+        ? html`<div class="chips" role="radiogroup" aria-label=${t("forget.where")}>${choice("here", t("forget.here"))}${choice("all", everywhere)}</div>`
+        : html`<p class="hint">${t("forget.where")} · ${everywhere}</p>`}
+      <p role="status" hidden=${!found}>${found && t(found.total ? "forget.found" : "forget.nowhere", { count: found.total })}</p>
+      ${found?.total > 0 && html`<${Preview} found=${found} />`}
+      <${Problem} error=${erase.error ?? look.error} />
+      <div class="buttons">
+        <button type="button" class="button" onClick=${closeDialog}>${t("action.cancel")}</button>
+        <button class="button primary" hidden=${found?.total > 0} aria-busy=${look.busy}>${t("forget.look")}</button>
+        ${found?.total > 0 && html`<button type="button" class="button danger" aria-busy=${erase.busy} onClick=${erase.run}>${t("forget.erase")}</button>`}
+      </div>
+    </form>
+  <//>`;
+}
+
+/** Takes a conversation, or `{user}` alone. */
+export function askToForget({ id, user }) {
+  dialog.value = html`<${ForgetDialog} id=${id} user=${user} />`;
+}

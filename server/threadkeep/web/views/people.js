@@ -1,0 +1,114 @@
+// The list of people, and what is known about one of them.
+
+import { api, everyConversation } from "../lib/api.js";
+import { useAction, usePages } from "../lib/hooks.js";
+import { ago, t } from "../lib/language.js";
+import { erasePerson, rewrites } from "../state/erasing.js";
+import { exportPerson } from "../state/library.js";
+import { ME, remembered } from "../state/me.js";
+import { notify, report } from "../state/notices.js";
+import { addressOfPerson } from "../state/place.js";
+import { Profile } from "../state/profile.js";
+import { Download, Eraser, RefreshCw, Trash2 } from "../vendor/icons.js";
+import { html, useEffect, useMemo } from "../vendor/view.js";
+import { Icon, PagedList, Problem, Working } from "./controls.js";
+import { ask } from "./dialog.js";
+import { askToForget } from "./forget.js";
+import { ConversationLink } from "./rows.js";
+import { knownAbout } from "./sharing.js";
+import { ListButton } from "./sidebar.js";
+import { NewStatement, Statements, revise } from "./statements.js";
+
+const PAGE_SIZE = 50;
+const PENDING_POLL_MS = 5000;
+
+function Sheet({ title, children }) {
+  useEffect(() => void (document.title = `${title} · threadkeep`), [title]);
+  return html`<main class="chat sheet">
+    <header class="bar"><${ListButton} /><h1 class="title" id="statements-heading" tabindex="-1">${title}</h1></header>
+    <div class="scroller"><div class="column stack">${children}</div></div>
+  </main>`;
+}
+
+export function People() {
+  const pages = usePages((after) => api.get("users", { after, limit: PAGE_SIZE }), []);
+  const row = ({ user, conversations, last_active_at: lastActive }) => html`<a href=${addressOfPerson(user)}>
+    <span class="title" dir="auto">${user === ME ? t("role.user") : user}</span>
+    <span class="hint">${t("people.conversations", { count: conversations })} · ${ago(lastActive)}</span>
+  </a>`;
+  return html`<${Sheet} title=${t("people.title")}>
+    <p class="aside">${t("people.about")}</p>
+    <div class="rows"><${PagedList} pages=${pages} row=${row} empty=${t("people.empty")} /></div>
+  <//>`;
+}
+
+function Known({ profile }) {
+  const latest = profile.latest.value;
+  const removed = profile.removed.value;
+  const refresh = useAction(profile.refresh);
+  useEffect(() => {
+    // No socket tells of a profile's folds.
+    const poll = latest.pending && setInterval(() => document.hidden || profile.load(), PENDING_POLL_MS);
+    return () => clearInterval(poll);
+  }, [latest.pending]);
+  const putBack = () => revise(profile, { put_back: [removed.id] }).catch(report);
+  return html`<section>
+    ${profile.user === ME && !remembered.value && html`<p class="banner">${t("profile.off")}</p>`}
+    ${(latest.pending || refresh.busy) && html`<div class="pending">
+      <p class="hint">${t("profile.pending")}</p>
+      <button type="button" class="button" aria-busy=${refresh.busy} onClick=${refresh.run}>
+        <${Icon} shape=${RefreshCw} />${t(refresh.busy ? "profile.reading" : "profile.refresh")}
+      </button>
+    </div>`}
+    <${Problem} error=${refresh.error} />
+    ${removed && html`<p class="banner">
+      <s dir="auto">${removed.text}</s><button type="button" class="link" onClick=${putBack}>${t("changes.putBack")}</button>
+    </p>`}
+    ${!latest.statements.length && !latest.pending && html`<p class="aside">${t("profile.empty")}</p>`}
+    <${Statements} holder=${profile} version=${latest} linked editable />
+    <${NewStatement} holder=${profile} />
+  </section>`;
+}
+
+async function askToErase(user) {
+  const { length: count } = await everyConversation(user);
+  ask({
+    title: user === ME ? t("person.deleteMine") : t("person.deleteTheirs", { user }),
+    verb: t("person.delete"),
+    danger: true,
+    body: html`<p>${t("person.deleteBody", { count })}</p><p class="hint">${t("person.deleteHint")}</p>`,
+    onSubmit: () => erasePerson(user).then(() => notify(t("person.deleted"))),
+  });
+}
+
+function Held({ user }) {
+  const pages = usePages((after) => api.get("conversations", { user, after, limit: PAGE_SIZE }), [rewrites.value, remembered.value]);
+  const tool = (icon, label, onClick) => html`<button type="button" class="button" onClick=${onClick}><${Icon} shape=${icon} />${label}</button>`;
+  return html`<section aria-labelledby="held-heading">
+    <h2 id="held-heading">${t("person.held")}</h2>
+    <div class="buttons">
+      ${tool(Eraser, t("forget.open"), () => askToForget({ user }))}
+      ${tool(Download, t("person.download"), () => exportPerson(user).catch(report))}
+      ${tool(Trash2, t("person.delete"), () => askToErase(user).catch(report))}
+    </div>
+    <div class="rows">
+      <${PagedList} pages=${pages} row=${(each) => html`<${ConversationLink} conversation=${each} />`} empty=${t("person.noConversations")} />
+    </div>
+  </section>`;
+}
+
+export function Person({ user }) {
+  const profile = useMemo(() => new Profile(user), []);
+  useEffect(() => {
+    // What was removed may since have been erased.
+    profile.removed.value = null;
+    profile.load();
+  }, [rewrites.value, remembered.value]);
+  const error = profile.error.value;
+  return html`<${Sheet} title=${knownAbout(user)}>
+    <p class="aside">${t("profile.about")}</p>
+    <${Problem} error=${error} onRetry=${profile.load} />
+    ${profile.latest.value ? html`<${Known} profile=${profile} />` : !error && html`<${Working} />`}
+    <${Held} user=${user} />
+  <//>`;
+}
