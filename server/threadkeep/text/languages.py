@@ -100,7 +100,11 @@ COMMONEST = ("en", "es", "de", "fr", "pt", "it", "ru", "ar", "hi", "he")
 
 def languages_of(text: str) -> list[Language]:
     """The likeliest language for each script in a text, or several, commonest first, if they tie."""
-    text = text[:_SAMPLE_CHARS].casefold()
+    return list(_languages_of(text[:_SAMPLE_CHARS].casefold()))
+
+
+@memoized(2048)
+def _languages_of(text: str) -> Sequence[Language]:
     if text.isascii():
         return likeliest(set(_ASCII_LETTERS.findall(text)), "LATIN")
     found = [

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from functools import cache
+from functools import cache, cached_property
 
 from threadkeep.text import cldr
 from threadkeep.text.languages import ENGLISH, Language, languages_of
 from threadkeep.text.lexicon import word_set
+from threadkeep.text.memo import memoized
 from threadkeep.text.number_words import in_digits, places_before
 from threadkeep.text.words import either
 
@@ -69,12 +70,15 @@ class _Vocabulary:
         times = ("year", "month", "week", "day", "hour", "minute")
         names = cldr.date_words(language)
         self.units = {word: unit for unit in times for word in names.get(unit, ()) if len(word) > 2} | _UNITS
-        month = either(self.months) + _END
-        spaced, chinese = (either(u for u in self.units if (u < "一") == side) for side in (True, False))
         self.openers = {*self.months, *self.weekdays, *(f"{day}s" for day in self.weekdays), *_LONE_WORDS}
         self.openers |= {*times, "mile", *"0123456789"}
         """ASCII text with none of these has no numeral, which is quicker to see than by the pattern."""
-        self.pattern = re.compile(
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        month = either(self.months) + _END
+        spaced, chinese = (either(u for u in self.units if (u < "一") == side) for side in (True, False))
+        return re.compile(
             rf"""
             (?=[\d$€£¥零〇一二两三四五六七八九十百千周星礼]|(?<!{_LETTER}){_LETTER})
             (?: (?P<iso>\d{{4}}[-/.][01]?\d[-/.][0-3]?\d)(?!\d)
@@ -178,7 +182,7 @@ def _read(match: re.Match[str], words: _Vocabulary) -> list[Numeral]:
             len(chinese) == 1 and not counted and (not unit or match.group() == "一块")
         )
         return [_amount([_from_chinese(chinese)], unit, vague=vague)]
-    return _from_digits(match, unit)
+    return _from_digits(match["digits"], match["minutes"], match["scale"], match["chinese_scale"], unit)
 
 
 def _named_month(name: str, number: int, day: str | None, *, opens: bool) -> list[Numeral]:
@@ -191,8 +195,10 @@ def _named_month(name: str, number: int, day: str | None, *, opens: bool) -> lis
     return [] if len(name) <= 3 or name == "march" else [month]
 
 
-def _from_digits(match: re.Match[str], unit: str) -> list[Numeral]:
-    digits = match["digits"]
+@memoized(4096)
+def _from_digits(
+    digits: str, minutes: str | None, scale: str | None, chinese_scale: str | None, unit: str
+) -> list[Numeral]:
     if digits.isdigit() and digits[0] == "0" and len(digits) > 2:
         return [_amount([digits], unit)]  # A code's leading zeros matter.
     values: list[Decimal] = [
@@ -204,15 +210,15 @@ def _from_digits(match: re.Match[str], unit: str) -> list[Numeral]:
         return [_amount([part]) for part in digits.split(",")]
     if "," in digits:
         del values[1:]  # "1,200" is not 1.2, though "1.200" can be 1200.
-    if scale := (match["scale"] or "").lower():
+    if scale := (scale or "").lower():
         scaled = [value * _SCALES.get(scale, 1) for value in values]
         values = scaled + values if scale in ("k", "m") else scaled  # "5k" and "5m" may be distances.
-    elif match["chinese_scale"]:
-        values = [Decimal(_from_chinese(match["chinese_scale"], values[0]))]
-    minutes = [_amount([int(match["minutes"][1:])])] if match["minutes"] not in (None, ":00") else []
+    elif chinese_scale:
+        values = [Decimal(_from_chinese(chinese_scale, values[0]))]
+    past = [_amount([int(minutes[1:])])] if minutes and minutes != ":00" else []
     if unit == "pm" and values[0] < 12:
         values.append(values[0] + 12)
-    return [_amount(values, unit), *minutes]
+    return [_amount(values, unit), *past]
 
 
 def _from_chinese(text: str, digit: Decimal = Decimal(0)) -> Decimal | str:

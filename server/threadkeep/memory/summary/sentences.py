@@ -51,7 +51,7 @@ class Sentence:
     def text(self) -> str:
         return self.message.content[self.start : self.end]
 
-    @property
+    @cached_property
     def kind(self) -> Kind:
         words = unify(self.text)
         return next((kind for kind, cue in cues.KINDS.items() if cue.search(words)), "fact")
