@@ -19,6 +19,8 @@ from threadkeep.store.conversations.records import (
     revise,
 )
 from threadkeep.store.db.schema import conversations, messages, revisions, sayings
+from threadkeep.store.summaries.earlier import resume_corrections
+from threadkeep.text.tokens import load_counter
 
 # People tell of themselves at the start of a message. What follows in a long one is seldom theirs.
 _MESSAGE_CHARS = 6000
@@ -113,6 +115,7 @@ def _take_back(
             .returning(messages.c.seq)
         )
         mark_unread(connection, profile.id, connection.scalars(back).all(), True)
+        resume_corrections(connection, profile, load_counter("estimate"))
     return {row.source_seq for row in rows}
 
 

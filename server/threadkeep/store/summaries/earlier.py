@@ -8,7 +8,16 @@ from threadkeep.objects import Reason
 from threadkeep.store.conversations.records import ConversationRecord
 from threadkeep.store.db.schema import summaries
 from threadkeep.store.summaries.corrections import in_force_at, live_sources
-from threadkeep.store.summaries.versions import NewVersion, coverage_of, statements_in
+from threadkeep.store.summaries.versions import (
+    NewVersion,
+    add_version,
+    coverage_of,
+    current_coverage,
+    current_statements,
+    statements_in,
+    with_corrections,
+)
+from threadkeep.text.tokens import TokenCounter
 
 
 def summary_at(connection: Connection, conversation: ConversationRecord, seq: int) -> NewVersion:
@@ -41,3 +50,12 @@ def again(connection: Connection, conversation_id: str, reason: Reason, row: Row
     held += [each.statement for each in ended if live.issuperset(each.statement.sources)]
     statements = list({each.id: each for each in held}.values())
     return NewVersion(reason, statements, coverage, model=row.model if row else None)
+
+
+def resume_corrections(connection: Connection, conversation: ConversationRecord, count: TokenCounter) -> None:
+    """After messages came back with no new version: makes one, if that revived a correction."""
+    held = current_statements(connection, conversation)
+    as_it_is = NewVersion("rewind", held, current_coverage(connection, conversation))
+    new = with_corrections(connection, conversation, as_it_is)
+    if set(new.statements) != set(held):
+        add_version(connection, conversation, new, count)
