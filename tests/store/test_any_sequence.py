@@ -33,6 +33,7 @@ STEPS = {
     "unrewind": 6,
     "fold": 3,
     "edit_summary": 3,
+    "put_back": 1.5,
     "restore": 2,
     "fork": 0.5,
     "export_and_import": 0.5,
@@ -57,6 +58,7 @@ class Run:
         self.server, self.fake, self.random = server, fake, Random(seed)
         self.expected = ExpectedChat()
         self.numbers, self.sockets = count(), ExitStack()
+        self.ids_removed, self.marks_removed = {}, {}
         self.once_live, self.requests_checked = set(), 0
         self.follow(server.new_chat(system="You are a clerk."))
 
@@ -242,11 +244,23 @@ class Run:
                 change, add = {"id": old["id"], "text": text}, [Note(text, remove[0].sources, True)]
         status = self.expected.edit_summary(base_version, add, remove)
         self.send(status, "POST", "/summaries", base_version=base_version, **{kind: [change]})
+        if status == 201 and remove:
+            self.ids_removed[old["id"]] = remove[0]
+            self.marks_removed[remove[0]] = marks_in(remove) - marks_in(self.expected.base.notes)
+
+    def put_back(self):
+        in_force = {id: note for id, note in self.ids_removed.items() if note in self.expected.removed}
+        if in_force:
+            id, latest = self.random.choice(list(in_force)), self.expected.version
+            status = self.expected.put_back(in_force[id])
+            self.send(status, "POST", "/summaries", base_version=latest, put_back=[id])
 
     def restore(self):
         latest = self.expected.version
         number = self.random.randint(max(0, latest - 6), latest + 1)
-        self.send(self.expected.restore(number), "POST", "/summaries", base_version=latest, restore=number)
+        keep = self.chance(0.5)
+        status = self.expected.restore(number, keep)
+        self.send(status, "POST", "/summaries", base_version=latest, restore=number, keep_corrections=keep)
 
     # What must hold after each step
 
@@ -302,6 +316,9 @@ class Run:
         assert {each["version"] for each in versions} == kept
         assert {note for note in expected.summary.notes if note.locked} == expected.locked
         assert not expected.summary.notes & expected.struck
+        # Nor is it back in other words, unless the person left another statement that said it.
+        struck = marks_in([self.marks_removed[note] for note in expected.struck])
+        assert not struck & marks_in(expected.summary.notes - expected.locked)
         assert expected.summary.cites <= expected.citable
         assert expected.is_true_now(expected.summary)
         assert not (expected.base and expected.base.through_seq), "the step made no version"

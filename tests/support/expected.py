@@ -36,8 +36,9 @@ class Version:
     notes: frozenset[Note] = frozenset()
     covers: frozenset[int] = frozenset()
     """The messages up to `through_seq` that were live when it was made."""
+    written: frozenset[Note] = frozenset()
     removed: frozenset[Note] = frozenset()
-    """The removals that were in force."""
+    """These two are the edits that were in force."""
     is_erased: bool = False
 
     @property
@@ -66,6 +67,8 @@ class ExpectedChat:
     """People's statements that no one has removed, whether or not their sources are live."""
     removed: set[Note] = field(default_factory=set)
     """What people have removed or replaced, whether or not its sources are live."""
+    are_back: set[Note] = field(default_factory=set)
+    """What they have put back since."""
 
     @property
     def live(self):
@@ -188,7 +191,8 @@ class ExpectedChat:
 
     def observe(self, number, through_seq, notes):
         covers = self._live_up_to(through_seq)
-        self.versions[number] = Version(through_seq, frozenset(notes), covers, frozenset(self.removed))
+        edits = frozenset(self.written), frozenset(self.removed)
+        self.versions[number] = Version(through_seq, frozenset(notes), covers, *edits)
         self.base = None
 
     def edit_summary(self, base_version, add=(), remove=()):
@@ -199,6 +203,7 @@ class ExpectedChat:
             return 422
         self.written = self.written - set(remove) | set(add)
         self.removed |= set(remove)
+        self.are_back -= set(remove)
         self.base = Version(self.summary.through_seq, self.summary.notes - set(remove))
         return 201
 
@@ -206,7 +211,8 @@ class ExpectedChat:
         """One that a person removed. It is locked if the summary has not read its sources."""
         if note.sources - self.citable or any(note.is_like(each) for each in self.summary.notes):
             return 422
-        self.removed = {each for each in self.removed if not note.is_like(each)}
+        self.are_back |= {each for each in self.removed if note.is_like(each)}
+        self.removed -= self.are_back
         if note.locked or max(note.sources, default=0) > self.summary.through_seq:
             note = Note(note.text, note.sources, locked=True)
             self.written.add(note)
@@ -219,10 +225,14 @@ class ExpectedChat:
             return 404
         if not self.is_true_now(version) or not (keep_corrections or version.cites <= self.citable):
             return 409
-        if not keep_corrections:
+        if keep_corrections:
+            self.written |= version.written - self.removed
+            self.removed |= version.removed - self.are_back - self.written
+        else:
             self.written = self.written - self.locked | {note for note in version.notes if note.locked}
             back = {note for note in version.removed if note.sources <= self.citable}
             self.removed = self.removed - self.struck | back
+            self.are_back -= back
         self.base = version
         return 201
 

@@ -68,7 +68,9 @@ class StatementChanges(TypedDict, total=False):
     add: Sequence[Fields] | None
     replace: Sequence[Fields] | None
     remove: Sequence[str] | None
+    put_back: Sequence[str] | None
     restore: int | None
+    keep_corrections: bool
 
 
 class Paging(TypedDict, total=False):

@@ -68,8 +68,8 @@ def in_force_at(connection: Connection, conversation_id: str, version: int) -> l
 
 
 def changed_since(connection: Connection, conversation_id: str, version: int) -> set[str]:
-    """The statements that a person has added, replaced or removed in a later version."""
-    query = select(corrections.c.statement_id).filter_by(conversation_id=conversation_id)
+    """The statements that a person has added, replaced or removed in a later version, and left so."""
+    query = select(corrections.c.statement_id).filter_by(conversation_id=conversation_id, by_restore=False)
     return set(connection.scalars(query.where(corrections.c.made_in > version)))
 
 
