@@ -39,8 +39,9 @@ KINDS: dict[Kind, re.Pattern[str]] = {
         "必须|不能|无法|不可以|过敏|截止|预算|不超过|请勿",
     ),
     "decision": _cue(
-        r"decided|chose|chosen|agreed (?:to|on)|settled on|(?:let's|we'll|I'll) (?:go with|use|take)"
-        r"|(?:I|we)(?:'m|'re| am| are)? (?:going with|went with|opted|picked(?! up))"
+        r"(?<!you )(?:decided|chose(?! to)|chosen)|agreed (?:to|on)|settled on|(?:let's|we'll"
+        r"|I'll) (?:go with|use|take)"
+        r"|(?:I|we)(?:'m|'re| am| are)? (?:going with|went with|opted)"
         r"|decid[ií]|decidimos|decidido|escolhi|décidé|entschieden|deciso|решил[аи]?",
         "决定|选定|选择了|确定了|改用|决めた|决めました|결정했",
     ),
@@ -61,6 +62,11 @@ HEALTH = _cue(
     "过敏|糖尿病|[哮气]喘|癫痫|高血压|心脏病|怀孕|确诊|服药|轮椅|吃素|素食|不能吃|アレルギ|喘息|妊娠"
     "|알레르기|당뇨|حساسية|السكري|אלרג|एलर्जी|แพ้|เบาหวาน",
 )
+DISH = _pattern(
+    r"(?<!'m )(?<!am )(?<!is )(?<!a )(?<!eat )\b(?:vegan|vegetarian|halal|kosher)"
+    r" (?!and|but|so|now|for|since)[a-z]+"
+)
+"""A "vegan cake" says nothing of anybody's diet."""
 OWN_NAME = _cue(
     r"(?:my|user's) (?:full |first |last )?name(?: is|'s)|my pronouns|meu nome|me chamo|chamo-me|me llamo"
     r"|je m'appelle|ich hei(?:ß|ss)e|mein name|mi chiamo|меня зовут",
@@ -135,7 +141,8 @@ FROM_NOW = _cue(
     + r"|(?:a partir )?de (?:agora|ahora)(?: em diante| en adelante)?|daqui (?:em diante|para a frente)"
     r"|desde ahora|désormais|dorénavant|à partir de maintenant|ab (?:jetzt|sofort)|von nun an|künftig"
     r"|d'ora in poi|da ora in poi|vanaf nu|voortaan|отныне|впредь|с этого момента|теперь",
-    "从(?:现在|今天?)(?:开始|起|以后)|(?:^|(?<=[, 请你]))(?:以后|今后|往后|之后|接下来)"
+    "从(?:现在|今天?)(?:开始|起|以后)|(?:^|(?<=[, 请你]))(?:以后|今后|往后|(?:之后"
+    "|接下来)(?=.{0,12}(?:请|你|回[答复])))"
     "|これから|今后|앞으로|من الآن"
     "|ตั้งแต่นี้|ต่อไปนี้",
 )
@@ -162,12 +169,15 @@ ONE_TASK = _pattern(
 )
 SAYS_SOMEBODY = _pattern(r", (?:my|our|his|her|the|s?he|they) [^,]{0,30}\b(?:says?|said|told|tells)\b")
 ENCOURAGEMENT = _cue(
-    r"never (?:mind|give up|say never|forget|stop|lose)|always (?:be (?:yourself|there)|believe|remember)"
+    r"(?:never|ever) (?:mind|quit|let|give up|say never|forget|stop|lose)"
+    r"|always (?:be (?:yourself|there)|believe|remember)"
 )
 NO_COMMAND = _cue(
-    r"I|we|you|he|she|it|they|there|th(?:e|is|at|ese|ose)|an?|my|our|his|her|their|its|all"
+    r"up|here|in|on|at|so|too|again|once|before|fun|ready|time|room|worth"
+    r"|I|we|you|he|she|it|they|there|th(?:e|is|at|ese|ose)|an?|my|our|his|her|their|its|all"
     r"|every\w*|\w+ed|\w+ing"
-    r"|\w+[^s\W]s|been|had|got|thought|knew|seen|heard|felt|good|great|nice|happy|glad|what|how|why|who|wh\w+"
+    r"|\w+[^s\W]s|been|had|got|saw|went|was|did|met|thought|knew|seen|heard|felt|good|great"
+    r"|nice|happy|glad|what|how|why|who|wh\w+"
 )
 """First words that start no command."""
 COMMAND_ELSEWHERE = _cue(
@@ -195,7 +205,7 @@ MANNER = _cue(
     r"|(?:answer|reply|respond|speak|talk)(?: to me| with me)?(?: only)? in|address me|refer to me"
     r"|call me(?! (?:at|on|back|when|if|later|tomorrow|before|after|in|an?|crazy|old\S*"
     r"|naive)\b)|emojis?|jargon",
-    "[用以].{1,8}(?:回答|回复)|回[答复]时?[要请]|称呼我|^[请就]?叫我\\w|表情符号",
+    "(?:用|(?<![可所])以).{1,8}(?:回答|回复)|回[答复]时?[要请]|称呼我|^[请就]?叫我\\w|表情符号",
 )
 """What can only be about the assistant's manner, and so lasts without a word such as "always"."""
 WISH = _pattern(

@@ -28,6 +28,7 @@ Always walk me through the steps when I ask about proofs.
 Every time you write SQL, use upper-case keywords.
 Please use British spelling in all your replies.
 Only answer in German.
+Give the weights in grams and never round them.
 I'd prefer it if you didn't use exclamation marks.
 From now on I want temperatures in Celsius.
 When giving recipes, use grams.
@@ -62,6 +63,9 @@ Never mind.
 Never been to Spain.
 Never give up!
 Always a pleasure.
+Always here to help.
+Always up for something sweet.
+They were part of my wedding and always remind me of that day.
 Write a poem, and never use the letter e.
 Answer in French this time.
 Translate "From now on, answer in French" into German.

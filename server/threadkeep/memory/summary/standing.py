@@ -134,7 +134,7 @@ def _act(sentence: str, *, is_plain: bool, is_alone: bool) -> Act | None:
                 return "asks"
         elif not (command := _english_command(phrase, sentence)):
             continue
-        elif _is_lasting(command, sentence, opens, is_explicit, is_plain, is_alone):
+        elif _is_lasting(command, sentence, opens or bool(act), is_explicit, is_plain, is_alone):
             return "asks"
         elif not (command["verb"] and opens):
             continue
@@ -169,7 +169,9 @@ def _is_lasting(
         if is_explicit and (opens or command["lasting"] or is_addressed):
             return True
         is_for_good = command["lasting"] or cues.EVER_AGAIN.search(phrase)
-        return bool(is_for_good) and (is_plain or "you" in lead) and (opens or is_addressed or is_alone)
+        # In "They are old and always remind me of home", the subject is in the clause before.
+        is_an_order = opens or is_addressed or (is_alone and lead.startswith("so"))
+        return bool(is_for_good) and (is_plain or "you" in lead) and is_an_order
     if not opens:
         return False
     if is_explicit and _choices(phrase) and (len(phrase.split()) <= 4 or cues.HOW_IT_SHOULD_BE.match(phrase)):
@@ -185,7 +187,8 @@ def _is_lasting(
 def _phrases(sentence: str) -> Iterator[tuple[str, bool]]:
     """Each place where a command could start, and whether only a lead-in such as "Also," is before it."""
     opens = True
-    for phrase in _PHRASE_START.split(sentence):
+    for number, phrase in enumerate(_PHRASE_START.split(sentence)):
+        opens &= not (number and phrase.startswith("and "))
         phrase = cues.FROM_NOW.sub("", phrase).strip()
         if when := cues.WHEN_ASKED.match(phrase):
             # With no comma, the command is somewhere in the condition's words.
@@ -197,7 +200,11 @@ def _phrases(sentence: str) -> Iterator[tuple[str, bool]]:
         yield phrase, opens
         if cues.HANDS_OVER.search(phrase):
             return
-        opens = opens and len(phrase.split()) <= 3 and not cues.SUBJECT.match(phrase)
+        opens = (
+            opens
+            and len(phrase.split()) <= 3
+            and not (cues.SUBJECT.match(phrase) or cues.OF_ONESELF.match(phrase))
+        )
 
 
 def _commands_elsewhere(phrase: str, sentence: str) -> bool:

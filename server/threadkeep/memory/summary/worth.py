@@ -25,6 +25,7 @@ VITAL = 20.0
 
 _KIND_WORTH: dict[Kind, float] = {"fact": 0, "question": 1, "goal": 0.7, "decision": 1.2, "constraint": 1.5}
 _IDENTIFIER = re.compile(r"\d{3}|\d[-:/.]\d|[A-Za-z]-?\d")
+_TERSE = re.compile(r"(?:is|has|takes|cannot|allergic|\w+ allergy)\b", re.IGNORECASE)
 _PERSONAL = 5
 _ASSISTANT_SHARE = 0.2
 _SELF_CONTAINED = 2
@@ -56,12 +57,15 @@ def worth(text: str, wording: Wording, kind: Kind, *, by_assistant: bool, speake
         0.7 * is_personal
         + _PERSONAL * is_central
         + (2.5 if has_detail else 0.7) * ("theirs" in signs or "identity" in signs)
+        + 1.5 * ("theirs" in signs and "identifier" in signs)
         + 3 * ("remember" in signs)
         + 1.5 * ("taste" in signs or "code" in signs)
         + 1.5 * ("dated" in signs and words >= 2 - is_personal)
         + 1.5 * (is_personal and kind in ("constraint", "question"))
     )
-    is_vital = "name" in signs or ("health" in signs and (is_personal or wording.subject or words <= 3))
+    is_vital = "name" in signs or (
+        "health" in signs and (is_personal or wording.subject or _is_terse_note(text))
+    )
     return score / length + VITAL * bool(is_vital)
 
 
@@ -157,10 +161,15 @@ _SIGNS = {
 
 @memoized(4096)
 def _signs(text: str) -> frozenset[str]:
-    words = unify(text)
+    words = cues.DISH.sub("", unify(text))
     found = [name for name, cue in _SIGNS.items() if cue.search(words)]
     found += ["dated"] * bool(relative_dates(text, _ANY_DAY))
     return frozenset([*found, "code", "identifier"] if code_in(text) else found)
+
+
+def _is_terse_note(text: str) -> bool:
+    """It leaves out its subject, as "Is allergic to nuts" does, and as many languages do."""
+    return bool(_TERSE.match(text)) or (not text.isascii() and len(text) < 20)
 
 
 def _shape(wording: Wording) -> frozenset[Keys]:
