@@ -4,14 +4,14 @@ A fake summariser answers each fold with the data's own statements and cites not
 with one name, number or negation changed in each, in several ways.
 """
 
+import asyncio
 import random
 import re
 from collections import Counter, defaultdict
+from datetime import datetime
 
-from benchmarks.harness import arguments, data_sets, empty_database
-from tests.support.fake_provider import FakeProvider, Reply
-from tests.support.server import ServerThread, settings_for
-from threadkeep.logs import configure_logs
+from benchmarks.harness import arguments, data_sets
+from threadkeep import HistoryMessage, Statement, Summarizer, summarize_messages
 
 FOLD_MESSAGES = 40
 STRANGERS = ["Priya", "Marcus", "Helen", "Tomasz", "Grace", "Oliver", "Mark", "Denver", "Lisbon", "Kenji"]
@@ -119,31 +119,29 @@ def folds_of(conversation, way=None):
         )
 
 
-def measure(server, fake, conversation, way=None):
+async def measure(conversation, way=None):
     """Counts the statements, those that cite a true source, and those that are supported."""
-    folds = list(folds_of(conversation, way))
-    chat = server.new_chat()
-    # A fold leaves the newest exchange alone, so two messages of the next batch are sent ahead.
-    # Roles are made to alternate, so that an exchange is always two messages.
-    said = [each | {"role": ("user", "assistant")[n % 2]} for n, each in enumerate(conversation["messages"])]
-    messages = [*said, "That is all.", "Goodbye."]
-    chat.append(messages[:2])
-    tally, held = Counter(), 0
-    for number, (batch, truths) in enumerate(folds):
-        start = number * FOLD_MESSAGES + 2
-        chat.append(messages[start : start + len(batch)])
-        # Old statements are dropped, so that none is compressed before it is read. An answer of false
-        # lines alone would count as a refusal unless they are in the format.
-        lines = [f"drop S{note + 1}" for note in range(held)]
-        lines += [f"add fact: {text}" if way else text for text in truths]
-        fake.respond_with(lambda _, lines=lines: Reply(["\n".join(lines) or "NONE"]))
-        statements = {each["text"]: each for each in chat.call("/compact")["statements"]}
-        held = len(statements)
+    tally = Counter()
+    for number, (batch, truths) in enumerate(folds_of(conversation, way)):
+        messages = [
+            HistoryMessage(each["role"], each["content"], seq, each["name"], _moment(each.get("created_at")))
+            for seq, each in enumerate(batch, number * FOLD_MESSAGES + 1)
+        ]
+
+        async def complete(_, truths=truths):
+            return "\n".join(f"add fact: {text}" for text in truths) or "NONE"
+
+        draft = await summarize_messages(messages, summarizer=Summarizer(complete, 32_000))
+        checked = {each.text: each for each in draft.written}
         for text, seqs in truths.items():
             # One that the server lost or reworded counts against it either way.
-            found = statements.get(text, {"sources": [], "supported": bool(way)})
-            tally.update(all=1, cited=not seqs.isdisjoint(found["sources"]), supported=found["supported"])
+            found = checked.get(text, Statement(text=text, supported=bool(way)))
+            tally.update(all=1, cited=not seqs.isdisjoint(found.sources), supported=found.supported)
     return tally
+
+
+def _moment(text):
+    return text and datetime.fromisoformat(text)
 
 
 def generated_conversation(seed, length=400):
@@ -187,26 +185,22 @@ def share(part, whole):
 
 
 def main():
-    configure_logs("error")
     data = arguments(__doc__, data=True).parse_args().data
     conversations = data_sets(data, "locomo-*") if data else {"generated text": generated_conversation(0)}
     print("Data:", ", ".join(conversations))
-    with FakeProvider(window=32_000, record=False) as fake, empty_database() as url:
-        settings = settings_for(fake, url, summary_model=None, context_window=32_000, max_recent_messages=2)
-        with ServerThread(settings) as server:
 
-            def total(way=None):
-                return sum((measure(server, fake, each, way) for each in conversations.values()), Counter())
+    def total(way=None):
+        return sum((asyncio.run(measure(each, way)) for each in conversations.values()), Counter())
 
-            true = total()
-            print(f"{'A true source is cited':48}{share(true['cited'], true['all'])}  (target 93%)")
-            print(f"{'Supported':48}{share(true['supported'], true['all'])}  (target 85%)")
-            print("Flagged after one change (target 95%):")
-            changed = Counter()
-            for way in WAYS:
-                changed += (tally := total(way))
-                print(f"  {way.replace('_', ' '):46}{share(tally['all'] - tally['supported'], tally['all'])}")
-            print(f"  {'all':46}{share(changed['all'] - changed['supported'], changed['all'])}")
+    true = total()
+    print(f"{'A true source is cited':48}{share(true['cited'], true['all'])}  (target 93%)")
+    print(f"{'Supported':48}{share(true['supported'], true['all'])}  (target 85%)")
+    print("Flagged after one change (target 95%):")
+    changed = Counter()
+    for way in WAYS:
+        changed += (tally := total(way))
+        print(f"  {way.replace('_', ' '):46}{share(tally['all'] - tally['supported'], tally['all'])}")
+    print(f"  {'all':46}{share(changed['all'] - changed['supported'], changed['all'])}")
 
 
 if __name__ == "__main__":

@@ -114,7 +114,7 @@ async def _fold(models: Models, settings: Settings) -> str:
         draft = (await fold_batch([], _SAMPLE.messages()[0], summarizer, rules)).draft
     except BadAnswerError as error:
         raise ConfigurationError(f"{error.cause} {_ANOTHER_SUMMARIZER}") from None
-    score = score_summary(_SAMPLE, draft.statements)
+    score = score_summary(_SAMPLE, draft.statements, draft.written)
     outcome = f"{score.kept} of {score.facts} facts, with {score.stale} stale and {score.wrong} wrong"
     if not model:
         return f"{settings.summarizer} kept {outcome}."
@@ -122,7 +122,7 @@ async def _fold(models: Models, settings: Settings) -> str:
     causes = ", ".join(sorted(+draft.interventions)).replace("_", " ")
     found = (
         f"{settings.summarizer} wrote {len(draft.written)} statements, {len(notes)} of them supported, "
-        f"and kept {score_summary(_SAMPLE, notes).kept} of {score.facts} facts by itself. "
+        f"and kept {score.noted} of {score.facts} facts by itself. "
         f"{f'The server stepped in ({causes}). ' * bool(causes)}The summary has {outcome}."
     )
     if not notes:

@@ -12,7 +12,9 @@ SENTENCES = [*(text for row in (*CHANGES, *NO_CHANGES, *LATER) for text in row[:
 
 def spliced(chance):
     one, other = (text.replace("|", " ") for text in chance.sample(SENTENCES, 2))
-    return chance.choice([one, one, one[: chance.randrange(len(one))] + other[chance.randrange(len(other)) :]])
+    return chance.choice(
+        [one, one, one[: chance.randrange(len(one))] + other[chance.randrange(len(other)) :]]
+    )
 
 
 async def test_any_talk_and_any_answer_give_a_summary_that_fits_and_loses_nothing_unrecorded():

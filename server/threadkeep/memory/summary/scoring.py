@@ -43,9 +43,10 @@ class Score:
     folds: int = 0
     failed_folds: int = 0
     """The answer was refused, or `extractive` had to write the whole fold."""
-    corrected_folds: int = 0
     facts: int = 0
     kept: int = 0
+    noted: int = 0
+    """How many facts a model's own notes held, before the server stepped in."""
     changes: int = 0
     stale: int = 0
     """Old forms that are still there."""
@@ -61,13 +62,17 @@ class Score:
     def __str__(self) -> str:
         return (
             f"{self.folds - self.failed_folds} of {self.folds} folds usable, "
-            f"{self.kept} of {self.facts} facts kept, "
+            f"{self.kept} of {self.facts} facts kept ({self.noted} in a model's notes), "
             f"{self.stale} of {self.changes} stale forms left ({self.stale_alone} with no successor), "
             f"{self.wrong} of {self.statements} statements wrong"
         )
 
 
-def score_summary(chat: LabelledChat, statements: Sequence[Statement]) -> Score:
+def score_summary(
+    chat: LabelledChat, statements: Sequence[Statement], written: Sequence[Statement] = ()
+) -> Score:
+    """`written` are the model's own notes."""
+    sound = [each for each in written if each.supported]
     standing = [each for each in statements if each.standing]
     lost = [
         fact for fact in chat.facts if not _matching(fact, [each for each in statements if each.supported])
@@ -90,17 +95,15 @@ def score_summary(chat: LabelledChat, statements: Sequence[Statement]) -> Score:
     )
     facts = len(chat.facts) + len(chat.requests)
     return Score(
-        0,
-        0,
-        0,
-        facts,
-        facts - len(lost),
-        len(chat.changes),
-        len(stale),
-        alone,
-        len(statements),
-        len(wrong),
-        faults,
+        facts=facts,
+        kept=facts - len(lost),
+        noted=sum(bool(_matching(fact, sound)) for fact in (*chat.facts, *chat.requests)),
+        changes=len(chat.changes),
+        stale=len(stale),
+        stale_alone=alone,
+        statements=len(statements),
+        wrong=len(wrong),
+        faults=faults,
     )
 
 

@@ -13,6 +13,7 @@ async def fold_sittings(
 ) -> tuple[Sequence[Statement], Score]:
     """Folds each sitting in turn. After a bad answer `extractive` takes over, as in the end in a server."""
     statements: Sequence[Statement] = ()
+    written: list[Statement] = []
     score = Score()
     for messages in chat.messages():
         while messages:
@@ -21,6 +22,7 @@ async def fold_sittings(
                 failed = folded.draft.is_extracted
             except BadAnswerError:
                 folded, failed = await fold_batch(statements, messages, None, rules), True
-            score += Score(1, int(failed), int(bool(+folded.draft.interventions)))
+            score += Score(folds=1, failed_folds=int(failed))
+            written += folded.draft.written
             statements, messages = folded.draft.statements, folded.rest_of(messages)
-    return statements, score + score_summary(chat, statements)
+    return statements, score + score_summary(chat, statements, written)
