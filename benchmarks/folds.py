@@ -63,13 +63,15 @@ async def answered(chat, statements, ask):
     """Right answers from the summary alone, and from a window that has slid on to the last sitting."""
     last = labelled(chat).messages()[-1]
     sources = {"threadkeep": ContextInput(statements=statements), "window": ContextInput(history=last)}
-    tally = Counter(asked=len(chat["questions"]))
-    for way, source in sources.items():
-        for question, right in chat["questions"]:
-            current = HistoryMessage("user", question, 1000, created_at=last[0].created_at + timedelta(30))
-            prompt = build_context(replace(source, current=current, system=BRIEFLY), QUESTION_BUDGET).messages
-            tally[way] += bool(re.search(right, (await ask(prompt)).text, re.IGNORECASE))
-    return tally
+
+    async def is_right(way, question, right):
+        current = HistoryMessage("user", question, 1000, created_at=last[0].created_at + timedelta(30))
+        source = replace(sources[way], current=current, system=BRIEFLY)
+        answer = await ask(build_context(source, QUESTION_BUDGET).messages)
+        return Counter({way: bool(re.search(right, answer.text, re.IGNORECASE))})
+
+    asking = (is_right(way, *question) for way in sources for question in chat["questions"])
+    return sum(await asyncio.gather(*asking), Counter(asked=len(chat["questions"])))
 
 
 async def measure(options):

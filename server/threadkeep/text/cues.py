@@ -104,6 +104,8 @@ PROMISE = _cue(
     r"(?:I|assistant)(?:'ll| will| shall| promised?(?: to)?)(?! (?:be|need|do my|try|make sure|keep|assume))",
     r"我会|我(?:明天|今晚|稍后|下周.?)[^,。]{0,4}[给帮]|助[手理][将会]",
 )
+OFFER = _cue("I|we|me|will", "我|[会帮给]你")
+"""The least that the source of a promise must have."""
 THE_USER = _cue("user|usuári[oa]|usuari[oa]|utilizador", "用户|使用者")
 THE_ASSISTANT = _pattern(r"(?:the )?assistant\b|助[手理]")
 ASIDE = _pattern(r"(?:[^\W\d]{1,12} ){0,2}[^\W\d]{1,12}(?:[,:]| [-–—]) (?=[^\W\d])|(?:also|so|and|but) ")
@@ -356,7 +358,7 @@ _LATELY = (
 LATELY = _cue(_LATELY, "上个?(?:周|月|星期)|昨天|最近|刚刚?|终于")
 CHANGE_FILLER = _cue(
     rf"{_LATELY}|today|news?|update|total|set|scheduled|planned|currently|approximately|roughly|house"
-    r"|reached|wait|back|meant|mean|turned|years? old",
+    r"|reached|wait|back|meant|mean|turned|by the way|years? old",
     "上个?(?:周|月|星期)|昨天|今天|最近|刚刚?|终于|已经?|每个?月|大[约概]|左右|我们|定在|时间|日期",
 )
 LIGHT_VERB = _cue(r"us(?:e|es|ing)|own|owns|drives?|works?|runs?|lives?", "使?用|住")

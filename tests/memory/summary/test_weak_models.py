@@ -105,6 +105,13 @@ async def test_tomorrow_counts_from_the_day_it_was_said(answers):
     assert [(date.words, date.date) for date in talk.statements[-1].dates] == [("tomorrow", "2025-04-02")]
 
 
+async def test_advice_noted_as_a_promise_is_flagged():
+    talk = await Talk().fold(
+        "assistant|Book the venue early.", answers=notes("The assistant will book the venue.")
+    )
+    assert [each.supported for each in talk.statements if "will" in each.text] == [False]
+
+
 async def test_a_date_that_cannot_be_resolved_stays_as_said():
     [statement] = (await Talk().fold("My exam is some time after Diwali.")).statements
     assert (statement.dates, statement.said_at) == ((), FIRST_DAY)

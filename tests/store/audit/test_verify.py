@@ -63,6 +63,7 @@ def test_the_report_puts_flagged_statements_first_and_shows_markup_as_text(
 
     page.goto((tmp_path / "audit.html").as_uri())
     expect(page.locator(".statement").first).to_contain_text("Crate 99 is late.")
+    expect(page.locator("details").first).to_contain_text("Notes that failed their check: 1")
     expect(page.locator(".statement").first.locator("blockquote")).to_contain_text(markup)
     expect(page.locator("summary", has_text="Version")).to_have_count(folded.summary()["version"])
     expect(page.get_by_role("img", name="Prompt tokens")).to_be_visible()

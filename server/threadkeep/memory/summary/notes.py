@@ -119,6 +119,8 @@ def check_notes(
         is_explaining = reading.says_none and note.is_plain
         if is_explaining or note.text in EXAMPLE_TEXTS or any(is_supported(claim, [old]) for old in earlier):
             continue
+        if reading.is_json and (not words_of(claim) or (sentence and _is_chatter(proposal))):
+            continue
         checked.proposals.append(proposal)
         if sentence and share_in(words_of(claim), sentence.wording.keys) >= 0.5:
             checked.garbled.append(sentence)
@@ -172,6 +174,7 @@ def _proposal(note: Note, claim: Wording, transcript: Transcript, parents: Seque
         and keeps_code(note.text, [*texts, *(parent.text for parent in parents)])
         and not has_wrong_date(note.text, sentence.text, sentence.message)
         and not _is_misattributed(note.text, sentence)
+        and not _is_a_made_up_promise(note.text, sentences)
     )
     kind = note.kind or (parents[0].kind if parents else "fact")
     statement = Statement(kind=kind, text=note.text, sources=tuple(sorted(set(seqs))), supported=supported)
@@ -204,6 +207,16 @@ def _is_misattributed(note: str, sentence: Sentence) -> bool:
     wording = wording_of(note)
     closest = max(claims_of(sentence.text), key=lambda claim: share_in(words_of(wording), claim.whole.keys))
     return bool(cues.OPENS_WITH_RELATIVE.match(closest.words.lstrip()))
+
+
+def _is_a_made_up_promise(note: str, said: Sequence[Sentence]) -> bool:
+    """Small models turn the assistant's advice into something that it will do."""
+    if not (is_by_assistant(note) and cues.PROMISE.search(unify(note))):
+        return False
+    offers = [
+        each for each in said if each.message.role == "assistant" and cues.OFFER.search(unify(each.text))
+    ]
+    return not any(share_in(words_of(wording_of(note)), each.wording.keys) >= 0.3 for each in offers)
 
 
 def _is_chatter(proposal: Proposal) -> bool:
