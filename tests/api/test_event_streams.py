@@ -9,6 +9,7 @@ from itertools import takewhile
 import httpx
 import pytest
 from sse_starlette import EventSourceResponse
+from websockets.exceptions import ConnectionClosed
 
 from tests.support.fake_provider import Reply
 from tests.support.server import ServerProcess, settings_for, wait_until
@@ -57,6 +58,29 @@ def test_a_fault_breaks_the_connection_so_that_a_cut_reply_does_not_look_whole(s
     monkeypatch.setattr(openai, "_chunks", chunks)
     with pytest.raises(httpx.RemoteProtocolError), streamed(server) as lines:
         list(lines)
+
+
+@pytest.mark.parametrize("is_native", [True, False])
+def test_a_stream_whose_caller_is_shut_out_ends_with_an_error(server, chat, fake, is_native):
+    fake.script(held := Reply("One two three", hold_after=1))
+    accept = {"Accept": "text/event-stream"}
+    turn = server.http.stream(
+        "POST", f"/api/conversations/{chat.id}/turns", json={"content": "Count.", "key": "k"}, headers=accept
+    )
+    with turn if is_native else streamed(server) as opened:
+        lines = filter(None, opened.iter_lines()) if is_native else opened
+        next(line for line in lines if '"One"' in line)
+        # The socket is watched after the stream, so its closing shows that both have been checked.
+        with chat.socket() as socket, pytest.raises(ConnectionClosed):
+            server.new_key()
+            socket.until("never")
+        held.release()
+        told, *rest = (line.removeprefix("data: ") for line in lines)
+    error = json.loads(told)
+    if is_native:
+        assert (error["code"], error["key"], rest) == ("unauthorized", "k", [])
+    else:
+        assert ("revoked" in error["error"]["message"], rest) == (True, ["[DONE]"])
 
 
 def test_sigterm_lets_a_stream_finish(fake, database_url, tmp_path):

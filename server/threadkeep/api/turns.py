@@ -1,23 +1,10 @@
 """Routes that run a turn, or use a conversation's memory without one."""
 
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
-
 from fastapi import APIRouter, Request, Response
 
-from threadkeep.api.dependencies import (
-    CONVERSATION,
-    ConversationId,
-    ModelUser,
-    Reader,
-    Services,
-    Writer,
-    gate_of,
-)
-from threadkeep.api.gate import lapsed_error
+from threadkeep.api.dependencies import CONVERSATION, ConversationId, ModelUser, Reader, Services, Writer
 from threadkeep.api.sse import event_stream
 from threadkeep.bodies import Cancel, NewTurn, TurnRequest
-from threadkeep.errors import ThreadkeepError
 from threadkeep.frames import ErrorFrame
 from threadkeep.objects import Answer, Receipt, Turn
 from threadkeep.service.turns import asking
@@ -35,24 +22,16 @@ async def take_turn(
     body: NewTurn | None = None,
 ) -> Turn | Response:
     """Answers once the reply is final. With `Accept: text/event-stream`, streams its frames instead."""
-    turn = (await service.runner.send(Submission.of(caller, conversation_id, body or NewTurn()))).turn
+    submission = Submission.of(caller, conversation_id, body or NewTurn())
+    turn = (await service.runner.send(submission)).turn
     if "text/event-stream" not in request.headers.get("accept", ""):
         return await service.runner.finished(conversation_id, turn)
-
-    async def payloads() -> AsyncGenerator[str, None]:
-        try:
-            with gate_of(request).watch(caller) as lapsed:
-                async with aclosing(service.runner.turn_frames(conversation_id, turn)) as frames:
-                    async for frame in frames:
-                        if lapsed.done():
-                            raise lapsed_error()
-                        yield frame.model_dump_json()
-        except ThreadkeepError as error:
-            yield ErrorFrame(
-                code=error.code, message=error.message, key=body.key if body else None
-            ).model_dump_json()
-
-    return event_stream(payloads())
+    return event_stream(
+        request,
+        service.runner.turn_frames(conversation_id, turn),
+        lambda frame: frame.model_dump_json(),
+        lambda error: ErrorFrame(code=error.code, message=error.message, key=submission.key),
+    )
 
 
 @router.post("/cancel", status_code=204)

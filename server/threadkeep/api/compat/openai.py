@@ -10,9 +10,8 @@ from fastapi import APIRouter, Header, Request, Response
 from fastapi.responses import JSONResponse
 
 from threadkeep.api.compat.openai_request import ChatRequest, HeaderLabel, OptionalLabel
-from threadkeep.api.dependencies import ModelUser, Reader, Services, gate_of
+from threadkeep.api.dependencies import ModelUser, Reader, Services
 from threadkeep.api.errors import OpenAIErrorBody, error_response, openai_error
-from threadkeep.api.gate import lapsed_error
 from threadkeep.api.sse import event_stream
 from threadkeep.errors import ThreadkeepError, error_from
 from threadkeep.objects import Usage, new_id
@@ -68,21 +67,16 @@ async def complete_chat(
         response = error_response(error, request.url.path)
         response.headers.update(headers)
         return response
-
-    async def payloads() -> AsyncGenerator[str, None]:
-        wants_usage = bool(body.stream_options and body.stream_options.include_usage)
-        try:
-            with gate_of(request).watch(caller) as lapsed:
-                async with aclosing(pieces):
-                    async for chunk in _chunks(first, pieces, wants_usage):
-                        if lapsed.done():
-                            raise lapsed_error()
-                        yield json.dumps(envelope | {"object": "chat.completion.chunk"} | chunk)
-        except ThreadkeepError as error:
-            yield openai_error(error).model_dump_json()
-        yield "[DONE]"
-
-    return event_stream(payloads(), headers)
+    envelope["object"] = "chat.completion.chunk"
+    chunks = _chunks(first, pieces, bool(body.stream_options and body.stream_options.include_usage))
+    return event_stream(
+        request,
+        chunks,
+        lambda chunk: json.dumps(envelope | chunk),
+        openai_error,
+        last="[DONE]",
+        headers=headers,
+    )
 
 
 def _unless_failed(piece: str | Ended) -> str | Ended:
@@ -101,10 +95,11 @@ async def _whole(piece: str | Ended, rest: Pieces) -> Json:
 
 
 async def _chunks(piece: str | Ended, rest: Pieces, wants_usage: bool) -> AsyncGenerator[Json, None]:
-    yield _choice(None, delta={"role": "assistant", "content": ""})
-    while isinstance(piece, str):
-        yield _choice(None, delta={"content": piece})
-        piece = _unless_failed(await anext(rest))
+    async with aclosing(rest):
+        yield _choice(None, delta={"role": "assistant", "content": ""})
+        while isinstance(piece, str):
+            yield _choice(None, delta={"content": piece})
+            piece = _unless_failed(await anext(rest))
     yield _choice(piece, delta={})
     if wants_usage:
         yield {"choices": [], "usage": _usage(piece.usage)}
