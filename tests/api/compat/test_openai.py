@@ -1,11 +1,15 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import openai
 import pytest
+from sqlalchemy import select
 
 from tests.support.fake_provider import Reply
 from tests.support.server import Chat
 from tests.support.talk import english
+from threadkeep.store.db.database import Database
+from threadkeep.store.db.schema import history_marks
 
 sqlite_only = pytest.mark.sqlite_only
 
@@ -143,6 +147,43 @@ def test_a_departure_rewinds_with_the_header_and_forks_without(server, counting,
     else:
         assert (talker.chat.read()["forked_from"], original.texts()) == (original.id, before)
     assert server.faults() == []
+
+
+@pytest.mark.parametrize(("how", "kept"), [({}, 0), ({"user": "u1", "keep": 7}, 4)], ids=str)
+def test_a_history_finds_its_conversation_again_after_an_undo(server, counting, how, kept):
+    talker = Talker(server, **how)
+    [first] = {talker.say(f"Question {n}") for n in range(10)}
+    talker.chat.turn("Edited elsewhere.", replaces=kept + 1)
+    talker.chat.call("/unrewind")
+    assert talker.say("And then?") == first
+    assert talker.chat.texts() == talker.texts
+
+
+def test_an_erasure_leaves_no_hash_of_the_message_on_either_side_of_an_edit(server, counting, database_url):
+    talker = Talker(server, "named", user="u1")
+    for n in range(8):
+        talker.say(f"Question {n}")
+    del talker.history[4:]
+    for n in range(5):
+        talker.say(f"Another {n}")
+    talker.chat.delete("/messages/3")
+    with closing(Database(database_url)) as database:
+        marked = database.write_and_wait(
+            lambda connection: set(connection.scalars(select(history_marks.c.seq)))
+        )
+    # The mark of reply 18 was made of messages 3, 4, 17 and 18, and that of reply 6 of 3 to 6.
+    assert {2, 26} <= marked
+    assert not marked & {4, 6, 18}
+
+
+@sqlite_only
+def test_one_strangers_settings_do_not_refuse_the_next(serve, fake):
+    fake.window, fake.tell_window = {"chat": 2000, "summarizer": 2000, "large": 30_000}, True
+    client = sdk(serve(context_window=None))
+    for model, limit in (("large", 10_000), ("chat", None)):
+        asked = [{"role": "user", "content": f"Hello, {model}."}]
+        answer = client.chat.completions.create(model=model, messages=asked, max_tokens=limit)
+        assert answer.choices[0].message.content == "Noted."
 
 
 def test_people_who_open_alike_never_share_a_conversation(server):

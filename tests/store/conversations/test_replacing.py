@@ -35,6 +35,14 @@ def test_a_regenerated_reply_answers_the_same_prompt_and_goes_with_its_question(
     assert server.faults() == []
 
 
+def test_the_reply_to_an_erased_message_is_regenerated_with_no_blank_message(chat, fake):
+    chat.turn("One.")
+    chat.turn("Two.")
+    chat.delete("/messages/3")
+    assert chat.turn(replaces=4)["status"] == "complete"
+    assert all(text.strip() for text in fake.requests[-1].texts)
+
+
 @pytest.mark.parametrize(
     ("fields", "code"),
     [

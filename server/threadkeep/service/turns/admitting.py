@@ -1,9 +1,11 @@
 """Works out a turn's terms, and has it stored on them."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from cachetools import LRUCache
 
+from threadkeep.errors import ThreadkeepError
 from threadkeep.objects import ConversationSettings
 from threadkeep.service.resources import Resources, count_text, factor_key
 from threadkeep.store.turns.admission import Accepted, OtherSettings, Terms, accept_turn
@@ -21,28 +23,37 @@ class Admitter:
 
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
-        self._guesses: LRUCache[tuple[str, str | None], ConversationSettings] = LRUCache(_MAX_GUESSES)
+        self._guesses: LRUCache[int, ConversationSettings] = LRUCache(_MAX_GUESSES)
 
     async def store(self, submission: Submission) -> Accepted:
         target = submission.target
-        whose = submission.actor.owner, target if isinstance(target, str) else target.name or target.user
-        assumed = self._guesses.pop(whose, _NO_OVERRIDES)
+        # A hash, so that an erased user's name is not kept. A collision is only a wrong guess.
+        whose = hash(
+            (submission.actor.owner, target if isinstance(target, str) else target.name or target.user)
+        )
+        attempt = None
+        if guess := self._guesses.pop(whose, None):
+            # These may be another conversation's settings, which must not get this turn refused.
+            with suppress(ThreadkeepError):
+                attempt = await self._assuming(guess, submission)
+        attempt = attempt or await self._assuming(_NO_OVERRIDES, submission)
         while True:
             try:
-                accepted = await self._store_assuming(assumed, submission)
+                accepted = await self._resources.database.write(accept_turn, *attempt)
             except OtherSettings as other:
-                assumed = other.actual
+                attempt = await self._assuming(other.actual, submission)
             else:
                 self._guesses[whose] = accepted.conversation.overrides
                 return accepted
 
-    async def _store_assuming(self, assumed: ConversationSettings, submission: Submission) -> Accepted:
+    async def _assuming(
+        self, assumed: ConversationSettings, submission: Submission
+    ) -> tuple[Submission, Terms]:
         resources = self._resources
         submission = await with_output_limit(resources, submission, assumed)
         model, budget = await resources.model_with(assumed.under(submission.settings))
         tokens = await count_text(model.count, submission.content or "", stop_after=model.budget)
-        terms = Terms(assumed, budget, factor_key(model), tokens, resources.settings.lease_seconds)
-        return await resources.database.write(accept_turn, submission, terms)
+        return submission, Terms(assumed, budget, factor_key(model), tokens, resources.settings.lease_seconds)
 
 
 async def with_output_limit(

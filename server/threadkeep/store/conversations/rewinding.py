@@ -21,7 +21,6 @@ from threadkeep.store.search import indexing
 from threadkeep.store.summaries.earlier import summary_at, summary_from
 from threadkeep.store.summaries.folds import revoke_fold
 from threadkeep.store.summaries.versions import add_version
-from threadkeep.store.turns import marks
 from threadkeep.store.turns.history import pinned_messages
 from threadkeep.store.turns.replies import cancel_now
 from threadkeep.text.tokens import TokenCounter
@@ -47,7 +46,7 @@ def rewind(
     cancelled = cancel_now(connection, conversation_id)
     retired = _retire_after(connection, conversation, seq, by_undo=False)
     if conversation.summary_version:
-        _mark_stale(connection, conversation_id)
+        _mark_stale(connection, conversation_id, seq + 1)
         add_version(connection, conversation, summary_at(connection, conversation, seq), count)
     record_event(connection, actor, "rewind", conversation_id, seq=seq, retired=retired)
     return Rewound(conversation, cancelled)
@@ -66,7 +65,7 @@ def unrewind(
     if undone.pins:
         budget.check_standing(conversation.system, pinned_messages(connection, conversation_id))
     if conversation.summary_version:
-        _mark_stale(connection, conversation_id)
+        _mark_stale(connection, conversation_id, undone.first_seq)
         summary = summary_from(
             connection, conversation, "rewind", summaries.c.version <= undone.after_version
         )
@@ -92,7 +91,6 @@ def _retire_after(
     connection: Connection, conversation: ConversationRecord, seq: int, *, by_undo: bool
 ) -> int:
     indexing.forget_messages(connection, conversation, seq + 1, conversation.last_seq)
-    marks.forget_marks_from(connection, conversation.id, seq + 1)
     withdraw(connection, conversation, seq + 1, conversation.last_seq, "rewind")
     offer_again(connection, conversation, seq)
     pins = [message.seq for message in pinned_messages(connection, conversation.id) if message.seq > seq]
@@ -118,7 +116,7 @@ def _retire_after(
 
 
 def _latest_rewind(connection: Connection, conversation_id: str) -> Row[Any]:
-    # A fork has its parent's rewinds, without their messages.
+    # A fork inherits its parent's rewinds but not the messages that they retired, so cannot undo them.
     has_messages = exists().where(
         messages.c.conversation_id == conversation_id,
         messages.c.seq.between(retirements.c.first_seq, retirements.c.last_seq),
@@ -160,8 +158,11 @@ def _bring_back(connection: Connection, conversation: ConversationRecord, undone
     return restored
 
 
-def _mark_stale(connection: Connection, conversation_id: str) -> None:
-    """A version is stale if it read messages that are retired now, or passed over ones that are back."""
+def _mark_stale(connection: Connection, conversation_id: str, changed_from: int) -> None:
+    """A version is stale if it read messages that are retired now, or passed over ones that are back.
+
+    Only those that read as far as the message `changed_from` can have changed.
+    """
     was_made_before = summaries.c.version <= retirements.c.after_version
     is_stale = exists().where(
         retirements.c.conversation_id == conversation_id,
@@ -169,5 +170,5 @@ def _mark_stale(connection: Connection, conversation_id: str) -> None:
         (IS_IN_FORCE & was_made_before)
         | (~was_made_before & (summaries.c.version <= retirements.c.undone_after)),
     )
-    own = summaries.c.conversation_id == conversation_id
-    connection.execute(summaries.update().where(own, summaries.c.stale != is_stale).values(stale=is_stale))
+    reached = (summaries.c.conversation_id == conversation_id, summaries.c.read_seq >= changed_from)
+    connection.execute(summaries.update().where(*reached).values(stale=is_stale))

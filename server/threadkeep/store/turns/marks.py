@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, exists, select
 
 from threadkeep.context.matching import ENOUGH
 from threadkeep.store.conversations.records import ConversationRecord
@@ -11,9 +11,15 @@ from threadkeep.store.db.dialects import insert_unless_present
 from threadkeep.store.db.schema import history_marks, messages
 
 _CANDIDATES = 8
+# A retired reply keeps its mark, so that an undo makes the conversation findable again.
+_IS_LIVE = exists().where(
+    messages.c.conversation_id == history_marks.c.conversation_id,
+    messages.c.seq == history_marks.c.seq,
+    ~messages.c.retired,
+)
 _WITH_MARK = (
     select(history_marks)
-    .where(history_marks.c.mark == bindparam("mark"))
+    .where(history_marks.c.mark == bindparam("mark"), _IS_LIVE)
     .order_by(history_marks.c.waiting_since.desc())
     .limit(_CANDIDATES)
 )
@@ -45,15 +51,12 @@ def stop_waiting(connection: Connection, conversation_id: str, seq: int) -> None
     connection.execute(change.values(waiting_since=0))
 
 
-def forget_marks_from(connection: Connection, conversation_id: str, seq: int) -> None:
-    connection.execute(
-        history_marks.delete().filter_by(conversation_id=conversation_id).where(history_marks.c.seq >= seq)
-    )
-
-
 def forget_marks_of(connection: Connection, conversation: ConversationRecord, seq: int) -> None:
-    """Drops every hash that a message went into."""
-    own = history_marks.c.conversation_id == conversation.id
-    later = select(history_marks.c.seq).where(own, history_marks.c.seq >= seq).order_by(history_marks.c.seq)
-    touched = later.limit(ENOUGH) if conversation.user else later
-    connection.execute(history_marks.delete().where(own, history_marks.c.seq.in_(touched)))
+    """Drops every hash that a message may have gone into."""
+    later = (history_marks.c.conversation_id == conversation.id, history_marks.c.seq >= seq)
+    touched = history_marks.delete().where(*later)
+    if conversation.user:
+        # A known user's mark is of the last few messages that were live when it was made.
+        next_few = select(history_marks.c.seq).where(*later, _IS_LIVE).order_by(history_marks.c.seq)
+        touched = touched.where(~_IS_LIVE | history_marks.c.seq.in_(next_few.limit(ENOUGH).correlate(None)))
+    connection.execute(touched)
