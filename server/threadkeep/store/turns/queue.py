@@ -43,8 +43,8 @@ def queue_turn(
 
     A reply that has none ahead of it is claimed at once.
     """
-    # One of the open replies is running, or is about to.
     [[ahead]] = _OPEN_COUNT.rows(connection, conversation=conversation.id)
+    # The oldest open reply is running, or is about to, so it does not count as waiting.
     if ahead > MAX_QUEUED_TURNS:
         raise RateLimitedError(
             f"This conversation has {MAX_QUEUED_TURNS} turns waiting. Send again once one has finished."

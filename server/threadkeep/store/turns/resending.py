@@ -71,7 +71,7 @@ def _find_named(connection: Connection, owner: str, name: str) -> ConversationRe
 
 def place_resent(connection: Connection, actor: Actor, resent: Resent, count: TokenCounter) -> Placement:
     said = resent.said
-    stored, match = (_named if resent.name else _searched)(connection, actor.owner, resent, said)
+    stored, match = (_named if resent.name else _searched)(connection, actor.owner, resent)
     conversation = stored.conversation
     check_open(conversation)
     kept_seq, later = stored.seq_at(match), stored.after(match)
@@ -107,8 +107,9 @@ def _is_its_reply(row: Row[Any], resent: Resent) -> bool:
     return resent.is_retry and row.role == "assistant" and row.status in ("complete", "truncated", "filtered")
 
 
-def _named(connection: Connection, owner: str, resent: Resent, said: list[Said]) -> tuple[_Stored, Match]:
+def _named(connection: Connection, owner: str, resent: Resent) -> tuple[_Stored, Match]:
     assert resent.name
+    said = resent.said
     found = _find_named(connection, owner, resent.name) or _create(connection, owner, resent)
     conversation = lock_conversation(connection, found.id)
     stored = _load(connection, conversation, len(said) + _SPARE_ROWS)
@@ -124,14 +125,14 @@ def _named(connection: Connection, owner: str, resent: Resent, said: list[Said])
     return stored, matching.match_anywhere(said, stored.said) or Match(0, len(stored.spoken), 0)
 
 
-def _searched(connection: Connection, owner: str, resent: Resent, said: list[Said]) -> tuple[_Stored, Match]:
-    newest_first = reversed(matching.marks(owner, resent.user, said).items())
+def _searched(connection: Connection, owner: str, resent: Resent) -> tuple[_Stored, Match]:
+    newest_first = reversed(matching.marks(owner, resent.user, resent.said).items())
     for index, mark in islice(newest_first, _MAX_PROBES):
         found = []
         # Locked in one order, and before they are read: two strangers must not both continue one.
         for conversation_id, seq, waiting_since in sorted(marks.places_marked(connection, mark)):
             lock_row(connection, conversation_id)
-            if candidate := _checked(connection, owner, resent, said, index, conversation_id, seq):
+            if candidate := _checked(connection, owner, resent, index, conversation_id, seq):
                 found.append((_fitness(resent, *candidate, waiting_since), candidate))
         if found:
             return max(found, key=lambda each: each[0])[1]
@@ -139,14 +140,9 @@ def _searched(connection: Connection, owner: str, resent: Resent, said: list[Sai
 
 
 def _checked(
-    connection: Connection,
-    owner: str,
-    resent: Resent,
-    said: list[Said],
-    index: int,
-    conversation_id: str,
-    seq: int,
+    connection: Connection, owner: str, resent: Resent, index: int, conversation_id: str, seq: int
 ) -> tuple[_Stored, Match] | None:
+    """The match, if the sent reply at `index` really is the marked one at `seq`."""
     try:
         conversation = get_conversation(connection, conversation_id, owner)
     except NotFoundError:
@@ -154,7 +150,7 @@ def _checked(
     # Strangers who share a short opening must not be turned away because one of them has finished.
     if conversation.user != resent.user or (conversation.closed and not resent.user and index < ENOUGH - 1):
         return None
-    rows = 2 * len(said) + _SPARE_ROWS
+    rows = 2 * len(resent.said) + _SPARE_ROWS
     stored = _load(connection, conversation, rows, below=seq + rows)
     if not stored.is_whole and not resent.user:
         stored = _load(connection, conversation, None, below=seq + rows)
@@ -165,7 +161,7 @@ def _checked(
     place = next((n for n, row in enumerate(stored.spoken) if row.seq == seq), None)
     if place is None:
         return None
-    match = matching.match_around(said, stored.said, index + 1, place + 1)
+    match = matching.match_around(resent.said, stored.said, index + 1, place + 1)
     is_enough = (match.is_from_the_start and stored.is_whole) or (resent.user and match.length >= ENOUGH)
     return (stored, match) if is_enough else None
 
@@ -173,10 +169,11 @@ def _checked(
 def _fitness(resent: Resent, stored: _Stored, match: Match, waiting_since: float) -> tuple[float, ...]:
     """Among equals, the one that has waited longest within the hour, so that strangers keep their order."""
     later = stored.after(match)
-    is_repeat = match.sent_end == len(resent.history) and len(later) <= 1
+    is_all_stored = match.sent_end == len(resent.history)
     return (
-        resent.is_retry and is_repeat,
-        match.length - (match.sent_end - min(match.sent_end, len(resent.history) - 1)),
+        resent.is_retry and is_all_stored and len(later) <= 1,
+        # The newest message does not count, since a stranger may have gone on with the same words.
+        match.length - is_all_stored,
         not later,
         stored.conversation.system == resent.system,
         waiting_since > time.time() - _FRESH_SECONDS,

@@ -40,6 +40,7 @@ class Submission:
     settings: ConversationSettings = field(default_factory=ConversationSettings)
     """Changes to the conversation's, which outlast the turn."""
     output_limit: int | None = None
+    """A vendor protocol's `max_tokens`, which becomes a setting once the model is known."""
     replaces: int | None = None
     epoch: int | None = None
 
@@ -62,7 +63,7 @@ class Placement:
     unseen: Sequence[NewMessage] = ()
     """Messages from a resent history, to be stored ahead of the turn."""
     marks: Mapping[int, int] = field(default_factory=dict)
-    """By index in `unseen`."""
+    """The hashes by which a later history finds these messages, by index in `unseen`."""
     content: str | None = None
     name: str | None = None
     pinned: bool = False
