@@ -209,7 +209,7 @@ def main():
             if folder:
                 return take_every_view(browser, server, chats, folder)
             page = open_page(browser, f"{server.url}/#/c/{chats['en'].id}")
-            page.get_by_role("button", name="Can spend at most").click()
+            page.get_by_role("button", name="Open a second shop").click()
             expect(page.locator(".source")).not_to_have_count(0)
             page.screenshot(path="docs/page.png")
     return None

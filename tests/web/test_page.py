@@ -1,6 +1,7 @@
 import json
 import re
 from pathlib import Path
+from typing import get_args
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
@@ -12,6 +13,7 @@ from tests.support.fake_provider import Reply
 from tests.support.page import choose, message, press, say, visit
 from tests.support.server import ServerProcess, settings_for, wait_until
 from tests.support.talk import english
+from threadkeep.objects import Kind, PlaceKind, Reason, Why
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -259,3 +261,5 @@ def test_every_language_has_every_string_that_the_page_uses():
     )
     assert blanks == [blanks[0]] * 3
     assert set(re.findall(r'\bt\("([\w.]+)"', code)) <= blanks[0].keys()
+    named = {"kind": Kind, "place": PlaceKind, "reason": Reason, "why": Why}
+    assert {f"{group}.{each}" for group in named for each in get_args(named[group])} <= blanks[0].keys()

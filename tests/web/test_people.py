@@ -43,11 +43,12 @@ def known(server, user):
 
 def test_the_switch_takes_in_earlier_chats_and_holds_in_a_second_browser(server, page, browser, fake):
     server.new_chat().append([ALLERGY])
-    (private := server.new_chat(settings={"isolated": True})).append([HOME])
+    (private := server.new_chat()).append([HOME])
     theirs = server.new_chat(user="ana")
     page.goto(server.url)
     switch(page).click()
-    expect(page.get_by_label("Include the chat that is already here")).to_be_checked()
+    expect(page.get_by_label("Include the 2 chats that are already here")).to_be_checked()
+    private.patch(settings={"isolated": True})
     press(page, "Turn on")
     expect(switch(page)).to_be_checked()
     assert (private.read()["user"], theirs.read()["settings"]) == (None, {})
@@ -128,6 +129,8 @@ def test_an_operator_opens_downloads_and_deletes_one_person(server, page):
     page.reload()
     expect(page.locator("h1")).to_have_text(f"What is known about {name}")
     expect(page.locator(".statement")).to_contain_text([re.compile(rf"^\s*{ALLERGY}")])
+    page.locator(".statement > button").click()
+    expect(page.locator(".source .title")).to_have_text(f"#1 · {name}")
     with page.expect_download() as download:
         press(page, "Download everything")
     with zipfile.ZipFile(download.value.path()) as archive:

@@ -61,14 +61,11 @@ export class Memory {
   };
 
   rename = (title) => this.#after(api.patch(this.path, { title }));
-  share = () => this.#after(share(this.conversation.peek(), "on"));
   compact = (all) => this.#after(api.post(`${this.path}/compact`, { all }));
 
-  /** Settings are replaced whole, so they are read first. */
-  async isolate(isolated) {
-    const { settings } = await api.get(this.path);
-    await this.#after(api.patch(this.path, { settings: { ...settings, isolated } }));
-  }
+  // Settings are replaced whole, so these read them first.
+  share = () => this.#after(api.get(this.path).then((conversation) => share(conversation, "on")));
+  isolate = (isolated) => this.#after(api.get(this.path).then(({ settings }) => api.patch(this.path, { settings: { ...settings, isolated } })));
 
   /** Saves a new version with `add`, `replace`, `remove`, `put_back` or `restore`. */
   revise = (change) => this.#after(api.post(`${this.path}/summaries`, { base_version: this.summary.peek().version, ...change }));

@@ -19,7 +19,7 @@ export class Profile {
     this.user = user;
   }
 
-  sourcesOf = ({ sources }) => sources;
+  sourcesOf = ({ sources }) => sources.map((source) => ({ ...source, user: this.user }));
 
   load = async () => {
     const request = ++this.#newestRequest;

@@ -27,7 +27,8 @@ export function Chart({ receipts }) {
       html`<rect class="part-${kind}" x=${index * step} width=${step * 0.72} y=${HEIGHT - height(amount)} height=${height(amount)} />`;
     return html`<g key=${seq}>
       <title>${t("chart.turn", { seq, count: tokens.total })}</title>
-      ${bar("recent", tokens.total)} ${bar("summary", tokens.system + tokens.summary)} ${bar("system", tokens.system)}
+      ${bar("recent", tokens.total)} ${bar("summary", tokens.system + tokens.profile + tokens.summary)}
+      ${bar("profile", tokens.system + tokens.profile)} ${bar("system", tokens.system)}
       ${folded(index) && html`<path class="fold" d="M${(index + 0.36) * step} ${HEIGHT + 4}l4 7h-8z" />`}
     </g>`;
   }

@@ -9,11 +9,12 @@ import { html, useRef, useState } from "../vendor/view.js";
 import { Field, Problem } from "./controls.js";
 import { Dialog } from "./dialog.js";
 import { Excerpt, titleOf } from "./rows.js";
+import { speakerOf } from "./source.js";
 
 const SHORTEST_PHRASE = 3;
 const LONGEST_PHRASE = 2000;
 
-function Preview({ found: { text, messages, places, total } }) {
+function Preview({ found: { text, messages, places, total }, user }) {
   const row = (place, what) => html`<li class="source">
     <p class="source-heading">
       <span class="title" dir="auto">${place.conversation_id ? titleOf(place) : t("part.profile")}</span>
@@ -25,7 +26,7 @@ function Preview({ found: { text, messages, places, total } }) {
   const unlisted = total - messages.length - places.length;
   return html`
     <ul class="found scroller" tabindex="0" aria-label=${t("forget.found", { count: total })}>
-      ${messages.map((hit) => row(hit, t(`role.${hit.role}`)))}
+      ${messages.map((hit) => row(hit, speakerOf(hit, user)))}
       ${places.map((place) => row(place, t(`place.${place.kind}`)))}
       ${unlisted > 0 && html`<li class="hint">${t("forget.unlisted", { count: unlisted })}</li>`}
     </ul>
@@ -68,7 +69,7 @@ function ForgetDialog({ id, user }) {
         ? html`<div class="chips" role="radiogroup" aria-label=${t("forget.where")}>${choice("here", t("forget.here"))}${choice("all", everywhere)}</div>`
         : html`<p class="hint">${t("forget.where")} · ${everywhere}</p>`}
       <p role="status" hidden=${!found}>${found && t(found.total ? "forget.found" : "forget.nowhere", { count: found.total })}</p>
-      ${found?.total > 0 && html`<${Preview} found=${found} />`}
+      ${found?.total > 0 && html`<${Preview} found=${found} user=${user} />`}
       <${Problem} error=${erase.error ?? look.error} />
       <div class="buttons">
         <button type="button" class="button" onClick=${closeDialog}>${t("action.cancel")}</button>

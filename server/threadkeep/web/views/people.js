@@ -81,16 +81,19 @@ async function askToErase(user) {
   });
 }
 
-function Held({ user }) {
+function Held({ profile }) {
+  const { user } = profile;
   const pages = usePages((after) => api.get("conversations", { user, after, limit: PAGE_SIZE }), [rewrites.value, remembered.value]);
   const tool = (icon, label, onClick) => html`<button type="button" class="button" onClick=${onClick}><${Icon} shape=${icon} />${label}</button>`;
+  const holdsAny = pages.rows?.length > 0 || profile.latest.value?.version > 0;
   return html`<section aria-labelledby="held-heading">
     <h2 id="held-heading">${t("person.held")}</h2>
     <div class="buttons">
       ${tool(Eraser, t("forget.open"), () => askToForget({ user }))}
-      ${tool(Download, t("person.download"), () => exportPerson(user).catch(report))}
-      ${tool(Trash2, t("person.delete"), () => askToErase(user).catch(report))}
+      ${holdsAny && tool(Download, t("person.download"), () => exportPerson(user).catch(report))}
+      ${holdsAny && tool(Trash2, t("person.delete"), () => askToErase(user).catch(report))}
     </div>
+    ${user === ME && html`<p class="hint">${t("person.unnamed")}</p>`}
     <div class="rows">
       <${PagedList} pages=${pages} row=${(each) => html`<${ConversationLink} conversation=${each} />`} empty=${t("person.noConversations")} />
     </div>
@@ -109,6 +112,6 @@ export function Person({ user }) {
     <p class="aside">${t("profile.about")}</p>
     <${Problem} error=${error} onRetry=${profile.load} />
     ${profile.latest.value ? html`<${Known} profile=${profile} />` : !error && html`<${Working} />`}
-    <${Held} user=${user} />
+    <${Held} profile=${profile} />
   <//>`;
 }

@@ -12,23 +12,28 @@ import { ask } from "./dialog.js";
 
 export const knownAbout = (user) => (user === ME ? t("profile.mine") : t("profile.theirs", { user }));
 
+/** Those that turning the switch on would include, with or without the ones that are not yet the person's. */
+async function shareable(withEarlier) {
+  return (await ownConversations()).filter(({ user, settings }) => user || (withEarlier && !settings.isolated));
+}
+
 async function turnOn() {
-  const own = await ownConversations();
-  const named = own.filter(({ user }) => user);
-  const shareable = own.filter(({ user, settings }) => user || !settings.isolated);
-  const earlier = shareable.length - named.length;
+  const all = await shareable(true);
+  const again = all.filter(({ user }) => user).length;
+  const earlier = all.length - again;
   ask({
     title: t("remember.title"),
     verb: t("remember.turnOn"),
     body: html`
       <p>${t("remember.body")}</p>
-      ${named.length > 0 && html`<p>${t("remember.again", { count: named.length })}</p>`}
+      ${again > 0 && html`<p>${t("remember.again", { count: again })}</p>`}
       ${earlier > 0 && html`<label class="check">
         <input name="earlier" type="checkbox" defaultChecked />${t("remember.earlier", { count: earlier })}
       </label>`}
       <p class="hint">${t("remember.hint")}</p>
     `,
-    onSubmit: (fields) => during(t("remember.working"), setRemembered(true, fields.earlier ? shareable : named)),
+    // Listed again, since one may have been made private while the dialog was open.
+    onSubmit: async (fields) => during(t("remember.working"), setRemembered(true, await shareable(fields.earlier))),
   });
 }
 

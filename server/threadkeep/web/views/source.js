@@ -4,6 +4,7 @@ import { api, conversationPath } from "../lib/api.js";
 import { useAction, useLoaded } from "../lib/hooks.js";
 import { t } from "../lib/language.js";
 import { eraseMessage, rewrites } from "../state/erasing.js";
+import { ME } from "../state/me.js";
 import { addressOf, openId } from "../state/place.js";
 import { Trash2 } from "../vendor/icons.js";
 import { html, useState } from "../vendor/view.js";
@@ -12,7 +13,8 @@ import { PlainText } from "./text.js";
 
 const QUOTED_CHARACTERS = 400;
 
-export const speakerOf = (message) => message.name || t(`role.${message.role}`);
+/** `user` is the conversation's, where it may be someone other than the reader. */
+export const speakerOf = ({ name, role }, user) => name || (role === "user" && user !== ME && user) || t(`role.${role}`);
 
 /** A span counts code points, and a string's own indexes do not. */
 function partOf(text, [start, end]) {
@@ -45,7 +47,7 @@ function WayThere({ conversationId, message: { seq, retired } }) {
   return html`<a class="link" href=${addressOf(conversationId, seq)}>${label}</a>`;
 }
 
-export function Source({ conversation_id: conversationId, seq, span }) {
+export function Source({ conversation_id: conversationId, seq, span, user }) {
   const [erasing, setErasing] = useState(false);
   const { value: message, error, reload } = useLoaded(() => fetchMessage(conversationId, seq), [conversationId, seq, rewrites.value]);
   if (error) return html`<${Problem} error=${error} onRetry=${reload} />`;
@@ -53,7 +55,7 @@ export function Source({ conversation_id: conversationId, seq, span }) {
   if (message.status === "erased") return html`<p class="source aside">#${seq} · ${t("status.erased")}</p>`;
   return html`<blockquote class="source">
     <p class="source-heading">
-      <span class="title">#${seq} · ${speakerOf(message)}${span && ` · ${t("source.part")}`}</span>
+      <span class="title">#${seq} · ${speakerOf(message, user)}${span && ` · ${t("source.part")}`}</span>
       <${WayThere} conversationId=${conversationId} message=${message} />
       <${IconButton} icon=${Trash2} label=${t("source.erase", { seq })} onClick=${() => setErasing(true)} />
     </p>
