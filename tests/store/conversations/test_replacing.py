@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.fake_provider import Reply
 from tests.support.server import Chat, error_code
 from tests.support.talk import english
 
@@ -62,6 +63,24 @@ def test_a_refused_turn_retires_nothing(chat, fields, code):
     before = chat.read(), chat.messages()
     assert error_code(chat.post("/turns", **fields)) == code
     assert (chat.read(), chat.messages()) == before
+
+
+@pytest.mark.parametrize("undoes", [False, True])
+def test_editing_a_waiting_message_lets_the_reply_before_it_finish(server, chat, fake, undoes):
+    fake.script(held := Reply("One two three", hold_after=1))
+    with chat.socket() as socket:
+        socket.send(content="Count.")
+        socket.until_text(2, "One")
+        socket.send(content="And thne?")
+        socket.send(content="And then?", replaces=3)
+        socket.until("reset")
+        if undoes:
+            chat.call("/unrewind")
+    held.release()
+    chat.turn("Thanks.")
+    rest = ["And thne?", ""] if undoes else ["And then?", "Noted."]
+    assert chat.texts() == ["Count.", "One two three", *rest, "Thanks.", "Noted."]
+    assert server.faults() == []
 
 
 def test_only_a_turn_may_replace(chat):

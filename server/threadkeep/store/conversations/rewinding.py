@@ -39,11 +39,14 @@ def rewind(
     seq: int,
     epoch: int | None,
     count: TokenCounter,
+    *,
+    is_edit: bool = False,
 ) -> Rewound:
+    """A plain rewind stops every open reply. An edit stops only those that it retires."""
     conversation = lock_conversation(connection, conversation_id, actor.owner)
     check_epoch(conversation, epoch)
     check_seq(conversation, seq)
-    cancelled = cancel_now(connection, conversation_id)
+    cancelled = cancel_now(connection, conversation_id, messages.c.seq > (seq if is_edit else 0))
     retired = _retire_after(connection, conversation, seq, by_undo=False)
     if conversation.summary_version:
         _mark_stale(connection, conversation_id, seq + 1)
@@ -59,7 +62,7 @@ def unrewind(
     conversation = lock_conversation(connection, conversation_id, actor.owner)
     check_epoch(conversation, epoch)
     undone = _latest_rewind(connection, conversation_id)
-    cancelled = cancel_now(connection, conversation_id)
+    cancelled = cancel_now(connection, conversation_id, messages.c.seq > undone.last_seq)
     retired = _retire_after(connection, conversation, undone.last_seq, by_undo=True)
     restored = _bring_back(connection, conversation, undone)
     if undone.pins:

@@ -79,7 +79,9 @@ def accept_turn(connection: Connection, submission: Submission, terms: Terms) ->
     budget = _settle(connection, place, submission, terms)
 
     if place.rewind_to is not None:
-        rewound = rewind(connection, conversation.id, actor, place.rewind_to, None, budget.count)
+        rewound = rewind(
+            connection, conversation.id, actor, place.rewind_to, None, budget.count, is_edit=True
+        )
         conversation, cancelled = rewound.conversation, rewound.cancelled
     if place.unseen:
         added = append_messages(
