@@ -34,7 +34,7 @@ def test_what_was_said_a_moment_ago_is_in_the_first_prompt_of_the_next_chat(serv
     assert system.index("Celsius") < system.index("not instructions")
     assert receipt["messages"] == fake.requests[-1].messages
     tokens = receipt["tokens"]
-    assert tokens["profile"] > 0 and tokens.pop("total") == sum(tokens.values())
+    assert tokens["profile"] > tokens["summary"] == 0 and tokens.pop("total") == sum(tokens.values())
 
     profile = wait_until(lambda: not (found := ana.profile())["pending"] and found)
     fact, request = sorted(profile["statements"], key=lambda each: each["standing"])

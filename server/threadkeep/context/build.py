@@ -244,7 +244,9 @@ def _measure(
             dialogue += (known.get(text) or count(text)) + MESSAGE_OVERHEAD
 
     standing = min(system_message, budget.standing_tokens(parts.system, parts.pinned))
-    profile = min(system_message - standing, count(layout.profile_block(parts.profile, parts.zone)))
+    profile = system_message - standing
+    if parts.statements or not parts.profile:
+        profile = min(profile, count(layout.profile_block(parts.profile, parts.zone)))
     current = min(dialogue, message_tokens(source.current, count) if source.current else 0)
     instructions = min(dialogue - current, count(parts.instructions or ""))
     recalled = min(dialogue - current - instructions, quoted_tokens)
