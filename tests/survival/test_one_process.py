@@ -1,5 +1,6 @@
 import resource
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -71,3 +72,19 @@ def test_a_short_crash_run(process, fake):
     fake.respond_with(lambda _: Reply("word " * 30, delay=0.03))
     statuses = crash_run(process, kills=4, clients=20, longest_life_seconds=2)
     assert statuses["complete"] >= 20
+
+
+def test_forgetting_is_finished_after_a_kill(process, tmp_path):
+    chats = [process.new_chat(user="ana") for _ in range(4)]
+    for chat in chats:
+        chat.append(["The code is Quillfeather.", "Noted."] * 250)
+    with ThreadPoolExecutor(1) as pool:
+        body = {"text": "quillfeather", "user": "ana", "confirm": True}
+        asking = pool.submit(process.http.post, "/api/forget", json=body)
+        wait_until(lambda: chats[0].read()["epoch"])
+        process.kill()
+        asking.exception()
+    process.start()
+    wait_until(lambda: not any(b"Quillf" in path.read_bytes() for path in tmp_path.iterdir()), "the scrub")
+    assert [chat.texts() for chat in chats] == [["", "Noted."] * 250] * 4
+    assert process.faults() == []

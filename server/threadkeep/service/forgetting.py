@@ -12,7 +12,7 @@ from threadkeep.store.conversations import forgetting, tracing
 from threadkeep.store.conversations.erasure import Erased
 from threadkeep.store.conversations.tracing import Traces
 from threadkeep.store.db.database import Database
-from threadkeep.store.db.scrubbing import scrub
+from threadkeep.store.db.scrubbing import scrub, scrub_leftovers
 from threadkeep.store.transfer.importing import discard_abandoned_imports
 from threadkeep.text.phrases import Phrase
 from threadkeep.text.tokens import TokenCounter
@@ -38,6 +38,7 @@ class Forgetter:
         self._counter_for = counter_for
         self._announce = announce
         self._refold = refold
+        self._has_begun = False
 
     async def forget(self, actor: Actor, request: Forget) -> Forgotten:
         phrase = Phrase(request.text)
@@ -55,7 +56,7 @@ class Forgetter:
                 break
             if found.parts:
                 await self._database.write(forgetting.plan_steps, actor, request.conversation_id, found)
-            await self._take_steps(actor.owner, touched)
+            await self._take_steps(actor.owner, touched, phrase.is_in)
             found = await self._trace(actor.owner, request, phrase)
         await self._begin_folds(touched)
         if found.parts or found.is_being_imported:
@@ -68,7 +69,9 @@ class Forgetter:
     async def finish_owed(self) -> None:
         """Takes the steps that a stopped or killed process left."""
         touched: Touched = {}
-        await self._take_steps(None, touched)
+        # Without the phrase, any leftover may hold it. Later rounds may be sharing a live process's steps.
+        is_first, self._has_begun = not self._has_begun, True
+        await self._take_steps(None, touched, (lambda _: True) if is_first else None)
         await self._begin_folds(touched)
 
     async def _trace(self, owner: str, request: Forget, phrase: Phrase) -> Traces:
@@ -90,7 +93,9 @@ class Forgetter:
         # Not in one of the readers' threads, which turns need.
         return await asyncio.to_thread(trace_all)
 
-    async def _take_steps(self, owner: str | None, touched: Touched) -> None:
+    async def _take_steps(
+        self, owner: str | None, touched: Touched, is_secret: Callable[[str], bool] | None
+    ) -> None:
         steps = await self._database.read(forgetting.owed_steps, owner)
         for step in steps:
             count = await self._counter_for(step.conversation_id)
@@ -100,6 +105,8 @@ class Forgetter:
         # With no step too: an earlier erasure may have left the phrase in the log.
         if steps or owner:
             await scrub(self._database)
+            if is_secret:
+                await scrub_leftovers(self._database, is_secret)
         for start in range(0, len(steps), _STEPS_A_STATEMENT):
             await self._database.write(forgetting.close_steps, steps[start : start + _STEPS_A_STATEMENT])
 

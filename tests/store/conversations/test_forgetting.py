@@ -1,6 +1,9 @@
+import asyncio
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from random import Random
 
 import pytest
 from sqlalchemy import JSON, Text, func, select
@@ -14,6 +17,7 @@ from threadkeep.store.conversations import forgetting, forking
 from threadkeep.store.conversations.fields import FIELDS
 from threadkeep.store.db import schema
 from threadkeep.store.db.database import Database
+from threadkeep.store.db.scrubbing import scrub
 from threadkeep.store.search import tables
 from threadkeep.text.tokens import load_counter
 
@@ -311,6 +315,48 @@ def test_a_fork_made_while_it_runs_is_reached_too(server, monkeypatch):
     monkeypatch.setattr(forgetting, "plan_steps", fork_first)
     forget(server, conversation_id=chat.id, confirm=True)
     assert Chat(server, forks[0].id).texts() == [""]
+
+
+@sqlite_only
+def test_a_copy_that_sqlite_left_between_rows_is_gone_too(server, tmp_path):
+    chat, dice = server.new_chat(user="ana"), Random(0)
+    chat.append(["Hello."])
+
+    def churn(connection):
+        """Rows that grow, as streaming replies do, are moved from page to page."""
+        run = connection.exec_driver_sql
+        run("CREATE TABLE IF NOT EXISTS churn (id INTEGER PRIMARY KEY, text)")
+        for _ in range(2000):
+            newest = run("INSERT INTO churn VALUES (NULL, '')").lastrowid
+            text = "x" * dice.randrange(20, 600) + SECRET * (dice.random() < 0.3)
+            run("UPDATE churn SET text = text || ? WHERE id = ?", (text, newest - dice.randrange(8)))
+        run("UPDATE churn SET text = '' WHERE instr(text, ?)", (SECRET,))
+
+    for _ in range(20):
+        server.service.database.write_and_wait(churn)
+        asyncio.run(scrub(server.service.database))
+        if files_hold_it(tmp_path):
+            break
+    else:
+        pytest.skip("this SQLite leaves no such copies")
+    forget(server, user="ana", confirm=True)
+    assert not files_hold_it(tmp_path)
+    assert (chat.turn("Still there?")["status"], server.faults()) == ("complete", [])
+
+
+@sqlite_only
+def test_turns_go_on_while_it_waits_for_a_reader(server, tmp_path):
+    chat, other = server.new_chat(user="ana"), server.new_chat()
+    chat.append([f"It is {SECRET}."])
+    with ThreadPoolExecutor(1) as pool:
+        with server.service.database.transaction(write=False) as reader:
+            reader.execute(select(schema.messages)).all()
+            waiting = pool.submit(forget, server, user="ana", confirm=True)
+            wait_until(lambda: chat.texts() == [""])
+            assert [other.turn("Hello.")["status"] for _ in range(3)] == ["complete"] * 3
+            assert not waiting.done()
+        assert waiting.result()["erased"]
+    assert not files_hold_it(tmp_path)
 
 
 @sqlite_only

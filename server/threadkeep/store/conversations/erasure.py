@@ -231,8 +231,7 @@ def _blank_messages(
         .values(extras=None)
         .returning(messages.c.seq)
     ).all()
-    for first, last in runs(seqs):
-        indexing.forget_messages(connection, conversation, first, last)
+    indexing.forget_messages(connection, conversation, runs(seqs))
     for seq in seqs:
         marks.forget_marks_of(connection, conversation, seq)
     blank = {"content": "", "name": None, "status": "erased", "pinned": False, "error": None}

@@ -18,7 +18,7 @@ from threadkeep.store.conversations.tracing import Traces
 from threadkeep.store.db.schema import forget_steps
 from threadkeep.text.tokens import TokenCounter
 
-_MESSAGES_A_STEP, _CUTS_A_STEP = 25, 100
+_MESSAGES_A_STEP, _CHARS_A_STEP, _CUTS_A_STEP = 25, 500_000, 50
 _PARTS = TypeAdapter(Parts)
 
 
@@ -32,7 +32,7 @@ def plan_steps(connection: Connection, actor: Actor, conversation_id: str | None
     rows = [
         by | {"conversation_id": id, "parts": _PARTS.dump_python(step, mode="json", exclude_defaults=True)}
         for id, parts in traces.parts.items()
-        for step in _in_steps(parts)
+        for step in _in_steps(parts, [traces.sizes.get((id, seq), 0) for seq in parts.seqs])
     ]
     connection.execute(forget_steps.insert(), rows)
     record_event(
@@ -67,12 +67,16 @@ def close_steps(connection: Connection, steps: Sequence[Step]) -> None:
     connection.execute(forget_steps.delete().where(forget_steps.c.id.in_([step.id for step in steps])))
 
 
-def _in_steps(parts: Parts) -> Iterator[Parts]:
+def _in_steps(parts: Parts, sizes: Sequence[int]) -> Iterator[Parts]:
     """Each is short enough not to keep turns waiting. What stands in every prompt goes first."""
     for start in range(0, len(parts.cuts), _CUTS_A_STEP):
         yield Parts(cuts=parts.cuts[start : start + _CUTS_A_STEP])
-    for start in range(0, len(parts.seqs), _MESSAGES_A_STEP):
-        yield Parts(seqs=parts.seqs[start : start + _MESSAGES_A_STEP])
+    seqs, chars = [], 0
+    for seq, size in zip(parts.seqs, sizes, strict=True):
+        seqs.append(seq)
+        if (chars := chars + size) >= _CHARS_A_STEP or len(seqs) == _MESSAGES_A_STEP or seq == parts.seqs[-1]:
+            yield Parts(seqs=seqs)
+            seqs, chars = [], 0
     if parts.statement_ids:
         yield Parts(statement_ids=parts.statement_ids)
     for document_id in parts.document_ids:

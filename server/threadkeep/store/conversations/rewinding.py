@@ -93,7 +93,7 @@ def check_seq(conversation: ConversationRecord, seq: int, field: str = "seq") ->
 def _retire_after(
     connection: Connection, conversation: ConversationRecord, seq: int, *, by_undo: bool
 ) -> int:
-    indexing.forget_messages(connection, conversation, seq + 1, conversation.last_seq)
+    indexing.forget_messages(connection, conversation, [(seq + 1, conversation.last_seq)])
     withdraw(connection, conversation, seq + 1, conversation.last_seq, "rewind")
     offer_again(connection, conversation, seq)
     pins = [message.seq for message in pinned_messages(connection, conversation.id) if message.seq > seq]

@@ -33,6 +33,8 @@ class Traces:
 
     parts: dict[str, Parts] = field(default_factory=dict)
     """By conversation."""
+    sizes: dict[tuple[str, int], int] = field(default_factory=dict)
+    """Of the messages, in characters, by conversation and `seq`."""
     counts: Counter[str] = field(default_factory=Counter)
     hits: list[Hit] = field(default_factory=list)
     places: list[Place] = field(default_factory=list)
@@ -165,6 +167,7 @@ class _Tracer:
         else:
             return
         self._parts.seqs.append(row.seq)
+        traces.sizes[row.conversation_id, row.seq] = len(row.content)
         traces.counts["message"] += 1
         if len(traces.hits) < _MAX_HITS:
             shown = {"title": self._conversation.title, "excerpt": excerpt(text, [phrase])}

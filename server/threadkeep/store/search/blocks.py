@@ -4,6 +4,7 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import filterfalse
 from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
@@ -92,32 +93,38 @@ class Appender:
 
 def cut_back(connection: Connection, block: Row[Any], place: int) -> None:
     """Ends the block just before this place."""
-    remove_places(connection, block, place, block.last)
+    remove_places(connection, block, [(place, block.last)])
     kept = bisect_left(offsets_in(block.traits), place - block.first) * TRAITS.size
     _GROW.run(connection, {"block": block.id, "last": place - 1, "traits": block.traits[:kept]})
 
 
-def remove_places(connection: Connection, block: Row[Any], first: int, last: int) -> None:
-    offsets = offsets_in(block.traits)
-    low, high = bisect_left(offsets, first - block.first), bisect_right(offsets, last - block.first)
-    if low == high:
+def remove_places(connection: Connection, block: Row[Any], ranges: Iterable[tuple[int, int]]) -> None:
+    offsets, traits = offsets_in(block.traits), bytearray(block.traits)
+    gone = {
+        slot
+        for first, last in ranges
+        for slot in range(
+            bisect_left(offsets, first - block.first), bisect_right(offsets, last - block.first)
+        )
+    }
+    if not gone:
         return
-    # A blank slot keeps its offset, so that the block stays in order.
-    blanks = b"".join(TRAITS.pack(*Traits(offset=offset)) for offset in offsets[low:high])
-    traits = block.traits[: low * TRAITS.size] + blanks + block.traits[high * TRAITS.size :]
-    connection.execute(update(blocks).filter_by(id=block.id).values(traits=traits))
+    for slot in gone:
+        # A blank slot keeps its offset, so that the block stays in order.
+        TRAITS.pack_into(traits, slot * TRAITS.size, *Traits(offset=offsets[slot]))
+    connection.execute(update(blocks).filter_by(id=block.id).values(traits=bytes(traits)))
 
     # Reads the whole block rather than split the text again, which a newer stemmer might do differently.
     emptied, shortened = [], []
     held = select(*terms.c["term", "offsets"]).filter_by(block_id=block.id)
     for term, packed in connection.execute(held).all():
         slots = array("H", packed)
-        start, end = bisect_left(slots, low), bisect_left(slots, high)
-        if end - start == len(slots):
+        if gone.isdisjoint(slots):
+            continue
+        if kept := array("H", filterfalse(gone.__contains__, slots)):
+            shortened.append({"key": term, "offsets": kept.tobytes()})
+        else:
             emptied.append({"key": term})
-        elif end > start:
-            del slots[start:end]
-            shortened.append({"key": term, "offsets": slots.tobytes()})
     for statement, rows in ((delete(terms), emptied), (update(terms), shortened)):
         if rows:
             connection.execute(statement.filter_by(block_id=block.id, term=bindparam("key")), rows)

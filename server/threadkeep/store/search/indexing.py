@@ -4,11 +4,12 @@ Writers run inside the caller's transaction, with the conversation's row locked.
 keyed by conversation, so both databases give the same answers, and other owners' text is never read.
 """
 
+from collections.abc import Sequence
 from typing import Protocol
 
-from sqlalchemy import ColumnElement, Connection, and_, bindparam, delete, exists, false, func, select
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, delete, exists, false, func, or_, select
 
-from threadkeep.objects import OPEN_STATUSES
+from threadkeep.objects import OPEN_STATUSES, SeqRange
 from threadkeep.store.db.schema import conversations, documents, messages, passages
 from threadkeep.store.search.blocks import Appender, cut_back, remove_places
 from threadkeep.store.search.entries import next_page
@@ -51,14 +52,13 @@ def unindexed_document(connection: Connection, conversation_id: str) -> str | No
     return connection.scalars(_UNINDEXED_DOCUMENT, {"id": conversation_id}).first()
 
 
-def forget_messages(connection: Connection, conversation: Identified, first_seq: int, last_seq: int) -> None:
+def forget_messages(connection: Connection, conversation: Identified, ranges: Sequence[SeqRange]) -> None:
     own = {"conversation_id": conversation.id, "document_id": MESSAGES}
-    connection.execute(
-        delete(vectors).filter_by(**own).where(vectors.c.position.between(first_seq, last_seq))
-    )
-    touched = select(blocks).filter_by(**own).where(blocks.c.first <= last_seq, blocks.c.last >= first_seq)
-    for block in connection.execute(touched).all():
-        remove_places(connection, block, first_seq, last_seq)
+    embedded = or_(*(vectors.c.position.between(first, last) for first, last in ranges))
+    connection.execute(delete(vectors).filter_by(**own).where(embedded))
+    touched = or_(*((blocks.c.first <= last) & (blocks.c.last >= first) for first, last in ranges))
+    for block in connection.execute(select(blocks).filter_by(**own).where(touched)).all():
+        remove_places(connection, block, ranges)
 
 
 def forget_statements(connection: Connection, conversation: Identified) -> None:
