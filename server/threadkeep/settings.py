@@ -131,7 +131,7 @@ class Settings(BaseSettings):
     """`on`: a conversation with a `user` reads and feeds that person's profile."""
     recall: RecallScope = "conversation"
     """`off`, `conversation`, or `user` for all conversations of the same owner and `user`."""
-    recall_tokens: int = Field(default=2000, ge=0)
+    recall_tokens: int = Field(default=2500, ge=0)
     """The most that recalled text and passages may take of a prompt."""
     embeddings: ModelName | None = None
     """`local:NAME` or `provider:name`. Adds search by meaning to recall."""

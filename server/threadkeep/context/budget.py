@@ -31,7 +31,7 @@ class Budget:
     factor: float = 1.0
     """The provider's tokens for each one of the counter's."""
     max_messages: int | None = None
-    recall_tokens: int = 2000
+    recall_tokens: int = 2500
     summarizer_window: int | None = None
     summary_share: float = 1 / 4
 

@@ -75,7 +75,7 @@ def pack(
 
     for quotation in offered:
         # If both do not fit, what is still true goes in alone.
-        if not take([*quotation.successors, quotation]) and quotation.successors:
+        if not take((*quotation.successors, quotation)) and quotation.successors:
             take(quotation.successors[-1:])
     return packed, used if packed else 0
 
@@ -88,6 +88,8 @@ def joined(quotations: Sequence[Quotation]) -> list[Quotation]:
             parts.append((source.conversation_id, source.seq, *source.span, index))
         else:
             kept[index] = each
+    if not parts:
+        return list(quotations)
     runs: list[tuple[str, int, int, list[int]]] = []
     previous_end = None
     for conversation_id, seq, start, end, index in sorted(parts):

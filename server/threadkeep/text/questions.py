@@ -4,6 +4,8 @@ import re
 
 from threadkeep.text.terms import telling_terms
 
+_LONGEST_SMALL_TALK = 300
+
 
 def _any_of(words: str, phrases: str) -> re.Pattern[str]:
     longest_first = sorted(phrases.split(), key=len, reverse=True)
@@ -37,6 +39,7 @@ _REQUEST = re.compile(
 )
 _REFERS_BACK = re.compile(r"\b(?:that|it|those|them|there|then|he|she|they|else|more)\b|[那这他她它]|还有")
 _GREETING = re.compile(r"\bhow(?:.s| is| are| have| has)\b")
+_RANGE = re.compile(r"\bbetween\b|\bfrom .{3,30} (?:to|until|through)\b|[月日号][至到]")
 _OF_THE_TALK = re.compile(r"\b(?:say|said|tell|told|talk|discuss|mention|ask)|[说聊谈讲提问]")
 _OF_THE_ASSISTANT = re.compile(
     r"\b(?:did|had|have|were) you\b|\byour (?!help|opinion|advice|thoughts)"
@@ -44,14 +47,16 @@ _OF_THE_ASSISTANT = re.compile(
     r"|\byou(?:'ve| had| have)? (?:\w+ed|said|told|gave|wrote|sent|made)\b(?<!need)|你(?:之前|上次|刚才)"
 )
 _WISH = re.compile(
-    r"\b(?:prefer|favou?rite|(?:i|we)(?:'d| would| really| don't| do not)* "
-    r"(?:rather|like|love|hate|enjoy|dislike)\b"
-    r"(?! to (?:know|ask))|always|never|from now on)|喜欢|偏好|讨厌|习惯|宁愿|以后"
+    r"\b(?:i|we)(?:(?:'d| would| \w+ly| much| do not| don't)* (?:prefer|rather)"
+    r"|(?<!if i)(?: \w+ly| do not| don't)* (?:like|love|hate|enjoy|dislike))\b|\bmy (?:preference|favou?rite)"
+    r"|我.{0,4}(?:喜欢|偏好|讨厌|习惯|宁愿)"
 )
 _FOR_ADVICE = re.compile(
-    r"\b(?:(?:can|could|would|will) you|should (?:i|we)|how (?:do|can|could|would) (?:i|we)"
-    r"|help me|show me|give me"
-    r"|suggest(?:ions?)?|recommend(?:ations?)?|advice|ideas?|tips|options|ways)\b|建议|推荐|帮我|应该|怎么办"
+    r"\b(?:(?:can|could|would|will) you|do you (?:have|think)|should"
+    r"|(?:how|what) (?:do|can|could|would) (?:i|we)"
+    r"|help me|show me|give me|walk me"
+    r"|suggest(?:ions?)?|recommend(?:ations?)?|advice|ideas?|tips|options|ways?"
+    r"|good|best)\b|建议|推荐|帮我|应该|怎么办"
 )
 
 
@@ -61,7 +66,7 @@ def subject_of(text: str) -> str:
 
 
 def is_small_talk(subject: str) -> bool:
-    return not telling_terms(_SMALL_TALK.sub(" ", subject))
+    return len(subject) < _LONGEST_SMALL_TALK and not telling_terms(_SMALL_TALK.sub(" ", subject))
 
 
 def asks(text: str) -> bool:
@@ -71,6 +76,10 @@ def asks(text: str) -> bool:
 def refers_back(text: str) -> bool:
     """Whether it leans on what was said just before, as "when was that?" does."""
     return bool(_REFERS_BACK.search(text)) and not _GREETING.search(text)
+
+
+def names_a_range(text: str) -> bool:
+    return bool(_RANGE.search(text))
 
 
 def asks_what_was_said(text: str) -> bool:
@@ -87,5 +96,5 @@ def asks_for_advice(text: str) -> bool:
 
 
 def tells_a_wish(text: str) -> bool:
-    """Whether it states a liking, a habit or a rule. The index stores the answer."""
+    """Whether it states a liking or a preference. The index stores the answer."""
     return bool(_WISH.search(text))

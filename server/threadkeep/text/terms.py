@@ -87,6 +87,7 @@ def tells_news(text: str) -> bool:
     return bool(_FIRST_PERSON.search(text) and _LATELY.search(text))
 
 
+@memoized(16)
 def _asked(text: str) -> _Asked:
     words = _words(text)
     foreign = {word: language for language, theirs in foreign_words(words) for word in theirs}

@@ -38,6 +38,8 @@ def read_question(
     words = plain(shortened)
     asks, subject, background = questions.asks(words), questions.subject_of(words), ""
     dates = days_named(shortened, today or datetime.now(UTC).date()) if asks else []
+    if len(dates) == 2 and dates[0].last < dates[1].first and dates[0].any_year == dates[1].any_year:
+        dates += [dates[0]._replace(last=dates[1].last)] if questions.names_a_range(words) else []
     if "?" in words and len(words) < _FOLLOW_UP_CHARS and questions.refers_back(words):
         earlier = (m.content for m in reversed(recent) if m.role == "user" and m.content != text)
         if len(telling_terms(subject)) <= _FOLLOW_UP_TERMS and (before := _ends(next(earlier, ""))):
@@ -47,7 +49,7 @@ def read_question(
     ):
         return None
     of_the_assistant = asks and questions.asks_of_the_assistant(words)
-    for_advice = asks and questions.asks_for_advice(words)
+    for_advice = asks and not of_the_assistant and questions.asks_for_advice(words)
     return Question(shortened, subject, background, dates, asks, of_the_assistant, for_advice)
 
 

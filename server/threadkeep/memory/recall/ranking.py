@@ -6,8 +6,7 @@ The weights were set with `benchmarks/recall.py`. None is sharp: halving or doub
 from array import array
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from datetime import date, tzinfo
-from functools import cache
+from datetime import date, datetime, time, timedelta, tzinfo
 from itertools import islice
 from operator import itemgetter
 
@@ -18,13 +17,14 @@ from threadkeep.store.search.packing import (
     BY_ASSISTANT,
     IS_LATER_PART,
     IS_PART,
+    QUARTERS_A_DAY,
     SIZE_BYTES,
-    TRAITS,
     WISH,
-    continuations_in,
     date_of,
+    day_number,
     days_in,
     flags_in,
+    quarters_in,
     speakers_in,
 )
 from threadkeep.text.days import Days
@@ -51,6 +51,7 @@ _SCANNED_POSTINGS = 3000
 _MATCHES = 150
 _DATED = 300
 _EQUALS_OF = 3
+_WISHES = 6
 _WORTH = [(length + 16) ** -0.2 for length in SIZE_BYTES]
 
 
@@ -61,6 +62,7 @@ class Ranking:
         self._zone = zone
         self._flags = flags_in(shelf.traits)
         self._priors = _priors(question.of_the_assistant, question.for_advice)
+        self._dated = self._day_factors() if question.dates else {}
 
     def match(self, weighted: Iterable[tuple[Postings, float]]) -> Scores:
         """For the best matches, the summed weights of the terms that each holds.
@@ -79,18 +81,19 @@ class Ranking:
             for slot in islice(self._shelf.slots(postings), allowance):
                 sums[slot] += weight
             allowance -= count
-        kept = _MATCHES * (2 if common else 1)
-        candidates = best(self.with_priors(sums)) if len(sums) > kept else sums
-        matches = {
-            slot: sums[slot] for slot in islice(filter(self._shelf.sizes.__getitem__, candidates), kept)
-        }
+        leading = best(self.with_priors(sums), _MATCHES * (2 if common else 1))
+        matches = {slot: sums[slot] for slot in leading}
         if common:
             self._add_to_matches(matches, common)
         return matches
 
     def with_priors(self, scores: Scores) -> Scores:
-        priors, flags = self._priors, self._flags
-        return {slot: score * priors[flags[slot]] for slot, score in scores.items()}
+        """Without the slots that may not be returned."""
+        priors, flags, sizes, dated = self._priors, self._flags, self._shelf.sizes, self._dated
+        worth = {slot: score * priors[flags[slot]] for slot, score in scores.items() if sizes[slot]}
+        for slot in worth.keys() & dated.keys() if dated else ():
+            worth[slot] *= dated[slot]
+        return worth
 
     def by_density(self, matches: Scores) -> Scores:
         """From 0 to 1. A long text holds more terms by chance, so it scores less for the same ones."""
@@ -106,7 +109,9 @@ class Ranking:
         """Best first, with the neighbours of the best, and with regard to who spoke and when."""
         # The fewer that are wanted, the fewer need ranking.
         spread = self._spread(scores, min(_LENDERS, wanted))
-        dated = self._dated(spread) if self._dates else {}
+        dated = self._dated
+        for slot in best(self.with_priors(dict.fromkeys(dated, 1)), _DATED) if dated else ():
+            spread[slot] += _SAID_THEN
         priors, flags, sizes = self._priors, self._flags, self._shelf.sizes
         worth = {
             slot: score * priors[flags[slot]] * _WORTH[size] * (_ASKING if flags[slot] & ASKS else 1)
@@ -135,10 +140,15 @@ class Ranking:
             leaders.append(slot)
         return list(dict.fromkeys([*leaders, *ranked]))
 
+    def with_wishes(self, ranked: Sequence[int]) -> list[int]:
+        """Advice should suit the user's tastes, which seldom share a word with the request."""
+        wishes = islice((slot for slot in ranked if self._flags[slot] & WISH), _WISHES)
+        return list(dict.fromkeys([*ranked[:_WISHES], *wishes, *ranked]))
+
     def _spread(self, scores: Scores, lenders: int) -> Scores:
-        leading = best(self.with_priors(scores))[: lenders * 4]
+        leading = best(self.with_priors(scores), lenders * 4)
         spread = defaultdict(float, {slot: scores[slot] for slot in leading})
-        flags, continues = self._flags, continuations_in(self._shelf.traits)
+        flags, continues = self._flags, self._shelf.continues
         has_lent = set()
         for slot in leading[:lenders]:
             score = scores[slot]
@@ -176,28 +186,25 @@ class Ranking:
                     for offset in wanted[block_id].intersection(array("H", packed)):
                         matches[start_of[block_id] + offset] += weight
 
-    def _dated(self, spread: Scores) -> Scores:
-        """Adds what was said on the days named to `spread`, and returns the factors of all said near them."""
-        days = days_in(self._shelf.traits)
-        # In some zone, a day of UTC holds hours of the day before or after.
-        near = {
-            day for day in set(days) - {0} if any(_is_near(date_of(day), each, 1) for each in self._dates)
-        }
-        if not near:
+    def _day_factors(self) -> Scores:
+        """For what was said near the days that the question names."""
+        days, quarters = days_in(self._shelf.traits), quarters_in(self._shelf.traits)
+        known = set(days) - {0}
+        if not known:
             return {}
-        traits = self._shelf.traits
-
-        @cache
-        def factor(day: int, quarter: int) -> float:
-            return _day_factor(date_of(day, quarter, self._zone), self._dates)
-
-        factors = {
-            slot: factor(day, traits[slot * TRAITS.size + 12]) for slot, day in enumerate(days) if day in near
+        factors = _day_factors(self._dates, date_of(min(known)), date_of(max(known)))
+        # In some zone, a day of UTC holds hours of the day before or after.
+        shifts = {
+            day: _quarters_ahead(day, self._zone)
+            for day in known
+            if day in factors or day - 1 in factors or day + 1 in factors
         }
-        for slot in best(self.with_priors(factors))[:_DATED]:
-            if factors[slot] > 1:
-                spread[slot] += _SAID_THEN
-        return factors
+        return {
+            slot: factor
+            for slot, day in enumerate(days if shifts else ())
+            if day in shifts
+            and (factor := factors.get(day + (quarters[slot] + shifts[day]) // QUARTERS_A_DAY))
+        }
 
 
 _A_LONG_REPLY = BY_ASSISTANT | IS_PART
@@ -214,25 +221,34 @@ def _priors(of_the_assistant: bool, for_advice: bool) -> list[float]:
     ]
 
 
-def _is_near(day: date, named: Days, margin: int = 0) -> bool:
-    # People tell of a thing for some days after it, and plan it for a few before.
-    return named.holds(day, before=margin + 3 * named.is_one_day, after=margin + 7)
+def _day_factors(dates: Collection[Days], oldest: date, newest: date) -> dict[int, float]:
+    """By day number, for the days from about `oldest` to `newest`."""
+    factors: dict[int, float] = defaultdict(float)
+    low, high = day_number(oldest) - 1, day_number(newest) + 1
+    for named in dates:
+        for span in (
+            map(named.in_year, range(oldest.year - 1, newest.year + 2)) if named.any_year else [named]
+        ):
+            first, last = day_number(span.first), day_number(span.last)
+            within, near = (_ON_THE_DAY, _NEAR_THE_DAY) if last - first < 7 else (_IN_THE_PERIOD,) * 2
+            # People tell of a thing for some days after it, and plan it for a few before.
+            for day in range(max(first - 3 * span.is_one_day, low), min(last + 7, high) + 1):
+                factors[day] = max(factors[day], within if first <= day <= last else near)
+    return factors
 
 
-def _day_factor(day: date, dates: Collection[Days]) -> float:
-    factors = (
-        (_ON_THE_DAY if named.holds(day) else _NEAR_THE_DAY)
-        if (named.last - named.first).days < 7
-        else _IN_THE_PERIOD
-        for named in dates
-        if _is_near(day, named)
-    )
-    return max(factors, default=1)
+def _quarters_ahead(day: int, zone: tzinfo | None) -> int:
+    offset = datetime.combine(date_of(day), time(12), zone).utcoffset()
+    return offset // timedelta(minutes=15) if offset else 0
 
 
-def best(scores: Scores) -> list[int]:
+def best(scores: Scores, most: int | None = None) -> list[int]:
     """Highest first, and of equals the later slot, since what was said last is likeliest still true."""
-    return sorted(sorted(scores, reverse=True), key=scores.__getitem__, reverse=True)
+    slots: Iterable[int] = scores
+    if most and len(scores) > 2 * most:
+        lowest = sorted(scores.values())[-most]
+        slots = [slot for slot, score in scores.items() if score >= lowest]
+    return sorted(sorted(slots, reverse=True), key=scores.__getitem__, reverse=True)[:most]
 
 
 def scaled(scores: Scores) -> Scores:

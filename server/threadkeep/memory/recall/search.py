@@ -13,7 +13,7 @@ from threadkeep.memory.recall.quoting import Quoter
 from threadkeep.memory.recall.ranking import Ranking, Scores, add, best, scaled
 from threadkeep.memory.recall.shelf import Postings, Shelf, occurrences
 from threadkeep.store.search import indexing, reads, vectors
-from threadkeep.store.search.packing import news_term, speaker_key, term_key
+from threadkeep.store.search.packing import WISH_TERM, news_term, speaker_key, term_key
 from threadkeep.store.search.reads import Block
 from threadkeep.store.search.statements import Key, keys_at
 from threadkeep.store.search.tables import MESSAGES, STATEMENTS
@@ -30,9 +30,11 @@ _MIN_CLOSENESS = 0.25
 _FEW_TERMS = 6
 _SPARE_TERM = 0.7
 _BACKGROUND_TERM = 0.5
-_MEANING = 0.3
+_MEANING = 0.6
 _NEAREST = 200
 _LIKE_THE_BEST = 0.3
+_NEWS = 0.05
+_ANY_WISH = 0.15
 _KEYS = 12
 _SOURCES_OF_A_KEY = 3
 _KEY_SHARE = 0.6
@@ -93,8 +95,10 @@ class _Search:
         shelf, question, ranking = self._shelf, self._question, self._ranking
         names = shelf.speakers_named(question.subject) or shelf.speakers_named(question.background)
         # A name picks out a speaker. As a term it would find the messages in which others greet them.
-        name_terms = set(telling_terms(" ".join(names)))
-        said = _without(names, f"{question.background} {question.subject}")
+        name_terms = set(telling_terms(" ".join(names)) if names else ())
+        said = _without(
+            names, f"{question.background} {question.subject}" if question.background else question.subject
+        )
         if names and not question.dates and is_small_talk(said):
             return []
         terms = dict.fromkeys(telling_terms(question.subject)[:_MAX_TERMS], 1.0)
@@ -103,8 +107,11 @@ class _Search:
         terms = {term: share for term, share in terms.items() if term not in name_terms}
         shares = dict.fromkeys(spare_terms(said)[:_MAX_TERMS], _SPARE_TERM) | terms
         speaker = speaker_key(*names) if len(names) == 1 else None
-        news = [news_term(speaker)] if speaker and question.asks else []
-        postings = self._postings([*shares, *news])
+        # Kinds of text that may answer without sharing a word with the question.
+        kinds = {news_term(speaker): _NEWS} if speaker and question.asks else {}
+        if question.for_advice and not speaker:
+            kinds[WISH_TERM] = _ANY_WISH
+        postings = self._postings([*shares, *kinds])
 
         weights = {term: share * shelf.rarity(postings[term]) for term, share in shares.items()}
         matches = ranking.match((postings[term], weight) for term, weight in weights.items())
@@ -121,10 +128,12 @@ class _Search:
         add(scores, close, _MEANING)
         if scores and question.asks and len(terms) <= _FEW_TERMS:
             add(scores, self._like_the_best(scores, {*terms, *name_terms}), _LIKE_THE_BEST)
-        for term in news:
-            add(scores, ranking.match([(postings[term], 1)]), 0.05)
+        for term, share in kinds.items():
+            add(scores, ranking.match([(postings[term], 1)]), share)
         most = self._query.max_quotations
         ranked = ranking.with_the_newest(ranking.rank(scores, speaker, most), matches)
+        if WISH_TERM in kinds:
+            ranked = ranking.with_wishes(ranked)
         return self._quoter.quote(ranked[:most], self._sources_of)
 
     def _postings(self, terms: Iterable[str], blocks: Iterable[Block] = ()) -> dict[str, Postings]:
@@ -189,7 +198,7 @@ class _Search:
     def _like_the_best(self, scores: Scores, known: set[str]) -> Scores:
         """A short question says little, so search again with the rare terms of its best matches."""
         votes: defaultdict[str, float] = defaultdict(float)
-        for slot, text in self._quoter.texts(best(self._ranking.with_priors(scores))[:5]).items():
+        for slot, text in self._quoter.texts(best(self._ranking.with_priors(scores), 5)).items():
             for term in telling_terms(plain(text[:400])):
                 votes[term] += scores[slot]
         terms = sorted((term for term in votes if term not in known), key=votes.__getitem__, reverse=True)

@@ -11,6 +11,7 @@ from threadkeep.store.search.packing import (
     SIZE_BYTES,
     TRAITS,
     Traits,
+    continuations_in,
     offsets_in,
     sizes_in,
     speaker_key,
@@ -52,6 +53,8 @@ class Shelf:
         self.start_of = {block.id: start for block, start in zip(blocks, self._starts, strict=True)}
         self.sizes = sizes_in(self.traits)
         """By slot. Zero where there is nothing that may be returned."""
+        self.continues = continuations_in(self.traits)
+        self._offsets, self._passage_starts = offsets_in(self.traits), starts_in(self.traits)
         self.texts = len(self.sizes) - self.sizes.count(0)
         sample = self.sizes[:: 1 + self.texts // 64].replace(b"\0", b"")
         self.usual_bytes = sum(SIZE_BYTES[size] for size in sample) / len(sample) if sample else 100
@@ -64,12 +67,12 @@ class Shelf:
 
     def place(self, slot: int) -> Place:
         block = self.block_at(slot)
-        return Place(block.conversation_id, block.document_id, block.first + self.traits_at(slot).offset)
+        return Place(block.conversation_id, block.document_id, block.first + self._offsets[slot])
 
     def span(self, slot: int) -> tuple[int, int | None]:
         """Of a passage in its message. The last one has no end."""
-        following = self.traits_at(slot + 1)
-        return self.traits_at(slot).start, following.start if following.continues else None
+        starts = self._passage_starts
+        return starts[slot], starts[slot + 1] if self.continues[slot + 1] else None
 
     def slots_of(self, conversation_id: str, seq: int) -> range:
         """A message's passages. Empty if it may not be returned."""
@@ -84,7 +87,7 @@ class Shelf:
         slots = self._slots_in(block, offset)
         if not slots or not self.sizes[slots[0]]:
             return None
-        return bisect_right(starts_in(self.traits), start, slots.start, slots.stop) - 1 if start else slots[0]
+        return bisect_right(self._passage_starts, start, slots.start, slots.stop) - 1 if start else slots[0]
 
     def slots(self, postings: Postings) -> Iterator[int]:
         """Newest first."""

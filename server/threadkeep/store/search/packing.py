@@ -4,7 +4,7 @@ import math
 import struct
 import zlib
 from collections.abc import Iterator
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from threadkeep.text.passages import passages_of
 from threadkeep.text.questions import tells_a_wish
 from threadkeep.text.terms import TERMS_VERSION, plain, speaker_word, tells_news, text_terms
 
-INDEX_VERSION = f"2.{TERMS_VERSION}"
+INDEX_VERSION = f"3.{TERMS_VERSION}"
 """Raise the first number with any change to what `describe` returns. Other versions' blocks are rebuilt."""
 
 BLOCK_SLOTS = 4096
@@ -25,13 +25,15 @@ TRAITS = struct.Struct("=IIHHBBBB")
 NO_TRAITS = bytes(TRAITS.size)
 
 ASKS, BY_ASSISTANT, IS_PART, IS_LATER_PART, WISH = 1, 2, 4, 8, 16
+WISH_TERM = "@wish"
+"""Marks the passages that have that flag. No typed word can equal it."""
 
 SIZE_BYTES = (0, *(2 ** (size / 8) for size in range(255)))
 """About how long a text of each size is. The scale is logarithmic, so that a size fits in a byte."""
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _QUARTER = timedelta(minutes=15)
-_QUARTERS_A_DAY = 96
+QUARTERS_A_DAY = 96
 
 
 class Traits(NamedTuple):
@@ -71,7 +73,7 @@ class Entry(NamedTuple):
 def describe(entry: Entry, offset: int) -> Iterator[tuple[set[str], bytes]]:
     """Each passage's terms and packed traits."""
     quarters = (entry.said_at - _EPOCH) // _QUARTER if entry.said_at else 0
-    day, quarter = divmod(min(max(quarters, 0), 0xFFFF * _QUARTERS_A_DAY), _QUARTERS_A_DAY)
+    day, quarter = divmod(min(max(quarters, 0), 0xFFFF * QUARTERS_A_DAY), QUARTERS_A_DAY)
     for start, passage in entry.passages:
         size = 1 + round(8 * math.log2(len(passage.encode()) or 1))
         text = plain(passage)
@@ -81,6 +83,7 @@ def describe(entry: Entry, offset: int) -> Iterator[tuple[set[str], bytes]]:
         flags = entry.flags | text.rstrip().endswith("?") * ASKS
         if not flags & BY_ASSISTANT and tells_a_wish(text):
             flags |= WISH
+            terms.add(WISH_TERM)
         continues = bool(start and flags & IS_PART)
         flags |= continues * IS_LATER_PART
         yield terms, TRAITS.pack(entry.speaker, start, offset, day, quarter, size, flags, continues)
@@ -100,8 +103,12 @@ def news_term(speaker: int) -> str:
     return f"@{speaker}"
 
 
-def date_of(day: int, quarter: int = 0, zone: tzinfo | None = UTC) -> date:
-    return (_EPOCH + (day * _QUARTERS_A_DAY + quarter) * _QUARTER).astimezone(zone).date()
+def day_number(day: date) -> int:
+    return (day - _EPOCH.date()).days
+
+
+def date_of(day: int) -> date:
+    return _EPOCH.date() + timedelta(day)
 
 
 def speakers_in(traits: bytes) -> memoryview:
@@ -118,6 +125,10 @@ def offsets_in(traits: bytes) -> memoryview:
 
 def days_in(traits: bytes) -> memoryview:
     return memoryview(traits).cast("H")[5::8]
+
+
+def quarters_in(traits: bytes) -> bytes:
+    return traits[12 :: TRAITS.size]
 
 
 def sizes_in(traits: bytes) -> bytes:

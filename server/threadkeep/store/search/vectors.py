@@ -1,5 +1,6 @@
 """Stores embeddings, and finds those nearest to a question's: by pgvector where it is, else by numpy."""
 
+import math
 from array import array
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -32,6 +33,9 @@ from threadkeep.text.passages import passages_of
 MAX_COMPARED = 20_000
 """Every embedding is compared, so only about this many of the newest are."""
 _MESSAGE_CHARS = 100_000
+_SAMPLE = 256
+# A few texts say little of what is usual, so their mean is shrunk as if there were this many more, all zero.
+_DOUBT = 20
 
 
 class Batch(NamedTuple):
@@ -123,8 +127,10 @@ def nearest(
     connection: Connection, within: Sequence[Block], model: str, embedding: Sequence[float], limit: int
 ) -> list[Neighbour]:
     """The texts in these blocks that are most like `embedding`, by cosine, best first."""
-    dialect = connection.dialect.name
-    arguments = {"blocks": listed(dialect, _newest(within))}
+    import numpy as np
+
+    dialect, compared = connection.dialect.name, _newest(within)
+    arguments = {"blocks": listed(dialect, [block.id for block in compared])}
     places: Select[*tuple[Any, ...]] = select(
         blocks.c.id, vectors.c.position - blocks.c.first, vectors.c.start
     ).where(
@@ -136,29 +142,43 @@ def nearest(
         # A server may have put another model behind the same name.
         (func.length if dialect == "sqlite" else func.cardinality)(vectors.c.embedding) == len(embedding),
     )
+    # What all the texts share, such as their language and their speakers' names, tells none from another.
+    stride = sum(len(block.traits) for block in compared) // TRAITS.size // _SAMPLE | 1
+    _, sample = _read(connection, places.where(vectors.c.position % stride == 0), arguments, len(embedding))
+    usual = sample.sum(axis=0) / (len(sample) + _DOUBT)
+    question = np.asarray(embedding, np.float32) / math.hypot(*embedding) - usual
+
     if dialect == "postgresql" and connection.scalar(text("SELECT to_regtype('vector') IS NOT NULL")):
-        target = cast(literal(str(list(embedding))), _Vector())
-        distance = (
-            cast(vectors.c.embedding, _Vector()).op("<=>", return_type=Double)(target).label("distance")
-        )
+        centre, target = (cast(literal(str(each.tolist())), _Vector()) for each in (usual, question))
+        centred = cast(vectors.c.embedding, _Vector()).op("-")(centre).self_group()
+        distance = centred.op("<=>", return_type=Double)(target).label("distance")
         rows = connection.execute(places.add_columns(distance).order_by(distance).limit(limit), arguments)
         return [Neighbour(block_id, offset, start, 1 - away) for block_id, offset, start, away in rows]
 
-    import numpy as np
-
-    packed = vectors.c.embedding if dialect == "sqlite" else func.array_send(vectors.c.embedding)
-    found = connection.execute(places.add_columns(packed), arguments).all()
-    if not found:
-        return []
-    matrix = np.frombuffer(b"".join(row[3] for row in found), "i1" if dialect == "sqlite" else ">f4")
-    matrix = matrix.reshape(len(found), -1)
-    if dialect == "postgresql":
-        # The wire form of an array: a header of five words, then a length before each value.
-        matrix = matrix[:, 6::2]
-    matrix = matrix.astype(np.float32)
-    question = np.asarray(embedding, np.float32)
+    found, matrix = _read(connection, places, arguments, len(embedding))
+    matrix -= usual
     cosines = matrix @ question / (np.linalg.norm(matrix, axis=1) * np.linalg.norm(question))
     return [Neighbour._make((*found[i][:3], float(cosines[i]))) for i in np.argsort(-cosines)[:limit]]
+
+
+def _read(
+    connection: Connection, places: Select[*tuple[Any, ...]], arguments: dict[str, Any], dimensions: int
+) -> tuple[Sequence[Any], Any]:
+    """The rows, and their embeddings as a matrix of unit vectors."""
+    import numpy as np
+
+    if connection.dialect.name == "sqlite":
+        found = connection.execute(places.add_columns(vectors.c.embedding), arguments).all()
+        matrix = np.frombuffer(b"".join(row[-1] for row in found), "i1").reshape(-1, dimensions)
+    else:
+        found = connection.execute(places.add_columns(func.array_send(vectors.c.embedding)), arguments).all()
+        # The wire form of an array: a header of five words, then a length before each value.
+        matrix = np.frombuffer(b"".join(row[-1] for row in found), ">f4").reshape(-1, 5 + 2 * dimensions)[
+            :, 6::2
+        ]
+    floats = matrix.astype(np.float32)
+    floats /= np.linalg.norm(floats, axis=1, keepdims=True)
+    return found, floats
 
 
 class _Vector(UserDefinedType[Any]):
@@ -168,11 +188,11 @@ class _Vector(UserDefinedType[Any]):
         return "vector"
 
 
-def _newest(within: Sequence[Block]) -> list[int]:
+def _newest(within: Sequence[Block]) -> list[Block]:
     chosen, places = [], 0
     embedded = [block for block in within if block.document_id != STATEMENTS]
     for block in reversed(sorted(embedded, key=lambda block: block.document_id != MESSAGES)):  # noqa: C413
-        chosen.append(block.id)
+        chosen.append(block)
         if (places := places + len(block.traits) // TRAITS.size) >= MAX_COMPARED:
             break
     return chosen
@@ -180,7 +200,8 @@ def _newest(within: Sequence[Block]) -> list[int]:
 
 def stored_form(connection: Connection, embedding: Sequence[float]) -> bytes | list[float]:
     if connection.dialect.name == "postgresql":
-        return list(map(float, embedding))
+        length = math.hypot(*embedding)
+        return [value / length for value in embedding]
     # A cosine ignores scale, and a byte a dimension moves it by less than a hundredth.
     scale = 127 / max(map(abs, embedding))
     return array("b", [round(value * scale) for value in embedding]).tobytes()
