@@ -24,6 +24,8 @@ SAME = object()
         (REX, WEIGHT, None, "The user's cat weighs 4 kg.", SAME),
         ("Rex weighs 14 kg. Max weighs 14 kg.", "Rex weighs 14 kg.", None, "Max weighs 14 kg.", SAME),
         (REX, "Rex weighs 41 kg.", "Rex weighs 17 kg.", "Rex weighs 14 kg.", ""),
+        (REX, "Rex weighs 17 kg.", "Rex weighs 17 kg.", "user: My dog Rex weighs 14 kg.", ""),
+        ("Ana lives in Porto.", "Ana lives in Braga.", "Ana lives in Braga.", "Ana lives in Porto.", ""),
         (ALLERGIES, "Allergic to peanuts.", None, "The user has a peanut allergy.", ""),
         (ALLERGIES, "Allergic to peanuts.", None, "The user is allergic to shellfish.", SAME),
         (ALLERGIES, "Allergic to peanuts.", None, ALLERGIES, "I am allergic to … and shellfish."),

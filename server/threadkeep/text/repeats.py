@@ -115,9 +115,12 @@ class Struck:
         words = _within(clause.words, self._said) or list(clause.words)
         best = [home for source in self._sources for home in _closest(clause, source)]
         homes = _closest(clause, best)
-        if kept is not None and _of_sort(clause.words, "number") and not _of_sort(words, "number"):
-            # Its figure was never the source's. The correction stands for the one that is.
-            words += [word for home in homes for word in _of_sort(home.words, "number")]
+        for sort in ("number", "name") if kept is not None else ():
+            if _of_sort(_without(clause.words, self._said), sort):
+                # Its figure or name was never the source's. The correction stands for the one that is.
+                words += [
+                    word for home in homes for word in _of_sort(_without(home.words, clause.keys), sort)
+                ]
         changed = _without(words, kept) if kept is not None else []
         value = (
             _of_sort(changed, "number")
@@ -162,6 +165,16 @@ class Struck:
         """What a clause takes from the sources that the struck one did not."""
         taken = point.clause.keys.union(*(word.keys for word in point.words))
         return _without(_within(clause.words, self._said), taken)
+
+
+def may_repeat(text: str, struck: str, *, has_its_source: bool) -> bool:
+    """A quick test that needs no sources. From another message, a repeat has all the numbers of a clause."""
+    keys = wording_of(text).keys
+    return text == struck or any(
+        _within(clause.words, keys)
+        and (has_its_source or not _without(_of_sort(clause.words, "number"), keys))
+        for clause in _clauses(split_label(struck)[1])
+    )
 
 
 def without_words_of(text: str, erased: str, sources: Iterable[str]) -> str:
@@ -211,12 +224,17 @@ def _clauses_near(message: str, text: str) -> list[_Clause]:
 
 @memoized(64)
 def _sentences_near(message: str, text: str) -> list[str]:
-    wanted = set(_ROUGH_WORD.findall(unify(text).lower()))
-    return heapq.nlargest(
-        _NEAREST_SENTENCES,
-        dict.fromkeys(message[start:end] for start, end in sentence_spans(message)),
-        key=lambda sentence: len(wanted.intersection(_ROUGH_WORD.findall(unify(sentence).lower()))),
-    )
+    wanted, sentences = _rough_words(text), _sentences_of(message)
+    return heapq.nlargest(_NEAREST_SENTENCES, sentences, key=lambda each: len(wanted & sentences[each]))
+
+
+@memoized(4)
+def _sentences_of(message: str) -> dict[str, set[str]]:
+    return {message[start:end]: _rough_words(message[start:end]) for start, end in sentence_spans(message)}
+
+
+def _rough_words(text: str) -> set[str]:
+    return set(_ROUGH_WORD.findall(unify(text).lower()))
 
 
 @memoized(2048)

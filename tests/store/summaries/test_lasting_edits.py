@@ -99,6 +99,16 @@ def test_edits_hold_when_an_erasure_has_all_folded_again(corrected, copy):
 
 
 @sqlite_only
+def test_a_correction_from_a_release_holds_though_an_erasure_took_what_it_replaced(noted):
+    correct(noted, "14 kg", "Rex weighs 17 kg.")
+    succeeded(noted.delete("/messages/3"))
+    facts(noted)
+    chat = as_released(noted)
+    succeeded(chat.delete("/messages/5"))
+    assert facts(chat) == {"300", "cello", "17 kg", "beagle"}
+
+
+@sqlite_only
 def test_edits_hold_when_a_later_message_is_edited_again_and_again(corrected):
     for seq in (17, 23):
         corrected.turn("Something else.", replaces=seq)

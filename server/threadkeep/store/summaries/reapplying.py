@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import ColumnElement, Connection, Row, select
 
 from threadkeep.objects import Statement, new_id
 from threadkeep.store.db.schema import messages
@@ -15,8 +15,7 @@ from threadkeep.store.summaries.corrections import (
     statements_by_id,
     texts_of,
 )
-from threadkeep.text.repeats import Struck
-from threadkeep.text.sayings import any_in, split_label, wording_of, words_of
+from threadkeep.text.repeats import Struck, may_repeat
 from threadkeep.text.wording import fingerprint
 
 
@@ -87,7 +86,10 @@ class Strike:
     def _rest_of(self, statement: Statement) -> str:
         correction, cited = self.correction, set(statement.sources)
         later = {seq for seq in cited if seq > correction.through_seq}
-        if (cited and cited == later) or not self._is_related(statement.text):
+        if cited and cited == later:
+            return statement.text
+        is_near = any(seq in cited or seq + 1 in cited for seq in self._old.sources)
+        if not may_repeat(statement.text, self._old.text, has_its_source=is_near):
             return statement.text
         if any(
             map(self._struck.is_named_in, texts_of(self._connection, self._conversation_id, later).values())
@@ -101,10 +103,6 @@ class Strike:
             return statement.text
         return self._struck.rest_of(statement.text, has_its_source=has_its_source)
 
-    def _is_related(self, text: str) -> bool:
-        old = words_of(wording_of(split_label(self._old.text)[1]))
-        return not old or any_in(old, wording_of(text))
-
     @cached_property
     def _sources(self) -> dict[int, str]:
         """With the replies to them, which often say the same and may be cited in their place."""
@@ -117,12 +115,13 @@ class Strike:
 
     @cached_property
     def _struck(self) -> Struck:
+        if self.correction.action == "removed":
+            # To remove what the sources never said leaves what they do say.
+            return Struck(self._old.text, self._sources.values() if self._old.supported else ())
         ids = filter(None, [self.correction.successor_id])
-        successor = next(iter(statements_by_id(self._connection, self._conversation_id, ids).values()), None)
-        # To remove what the sources never said leaves what they do say.
-        is_of_sources = self._old.supported or self.correction.action == "replaced"
-        sources = self._sources.values() if is_of_sources else ()
-        return Struck(self._old.text, sources, successor.text if successor else None)
+        found = statements_by_id(self._connection, self._conversation_id, ids).values()
+        # An erasure may have left only one of the two.
+        return Struck(self._old.text, self._sources.values(), next(iter(found), self._old).text)
 
     def _later_messages(self, just_read: range) -> Iterable[Row[Any]]:
         first = max(just_read.start, self.correction.through_seq + 1)
@@ -130,7 +129,7 @@ class Strike:
             return ()
         return self._messages(messages.c.seq.between(first, just_read.stop - 1) & (messages.c.role == "user"))
 
-    def _messages(self, which: Any) -> Sequence[Row[Any]]:
+    def _messages(self, which: ColumnElement[bool]) -> Sequence[Row[Any]]:
         query = select(*messages.c["seq", "content", "created_at"]).where(
             messages.c.conversation_id == self._conversation_id, ~messages.c.retired, which
         )
