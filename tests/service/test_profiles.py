@@ -1,13 +1,16 @@
 """A person's profile, through the API."""
 
 import json
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support.person import Person
-from tests.support.server import Chat, error_code, succeeded, wait_until
+from tests.support.server import PATIENCE_SECONDS, Chat, error_code, succeeded, wait_until
 from tests.support.talk import requests_to
+from threadkeep.memory.profile.picking import pick_sayings
+from threadkeep.service import feeder
 
 VEGAN = "I'm vegan, and allergic to sesame."
 LISBON, PORTO = "I live in Lisbon.", "We moved to Porto last week."
@@ -202,6 +205,21 @@ def test_a_model_is_called_once_a_sitting_even_with_an_archive(serve, fake):
     profile = wait_until(lambda: (found := ana.profile())["version"] and found)
     assert [word in profile["text"] for word in ("keeps bees", "yachts", "ladder")] == [True, False, False]
     assert (len(requests_to(fake, "summarizer")), profile["pending"]) == (1, True)
+
+
+def test_no_turn_waits_for_a_long_conversation_to_be_fed(ana, monkeypatch):
+    may_go_on = threading.Event()
+
+    def pick_slowly(messages, *state):
+        assert len(messages) < 100 or may_go_on.wait(PATIENCE_SECONDS)
+        return pick_sayings(messages, *state)
+
+    monkeypatch.setattr(feeder, "pick_sayings", pick_slowly)
+    monkeypatch.setattr(feeder, "BRIEF_SECONDS", None)
+    ana.chat().append([{"role": "user", "content": text} for text in [*["Hello."] * 150, VEGAN]])
+    assert "sesame" not in ana.next_prompt()
+    may_go_on.set()
+    wait_until(lambda: "sesame" in ana.next_prompt())
 
 
 def test_a_conversation_with_no_user_can_be_claimed_once(server, ana):

@@ -33,7 +33,7 @@ class Feeder:
     def notice(self, conversation: ConversationRecord) -> None:
         """The conversation has new messages, or may have begun to feed the profile."""
         if self.is_on(conversation):
-            task = self._tasks.spawn(self._feed(conversation.id))
+            task = self._tasks.spawn(self._feed_the_news(conversation.id))
             self._running[task] = conversation
             task.add_done_callback(self._running.pop)
 
@@ -59,14 +59,23 @@ class Feeder:
         ):
             await self._feed(conversation_id)
 
-    async def _feed(self, conversation_id: str) -> None:
+    async def _feed_the_news(self, conversation_id: str) -> None:
+        """Other conversations' turns wait for this, so more than a page is left to a task of its own."""
+        if not await self._feed(conversation_id, unless_long=True):
+            self._tasks.spawn(self._feed(conversation_id))
+
+    async def _feed(self, conversation_id: str, *, unless_long: bool = False) -> bool:
+        """Whether nothing is left."""
         with suppress(NotFoundError):
             while True:
                 unfed = await self._database.read(feeding.read_unfed, conversation_id)
                 source = unfed.conversation
                 if not self.is_on(source) or source.fed_seq >= source.last_seq:
-                    return
+                    break
+                if unless_long and unfed.through_seq < source.last_seq:
+                    return False
                 picked = await asyncio.to_thread(
                     pick_sayings, unfed.messages, source.system, source.role_play_seq
                 )
                 await self._database.write(feeding.store_sayings, unfed, *picked)
+        return True
