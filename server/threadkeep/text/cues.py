@@ -194,7 +194,7 @@ COMMAND_ELSEWHERE = _cue(
 """Commands about replies in languages whose verbs show it, wherever in the clause they stand."""
 CHINESE_COMMAND = _pattern(
     r"回答|回复|答复|作答|称呼我|叫我\w|(?:请|麻烦|你|不要|别|一律|都|记得|总是).{0,12}?"
-    r"(?:用|给|附|加|列|写|说|讲|提|标|显示|解释|换算|注明|保持)|^(?:改?用|给我|附上)"
+    r"(?:用|给|附|加|列|写|说|讲|提|标|显示|解释|换算|注明|保持)|^(?:改?用|给我|附上|(?:先|直接)[说给讲列])"
 )
 OF_ONESELF = _pattern(
     r"\W*(?:(?:I(?!'d| would| want| need)|we|s?he|they|my|eu|yo|je|ich|io|ik|я|wir|nous|nós"
@@ -215,7 +215,7 @@ WISH = _pattern(
     r"|responses)\b(?! to)"
     r"|I(?:'d| would)? (?:prefer|rather|appreciate)(?: it)?(?: if| that)? you (?:didn't|don't"
     r"|never|always|\w+ed)\b"
-    r"|请?(?:别|不要)再(?:道歉|用|说|加|提|叫)|(?:please )?no (?:more )?(?:emojis?|jargon"
+    r"|请?(?:别|不要)再(?:道歉|用|说|加|提|叫)|(?:(?:oh|and|also|please),? )*no (?:more )?(?:emojis?|jargon"
     r"|markdown|bullet points)\b"
     r"|(?:all )?(?:your )?(?:answers|replies|responses) (?:should|must)\b)"
 )
@@ -282,8 +282,8 @@ HANDS_OVER = _cue(
     r"|message|text|note|memo"
     r"|document|article|prompt|page|post|manual|guide|review|passage|file|readme|sentence|transcript|policy)"
     r"|(?:of|about|at|read|check) this(?=\W*$)|says?|said|wrote|writes|reads|told (?:me|us)"
-    r"|tells (?:me|us)|according to",
-    "翻译|总结|摘要|润色|以下|如下|下面|这[封段篇份]|写[道着]|[^我你请]说[,:]|告诉我们",
+    r"|tells (?:me|us)|according to|texted|messaged|e-?mailed|posted|sent (?:me|us)",
+    "翻译|总结|摘要|润色|以下|如下|下面|这[封段篇份]|写[道着]|[^我你请]说[,:]|告诉我们|[发传]来|校对",
 )
 """Brings in somebody else's text."""
 REPORTS = _cue(r"says?|said|wrote|writes|reads|this|that|their|from", "写[道着]|[^我你请]说|这[封段篇份]")
@@ -333,7 +333,7 @@ UNSURE = _cue(
     r"|(?:think|plann|hop|consider)ing|going to|used to|years ago|as a (?:kid|child|student)|when I was|once"
     r"|in (?:19|20)\d\d|also|another|too|as well|second|almost|nearly|temporarily|for (?:the|a) (?:week"
     r"|weekend|summer|month)|he|she|his|her|their",
-    "如果|假如|下次|尝试|计划|可能|也许|或许|打算|考虑|想|以前|曾经|小时候|年前|另一|也|[他她]",
+    "如果|假如|下次|尝试|计划|可能|也许|或许|打算|考虑|想|以前|曾经|小时候|年前|另一|今[天晚]不|也|[他她]",
 )
 """A clause with one of these changes nothing: a wish, the past, an addition, or of an unnamed person."""
 DENIAL = _cue(r"not|never|no|\w+n't|cannot|não|nicht|pas|не", "[不没未]")
@@ -341,6 +341,23 @@ ENDING = _cue(
     r"no longer|any ?more|quit|stopped|gave up|given up|sold|cancell?ed|called off|left (?=my job)",
     "不再|已经不|戒|取消|卖[了掉]|辞|不(?=.{1,8}了)",
 )
+NO_MORE = _cue("no longer|any ?more")
+AS_WELL = _cue("also|too|as well", "也")
+HOW_OFTEN = _cue(
+    r"(?:every|each|most|an?|per) (?:day|morning|evening|night|week|weekend)s?|daily|usually|often|sometimes"
+    r"|(?:an? )?(?:couple|few|lot|pack|cups?|glass(?:es)?)(?: of)?|rides?|been|since \w+"
+    r"|(?:in|last) (?:january|february|march|april|may|june|july|august|september|october|november|december)",
+    r"每[天日周晚]|平[常时]|经常|都[要会]?|[一两三四五\d]+[杯包根瓶]|[把抽喝吃]|所以",
+)
+"""Words that say how much of a habit there is, or when, and not which habit it is."""
+VICES: dict[str, re.Pattern[str]] = {
+    "tobacco": _cue(r"smok(?:e|es|er|ing)(?! alarm| detector| meat)|cigarettes?", "[抽吸戒]烟|烟.?戒"),
+    "alcohol": _cue(
+        r"alcohol|beers?|wine|whiske?y|drinking(?=\W*$| as well| too| in | last )", "[喝戒]酒|酒.?戒"
+    ),
+}
+"""Habits that are seldom ended in the words that told of them."""
+ONE_DRINK = _cue("beers?|wine|whiske?y")
 SWAP = _pattern(
     r"\b(?:switched|moved|migrated|changed|went|gone)\b[^,.]{0,40}? (?:away )?from (?P<a>[^,;]{1,40}?) to "
     r"|\breplaced (?P<b>[^,;]{1,40}?) with |(?:\binstead of|, not) (?P<c>[^,;]{1,40})"
@@ -364,13 +381,15 @@ CHANGE_FILLER = _cue(
 LIGHT_VERB = _cue(r"us(?:e|es|ing)|own|owns|drives?|works?|runs?|lives?", "使?用|住")
 ATTRIBUTES: dict[str, re.Pattern[str]] = {
     "home": _cue(
-        r"(?:lives?|living|based|settled|resides?|home is)(?: now)? in"
+        r"(?:lives?|living|based|settled|resides?|home is)(?: now)? in|(?:up|down|over|out) here in"
+        r"|(?:I'm|I am|we're|we are) in(?= \w+(?: \w+)? (?:now|these days))"
         r"|(?:moved|relocated)(?: house| back| home)?"
         r"(?: from \w+(?: \w+)?)? to|moro (?:em|n[oa])|vivo en|mud(?:ei|amos|ámos)(?:-me|-nos)? para"
         r"|(?:me mudé|nos mudamos) a|(?:j')?habite à|déménagé à|wohnen?(?: jetzt)? in"
         r"|(?:bin|sind) nach(?=.*gezogen)"
         r"|живу в|переехал[аи]? в",
-        "住在|(?<=[我在])住(?![院了])|搬家?[到去来]了?|定居在?",
+        r"家?住在|家住|(?<=[我在])住(?![院了])|(?:[一全]家人?)?搬家?[到去来]了?|定居在|人?(?<!现)在(?=\w{2,4}(?:定居|生活))"
+        r"|(?<=目前)在(?=\w{2,3}\W*$)",
     ),
     "employer": _cue(
         r"(?:works?|working)(?: now)? (?:at|for)|(?:started|got|took) a new job (?:at|with)",
@@ -380,6 +399,13 @@ ATTRIBUTES: dict[str, re.Pattern[str]] = {
     "trade": _cue(r"(?:works?|working)(?: now)? as"),
 }
 """What a person has one of, and the words after which it is named."""
+_TRADE = r"(?!error|server|order|number)(?:\w{3,}(?:er|or|ist|ian)|nurse|chef|student|dad|mom|mum)"
+PLACE_OF_WORK = _pattern(
+    r"(?:(?:I(?:'m| am)|work(?:s|ed|ing)? as) an? (?:[\w-]+ ){1,3}"
+    rf"|\d\d, (?:\w+ ){{0,2}}{_TRADE} )in (?-i:([A-Z]\w+(?: [A-Z]\w+)?))"
+    r"|(?<!现)在(\w{2,3})(?<![校院行司厂店中小学家里所局馆业])[做当]"
+)
+"""The town in "I'm a vet in Calgary", which a move leaves behind."""
 NOT_A_HOME = _cue(
     r"servers?|apps?|databases?|code\w*|stack|platform|cloud|hosting|repo\w*|project|team|office|version|plan"
     r"|kubernetes|docker|postgres|linux|ubuntu|debian|android|azure|heroku|vercel|jira|figma"
@@ -410,13 +436,15 @@ RELATION = _cue(
     r"|grandma|grandpa|sister|brother"
     r"|wife|husband|partner|(?:girl|boy)?friend|aunt|uncle|cousin|niece|nephew|neighbou?r"
     r"|colleague|coworker|boss"
-    r"|manager|landlord|dentist|doctor|client|roommate|flatmate|kids?|dog|cat",
+    r"|manager|landlord|dentist|doctor|client|roommate|flatmate|kids?|dog|cat"
+    r"|granny|gran|nan|grandad|spouse|fianc[eé]e?|housemate|classmate|teammate|buddy",
     "妈妈?|爸爸?|[父母]亲|哥哥?|姐姐?|弟弟?|妹妹?|儿子|女儿|老[婆公板]|太太|先生|朋友|同事"
-    "|室友|邻居|房东|爷爷|奶奶",
+    "|室友|邻居|房东|爷爷|奶奶|阿[嬷公姨]|外[婆公]|姥[姥爷]|婆婆|公公|岳[父母]|舅舅|叔叔|姑姑|闺蜜|同学|[男女]友"
+    "|丈夫|妻子|媳妇|侄[子女]|孙[子女]|客户|主管",
 )
 CLAUSE_BREAK = re.compile(
     r",? (?:and|but|while|so|e|y|et|und) (?=[^\W\d])|; |[，；]|[,:] (?=(?:I|we|my|our|the|can"
-    r"|could|please)\b)"
+    r"|could|please|\w+ here in|based in|living in)\b)"
 )
 """The one cue that is matched against text as it was written."""
 SUBJECT = _pattern(
@@ -441,25 +469,33 @@ OPENS_WITH_RELATIVE = _pattern(
 # What lasts about a person.
 
 ROLE_PLAY = _cue(
-    r"role.?play\w*|pretend|(?:stay|be|speak|answer) in character|(?:I|you)(?:'ll| will| can)? play (?:the"
-    r"|an?) (?:role|part)"
-    r"|I(?:'ll| will) (?:play|be) (?:an?|the|your) (?!bit|little|while)|I(?:'m| am) playing (?:an?|the|as)"
-    r"|my character"
-    r"|you(?:'re| are) [^.?!]{1,60} and I(?:'m| am) (?:an?|the|your)|juego de rol|jeu de rôle|rollenspiel",
-    "角色扮演|[我你]来?[扮饰]演|假[装扮]",
+    r"(?<!not )(?<!n't )(?<!never )(?<!no )(?<!\bI )(?:role.?play(?:s|ing)?(?! games)|pretend)"
+    r"|(?:stay|be|speak|answer) in character|(?:I|you)(?:'ll| will| can)? play (?:the|an?) (?:role|part)"
+    r"|I(?:'ll| will) (?:play|be) (?:an?|the|your) (?!bit|little|while|best man|first|only|last)"
+    r"|(?<!can )(?<!could )(?<!would )(?<!will )you (?:be|play) (?:an?|the|my)"
+    r"|I(?:'m| am) playing (?:an?|as)|my character|(?:dungeon|game) ?master|text adventure"
+    r"|let's (?:play|act out|improvise|do (?:an?|some) (?:scene|improv))|in this (?:game|story"
+    r"|scene|scenario)"
+    r"|you(?:'re| are) [^.?!]{1,60}(?: and|,) I(?:'m| am) (?:an?|the|your)"
+    r"|juego de rol|jeu de rôle|rollenspiel",
+    r"(?<![要别止能])(?:角色扮演|假[装扮])|[我你]来?(?:[扮饰]演|演)(?![讲示出奏唱])|来玩|玩一?个游戏|跑团"
+    r"|你来?[当是]\w{1,10},我来?[当是]|我来?[当是]\w{1,10},你来?[当是]|我的角色",
 )
 OUT_OF_ROLE = _cue(
-    r"out of character|OOC|in real life|back to (?:reality|normal|real life)"
-    r"|(?:stop|end|enough|done with|finish\w*|no more)(?: \w+){0,2} (?:role.?play\w*|pretending|game)"
-    r"|(?:role.?play|game)(?: is|'s)? over",
-    "(?:结束|停止|退出).{0,4}(?:扮演|角色|游戏)|(?:扮演|游戏)结束|不[玩演]了|现实(?:中|生活)",
+    r"out of character|OOC|in real(?: life|ity)|IRL|back to (?:reality|normal|real life|the real)"
+    r"|(?:stop|end|enough|done|finish\w*|no more|quit|pause|drop)(?: \w+){0,2}"
+    r" (?:role.?play\w*|pretending|playing|game|scene|story|act)|(?:role.?play|game|scene)(?: is|'s)? over"
+    r"|(?:break|breaking) character|that was fun|(?:real|serious) (?:question|talk)|seriously though",
+    "(?:结束|停止|退出).{0,4}(?:扮演|角色|游戏)|(?:扮演|游戏)结束|不[玩演闹]了|现实(?:中|生活|里)|回到现实"
+    "|[玩演]到这|到此为止|说正经的|言归正传|说真的",
 )
 MAKE_BELIEVE = _cue(
-    r"imagine|suppose|hypothetical\w*|let's (?:say|assume)|what if|if I were|^if|^say I"
+    r"(?<!\bI )(?<!can't )(?:imagine|suppose)|hypothetical\w*|let's (?:say|assume)|what if|if I were|^say I"
     r"|(?:write|draft|in|for)(?: \w+){0,4} (?:story|poem|novel|monologue|song|script|scene)",
-    "假[设如]|想象|如果我|写.{0,8}(?:故事|小说|诗|剧本)",
+    "假[设如]|想象|如果我|(?<!在)写.{0,8}(?:故事|小说|诗|剧本)",
 )
 """What follows in the message is not claimed to be true."""
+CONDITION = _pattern(r"if (?!(?:it|that) (?:matters|helps|makes))|如果|要是")
 THIS_CHAT = _cue(
     r"(?:this|our|the) (?:chat|conversation|thread|session|interview|project|document|task|game)|you(?:'re"
     r"| are) (?:an?|my|the)",
@@ -469,10 +505,12 @@ PASSING = _cue(
     r"today|tonight|tomorrow|yesterday|right now|(?:next|on) (?:week(?:end)?|\w+day(?!s))|th(?:is|ese|ose)"
     r"|attached|you|your"
     r"|thanks?|sorry|please|help|errors?|bugs?|questions?|option|version|draft|deadline|budget|meeting|order"
-    r"|invoice|flight"
-    r"|(?:I|we)(?:'m|'re| am| are)(?: \w+ly| just| still| so| not| also| a bit)? (?:(?:try|gett|look|wonder"
-    r"|ask|see|go|hav|writ|debugg"
-    r"|think|plann|mak|do|fix|prepar|book|organi[sz]|host|cook|feel|wait|runn|head|fly|visit)ing|working on"
+    r"|invoice|flight|that idea|an? (?:headache|cold|fever|hangover)"
+    r"|(?:I|we)(?:'m|'re| am| are)(?: \w+ly| just| still| so| not| also| a bit)? (?:in an? (?:hurry"
+    r"|rush)|at the"
+    r"|(?!learn|study|train|sav|liv|rais|expect|teach|play|recover|retir|nurs|breastfeed|car|tak"
+    r"|work|rent)\w+ing"
+    r"|working on"
     r"|back|here|tired"
     r"|hungry|bored|confused|stuck|sure|done|ready|fine|good|ok|okay|glad|happy|curious|busy|late|lost"
     r"|worried|excited)"
@@ -484,7 +522,7 @@ PASSING = _cue(
     r"|gave|heard|met|paid)"
     r"|(?:I|we)'(?:ll|d(?! rather| prefer))|(?:I|we)(?:'ve| have) \w+[^e\W]ed",
     "今[天晚早]|明天|昨[天晚]|刚才|[这下](?:周|个?星期)|这[个段份次篇些张]|[帮给告]我|请|你|谢谢|报错|问题"
-    "|方案|[到好完]了|预算|截止|订单|会议"
+    "|方案|[到好完]了|预算|截止|订单|会议|错误|感冒|发烧|电脑|手机|机场"
     "|我们?(?:现在|正在?|还是?|也|刚)?(?:想|要|需要|觉得|认为|知道|不知道|明白|懂|试|看|去|在[写找调做准改])"
     "|我(?:很|好|有点)?[累饿困忙]",
 )
@@ -504,18 +542,78 @@ LIFE_EVENT = _cue(
 )
 OWN_TRAIT = _cue(
     r"(?:my|our) (?:\w+ )?(?:birthday|age|job|profession|hobby|hobbies|home(?:town)?|time ?zone|(?:native"
-    r"|first) language"
+    r"|first|second) language|knees?|eyesight|hearing"
     r"|mother tongue|diet|employer|favou?rite|religion|(?:sur|nick)name|degree|major)",
     "我的?(?:生日|职业|工作|爱好|兴趣|家乡|母语|老家)",
 )
+_LONG = (
+    r"(?:for|since) (?:\w+ ){0,3}(?:years?|decades?|ages|childhood|birth|school|college|uni\w*|(?:19|20)\d\d)"
+)
+HABIT = _cue(
+    r"(?:every|each|most) (?:other )?(?:\w*days?|mornings?|evenings?|nights?|weeks?|weekends?|summer|winter)"
+    r"|(?:on )?(?:weekends|(?:mon|tues|wednes|thurs|fri|satur|sun|week)days)|daily|usually|regularly"
+    r"|(?:once|twice|\w+ times|an? \w+) a (?:day|week|month)|all my life|(?:in|during) my (?:free|spare) time"
+    rf"|{_LONG}",
+    "每[天日周晚年]|每个?(?:星期|礼拜|月)|平[常时]|通常|经常|习惯|从小|长期|一直|多年|[十两三四五六七八九\\d]年了",
+)
+WAY_OF_LIFE = _cue(
+    r"(?:I|we)(?:'ve| have)?(?: \w+ly| just| also| now)? (?:t(?:ook|aken) up|switched (?:jobs|careers?)"
+    r"|turned \d\d|switched to (?:an? )?(?:\w+ )?(?:shifts?|diet)"
+    r"|(?:started|began|begun) (?:\w+ing(?! (?:you|th|it\b))|at|as|an? (?:\w+ )?(?:degree|course"
+    r"|business|phd|master))"
+    r"|(?:got|have|rescued) an? (?:new )?(?:puppy|kitten|dog|cat)|(?:got|been|was) promoted|given up"
+    r"|(?:had|have|are expecting) an? baby|(?:sold|got rid of) (?:my|our|the)|never (?:learn|could|liked)\w*"
+    r"|can(?:'t|not) (?:swim|drive|cook|stand|have|drink|digest|tolerate|hear|walk|ride)|get (?:\w+sick))"
+    r"|I(?:'m| am) (?:(?:doing|getting|finishing|writing|working on) (?:an?|my) (?:\w+ )?"
+    r"(?:phd|doctorate|master|degree|mba|thesis|novel|memoir|book)\S*|(?:left|right).handed"
+    r"|trying to (?:learn|quit|lose|save))"
+    r"|some ?day|one day(?! the)|by the time I|before I(?:'m| turn)",
+    "养了|养着|我养|开始[学练]|正?在[学练读念]|定居|搬[来家]|[换转](?:工作|行)|梦想|总有一天|岁[以之]?前|将来想"
+    "|老家|[爱怕]吃|不[吃喝抽]|吃不了|喝不了|左撇子|年[以之]?内|^(?:平[时常]|周末)?也?(?:很|最)?(?:喜欢|讨厌)(?![这那你])",
+)
+"""These last, though they are put like an errand or an event."""
+OF_THE_MOMENT = _cue(
+    r"today|tonight|tomorrow|yesterday|right now|(?:this|next) (?:week(?:end)?|morning|afternoon|evening)",
+    "今[天晚早]|明天|昨[天晚]|刚才|[这下](?:周|个?星期)",
+)
+_HOUSEHOLD = (
+    r"wife|husband|partner|spouse|fianc[eé]e?|(?:girl|boy)friend|(?:grand)?(?:son|daughter)|baby"
+    r"|toddler|twins"
+    r"|kids?|dog|puppy|cat|kitten|rabbit|parrot|horse|beagle|lab(?:rador)?|retriever|terrier|spaniel|collie"
+    r"|poodle|greyhound|dachshund|corgi|husky|pug|tabby"
+)
+ONE_OF_THE_HOUSEHOLD = _cue(
+    rf"(?:my|our) (?:[\w-]+ ){{0,2}}(?:{_HOUSEHOLD}),? (?-i:(?!I\b)[A-Z][a-z]+)(?!'s)"
+)
+"""As in "my husband Arjun", whatever the sentence goes on to say of him."""
+LEFT_OUT_I = _pattern(
+    r"(?:(?:also|just|recently|finally|still|and|but|never|oh),? )*(?:(?P<be>allergic|based"
+    r"|originally|retired"
+    r"|married|born|living|working (?:as|at)|learning(?! rate)|studying|training for)|been|took up"
+    r"|started|moved to|relocated|quit"
+    r"|gave up|adopted|grew up|live in|work (?:as|at|in)|(?:love|hate)(?! (?:it|th\w+|you\w*)\b)|can't stand"
+    r"|could stand)\b"
+)
+"""Opens a clause whose "I" or, with `be`, "I'm" goes without saying."""
+REASON = _pattern(r" (?:since|because|as|given(?: that)?|considering|now that) (?=I\b)")
+POINTS_BACK = _cue("it|them")
 NAMES_ONE = _cue(
     r"is (?:called|named)|are (?:called|named)|'s name is|names are"
     r"|(?:is|are|turned) \d\d?(?=\W*$| years? old| and)",
     "叫|岁",
 )
 ANOTHER = _pattern(r"\W*(?:s?he|they|his|her|their|it|the|that|there)\b|[他她它]")
+ONE_OF_MINE = _pattern(r"an? (?:\w+ ){1,2}of (?:mine|ours)\b")
 ASKS = _pattern(
     r"\W*(?:wh(?:at|ich|ere|en|o|y)|how|can|could|would|should|will|do|does|is|are|any|please)\b"
     r"|.*(?:吗|呢|什么|怎么|哪|如何|多少|能不能|可不可以)"
 )
-INTRODUCES = _pattern(r"(?:the )?name's |(?:people|friends|everyone) calls? me |I go by ")
+INTRODUCES = _pattern(
+    r"(?:\w+[,!]? ){0,2}(?:(?:the )?name's |(?:people|friends|everyone) calls? me |I go by "
+    r"|(?!not|same|new|over|right|still|back|nothing|error|problem|help|stuck|stop|start|look|click)"
+    r"(?-i:[A-Z][a-z]+) here(?:[,.!]|$)|(?:it's|this is) (?-i:[A-Z][a-z]+)\W*$)"
+    r"|(?:speaking )?as an? (?!result|rule|start|test|list|table|reminder|follow|side|first|next"
+    r"|bonus|gift)\w"
+    r"|\w+(?: \w+)? is (?:my |our )?home now|being (?:an? |\w+-\w+)"
+    rf"|(?!the )(?:[\w-]+ ){{0,2}}{_TRADE} here\b|(?:身为|作为)一?[个名位]|本人"
+)

@@ -37,6 +37,16 @@ def picked(*texts, system=None):
         "我有兩個女兒。",
         "Soy vegano.",
         "Ich wohne in Graz.",
+        "Hi there, Priya here.",
+        "Just so you know I'm a teacher.",
+        "I've worked as a vet for eight years.",
+        "Also took up the cello this autumn!",
+        "I can't swim.",
+        "I'm doing a PhD in chemistry.",
+        "I'm playing the piano again.",
+        "女儿今年四岁了。",
+        "最近开始学法语。",
+        "我是老板。",
     ],
 )
 def test_what_lasts_is_kept_word_for_word(text):
@@ -66,6 +76,16 @@ def test_what_lasts_is_kept_word_for_word(text):
         "幫我改這段程式。",
         "我今天很累。",
         "Thanks!",
+        "I'm sending the report to Dana.",
+        "I have a headache.",
+        "I find them hard to read.",
+        "I get this error every day.",
+        "Same here.",
+        "Training loss is not going down.",
+        "A friend of mine has asthma.",
+        "My friend texted me: I'm pregnant.",
+        "我阿嬤有失智症。",
+        "客户不喝酒。",
     ],
 )
 def test_other_peoples_facts_and_passing_business_are_left(text):
@@ -79,6 +99,10 @@ def test_other_peoples_facts_and_passing_business_are_left(text):
         ("My wife is a pilot and I am a baker.", "I am a baker."),
         ("I'm diabetic, so what can I have for breakfast?", "I'm diabetic"),
         ("我是護理師，請幫我排班表。", "我是護理師"),
+        ("My husband Arjun loves horror.", "My husband Arjun"),
+        ("What can I cook since I'm coeliac?", "I'm coeliac"),
+        ("As a nurse, how do I sleep better?", "As a nurse"),
+        ("If I win, I will buy a yacht. I keep bees.", "I keep bees."),
     ],
 )
 def test_only_the_clauses_about_the_speaker_are_kept(text, kept):
@@ -93,3 +117,16 @@ def test_nothing_said_in_a_role_play_is_kept():
     ]
     assert picked("I live in Cork.", *story, "I have asthma.") == ["I live in Cork.", "I have asthma."]
     assert picked("I am a dragon.", system="This is a role-playing game. Stay in character.") == []
+
+
+@pytest.mark.parametrize(
+    ("begins", "ends"),
+    [("You be the dungeon master.", "Let's stop the game."), ("你當華生，我當福爾摩斯。", "先玩到這裡。")],
+)
+def test_a_role_play_need_not_be_called_one(begins, ends):
+    assert picked(begins, "I am an elf.", ends, "I have asthma.") == ["I have asthma."]
+
+
+@pytest.mark.parametrize("system", ["Never pretend to be human.", "Do not role-play.", "不要假装是人类。"])
+def test_a_system_prompt_that_forbids_pretending_sets_no_role_play(system):
+    assert picked("I have asthma.", system=system) == ["I have asthma."]

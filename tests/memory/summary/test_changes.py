@@ -36,6 +36,15 @@ The wedding is in Sintra. | The wedding moved to Cascais. | Sintra | Cascais
 We use Postgres for orders. | We switched from Postgres to MySQL. | use Postgres | orders
 I drive a Fiat. | I sold the Fiat. | drive | sold
 I drive a Fiat. | I now drive a Skoda. | Fiat | Skoda
+I smoke a pack a day. | I quit smoking in July! | I smoke | quit
+I ride a motorbike and a bicycle. | I sold my motorbike. | ride a motorbike | bicycle
+I ride a motorbike. | I sold my motorbike too. | ride | sold
+I drink a couple of beers most evenings. | I gave up drinking as well. | beers | gave up
+I'm a vet in Calgary. | We moved to Halifax. | Calgary | vet
+I live in Hull. | I'm in Leeds now. | Hull | Leeds
+我抽菸20年。 | 我把菸戒了。 | 抽菸 | 戒
+我每天都要喝三杯咖啡。 | 我已经不喝咖啡了。 | 三杯 | 不喝
+我在杭州做后端开发。 | 我们一家搬来苏州了。 | 杭州 | 后端
 I am vegan. | I'm not vegan anymore. | I am vegan | not vegan
 I take 10 mg of lisinopril. | My doctor increased the lisinopril to 20 mg. | 10 mg | 20 mg
 I haven't decided between oak and pine. | We chose oak for the kitchen floor. | haven't | chose oak
@@ -55,6 +64,16 @@ Ich wohne in Bonn. | Ich wohne jetzt in Kiel. | Bonn | Kiel
 """)
 
 NO_CHANGES = table("""
+I smoke a pack a day. | My brother quit smoking.
+I smoke a pack a day. | I want to quit smoking.
+I smoke a pack a day. | I haven't quit smoking.
+I drink green tea. | I gave up drinking.
+I drink wine. | I quit beer.
+I was born in Calgary. | We moved to Halifax.
+I'm an expert in Python. | We moved to Halifax.
+I'm a vet in Calgary. | My sister moved to Halifax.
+我在医院当护士。 | 我搬到台中了。
+我每天喝咖啡。 | 我今天不喝咖啡了。
 I live in Lisbon. | My sister moved to Porto.
 I live in Lisbon. | Ana moved to Porto.
 I live in Lisbon. | If we moved to Porto, the rent would be lower.

@@ -45,7 +45,7 @@ def pick_sayings(
                 said += [Saying(message, sentence.text, True)] * (not cues.THIS_CHAT.search(words))
             elif cues.MAKE_BELIEVE.search(words):
                 break
-            else:
+            elif not cues.CONDITION.match(words):
                 said += [Saying(message, text, False) for text in _about_the_speaker(sentence)]
         found += said[:_MOST_A_MESSAGE]
     return found, role_play_seq
@@ -55,25 +55,37 @@ def pick_sayings(
 def surely_lasts(text: str) -> bool:
     """Whether the words themselves show it, so that no model's judgement is needed."""
     words = unify(text)
-    lasting = (cues.IDENTITY, cues.PREFERENCE, cues.TASTE, cues.OWN_TRAIT)
+    lasting = (cues.IDENTITY, cues.PREFERENCE, cues.TASTE, cues.OWN_TRAIT, cues.ONE_OF_THE_HOUSEHOLD)
     return _outlasts_the_moment(words) or any(cue.search(words) for cue in lasting)
 
 
 def _outlasts_the_moment(words: str) -> bool:
-    return any(cue.search(words) for cue in (cues.HEALTH, cues.OWN_NAME, cues.LIFE_EVENT))
+    if any(cue.search(words) for cue in (cues.HEALTH, cues.OWN_NAME, cues.LIFE_EVENT)):
+        return True
+    return bool(cues.WAY_OF_LIFE.search(words)) and not cues.OF_THE_MOMENT.search(words)
 
 
-def _about_the_speaker(sentence: Sentence) -> Iterator[str]:
-    """Each unbroken run of the sentence's clauses that tell of the speaker, word for word."""
+def _about_the_speaker(sentence: Sentence) -> list[str]:
     text = sentence.text
+    told = [text]
     if text.endswith(("?", "？")):
-        # Of a question, only what leads up to it: "I'm vegan, so what can I cook?"
-        comma = _LAST_COMMA.search(text)
-        text = text[: comma.start()] if comma else ""
+        # Of a question, only what leads up to it, or its reason: "I'm vegan, so what can I cook?"
+        comma, reason = _LAST_COMMA.search(text), cues.REASON.search(text)
+        end = comma.start() if comma else 0
+        told = [text[:end], text[reason.end() : -1] if reason and reason.start() >= end else ""]
+    found = [run for each in told for run in _runs(each)]
+    named = (match.group() for match in cues.ONE_OF_THE_HOUSEHOLD.finditer(own_words(text)))
+    return found + [each for each in named if not any(each in run for run in found)]
+
+
+def _runs(text: str) -> Iterator[str]:
+    """Each unbroken run of clauses that tell of the speaker, word for word."""
     own = own_words(text)
     start, is_theirs, is_kept, end = None, None, False, 0
     for begin, finish in _clauses(text):
         clause = own[begin:finish].strip()
+        if is_theirs is not False and (opening := cues.LEFT_OUT_I.match(clause)):
+            clause = ("I'm " if opening["be"] else "I ") + clause[0].lower() + clause[1:]
         subject = _is_the_speaker(clause)
         is_theirs = is_theirs if subject is None else subject
         is_kept = is_theirs is not False and _lasts(clause, goes_on=is_kept and subject is None)
@@ -98,14 +110,21 @@ def _clauses(text: str) -> Iterator[Span]:
 def _is_the_speaker(clause: str) -> bool | None:
     """Whom a clause is about. None if it names nobody, and so goes on about the same one."""
     words = unify(clause)
+    if cues.INTRODUCES.match(words) or (" is my " in words and cues.OWN_TRAIT.search(words)):
+        return True
+    if cues.ONE_OF_MINE.match(words):
+        return False
     words = (
         words[aside.end() :] if (aside := cues.ASIDE.match(words)) and not _OF_MINE.match(words) else words
     )
     if (mine := _OF_MINE.match(words)) and (relation := cues.RELATION.search(words)):
         lead = words[mine.end() : relation.start()]
-        if len(lead.split()) <= 2 and (lead.isascii() or len(lead) <= 1) and words[:2].lower() != "i ":
+        is_near = len(lead.split()) <= 2 if lead.isascii() else len(lead) == 1 and lead not in "是有当做"
+        if is_near and words[:2].lower() != "i ":
             # Whom a person has in their life is their own fact. What those others are or do is not.
             return bool(cues.NAMES_ONE.search(words))
+    if cues.RELATION.match(words) and not words.isascii() and cues.NAMES_ONE.search(words):
+        return True  # Chinese leaves out the "my".
     wording = wording_of(clause)
     if wording.first_person:
         return not (wording.subject and not cues.SUBJECT.search(words))
@@ -113,22 +132,39 @@ def _is_the_speaker(clause: str) -> bool | None:
     return False if is_another else None
 
 
+def _is_settled(words: str) -> bool:
+    """Who they are or what they always do, even beside a word such as "you" or "worked"."""
+    speaker = cues.SUBJECT.search(words)
+    if not speaker or cues.OF_THE_MOMENT.search(words) or cues.KINDS["goal"].search(words):
+        return False
+    if who := cues.IDENTITY.search(words):
+        return words.isascii() and bool(cues.SUBJECT.match(who.group()) or cues.HABIT.search(words))
+    rest = words[speaker.end() :]
+    return bool(cues.HABIT.search(words)) and not cues.PASSING.search(rest)
+
+
 def _lasts(clause: str, *, goes_on: bool) -> bool:
     words = unify(clause)
     if not clause or code_in(clause) or cues.ASKS.match(words):
         return False
+    if cues.INTRODUCES.match(words) or (cues.RELATION.match(words) and cues.NAMES_ONE.search(words)):
+        return True
     wording = wording_of(clause)
     # "Allergic to sesame" needs no pronoun, but "Find a vegan restaurant" tells nothing.
     is_stated = wording.first_person or goes_on or not clause.isascii() or len(clause.split()) <= 3
     command = cues.COMMAND.match(words)
     if command and command["verb"] and not wording.first_person:
         return False
-    if (_outlasts_the_moment(words) and is_stated) or cues.INTRODUCES.match(words):
+    if _outlasts_the_moment(words) and is_stated:
+        return True
+    if wording.first_person and _is_settled(words):
         return True
     # "I can't stand olives" and "I don't want spoilers" only sound like errands.
     if cues.PASSING.search(cues.TASTE.sub("", words)):
         return False
     if goes_on or (surely_lasts(clause) and (is_stated or cues.IDENTITY.match(words))):
         return True
+    if cues.POINTS_BACK.search(words):
+        return False  # Away from its chat, "I find them hard" says nothing.
     is_their_own = cues.SUBJECT.search(words) or cues.NAMES_ONE.search(words) or not _OF_MINE.match(words)
     return wording.first_person and bool(is_their_own and (wording.substance or wording.details))

@@ -79,7 +79,9 @@ def find_changes(
     proposed: Sequence[Statement] = (),
 ) -> list[Change]:
     """`context` is what was said just before, nearest first. A model has `proposed` some as out of date."""
-    if new.has(cues.UNSURE) or new.words.rstrip().endswith("?"):
+    # "I sold my bike too" adds to the news, and not to the bikes.
+    words = cues.AS_WELL.sub(" ", new.words) if new.has(cues.ENDING) else new.words
+    if cues.UNSURE.search(words) or words.rstrip().endswith("?"):
         return []
     tells = _Tells(new)
     if not (proposed or tells.anything) or len(new.values) > _MOST_VALUES:
@@ -143,6 +145,10 @@ def _change(old: Statement, claim: Claim, new: Claim, tells: _Tells, is_proposed
         return Change(old, claim, is_certain=is_proposed) if is_answered else None
     if is_proposed and words_of(claim.topic) and all_in(words_of(claim.topic), new.whole):
         return Change(old, claim)
+    if new.attribute == "home" and claim.attribute != "home" and (town := _town_left(claim, new)):
+        return Change(old, claim, [town])
+    if tells.ending and _is_habit_ended(claim, new):
+        return Change(old, claim)
     if not any_in(words_of(new.topic), claim.whole) and not (new.attribute and claim.attribute):
         return None
     if tells.given_up and (stale := _given_up(claim, new, tells.given_up)):
@@ -203,6 +209,32 @@ def _is_ended(claim: Claim, new: Claim, tells: _Tells) -> bool:
     # Ending "allergic to peanuts" must not end "allergic to peanuts and shellfish".
     is_strict = claim.has(cues.ADDS_MORE) or claim.has(cues.HEALTH) or "," in claim.words
     return share_in(held, new.whole.keys) >= (1 if is_strict else 0.5)
+
+
+def _is_habit_ended(claim: Claim, new: Claim) -> bool:
+    """As "I gave up coffee in July" ends "I drink three cups of coffee every day"."""
+    if any(claim.has(cue) for cue in (cues.DENIAL, cues.ENDING, cues.KINDS["goal"])):
+        return False
+    held, ended = (cues.HOW_OFTEN.sub(" ", cues.AS_WELL.sub(" ", each.words)) for each in (claim, new))
+    if cues.ADDS_MORE.search(held) or "," in held.strip(", "):
+        return False
+    if new.has(cues.DENIAL) and new.words.isascii() and not new.has(cues.NO_MORE):
+        return False
+    if (vices := _vices(claim.words)) and vices == _vices(new.words) and not new.has(cues.ONE_DRINK):
+        return bool(cues.SUBJECT.search(claim.words)) and not claim.has(cues.HEALTH)
+    habit, given_up = topic_of(held), topic_of(ended)
+    least = 1 if claim.has(cues.HEALTH) else 0.5
+    is_named = bool(words_of(given_up)) and all_in(words_of(given_up), habit)
+    return is_named and share_in([*habit.substance, *habit.names], given_up.keys) >= least
+
+
+def _town_left(claim: Claim, new: Claim) -> Span | None:
+    found = cues.PLACE_OF_WORK.search(claim.words)
+    if not found or new.has(cues.DENIAL) or not new.has(cues.CHANGE):
+        return None
+    span = found.span(found.lastindex or 0)
+    is_a_town = not cues.NOT_A_HOME.search(claim.words, *span) and (new.tail.names or not new.words.isascii())
+    return span if is_a_town and not any_in(words_of(_at(claim, span)), new.whole) else None
 
 
 def _is_opposite(claim: Claim, new: Claim) -> bool:
@@ -357,7 +389,12 @@ def _opening(claim: Claim) -> str:
 @memoized(2048)
 def _attributes(text: str) -> frozenset[str]:
     words = unify(text)
-    return frozenset(name for name, cue in cues.ATTRIBUTES.items() if cue.search(words))
+    found = {name for name, cue in cues.ATTRIBUTES.items() if cue.search(words)} | _vices(words)
+    return frozenset(found | {"home"} if cues.PLACE_OF_WORK.search(words) else found)
+
+
+def _vices(words: str) -> set[str]:
+    return {name for name, cue in cues.VICES.items() if cue.search(words)}
 
 
 def _relatives(words: str) -> set[str]:
