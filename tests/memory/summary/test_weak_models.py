@@ -35,6 +35,7 @@ CODE = [
         ("\n".join(f"{role}: {text}" for role, text in SPOKEN), "copy"),
         ("\n".join(f"add fact: {role}: {text} [1]" for role, text in SPOKEN), "copy"),
         (notes(*(text for _, text in SPOKEN)), "copy"),
+        (notes("...", "..."), "copy"),
         (notes(*["The user plays the cello."] * 9)[:-40], "loop"),
         ('{"notes": [' + " \n" * 300, "loop"),
         ("add fact: The " + "very " * 200, "loop"),

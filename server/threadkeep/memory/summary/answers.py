@@ -75,8 +75,8 @@ class Reading:
     dropped: list[int] = field(default_factory=list)
     says_none: bool = False
     is_json: bool = False
-    transcript_lines: int = 0
-    """How many lines were written as the request shows messages. They are not among the notes."""
+    echoes: int = 0
+    """How many lines only echo the request: its messages with their labels, or a blank form."""
 
     @property
     def has_json_notes(self) -> bool:
@@ -88,7 +88,7 @@ def read_answer(answer: str, shown: str = "") -> Reading:
     answer = storable(answer).rpartition("</think>")[2].lstrip("\ufeff")
     reading = _read_json(answer) or _read_lines(answer, shown)
     notes = [note for note in reading.notes if not _TRANSCRIPT_LINE.match(note.text) or not _is_bare(note)]
-    reading.transcript_lines = len(reading.notes) - len(notes)
+    reading.echoes += len(reading.notes) - len(notes)
     reading.notes = [piece for note in notes for piece in _in_short_pieces(note)]
     return reading
 
@@ -127,7 +127,13 @@ def _read_json(answer: str) -> Reading | None:
         return Reading(is_json=True)
     notes = [note for item in listed if (note := _json_note(item))]
     notes = [replace(note, text=fact) for note in notes for fact in _facts(note.text)]
-    return Reading(notes, _numbers(fields.get("drop")), says_none=not listed, is_json=True)
+    return Reading(
+        notes,
+        _numbers(fields.get("drop")),
+        says_none=not listed,
+        is_json=True,
+        echoes=0 if notes else len(listed),
+    )
 
 
 def _json_note(item: object) -> Note | None:

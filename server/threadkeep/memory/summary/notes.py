@@ -148,7 +148,7 @@ def shows_effort(note: Note, claim: Wording, *, supported: bool) -> bool:
 
 def _is_a_copy(reading: Reading, transcript: Transcript) -> bool:
     """Whether an answer gives the messages back, small talk and all, instead of choosing from them."""
-    if reading.transcript_lines >= min(_LEAST_COPIED, max(len(reading.notes), 1)):
+    if reading.echoes >= min(_LEAST_COPIED, max(len(reading.notes), 1)):
         return True
     written = "".join(fingerprint(note.text) + "." for note in reading.notes)
     copied = [each for each in transcript.sentences if fingerprint(each.text) in written]

@@ -9,11 +9,13 @@ from threadkeep.context.history import HistoryMessage, messages_to_text
 from threadkeep.memory.summary.examples import Example, example_for
 from threadkeep.objects import Kind, PromptMessage, Statement
 
+# It has no skeleton of the answer, because small models copy the placeholders.
 _FOLD = """\
 You keep the notes on a long conversation. The messages will be forgotten, so note what will matter later: \
 what the user says of themselves, other people and their work, and what the assistant promised. \
 Skip small talk, advice and general knowledge.
-Answer in JSON: {"notes": [{"message": 1, "kind": "fact", "text": "...", "replaces": []}], "drop": []}
+Answer in JSON, with the lists "notes" and "drop". A note has "message" (its source's number), "kind", \
+"text" and the list "replaces".
 A note is one fact, in a short sentence that says who or what it is about. Call each speaker by their label. \
 Copy names, numbers, dates and code exactly. Add nothing.
 kind is fact, goal, decision, constraint, question (still open) or request (how to reply from now on).
