@@ -381,18 +381,20 @@ CHANGE_FILLER = _cue(
 LIGHT_VERB = _cue(r"us(?:e|es|ing)|own|owns|drives?|works?|runs?|lives?", "使?用|住")
 ATTRIBUTES: dict[str, re.Pattern[str]] = {
     "home": _cue(
-        r"(?:lives?|living|based|settled|resides?|home is)(?: now)? in|(?:up|down|over|out) here in"
-        r"|(?:I'm|I am|we're|we are) in(?= \w+(?: \w+)? (?:now|these days))"
+        r"(?:lives?|living|based|settled|resides?|home is)(?: now)? in|(?:up|down) here in"
+        r"|(?:I'm|I am|we're|we are) in(?= \w+(?: \w+)? (?:nowadays|these days))"
         r"|(?:moved|relocated)(?: house| back| home)?"
         r"(?: from \w+(?: \w+)?)? to|moro (?:em|n[oa])|vivo en|mud(?:ei|amos|ámos)(?:-me|-nos)? para"
         r"|(?:me mudé|nos mudamos) a|(?:j')?habite à|déménagé à|wohnen?(?: jetzt)? in"
         r"|(?:bin|sind) nach(?=.*gezogen)"
         r"|живу в|переехал[аи]? в",
-        r"家?住在|家住|(?<=[我在])住(?![院了])|(?:[一全]家人?)?搬家?[到去来]了?|定居在|人?(?<!现)在(?=\w{2,4}(?:定居|生活))"
-        r"|(?<=目前)在(?=\w{2,3}\W*$)",
+        r"家?住在|家住|(?<=[我在])住(?![院了])|(?:[一全]家人?)?搬家?[到去来]了?|定居在"
+        r"|人?(?<!现)在(?=\w{2,4}(?:定居|生活))"
+        r"|(?<=目前)在(?=(?:[北南]京|上海|[广杭苏郑福]州|深圳|武汉|成都|重庆|西安|天津|台[北中南]|高雄"
+        r"|新竹|香港)\W*$)",
     ),
     "employer": _cue(
-        r"(?:works?|working)(?: now)? (?:at|for)|(?:started|got|took) a new job (?:at|with)",
+        r"(?:works?|working)(?: now)? (?:at|for)|(?:started|got|took|accepted) a (?:new )?job (?:at|with)",
         "任职于|跳槽[到去]了?|(?<!现)在(?=.{2,10}(?:上班|工作))",
     ),
     "car": _cue(r"drives?(?: now)? an?"),
@@ -406,6 +408,18 @@ PLACE_OF_WORK = _pattern(
     r"|(?<!现)在(\w{2,3})(?<![校院行司厂店中小学家里所局馆业])[做当]"
 )
 """The town in "I'm a vet in Calgary", which a move leaves behind."""
+ONE_AT_A_TIME: dict[str, re.Pattern[str]] = {
+    "job": _pattern(
+        r"(?:(?:I(?:'m| am)(?: now)?|work(?:ing)? as) an? (?:\w+ )?|我(?:现在)?(?:是|当"
+        r"|做)(?:一[名个位])?\w{0,2}?)"
+        r"((?:teacher|nurse|midwife|doctor|engineer|developer|programmer|designer|lawyer|paralegal|accountant"
+        r"|chef|baker|florist|driver|plumber|electrician|manager|analyst|consultant|pharmacist|librarian"
+        r"|student|barista|waiter|waitress|architect|journalist|researcher|scientist|paramedic|carpenter)\b"
+        r"|老师|护士|护理师|医生|工程师|程序员|设计师|律师|会计|厨师|司机|产品经理|学生|记者|公务员)"
+    ),
+    "diet": _pattern(r"I(?:'m| am|'ve been)(?: now)?(?: an?)? (vegan|vegetarian|pescatarian)\b"),
+}
+"""What a person is one of. Another, said with a word such as "now", takes its place."""
 NOT_A_HOME = _cue(
     r"servers?|apps?|databases?|code\w*|stack|platform|cloud|hosting|repo\w*|project|team|office|version|plan"
     r"|kubernetes|docker|postgres|linux|ubuntu|debian|android|azure|heroku|vercel|jira|figma"
@@ -439,7 +453,8 @@ RELATION = _cue(
     r"|manager|landlord|dentist|doctor|client|roommate|flatmate|kids?|dog|cat"
     r"|granny|gran|nan|grandad|spouse|fianc[eé]e?|housemate|classmate|teammate|buddy",
     "妈妈?|爸爸?|[父母]亲|哥哥?|姐姐?|弟弟?|妹妹?|儿子|女儿|老[婆公板]|太太|先生|朋友|同事"
-    "|室友|邻居|房东|爷爷|奶奶|阿[嬷公姨]|外[婆公]|姥[姥爷]|婆婆|公公|岳[父母]|舅舅|叔叔|姑姑|闺蜜|同学|[男女]友"
+    "|室友|邻居|房东|爷爷|奶奶|阿[嬷公姨]|外[婆公]|姥[姥爷]|婆婆|公公|岳[父母]|舅舅|叔叔|姑姑|闺蜜|同学"
+    "|[男女]友"
     "|丈夫|妻子|媳妇|侄[子女]|孙[子女]|客户|主管",
 )
 CLAUSE_BREAK = re.compile(
@@ -505,13 +520,14 @@ PASSING = _cue(
     r"today|tonight|tomorrow|yesterday|right now|(?:next|on) (?:week(?:end)?|\w+day(?!s))|th(?:is|ese|ose)"
     r"|attached|you|your"
     r"|thanks?|sorry|please|help|errors?|bugs?|questions?|option|version|draft|deadline|budget|meeting|order"
-    r"|invoice|flight|that idea|an? (?:headache|cold|fever|hangover)"
+    r"|invoice|flight|appointment|no idea|function|files?|csv|timeout|for the (?:week(?:end)?|day|night)"
+    r"|(?:that|the) (?:idea|ending|title|tone)|an? (?:headache|cold|fever|hangover)"
     r"|(?:I|we)(?:'m|'re| am| are)(?: \w+ly| just| still| so| not| also| a bit)? (?:in an? (?:hurry"
     r"|rush)|at the"
     r"|(?!learn|study|train|sav|liv|rais|expect|teach|play|recover|retir|nurs|breastfeed|car|tak"
     r"|work|rent)\w+ing"
     r"|working on"
-    r"|back|here|tired"
+    r"|back|here|tired|out of|on page"
     r"|hungry|bored|confused|stuck|sure|done|ready|fine|good|ok|okay|glad|happy|curious|busy|late|lost"
     r"|worried|excited)"
     r"|(?:I|we)(?: \w+ly| just| also| still| don't| do not)? (?:need|want|think|guess|see|mean|agree"
@@ -522,19 +538,22 @@ PASSING = _cue(
     r"|gave|heard|met|paid)"
     r"|(?:I|we)'(?:ll|d(?! rather| prefer))|(?:I|we)(?:'ve| have) \w+[^e\W]ed",
     "今[天晚早]|明天|昨[天晚]|刚才|[这下](?:周|个?星期)|这[个段份次篇些张]|[帮给告]我|请|你|谢谢|报错|问题"
-    "|方案|[到好完]了|预算|截止|订单|会议|错误|感冒|发烧|电脑|手机|机场"
-    "|我们?(?:现在|正在?|还是?|也|刚)?(?:想|要|需要|觉得|认为|知道|不知道|明白|懂|试|看|去|在[写找调做准改])"
+    "|方案|[到好完]了|预算|截止|订单|会议|错误|感冒|发烧|电脑|手机|机场|代码|程式"
+    "|我们?(?:现在|正在?|还是?|也|刚|先|不太)?(?:想|要|需要|觉得|认为|知道|不知道|明白|懂|试|看|去"
+    "|在[写找调做准改等])"
     "|我(?:很|好|有点)?[累饿困忙]",
 )
 """One chat's business, or a moment's."""
 LIFE_EVENT = _cue(
-    r"(?:I|we)(?:'ve| have)?(?: \w+ly| just)? (?:moved to|relocated|graduated|retired|adopted|grew up"
+    r"(?:I|we)(?:'ve| have)?(?: \w+ly| just)? (?:moved (?:from \w+(?: \w+)? |back |house )?to|relocated"
+    r"|graduated|retired|adopted|grew up"
     r"|studied|(?:was|were) born"
-    r"|got (?:married|engaged|divorced)|became|joined|(?:started|changed|got|took"
+    r"|got (?:married|engaged|divorced)|became|joined|(?:started|changed|got|took|accepted"
     r"|left)(?: \w+){0,3} (?:jobs?|work(?:ing)?)"
     r"|quit|gave up|stopped \w+ing|no longer|(?:bought|sold) (?:an?|my|our) (?:house|flat|apartment|car|dog"
     r"|cat))"
-    r"|(?:want|plan|hope|aim|saving|training|studying)(?: \w+){0,2} (?:become|retire|emigrate|marathon"
+    r"|(?:want|plan(?:ning)?|hop(?:e|ing)|aim|saving|training|studying)(?: \w+){0,4} (?:become|retire"
+    r"|emigrate|marathon"
     r"|fluent)"
     r"|(?:my|our) (?:long.term |life |big )?(?:goal|dream|ambition)|(?:I|we)(?:'m|'re| am| are) (?:learning"
     r"|studying)",
@@ -554,11 +573,13 @@ HABIT = _cue(
     r"|(?:on )?(?:weekends|(?:mon|tues|wednes|thurs|fri|satur|sun|week)days)|daily|usually|regularly"
     r"|(?:once|twice|\w+ times|an? \w+) a (?:day|week|month)|all my life|(?:in|during) my (?:free|spare) time"
     rf"|{_LONG}",
-    "每[天日周晚年]|每个?(?:星期|礼拜|月)|平[常时]|通常|经常|习惯|从小|长期|一直|多年|[十两三四五六七八九\\d]年了",
+    "每[天日周晚年]|每个?(?:星期|礼拜|月)|平[常时]|通常|经常|习惯|从小|长期|一直|多年"
+    "|[十两三四五六七八九\\d]年了",
 )
 WAY_OF_LIFE = _cue(
     r"(?:I|we)(?:'ve| have)?(?: \w+ly| just| also| now)? (?:t(?:ook|aken) up|switched (?:jobs|careers?)"
-    r"|turned \d\d|switched to (?:an? )?(?:\w+ )?(?:shifts?|diet)"
+    r"|turned \d\d|can speak|(?:need|have) to avoid|had (?:\w+ )?surgery|finished my (?:\w+ )?degree"
+    r"|switched to (?:an? )?(?:\w+ )?(?:shifts?|diet)"
     r"|(?:started|began|begun) (?:\w+ing(?! (?:you|th|it\b))|at|as|an? (?:\w+ )?(?:degree|course"
     r"|business|phd|master))"
     r"|(?:got|have|rescued) an? (?:new )?(?:puppy|kitten|dog|cat)|(?:got|been|was) promoted|given up"
@@ -568,8 +589,10 @@ WAY_OF_LIFE = _cue(
     r"(?:phd|doctorate|master|degree|mba|thesis|novel|memoir|book)\S*|(?:left|right).handed"
     r"|trying to (?:learn|quit|lose|save))"
     r"|some ?day|one day(?! the)|by the time I|before I(?:'m| turn)",
-    "养了|养着|我养|开始[学练]|正?在[学练读念]|定居|搬[来家]|[换转](?:工作|行)|梦想|总有一天|岁[以之]?前|将来想"
-    "|老家|[爱怕]吃|不[吃喝抽]|吃不了|喝不了|左撇子|年[以之]?内|^(?:平[时常]|周末)?也?(?:很|最)?(?:喜欢|讨厌)(?![这那你])",
+    "养了|养着|我养|开始[学练]|正?在[学练读念]|定居|搬[来家]|[换转](?:工作|行)|梦想|总有一天|岁[以之]?前"
+    "|将来想"
+    "|老家|[爱怕]吃|不[吃喝抽]|吃不了|喝不了|左撇子|[准备]备?考[研公]|雅思|托福|老花|近视|年[以之]?内"
+    "|^(?:平[时常]|周末)?也?(?:很|最)?(?:喜欢|讨厌)(?![这那你])",
 )
 """These last, though they are put like an errand or an event."""
 OF_THE_MOMENT = _cue(
@@ -596,20 +619,30 @@ LEFT_OUT_I = _pattern(
 )
 """Opens a clause whose "I" or, with `be`, "I'm" goes without saying."""
 REASON = _pattern(r" (?:since|because|as|given(?: that)?|considering|now that) (?=I\b)")
+REMINDER = _pattern(r"(?:please )?(?:remember|note|(?:keep|bear) in mind)(?: that)?,? (?=I\b|my )")
+TOLD_OF_ME = _pattern(r".{0,40}?\b(?:(?:says|said|told me|thinks)(?: that)? I\b|me (?:on|with) )")
+"""As in "My doctor says I have asthma"."""
+OF_SOMEBODY = _pattern(
+    r"(?:my|our) (?P<who>(?:[\w-]+ ){1,2})(?:is|are|has|have|lives?|works?)\b|^(?:lives|works)\b"
+    r"|\b(?:friend|someone|somebody|guy|guests?|colleague|coworker|neighbou?r) (?:who|that|with)\b"
+    r"|\bfor (?:an?|my|our) |我的?(?:老师|学生|病人|客人)"
+)
+"""A health matter or a home after one of these is another person's."""
 POINTS_BACK = _cue("it|them")
 NAMES_ONE = _cue(
-    r"is (?:called|named)|are (?:called|named)|'s name is|names are"
+    r"is (?:called|named)|are (?:called|named)|\w+'s name is|names are"
     r"|(?:is|are|turned) \d\d?(?=\W*$| years? old| and)",
     "叫|岁",
 )
 ANOTHER = _pattern(r"\W*(?:s?he|they|his|her|their|it|the|that|there)\b|[他她它]")
-ONE_OF_MINE = _pattern(r"an? (?:\w+ ){1,2}of (?:mine|ours)\b")
+ONE_OF_MINE = _pattern(r"an? (?:\w+ ){1,2}of (?:mine|ours)\b|我有一?[个位](?:朋友|同[事学])|我的?家人")
 ASKS = _pattern(
     r"\W*(?:wh(?:at|ich|ere|en|o|y)|how|can|could|would|should|will|do|does|is|are|any|please)\b"
     r"|.*(?:吗|呢|什么|怎么|哪|如何|多少|能不能|可不可以)"
 )
 INTRODUCES = _pattern(
-    r"(?:\w+[,!]? ){0,2}(?:(?:the )?name's |(?:people|friends|everyone) calls? me |I go by "
+    r"(?:\w+[,!]? ){0,2}(?:(?:the )?name's |(?:people|friends|everyone|you can) calls? me (?-i:[A-Z])"
+    r"|I go by "
     r"|(?!not|same|new|over|right|still|back|nothing|error|problem|help|stuck|stop|start|look|click)"
     r"(?-i:[A-Z][a-z]+) here(?:[,.!]|$)|(?:it's|this is) (?-i:[A-Z][a-z]+)\W*$)"
     r"|(?:speaking )?as an? (?!result|rule|start|test|list|table|reminder|follow|side|first|next"

@@ -41,7 +41,8 @@ I ride a motorbike and a bicycle. | I sold my motorbike. | ride a motorbike | bi
 I ride a motorbike. | I sold my motorbike too. | ride | sold
 I drink a couple of beers most evenings. | I gave up drinking as well. | beers | gave up
 I'm a vet in Calgary. | We moved to Halifax. | Calgary | vet
-I live in Hull. | I'm in Leeds now. | Hull | Leeds
+I work as a nurse in Hull. | I'm a florist now. | nurse | florist
+I'm vegetarian. | I'm vegan now. | vegetarian | vegan
 我抽菸20年。 | 我把菸戒了。 | 抽菸 | 戒
 我每天都要喝三杯咖啡。 | 我已经不喝咖啡了。 | 三杯 | 不喝
 我在杭州做后端开发。 | 我们一家搬来苏州了。 | 杭州 | 后端
@@ -68,6 +69,9 @@ I smoke a pack a day. | My brother quit smoking.
 I smoke a pack a day. | I want to quit smoking.
 I smoke a pack a day. | I haven't quit smoking.
 I drink green tea. | I gave up drinking.
+I live in Hull. | I'm in Rome now.
+我住在北京。 | 我目前在加班。
+I work as a nurse. | I'm a runner now.
 I drink wine. | I quit beer.
 I was born in Calgary. | We moved to Halifax.
 I'm an expert in Python. | We moved to Halifax.

@@ -84,6 +84,8 @@ def _runs(text: str) -> Iterator[str]:
     start, is_theirs, is_kept, end = None, None, False, 0
     for begin, finish in _clauses(text):
         clause = own[begin:finish].strip()
+        if reminder := cues.REMINDER.match(clause):
+            clause = clause[reminder.end() :]
         if is_theirs is not False and (opening := cues.LEFT_OUT_I.match(clause)):
             clause = ("I'm " if opening["be"] else "I ") + clause[0].lower() + clause[1:]
         subject = _is_the_speaker(clause)
@@ -112,7 +114,9 @@ def _is_the_speaker(clause: str) -> bool | None:
     words = unify(clause)
     if cues.INTRODUCES.match(words) or (" is my " in words and cues.OWN_TRAIT.search(words)):
         return True
-    if cues.ONE_OF_MINE.match(words):
+    if cues.TOLD_OF_ME.match(words) and cues.HEALTH.search(words):
+        return True
+    if cues.ONE_OF_MINE.match(words) or _is_said_of_another(words):
         return False
     words = (
         words[aside.end() :] if (aside := cues.ASIDE.match(words)) and not _OF_MINE.match(words) else words
@@ -130,6 +134,18 @@ def _is_the_speaker(clause: str) -> bool | None:
         return not (wording.subject and not cues.SUBJECT.search(words))
     is_another = cues.ANOTHER.match(words) or cues.RELATION.search(words) or wording.subject
     return False if is_another else None
+
+
+def _is_said_of_another(words: str) -> bool:
+    """As in "My student has dyslexia", but not "My blood pressure is high"."""
+    somebody = cues.OF_SOMEBODY.search(words)
+    if not somebody or cues.OWN_TRAIT.search(words) or cues.HEALTH.search(somebody["who"] or ""):
+        return False
+    rest = words[somebody.start() :]
+    fact = cues.HEALTH.search(rest) or cues.ATTRIBUTES["home"].search(rest)
+    if not fact or cues.HEALTH.search(words, 0, somebody.start()):
+        return False
+    return not cues.SUBJECT.search(rest, 1, fact.start())
 
 
 def _is_settled(words: str) -> bool:

@@ -147,6 +147,8 @@ def _change(old: Statement, claim: Claim, new: Claim, tells: _Tells, is_proposed
         return Change(old, claim)
     if new.attribute == "home" and claim.attribute != "home" and (town := _town_left(claim, new)):
         return Change(old, claim, [town])
+    if tells.change and (role := _role_left(claim, new)):
+        return Change(old, claim, [role])
     if tells.ending and _is_habit_ended(claim, new):
         return Change(old, claim)
     if not any_in(words_of(new.topic), claim.whole) and not (new.attribute and claim.attribute):
@@ -226,6 +228,14 @@ def _is_habit_ended(claim: Claim, new: Claim) -> bool:
     least = 1 if claim.has(cues.HEALTH) else 0.5
     is_named = bool(words_of(given_up)) and all_in(words_of(given_up), habit)
     return is_named and share_in([*habit.substance, *habit.names], given_up.keys) >= least
+
+
+def _role_left(claim: Claim, new: Claim) -> Span | None:
+    for cue in cues.ONE_AT_A_TIME.values():
+        before, now = cue.search(claim.words), cue.search(new.words)
+        if before and now and before[1].lower() not in new.words.lower() and not new.has(cues.DENIAL):
+            return before.span(1)
+    return None
 
 
 def _town_left(claim: Claim, new: Claim) -> Span | None:
@@ -389,7 +399,8 @@ def _opening(claim: Claim) -> str:
 @memoized(2048)
 def _attributes(text: str) -> frozenset[str]:
     words = unify(text)
-    found = {name for name, cue in cues.ATTRIBUTES.items() if cue.search(words)} | _vices(words)
+    named = cues.ATTRIBUTES | cues.ONE_AT_A_TIME | cues.VICES
+    found = {name for name, cue in named.items() if cue.search(words)}
     return frozenset(found | {"home"} if cues.PLACE_OF_WORK.search(words) else found)
 
 
