@@ -58,8 +58,10 @@ HEALTH = _cue(
     r"|enceinte|schwanger|беременна|medications?|insulin|warfarin|blood (?:thinners?|pressure|type)|pacemaker"
     r"|heart (?:condition|disease)|cancer|migraines?|wheelchair|deaf|colou?r.?blind|dyslexi\w+|ADHD|autis\w+"
     r"|vegan\w*|v[eé]g[eé]tari\w+|вегетариан\w+|halal|kosher|(?:can't|cannot|don't|doesn't|do(?:es)? not) eat"
+    r"|crohn's|arthritis|IBS|eczema|PCOS|gout|lupus|ana?emi[ac]|\w*thyroid\w*|PTSD|bipolar|insomnia"
     r"|\d+ ?mg",
-    "过敏|糖尿病|[哮气]喘|癫痫|高血压|心脏病|怀孕|确诊|服药|轮椅|吃素|素食|不能吃|アレルギ|喘息|妊娠"
+    "过敏|糖尿病|[哮气]喘|癫痫|高血压|痛风|贫血|甲亢|抑郁症|心脏病|怀孕|确诊|服药|轮椅|吃素|素食|不能吃"
+    "|アレルギ|喘息|妊娠"
     "|알레르기|당뇨|حساسية|السكري|אלרג|एलर्जी|แพ้|เบาหวาน",
 )
 DISH = _pattern(
@@ -178,7 +180,7 @@ NO_COMMAND = _cue(
     r"up|here|in|on|at|so|too|again|once|before|fun|ready|time|room|worth"
     r"|I|we|you|he|she|it|they|there|th(?:e|is|at|ese|ose)|an?|my|our|his|her|their|its|all"
     r"|every\w*|\w+ed|\w+ing"
-    r"|\w+[^s\W]s|been|had|got|saw|went|was|did|met|thought|knew|seen|heard|felt|good|great"
+    r"|\w+[^s\W]s|could|been|had|got|saw|went|was|did|met|thought|knew|seen|heard|felt|good|great"
     r"|nice|happy|glad|what|how|why|who|wh\w+"
 )
 """First words that start no command."""
@@ -282,7 +284,8 @@ HANDS_OVER = _cue(
     r"|message|text|note|memo"
     r"|document|article|prompt|page|post|manual|guide|review|passage|file|readme|sentence|transcript|policy)"
     r"|(?:of|about|at|read|check) this(?=\W*$)|says?|said|wrote|writes|reads|told (?:me|us)"
-    r"|tells (?:me|us)|according to|texted|messaged|e-?mailed|posted|sent (?:me|us)",
+    r"|tells (?:me|us)|according to|(?:fix|correct|edit|polish|improve|tighten|review"
+    r"|reply to)(?: \w+){0,3} th(?:is|ese)|texted|messaged|e-?mailed|posted|sent (?:me|us)",
     "翻译|总结|摘要|润色|以下|如下|下面|这[封段篇份]|写[道着]|[^我你请]说[,:]|告诉我们|[发传]来|校对",
 )
 """Brings in somebody else's text."""
@@ -338,16 +341,17 @@ UNSURE = _cue(
 """A clause with one of these changes nothing: a wish, the past, an addition, or of an unnamed person."""
 DENIAL = _cue(r"not|never|no|\w+n't|cannot|não|nicht|pas|не", "[不没未]")
 ENDING = _cue(
-    r"no longer|any ?more|quit|stopped|gave up|given up|sold|cancell?ed|called off|left (?=my job)",
+    r"no longer|any ?more|quit|stopped|gave up|given up|sold|cancell?ed|called off|left(?= my job)",
     "不再|已经不|戒|取消|卖[了掉]|辞|不(?=.{1,8}了)",
 )
 NO_MORE = _cue("no longer|any ?more")
 AS_WELL = _cue("also|too|as well", "也")
 HOW_OFTEN = _cue(
     r"(?:every|each|most|an?|per) (?:day|morning|evening|night|week|weekend)s?|daily|usually|often|sometimes"
-    r"|(?:an? )?(?:couple|few|lot|pack|cups?|glass(?:es)?)(?: of)?|rides?|been|since \w+"
+    r"|(?:an? )?(?:couple|few|lot|pack|cups?|glass(?:es)?)(?: of)?|rides?|been|on \w+days|(?:after"
+    r"|because of|due to) .*|since \w+"
     r"|(?:in|last) (?:january|february|march|april|may|june|july|august|september|october|november|december)",
-    r"每[天日周晚]|平[常时]|经常|都[要会]?|[一两三四五\d]+[杯包根瓶]|[把抽喝吃]|所以",
+    r"每[天日周晚]|平[常时]|经常|都[要会]?|[一两三四五\d]+[杯包根瓶]|[把抽喝吃骑]|上下班|所以",
 )
 """Words that say how much of a habit there is, or when, and not which habit it is."""
 VICES: dict[str, re.Pattern[str]] = {
@@ -376,7 +380,8 @@ LATELY = _cue(_LATELY, "上个?(?:周|月|星期)|昨天|最近|刚刚?|终于")
 CHANGE_FILLER = _cue(
     rf"{_LATELY}|today|news?|update|total|set|scheduled|planned|currently|approximately|roughly|house"
     r"|reached|wait|back|meant|mean|turned|by the way|years? old",
-    "上个?(?:周|月|星期)|昨天|今天|最近|刚刚?|终于|已经?|每个?月|大[约概]|左右|我们|定在|时间|日期",
+    "上个?(?:周|月|星期)|昨天|今天|最近|刚刚?|终于|已经?|每个?月|大[约概]|左右|我们|[一全]家人?|定在|时间"
+    "|日期",
 )
 LIGHT_VERB = _cue(r"us(?:e|es|ing)|own|owns|drives?|works?|runs?|lives?", "使?用|住")
 ATTRIBUTES: dict[str, re.Pattern[str]] = {
@@ -388,7 +393,7 @@ ATTRIBUTES: dict[str, re.Pattern[str]] = {
         r"|(?:me mudé|nos mudamos) a|(?:j')?habite à|déménagé à|wohnen?(?: jetzt)? in"
         r"|(?:bin|sind) nach(?=.*gezogen)"
         r"|живу в|переехал[аи]? в",
-        r"家?住在|家住|(?<=[我在])住(?![院了])|(?:[一全]家人?)?搬家?[到去来]了?|定居在"
+        r"家?住在|家住|(?:^|(?<=[我在,]))住(?![院了宿处址房])|(?:[一全]家人?)?搬家?[到去来]了?|定居在"
         r"|人?(?<!现)在(?=\w{2,4}(?:定居|生活))"
         r"|(?<=目前)在(?=(?:[北南]京|上海|[广杭苏郑福]州|深圳|武汉|成都|重庆|西安|天津|台[北中南]|高雄"
         r"|新竹|香港)\W*$)",
@@ -404,6 +409,7 @@ ATTRIBUTES: dict[str, re.Pattern[str]] = {
 _TRADE = r"(?!error|server|order|number)(?:\w{3,}(?:er|or|ist|ian)|nurse|chef|student|dad|mom|mum)"
 PLACE_OF_WORK = _pattern(
     r"(?:(?:I(?:'m| am)|work(?:s|ed|ing)? as) an? (?:[\w-]+ ){1,3}"
+    r"|I(?:'m| am) [^.]{1,60}? (?:living|based) "
     rf"|\d\d, (?:\w+ ){{0,2}}{_TRADE} )in (?-i:([A-Z]\w+(?: [A-Z]\w+)?))"
     r"|(?<!现)在(\w{2,3})(?<![校院行司厂店中小学家里所局馆业])[做当]"
 )
@@ -486,9 +492,9 @@ OPENS_WITH_RELATIVE = _pattern(
 ROLE_PLAY = _cue(
     r"(?<!not )(?<!n't )(?<!never )(?<!no )(?<!\bI )(?:role.?play(?:s|ing)?(?! games)|pretend)"
     r"|(?:stay|be|speak|answer) in character|(?:I|you)(?:'ll| will| can)? play (?:the|an?) (?:role|part)"
-    r"|I(?:'ll| will) (?:play|be) (?:an?|the|your) (?!bit|little|while|best man|first|only|last)"
+    r"|I(?:'ll| will) (?:play|be) (?:an?|the|your)(?! bit| little| while| best man| first| only| last| few)"
     r"|(?<!can )(?<!could )(?<!would )(?<!will )you (?:be|play) (?:an?|the|my)"
-    r"|I(?:'m| am) playing (?:an?|as)|my character|(?:dungeon|game) ?master|text adventure"
+    r"|I(?:'m| am) playing (?:an?|as)|my character|(?:dungeon|game) ?master|text adventure|improv"
     r"|let's (?:play|act out|improvise|do (?:an?|some) (?:scene|improv))|in this (?:game|story"
     r"|scene|scenario)"
     r"|you(?:'re| are) [^.?!]{1,60}(?: and|,) I(?:'m| am) (?:an?|the|your)"
@@ -501,7 +507,8 @@ OUT_OF_ROLE = _cue(
     r"|(?:stop|end|enough|done|finish\w*|no more|quit|pause|drop)(?: \w+){0,2}"
     r" (?:role.?play\w*|pretending|playing|game|scene|story|act)|(?:role.?play|game|scene)(?: is|'s)? over"
     r"|(?:break|breaking) character|that was fun|(?:real|serious) (?:question|talk)|seriously though",
-    "(?:结束|停止|退出).{0,4}(?:扮演|角色|游戏)|(?:扮演|游戏)结束|不[玩演闹]了|现实(?:中|生活|里)|回到现实"
+    "(?:结束|停止|退出).{0,4}(?:扮演|角色|游戏)|(?:扮演|游戏)结束|不[玩演闹]了|[玩演]完了|现实(?:中|生活"
+    "|里)|回到现实"
     "|[玩演]到这|到此为止|说正经的|言归正传|说真的",
 )
 MAKE_BELIEVE = _cue(
@@ -520,7 +527,8 @@ PASSING = _cue(
     r"today|tonight|tomorrow|yesterday|right now|(?:next|on) (?:week(?:end)?|\w+day(?!s))|th(?:is|ese|ose)"
     r"|attached|you|your"
     r"|thanks?|sorry|please|help|errors?|bugs?|questions?|option|version|draft|deadline|budget|meeting|order"
-    r"|invoice|flight|appointment|no idea|function|files?|csv|timeout|for the (?:week(?:end)?|day|night)"
+    r"|invoice|flight|appointment|no idea|due (?:at|by|on)|function|files?|csv|timeout"
+    r"|for the (?:week(?:end)?|day|night)"
     r"|(?:that|the) (?:idea|ending|title|tone)|an? (?:headache|cold|fever|hangover)"
     r"|(?:I|we)(?:'m|'re| am| are)(?: \w+ly| just| still| so| not| also| a bit)? (?:in an? (?:hurry"
     r"|rush)|at the"
@@ -588,10 +596,11 @@ WAY_OF_LIFE = _cue(
     r"|I(?:'m| am) (?:(?:doing|getting|finishing|writing|working on) (?:an?|my) (?:\w+ )?"
     r"(?:phd|doctorate|master|degree|mba|thesis|novel|memoir|book)\S*|(?:left|right).handed"
     r"|trying to (?:learn|quit|lose|save))"
-    r"|some ?day|one day(?! the)|by the time I|before I(?:'m| turn)",
+    r"|long.term|eventually|some ?day|one day(?! the)|by the time I|before I(?:'m| turn)",
     "养了|养着|我养|开始[学练]|正?在[学练读念]|定居|搬[来家]|[换转](?:工作|行)|梦想|总有一天|岁[以之]?前"
     "|将来想"
-    "|老家|[爱怕]吃|不[吃喝抽]|吃不了|喝不了|左撇子|[准备]备?考[研公]|雅思|托福|老花|近视|年[以之]?内"
+    "|老家|[爱怕]吃|不[吃喝抽]|吃不了|喝不了|左撇子|固定[会去]|[学练]了.{1,3}年|^每[天周]"
+    "|[准备]备?考[研公]|雅思|托福|老花|近视|年[以之]?内"
     "|^(?:平[时常]|周末)?也?(?:很|最)?(?:喜欢|讨厌)(?![这那你])",
 )
 """These last, though they are put like an errand or an event."""
@@ -628,6 +637,7 @@ OF_SOMEBODY = _pattern(
     r"|\bfor (?:an?|my|our) |我的?(?:老师|学生|病人|客人)"
 )
 """A health matter or a home after one of these is another person's."""
+LOATHES_IT = _cue("(?:loathe|hate|detest|(?:can't|cannot|could) stand) (?:it|them|the stuff)")
 POINTS_BACK = _cue("it|them")
 NAMES_ONE = _cue(
     r"is (?:called|named)|are (?:called|named)|\w+'s name is|names are"

@@ -40,6 +40,8 @@ I smoke a pack a day. | I quit smoking in July! | I smoke | quit
 I ride a motorbike and a bicycle. | I sold my motorbike. | ride a motorbike | bicycle
 I ride a motorbike. | I sold my motorbike too. | ride | sold
 I drink a couple of beers most evenings. | I gave up drinking as well. | beers | gave up
+I play rugby on Sundays. | I stopped playing rugby after the move. | Sundays | stopped
+I'm Ida, a surveyor living in Swansea. | I've relocated to Perth. | Swansea | surveyor
 I'm a vet in Calgary. | We moved to Halifax. | Calgary | vet
 I work as a nurse in Hull. | I'm a florist now. | nurse | florist
 I'm vegetarian. | I'm vegan now. | vegetarian | vegan

@@ -73,9 +73,16 @@ def _about_the_speaker(sentence: Sentence) -> list[str]:
         comma, reason = _LAST_COMMA.search(text), cues.REASON.search(text)
         end = comma.start() if comma else 0
         told = [text[:end], text[reason.end() : -1] if reason and reason.start() >= end else ""]
+    elif (dislike := cues.LOATHES_IT.search(own_words(text))) and _is_own_dislike(text[: dislike.start()]):
+        return [text]
     found = [run for each in told for run in _runs(each)]
     named = (match.group() for match in cues.ONE_OF_THE_HOUSEHOLD.finditer(own_words(text)))
     return found + [each for each in named if not any(each in run for run in found)]
+
+
+def _is_own_dislike(lead: str) -> bool:
+    """In "No olives, I hate them", the first clause is needed to say what."""
+    return "," in lead and not (cues.RELATION.search(lead) or cues.PASSING.search(lead.partition(",")[0]))
 
 
 def _runs(text: str) -> Iterator[str]:
