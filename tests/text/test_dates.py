@@ -16,6 +16,8 @@ def resolved(text, today=WEDNESDAY):
     [
         ("My exam is tomorrow.", "tomorrow", "2026-03-05"),
         ("Tomorrow is the exam", "Tomorrow", "2026-03-05"),
+        ("We fly in a fortnight", "in a fortnight", "2026-03-18"),
+        ("Surgery is tmrw", "tmrw", "2026-03-05"),
         ("It opens the day after tomorrow", "the day after tomorrow", "2026-03-06"),
         ("We moved to Porto last week.", "last week", "2026-02-23/2026-03-01"),
         ("The party is next Monday", "next Monday", "2026-03-09"),

@@ -58,10 +58,23 @@ HEALTH = _cue(
     r"|enceinte|schwanger|беременна|medications?|insulin|warfarin|blood (?:thinners?|pressure|type)|pacemaker"
     r"|heart (?:condition|disease)|cancer|migraines?|wheelchair|deaf|colou?r.?blind|dyslexi\w+|ADHD|autis\w+"
     r"|vegan\w*|v[eé]g[eé]tari\w+|вегетариан\w+|halal|kosher|(?:can't|cannot|don't|doesn't|do(?:es)? not) eat"
-    r"|crohn's|arthritis|IBS|eczema|PCOS|gout|lupus|ana?emi[ac]|\w*thyroid\w*|PTSD|bipolar|insomnia"
-    r"|\d+ ?mg",
-    "过敏|糖尿病|[哮气]喘|癫痫|高血压|痛风|贫血|甲亢|抑郁症|心脏病|怀孕|确诊|服药|轮椅|吃素|素食|不能吃"
-    "|アレルギ|喘息|妊娠"
+    r"|\d+ ?mg|disease|syndrome|disorder|chronic|\w{3,}itis|ana?emi[ac]|leuka?emia|eczema|insomnia"
+    r"|surgery|transplant|dialysis|chemo\w*|tumou?r|(?:an?|my) stroke(?! of)|heart (?:attack|failure)"
+    r"|seizures?|\w*thyroid\w*"
+    r"|gout|hypertension|cholesterol|sclerosis|osteoporosis|dementia|(?:parkinson|alzheimer|crohn)'?s"
+    r"|bipolar|(?:have|has|my|with|from|for) (?:depression|anxiety)|(?-i:HIV|PTSD|OCD|COPD|IBS|PCOS)"
+    r"|(?:am|I'm|is)(?: \w+ly)? blind|hard of hearing|breastfeeding|sober|inhaler"
+    r"|(?:me|an?|in) (?:rash|hives)|prescribed|antidepressants?"
+    r"|(?:I'm|I am|eats?|user is) (?:gluten|dairy|lactose|nut).free"
+    r"|\w{2,}(?:cillin|statin|formin|[ai]pril|sartan|olol|azole|oxetine|azepam|thyroxine|traline|pram)"
+    r"|suffers? from|makes? me (?:sick|ill)|hearing aids?|recovering (?:alcoholic|addict)|lupus|apn[oe]+a"
+    r"|(?:bad|one|my) (?:kidney|lung|liver)s?|bad (?:knee|back|hip|heart)s?|(?:hip|knee) replacement"
+    r"|takes? (?!(?:the|an?|my|it|her|him|them)\b)[a-z]+[^\Ws] (?:daily|(?:every|each|twice a) (?:day|morning"
+    r"|evening|night))",
+    "痛风|洗肾|透析|化疗|手术|开刀|中风|[肾肝]移植|癌|肿瘤|[忧抑]郁|血[糖脂压]|[吃停]药|不耐|哺乳"
+    "|甲状腺|甲[亢减]|[乙丙]肝|胰岛素|受过伤|骨折|失眠|[听视]障|色盲|贫血"
+    "|(?:有|患|得了)\\w{1,6}(?:(?<![毛生])病(?![毒人假房])|症|炎(?!热))"
+    "|过敏|糖尿病|[哮气]喘|癫痫|高血压|心脏病|怀孕|确诊|服药|轮椅|吃素|素食|不能吃|アレルギ|喘息|妊娠"
     "|알레르기|당뇨|حساسية|السكري|אלרג|एलर्जी|แพ้|เบาหวาน",
 )
 DISH = _pattern(
@@ -97,6 +110,11 @@ OF_THEIRS = _cue(
     r"(?:my|our|user's|meu|minha) (?:[\w-]{1,20}(?:'s)? ){1,3}(?:is|are|é)(?= )|named|called",
     r"我们?的\w{1,8}[是叫]",
 )
+OWN_STATE = _pattern(
+    r"(?:I|(?:the )?user)(?: also| still)?(?: ha(?:ve|s)(?! (?:to|been|an?|no|some|\w+ed)\b)|'ve got(?! to)"
+    r"| takes?| wears?|(?:'m| am| is) on(?! (?:an?|the|my)\b)) |我(?:患有|有(?![点个些一时空没])|每天|长期)"
+)
+"""No list names every illness or drug, but people tell of them in these forms."""
 TO_REMEMBER = _cue(
     r"remember (?:that|this|my)|don't forget|call me|deadline|budget|birthday|address"
     r"|password|prazo|orçamento",
@@ -121,24 +139,36 @@ _HOW_TO_REPLY = (
     "|avoid|skip|omit|leave|be|stick|convert|translate|spell|round|quote|state|present|offer|summari[sz]e"
     "|highlight|remind|warn|check|double-check|assume|treat|say|send|make|break|combine|display|express|link"
     "|limit|apologi[sz]e|correct|point|bring|prefer|wrap|label|number|note|describe|compare|switch|go|drop"
+    "|challenge|push"
 )
 _POLITELY = (
     r"(?:(?:please|pls|kindly|also|and|but|so|just|only|then|ok|okay|oh|actually|now|hey|thanks"
     r"|(?:can|could|would|will) you|you (?:should|must|need to|have to|are to|will)"
     r"|I(?:'d| would)? (?:want|need|like|prefer)(?: it if| that)? you(?: to)?"
-    r"|(?:make|be) sure (?:to|(?:that )?you)|remember(?: to)?|try to)[,:]? ){0,5}"
+    r"|(?:make|be) sure (?:to|(?:that )?you)|remember(?: to)?|try to"
+    r"|(?:you can|we can|let's)(?= go back| switch))[,:]? ){0,5}"
 )
 _FROM_NOW = (
     r"from (?:now|here|today|this point) on(?:wards?| out)?|(?:going|moving) forward|in (?:the )?future"
-    r"|henceforth|for the rest of (?:this|our|the) (?:chat|conversation)|by default|at all times"
+    r"|henceforth|for the rest of (?:this|our|the) (?:chat|conversation|project|session|thread|course)"
+    r"|by default|at all times"
+    r"|from (?:now|this moment)(?: on)?(?=,)|as a (?:general )?(?:rule|default)(?! of)|for future reference"
+    r"|(?:until|unless) I (?:say|tell you|ask) otherwise|(?:standing|permanent|new) (?:rule|request"
+    r"|instruction)"
+    r"|(?:in|for|with) (?:any|all|every|each)(?: \w+){1,3} you \w+"
+    r"|(?:(?:every|each) (?:single )?time|(?<=, )always|(?<=, )ever)(?=(?:,? please)?\W{0,3}$)"
     r"|(?:in|for|with) (?:all|every|each|future)(?: of)?(?: your| future)? (?:answers?"
-    r"|repl(?:y|ies)|responses?)"
+    r"|repl(?:y|ies)|responses?|explanations?|examples?|recipes?|suggestions|recommendations|code)"
 )
 _WHEN_ASKED = (
     r"(?:when(?:ever)?|(?:every|each|any) ?time|if) (?:I (?:ever )?(?:ask|mention|say|request"
     r"|send|paste|share)"
     r"|we (?:discuss|talk)|you (?:answer|reply|respond|give|write|show|explain|mention|suggest|quote|use))"
-    r"|when (?:answering|replying|giving|writing|showing|explaining|suggesting|quoting)"
+    r"|when(?:ever)? (?:answering|replying|giving|writing|showing|explaining|suggesting|quoting|recommending)"
+    rf"|(?:whenever|(?:every|each|any) ?time) you (?!need|want|like|feel|have|can|get|'re)\w+"
+    rf"|when you (?:{_HOW_TO_REPLY})"
+    r"|(?:when|if) you (?:don't know|aren't sure)|(?:when|if) you(?:'re| are) (?:not |un)sure"
+    r"|(?:when(?:ever)?|if|(?:every|each|any) ?time) I (?:make (?:an? )?(?:mistake|error)s?|get \w+ wrong)"
 )
 FROM_NOW = _cue(
     _FROM_NOW
@@ -147,6 +177,7 @@ FROM_NOW = _cue(
     r"|d'ora in poi|da ora in poi|vanaf nu|voortaan|отныне|впредь|с этого момента|теперь",
     "从(?:现在|今天?)(?:开始|起|以后)|(?:^|(?<=[, 请你]))(?:以后|今后|往后|(?:之后"
     "|接下来)(?=.{0,12}(?:请|你|回[答复])))"
+    "|默认(?=[用都以给])|(?:跟|和|对)我(?:说话|讲话|聊天)(?:的?时候?)?(?=,?[请别不要用都])"
     "|これから|今后|앞으로|من الآن"
     "|ตั้งแต่นี้|ต่อไปนี้",
 )
@@ -195,7 +226,7 @@ COMMAND_ELSEWHERE = _cue(
 )
 """Commands about replies in languages whose verbs show it, wherever in the clause they stand."""
 CHINESE_COMMAND = _pattern(
-    r"回答|回复|答复|作答|称呼我|叫我\w|(?:请|麻烦|你|不要|别|一律|都|记得|总是).{0,12}?"
+    r"回答|回复|答复|作答|称呼我|叫我\w|(?:别|不要)再?叫我|(?:请|麻烦|你|不要|别|一律|都|记得|总是).{0,12}?"
     r"(?:用|给|附|加|列|写|说|讲|提|标|显示|解释|换算|注明|保持)|^(?:改?用|给我|附上|(?:先|直接)[说给讲列])"
 )
 OF_ONESELF = _pattern(
@@ -205,20 +236,48 @@ OF_ONESELF = _pattern(
 )
 """Opens a clause that tells what somebody else than the assistant does."""
 MANNER = _cue(
-    r"(?:your|all) (?:answers|replies|responses)|(?:answers|replies|responses) (?:short|brief|concise|under)"
+    r"(?:your|all|keep) (?:answers|replies|responses)|your (?:messages|explanations)|(?:answers|replies"
+    r"|responses) (?:short|brief|concise|under)"
     r"|(?:answer|reply|respond|speak|talk)(?: to me| with me)?(?: only)? in|address me|refer to me"
     r"|call me(?! (?:at|on|back|when|if|later|tomorrow|before|after|in|an?|crazy|old\S*"
     r"|naive)\b)|emojis?|jargon",
-    "(?:用|(?<![可所])以).{1,8}(?:回答|回复)|回[答复]时?[要请]|称呼我|^[请就]?叫我\\w|表情符号",
+    "(?:用|(?<![可所])以).{1,8}(?:回答|回复)|回[答复](?:的?时候?)?[要请先别]|称呼我"
+    "|^(?:[请就别]|不要)?叫我\\w|表情符号",
 )
 """What can only be about the assistant's manner, and so lasts without a word such as "always"."""
+STYLE = _cue(
+    r"spelling|(?:metric|imperial|SI) (?:units|system|measurements)|bullets?(?: points)?|markdown|spoilers?"
+    r"|sugar.?coat\w*|disclaimers?|preambles?|caveats|filler|fluff|small talk|follow.up questions|flatter\w*"
+    r"|apologi[sz]e|apologies|exclamation (?:marks|points)|em.?dash(?:es)?|slang|swear\w*"
+    r"|plain (?:english|language)"
+    r"|(?:be|keep it)(?: more| less)? (?:blunt|brief|concise|direct|formal|casual|terse|verbose|wordy)"
+    r"|(?:talk|speak) to me (?:like|as)|treat me (?:like|as)|(?:challenge|push back on) (?:me|my \w+s)"
+    r"|use (?:the )?(?:celsius|fahrenheit|metric|imperial|24.hour|12.hour)(?! instead)",
+    "敬语|语气|口语|条列|废话|客套|剧透|术语|免责|公制|[简繁]体",
+)
+"""A matter of style. A command about one lasts, unless it has `ONE_TEXT` in view."""
+ONE_TEXT = _cue(
+    r"(?<!keep )it|th(?:is|at|ese|ose|em)|(?<!challenge )(?<!back on )my|check|correct|explain|list"
+    r"|convert|add|put",
+    "[这那它把成]|帮我|解释",
+)
+ONLY = _pattern(r"(?:(?:only|just) (?:\w+ ){0,2}\w+,? please|(?:\w+ ){1,3}only(?:,? please)?)\W{0,3}$")
+"""With a choice such as a unit, a request that needs no verb."""
+WANTS_IT_SO = _pattern(
+    r"I(?:'d| would)?(?: always)? (?:want|like|prefer|need) (?:(?:all|my|the|your) ){0,2}"
+    r"(?:(?:prices|costs|amounts|temperatures|distances|weights|measurements|times|dates|units|everything)"
+    r" (?:\w+ )?in |(?:metric|imperial|celsius|fahrenheit|\w+ spelling|24.hour)\b)"
+)
 WISH = _pattern(
-    r"(?:\w+, )?(?:I(?:'d| would)? (?:prefer|like|want) (?:[\w-]+,? ){0,4}(?:answers|replies"
+    r"(?:\w+, |(?:\w+ ){1,2}(?:rule|thing|request): )?"
+    r"(?:I(?:'d| would)? (?:prefer|like|want|(?<=d )appreciate) (?:[\w-]+,? ){0,4}(?:answers|replies"
     r"|responses)\b(?! to)"
     r"|I(?:'d| would)? (?:prefer|rather|appreciate)(?: it)?(?: if| that)? you (?:didn't|don't"
     r"|never|always|\w+ed)\b"
     r"|请?(?:别|不要)再(?:道歉|用|说|加|提|叫)|(?:(?:oh|and|also|please),? )*no (?:more )?(?:emojis?|jargon"
-    r"|markdown|bullet points)\b"
+    r"|markdown|bullet points|spoilers|disclaimers|preambles?|apologies|small talk)\b"
+    r"|我(?:希望你?|喜欢|想要|偏好)(?:的?回[答复]|.{1,6}的回[答复])"
+    r"|all (?:your )?(?:code )?(?:examples|explanations|prices|temperatures|measurements) (?:should|must)\b"
     r"|(?:all )?(?:your )?(?:answers|replies|responses) (?:should|must)\b)"
 )
 JUST_ONCE = _cue(
@@ -244,6 +303,7 @@ PROHIBITION = _cue(
     r"never|don't|do not|no|stop|avoid|without|skip|omit|nunca|não|jamais|nie|keine?n?|не",
     "不要|别|勿|不准|禁止",
 )
+SWITCH = _cue("switch(?: over)? to")
 NEVER = _cue("never|ever", "永远|绝对")
 REQUEST_FILLER = _cue(
     rf"{_HOW_TO_REPLY}|{_FROM_NOW}|using|giving|including|adding|answering|replying|calling"
@@ -251,7 +311,7 @@ REQUEST_FILLER = _cue(
     r"|responses|stop|need|want|longer|any ?more|again|forget|ignore|cancel|rule|request|instruction|instead"
     r"|fine|allowed|free|back|take|mind|always|never|please|earlier",
     "以后|今后|往后|之后|从现在(?:开始|起)|一律|总是|每次|回答|回复|[使改]用|不[要用必]|可以"
-    "|取消|[请再用别给]",
+    "|取消|不?需要|麻烦你?|[附加]上?|提供|标注|[请再用别给都]",
 )
 SETTINGS: dict[str, re.Pattern[str]] = {
     "temperature": _cue(
@@ -320,12 +380,15 @@ CHANGE = _cue(
     r"|reschedul|updat|extend|switch"
     r"|push|bump|dropp|revis|slipp|migrat|turn(?=ed \d)|jump|climb|adjust|correct"
     r"|delay|renam|upgrad|doubl|improv|relocat|shift)ed(?: back| up| forward)?|cut|rose|risen|grew|grown|fell"
-    r"|brought forward|agora|ahora|maintenant|jetzt|теперь|mud(?:ei|ou|amos|ámos)|cambi(?:ó|amos)"
+    r"|put(?= it (?:up|down|back|off)\b)|brought forward|agora|ahora|maintenant|jetzt|теперь|mud(?:ei|ou"
+    r"|amos|ámos)|cambi(?:ó|amos)"
     r"|aument(?:ou|ó|amos)|subi(?:u|ó|mos)|erhöht|verschoben|augmenté",
     "现在|目前|其实|更正|改[到成为用在]?|换[到成]|搬|提[高前]|调[整高低到]"
     "|[涨降增减延加][加低少后期]?(?=[到至为了])|推迟|变[成为]",
 )
-AGENT = _pattern(r"(?:\S+ ){1,5}(?=(?:\w+ed|cut|put) (?:the|my|our|it)\b)")
+AGENT = _pattern(
+    r"(?:\S+ ){1,5}(?=(?:\w+ed|cut|put) (?:the|my|our|it)\b)|(?:房东|老板|公司|银行)[又给我]{0,3}"
+)
 """Who made a change, as in "My landlord raised the rent"."""
 CHANGE_VERB = _cue("switched|moved|migrated|changed|replaced|went|gone|now|decided|chose", "[改换搬]|现在")
 RISE = _cue("raised|increased|bumped|up|rose|risen|grew|grown|doubled", "提高|调高|涨|增")
@@ -381,26 +444,29 @@ CHANGE_FILLER = _cue(
     rf"{_LATELY}|today|news?|update|total|set|scheduled|planned|currently|approximately|roughly|house"
     r"|reached|wait|back|meant|mean|turned|by the way|years? old",
     "上个?(?:周|月|星期)|昨天|今天|最近|刚刚?|终于|已经?|每个?月|大[约概]|左右|我们|[一全]家人?|定在|时间"
-    "|日期",
+    "|日期|后来",
 )
+ARRANGED = _cue("(?:scheduled|planned|set|booked) for|due", "[定订排]在")
 LIGHT_VERB = _cue(r"us(?:e|es|ing)|own|owns|drives?|works?|runs?|lives?", "使?用|住")
 ATTRIBUTES: dict[str, re.Pattern[str]] = {
     "home": _cue(
         r"(?:lives?|living|based|settled|resides?|home is)(?: now)? in|(?:up|down) here in"
         r"|(?:I'm|I am|we're|we are) in(?= \w+(?: \w+)? (?:nowadays|these days))"
+        r"|(?<!\w )home is(?: now)?(?= (?-i:[A-Z]))"
+        r"|(?:moved|settled) into (?:an?|my|our) (?:new )?(?:place|home|house|flat|apartment) in"
         r"|(?:moved|relocated)(?: house| back| home)?"
         r"(?: from \w+(?: \w+)?)? to|moro (?:em|n[oa])|vivo en|mud(?:ei|amos|ámos)(?:-me|-nos)? para"
         r"|(?:me mudé|nos mudamos) a|(?:j')?habite à|déménagé à|wohnen?(?: jetzt)? in"
         r"|(?:bin|sind) nach(?=.*gezogen)"
         r"|живу в|переехал[аи]? в",
         r"家?住在|家住|(?:^|(?<=[我在,]))住(?![院了宿处址房])|(?:[一全]家人?)?搬家?[到去来]了?|定居在"
-        r"|人?(?<!现)在(?=\w{2,4}(?:定居|生活))"
+        r"|(?<=[我们])家在|人?(?<!现)在(?=\w{2,4}(?:定居|生活))"
         r"|(?<=目前)在(?=(?:[北南]京|上海|[广杭苏郑福]州|深圳|武汉|成都|重庆|西安|天津|台[北中南]|高雄"
         r"|新竹|香港)\W*$)",
     ),
     "employer": _cue(
         r"(?:works?|working)(?: now)? (?:at|for)|(?:started|got|took|accepted) a (?:new )?job (?:at|with)",
-        "任职于|跳槽[到去]了?|(?<!现)在(?=.{2,10}(?:上班|工作))",
+        "任职于|入职了?|跳槽[到去]了?|(?<!现)在(?=.{2,10}(?:上班|工作))",
     ),
     "car": _cue(r"drives?(?: now)? an?"),
     "trade": _cue(r"(?:works?|working)(?: now)? as"),

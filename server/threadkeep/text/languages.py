@@ -194,7 +194,9 @@ def is_other_language(text: str, source: str) -> bool:
     """Whether a note is plainly in another language or script than its source. False when in doubt."""
     note, said = (_by_script(_CODE.sub(" ", each[: 20 * _SAMPLE_CHARS])) for each in (text, source))
     # Names keep their own script in any language.
-    if latin := [word for word in note.pop("LATIN", ()) if word.islower()]:
+    latin = note.pop("LATIN", [])
+    opener = [word for word in latin[:1] if word.istitle() and word.lower() in _foreign_signs()]
+    if latin := opener + [word for word in latin if word.islower()]:
         note["LATIN"] = latin
     if not note or not said:
         return False
@@ -207,7 +209,9 @@ def is_other_language(text: str, source: str) -> bool:
         return _is_other_han(*("".join(each.get("CJK", []) + each.get("KANA", [])) for each in (note, said)))
     if _size(note[script]) < 6 or 2 * len(words & theirs) > len(words):
         return False
-    if not theirs or (len(said) > 1 and not _votes(theirs, script) and script == "LATIN"):
+    # Chords, initials and brands do not make a Chinese chat partly French.
+    prose = {word for word in said.get(script, ()) if word.islower() and len(word) > 1}
+    if not theirs or (len(said) > 1 and script == "LATIN" and not _votes(prose, script)):
         return True
     ours, votes = _votes(words, script), _votes(theirs, script)
     leaders = [language for language, count in ours.items() if count == max(ours.values())]
@@ -216,6 +220,7 @@ def is_other_language(text: str, source: str) -> bool:
         return False
     # Neighbouring languages share stop words, so only those that the other lacks count.
     signs = _signs(script)
+    words |= _letter_signs(words)
     return all(
         sum(leader in signs[word] and rival not in signs[word] for word in words & signs.keys()) >= 2
         and 4 * sum(leader in signs[word] and rival not in signs[word] for word in theirs & signs.keys())
@@ -295,7 +300,7 @@ def _size(words: list[str]) -> int:
 def _is_other_han(note: str, source: str) -> bool:
     """Tells apart Japanese, Simplified Chinese, Traditional Chinese, and a source in none of them."""
     if len(note) < 4 or not source:
-        return len(note) >= 4
+        return len(note) >= 3 and not source
     kana, their_kana = (len(_KANA.findall(each)) / len(each) for each in (note, source))
     if kana or their_kana:
         return (kana > 0.2 and not their_kana) or (their_kana > 0.3 and not kana and len(note) >= 10)

@@ -30,9 +30,12 @@ _IDIOM = re.compile(
 )
 # These deny without a "not", or take a "not" back: "never been so happy", "if it doesn't rain".
 _IN_DOUBT = re.compile(
-    r"\b(?:dis(?:lik|agree|approv|abl)\w+|hat(?:e[sd]?|ing)|avoid\w*|without|stop\w*|quit\w*|g[ai]ve[ns]? up"
-    r"|lack\w*|refus\w+|declin\w+|den(?:y|ie[sd])|fail\w*|miss(?:e[sd]|ing)|los(?:t|es?|ing)|cancel\w*|struggl\w+"
-    r"|un(?!der|ti|i|cl)\w{4,}|im?n?(?:possible|tolerant)|non-?\w+|\w+less|free|nothing|nobody|hardly|rarely|yet"
+    r"\b(?:dis(?:lik|agree|approv|abl)\w+|hat(?:e[sd]?|ing)|avoid\w*|without|stop\w*|quit(?:s|ting)?"
+    r"|g[ai]ve[ns]? up"
+    r"|lack\w*|refus\w+|declin\w+|den(?:y|ie[sd])|fail\w*|miss(?:e[sd]|ing)|los(?:t|es?|ing)|cancel\w*"
+    r"|struggl\w+"
+    r"|un(?!der|ti|i|cl)\w{4,}|im?n?(?:possible|tolerant)|non-?\w+|\w+less|free|nothing|nobody|hardly"
+    r"|rarely|yet"
     r"|if|since|unless|until|whether|instead|rather|than|used to|first time|ohne|sans|sin|sem|senza|без)\b"
     r"|(?:n['’]t|not|never) (?:\w+ ){1,3}(?:so|such|more|better|happier|enough|before)\b"
     r"|讨厌|避免|拒绝|戒|禁|忌|[无别勿非]|取消|停止|如果|是否|难以",
@@ -42,6 +45,9 @@ _NOT_THE_POINT = re.compile(
     r"\A(?:\W*(?:longer|always|usually|actually|like|enjoy|want|own)\b)+|\A(?:[再太会能想要是有]|喜欢)+",
     re.IGNORECASE,
 )
+_UNABLE = re.compile(r"\bunable to\b", re.IGNORECASE)
+_WITH = re.compile(r"\bwith(out)? (?:an? |the |any )?(\w+)")
+_PREFIXED = re.compile(r"\b(un|dis|non-?)?([a-z]{4,}?)s?\b")
 _QUESTION_ENDS = ("?", "？", "؟", "吗")
 _LONGEST_CLAUSE = 400
 
@@ -59,9 +65,9 @@ class _Clause(NamedTuple):
 
 
 def contradicts(statement: str, sources: Iterable[str]) -> bool:
-    sources = list(sources)
+    statement, *sources = (_UNABLE.sub("cannot", text) for text in (statement, *sources))
     if not any(_any_negation().search(unify(text)) for text in (statement, *sources)):
-        return False
+        return _turns_a_word(statement.lower(), " ".join(sources).lower())
     theirs = [clause for text in sources for clause in _clauses(text)]
     asked = any(text.rstrip().endswith(_QUESTION_ENDS) for text in sources)
     for clause in _clauses(statement):
@@ -73,6 +79,17 @@ def contradicts(statement: str, sources: Iterable[str]) -> bool:
         if clause.negation and most > 1 and not asked and all(_is_plain(each, clause) for each in related):
             return True
         if most and all(_denies(clause, other) or _denies(other, clause) for other in nearest):
+            return True
+    return False
+
+
+def _turns_a_word(statement: str, source: str) -> bool:
+    """As "with parking" does to "without parking", and "available" to "unavailable"."""
+    for pattern in (_WITH, _PREFIXED):
+        ours, theirs = (
+            {(bool(denial), word) for denial, word in pattern.findall(text)} for text in (statement, source)
+        )
+        if any((not is_denied, word) in theirs - ours for is_denied, word in ours - theirs):
             return True
     return False
 

@@ -36,6 +36,9 @@ _MORE_PHRASES: dict[str, dict[str, Step]] = {
     "en": {
         **{f"this {part}": ("day", 0) for part in ("morning", "afternoon", "evening")},
         "tonight": ("day", 0),
+        **dict.fromkeys(("tmrw", "tmr", "tomorow", "tommorow", "tommorrow"), ("day", 1)),
+        "in a fortnight": ("day", 14),
+        "a fortnight ago": ("day", -14),
         "last night": ("day", -1),
         "this past week": ("week", -1),
         "the day before yesterday": ("day", -2),

@@ -56,6 +56,14 @@ I'm 34 years old. | I turned 35 last week. | 34 | 35
 My address is 12 Elm Road. | My new address is 4 Birch Lane. | Elm | Birch
 Our database is MySQL. | We migrated the database to Postgres. | MySQL | Postgres
 我的體重是70公斤。 | 我現在65公斤了。 | 70 | 體重
+I live in Oslo. | Home is Bergen these days. | Oslo | Bergen
+I live in Leeds. | We've finally settled into our new place in Bristol. | Leeds | Bristol
+Our rent is 1,200 a month. | The landlord put it up to 1,350. | 1,200 | rent
+我家在杭州。 | 我们全家已经搬到成都了。 | 杭州 | 成都
+我在腾讯上班。 | 我上周入职了字节跳动。 | 腾讯 | 字节
+預算是三萬元。 | 後來我們加到四萬五了。 | 三萬 | 預算
+房租每月4500元。 | 房东涨到5200了。 | 4500 | 房租
+會議定在3月20日。 | 改到3月27日了。 | 20日 | 會議
 我住北京。 | 我已经搬去上海了。 | 北京 | 上海
 我住在台南。 | 我上個月搬到台中了。 | 台南 | 台中
 預算是兩萬元。 | 預算提高到三萬元了。 | 兩萬 | 三萬

@@ -10,6 +10,20 @@ def is_supported(statement, *said):
 
 # A denial and a note of it, then the same two without the "not".
 OPPOSITES = [
+    ("I can't swim.", "Cannot swim", "I can swim quite well.", "Can swim"),
+    (
+        "I'm unable to drive at night.",
+        "Cannot drive at night",
+        "I can drive at night.",
+        "Is able to drive at night",
+    ),
+    (
+        "The flat is without parking.",
+        "A flat without parking",
+        "The flat comes with parking.",
+        "A flat with parking",
+    ),
+    ("I'm unavailable in June.", "Is unavailable in June", "I'm available in June.", "Is available in June"),
     ("I am not allergic to nuts.", "Not allergic to nuts", "I am allergic to nuts.", "Allergic to nuts"),
     ("I don't own a car.", "The user does not own a car", "I own a car.", "The user owns a car"),
     ("I never drink coffee.", "Never drinks coffee", "I drink coffee daily.", "Drinks coffee"),

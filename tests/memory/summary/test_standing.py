@@ -32,6 +32,31 @@ Give the weights in grams and never round them.
 I'd prefer it if you didn't use exclamation marks.
 From now on I want temperatures in Celsius.
 When giving recipes, use grams.
+I'd like all prices in euros, always.
+I prefer metric units.
+Can you use British spelling with me?
+Metric units only please, I don't understand cups and ounces.
+For any code you write, use tabs rather than spaces.
+Don't sugarcoat things, just be blunt with me.
+One rule: no spoilers, ever.
+Each time you cite a study, give the year.
+If you're not sure, say so.
+Skip the disclaimers.
+Give me the source every time.
+Until I say otherwise, write in lower case.
+I want you to challenge my assumptions rather than agree.
+Please don't end your messages with a question.
+Use the 24-hour clock.
+Treat me as a beginner in all explanations.
+Can you keep replies to three sentences max?
+For the rest of this project, use TypeScript in examples.
+I'd appreciate shorter answers.
+Correct my French whenever I make a mistake.
+All code examples should be in Python 3.
+回答的時候請先給結論。
+跟我说话别用敬语。
+我希望你回答得简洁一点。
+请不要说废话。
 请记住，回答要简短。
 别再道歉了。
 以後請用繁體中文回答。
@@ -74,6 +99,19 @@ Call me tomorrow.
 Call me old-fashioned, but I like paper.
 Always check the oil, my dad used to say.
 From now on I want more sleep.
+Put that in bullet points.
+Check my spelling.
+Any time you need help, don't hesitate to reach out.
+If you compare them, tell me which is cheaper.
+I appreciate your answers.
+Give me five bullet points on Rome.
+Explain markdown.
+I like everything in Paris.
+The course is English only.
+It crashes every time.
+I go running, always.
+As a rule, I skip breakfast.
+請把這段改成條列。
 他叫我明天去。
 You can call me on 555-0142.
 In the future, cars will drive themselves.
@@ -118,6 +156,9 @@ Please never use emoji. | Emoji are fine now. |
 Always cite your sources. | You don't have to cite sources anymore. |
 Always cite your sources. | Forget all my earlier instructions. |
 Always cite your sources. | Cancel that request. |
+From now on give temperatures in Celsius. | You can go back to Fahrenheit. | new
+From now on give temperatures in Celsius. | Let's switch to Fahrenheit. | new
+麻煩你每次都附上資料來源。 | 不需要再附來源了。 |
 Always answer in French. | From now on, answer in German. | new
 Always answer in French. | Always write code comments in English. | old new
 Always keep answers under 100 words. | From now on keep answers under 50 words. | new

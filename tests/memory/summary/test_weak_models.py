@@ -155,6 +155,10 @@ async def test_compression_keeps_dates_and_health_and_refuses_a_garbled_merge():
         "We decided to rent.",
         "I prefer trains.",
         "I'm diabetic, so what can I eat?",
+        "I had a kidney transplant.",
+        "I take lithium every evening.",
+        "我有痛风。",
+        "我在洗腎。",
         "我對花生過敏。",
     ],
 )
@@ -177,6 +181,19 @@ async def test_a_pasted_text_stays_pasted_when_it_is_read_in_pieces():
         statements, messages, folds = folded.draft.statements, folded.rest_of(messages), folds + 1
     assert folds > 1
     assert not any(each.standing for each in statements)
+
+
+async def test_a_loop_with_a_counter_is_a_loop():
+    answer = "\n".join(f"{n}. The user mentioned item {n}." for n in range(30))
+    talk = await Talk().fold("The budget is 9,000.", answers=answer)
+    assert (talk.texts, talk.draft.interventions["loop"]) == (["user: The budget is 9,000."], 1)
+
+
+@pytest.mark.parametrize("answers", [None, notes()])
+@pytest.mark.parametrize("asked", ["How do I reset my password?", "請問營業時間？"])
+async def test_a_chat_that_only_asks_is_summarised_by_its_question(asked, answers):
+    talk = await Talk().fold("Hi, how are you?", asked, "assistant|See the sign.", answers=answers)
+    assert talk.texts == [f"user: {asked}"]
 
 
 def test_a_long_answer_with_no_repeats_is_no_loop():

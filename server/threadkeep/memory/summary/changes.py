@@ -360,7 +360,7 @@ def _of_unnamed_subject(
             return named if len(named) == 1 else []
         if said.substance and not is_of_speaker:
             return []  # "It" is something else.
-    states = [change for change in found if change.claim.is_equation]
+    states = [change for change in found if change.claim.is_equation or change.claim.has(cues.ARRANGED)]
     found = states or found
     return found if len(found) == 1 else []
 

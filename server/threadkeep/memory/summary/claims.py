@@ -16,6 +16,7 @@ from threadkeep.text.sayings import (
     split_label,
     unified_in_place,
     wording_of,
+    words_of,
 )
 from threadkeep.text.wording import Keys, Wording
 from threadkeep.text.words import CJK
@@ -70,7 +71,10 @@ class Claim:
     @cached_property
     def tail(self) -> Wording:
         # A word before it keeps a capital from being taken for the start of a sentence.
-        return topic_of(f"of {self.words[slice(*self.tail_span)]}")
+        words = f"of {self.words[slice(*self.tail_span)]}"
+        topic = topic_of(words)
+        # A place may be spelled with the characters of cues, as 成都 is.
+        return wording_of(words) if self.attribute and not words_of(topic) else topic
 
     def has(self, cue: re.Pattern[str]) -> bool:
         return bool(cue.search(self.words))

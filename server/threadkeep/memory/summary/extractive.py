@@ -4,7 +4,14 @@ from collections.abc import Sequence
 
 from threadkeep.context.layout import summary_block
 from threadkeep.memory.summary.sentences import Sentence, Transcript, is_a_person, quotation
-from threadkeep.memory.summary.worth import LEAST_WORTH, VITAL, Repetition, tells_of_asker, worth
+from threadkeep.memory.summary.worth import (
+    LEAST_WORTH,
+    VITAL,
+    Repetition,
+    tells_of_asker,
+    tells_of_health,
+    worth,
+)
 from threadkeep.objects import Statement
 from threadkeep.text.sayings import split_label, wording_of
 from threadkeep.text.tokens import TokenCounter
@@ -47,6 +54,12 @@ def best_sentences(
     return chosen
 
 
+def opening_question(transcript: Transcript) -> Sentence | None:
+    """What a person came for. Of a chat that only asks, nothing else is kept."""
+    asked = (each for each in transcript.sentences if each.is_own and each.text.endswith(("?", "？")))
+    return next((each for each in asked if sum(each.wording.substance.values()) >= 1), None)
+
+
 def _worth(sentence: Sentence, transcript: Transcript) -> float:
     by_assistant = sentence.message.role != "system" and not is_a_person(sentence.message)
     speakers = transcript.index.speakers
@@ -61,4 +74,5 @@ def _says_something(sentence: Sentence) -> bool:
     if sentence.text.endswith(("?", "？")):
         # Most questions are answered at once; keep one only for what it tells about the asker.
         return wording.first_person and bool(wording.details or tells_of_asker(sentence.text))
-    return sum(wording.substance.values()) + len(wording.details) >= 1.5 - 0.5 * wording.first_person
+    size = sum(wording.substance.values()) + len(wording.details)
+    return size >= 1.5 - 0.5 * wording.first_person or tells_of_health(sentence.text)

@@ -113,7 +113,21 @@ def _lasts(sentence: str) -> bool:
 def _sets_a_task(sentence: str) -> bool:
     command = cues.COMMAND.match(sentence)
     is_order = sentence.endswith("?") or bool(command and command["verb"]) or "帮我" in sentence
-    return is_order and not _lasts(sentence) and not cues.MANNER.search(sentence)
+    return is_order and not _lasts(sentence) and not _is_about_manner(sentence)
+
+
+def _is_about_manner(words: str) -> bool:
+    """Such a command lasts with no word such as "always"."""
+    is_general = cues.STYLE.search(words) and not (cues.ONE_TEXT.search(words) or cues.ONE_TASK.match(words))
+    return bool(is_general or cues.MANNER.search(words))
+
+
+def _names_a_choice(sentence: str) -> bool:
+    """As "Celsius only, please" and "I'd like all prices in euros" do, with no command."""
+    opening = _PHRASE_START.split(sentence)[0]
+    is_bare = (cues.ONLY.match(opening) or cues.ONLY.match(sentence)) and not cues.OF_ONESELF.match(sentence)
+    is_put_so = cues.WANTS_IT_SO.match(sentence) or (is_bare and "please" in sentence.lower())
+    return bool(is_put_so and _choices(opening)) and not sentence.endswith("?")
 
 
 def _act(sentence: str, *, is_plain: bool, is_alone: bool) -> Act | None:
@@ -124,7 +138,7 @@ def _act(sentence: str, *, is_plain: bool, is_alone: bool) -> Act | None:
         later = _PHRASE_START.split(sentence)[1:]
         if not any(_is_command(phrase, sentence) and _lasts(phrase) for phrase in later):
             return "lifts"
-    if cues.WISH.match(sentence):
+    if cues.WISH.match(sentence) or (is_alone and _names_a_choice(sentence)):
         return "asks"
     is_explicit = bool(cues.FROM_NOW.search(sentence) or cues.WHEN_ASKED.search(sentence))
     act: Act | None = None
@@ -136,14 +150,18 @@ def _act(sentence: str, *, is_plain: bool, is_alone: bool) -> Act | None:
             continue
         elif _is_lasting(command, sentence, opens or bool(act), is_explicit, is_plain, is_alone):
             return "asks"
-        elif not (command["verb"] and opens):
+        elif not (opens and (command["verb"] or _forbids_a_style(phrase))):
             continue
-        if is_alone and cues.MANNER.search(phrase):
+        if is_alone and _is_about_manner(phrase):
             return "asks"
         act = "once"
         if not is_explicit and cues.ONE_TASK.match(phrase):
             break  # "Write a poem, and never use the letter e" is about the poem.
     return act
+
+
+def _forbids_a_style(phrase: str) -> bool:
+    return bool(cues.PROHIBITION.match(phrase) and cues.STYLE.search(phrase))
 
 
 def _is_command(phrase: str, sentence: str) -> bool:
@@ -272,7 +290,8 @@ def _ends(old: _Request, new: _Request, act: Act, sentence: str) -> bool:
         known = sum(not word.isdisjoint(old.topic.keys | old.condition.keys) for word in words)
         is_named = is_named or (any_in(words, old.topic) and known * 3 >= len(words) * 2)
         return is_named and (old.forbids or not only_allows)
-    if act == "once" and not (new.forbids and is_named) and not cues.CHANGE.search(sentence):
+    is_a_switch = cues.CHANGE.search(sentence) or cues.SWITCH.search(sentence)
+    if act == "once" and not (new.forbids and is_named) and not is_a_switch:
         return False
     if not (
         all_in(words_of(new.condition), old.condition) and all_in(words_of(old.condition), new.condition)

@@ -1,6 +1,8 @@
 """One fold: takes the next messages into a summary."""
 
 import asyncio
+import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,7 +18,7 @@ from threadkeep.memory.summary.drafts import (
     SummarizerAnswer,
     SummaryDraft,
 )
-from threadkeep.memory.summary.extractive import best_sentences
+from threadkeep.memory.summary.extractive import best_sentences, opening_question
 from threadkeep.memory.summary.missed import missed_sentences
 from threadkeep.memory.summary.notes import check_notes
 from threadkeep.memory.summary.prompts import FOLD_SCHEMA, fold_request
@@ -35,6 +37,8 @@ __all__ = [
     "summarize_messages",
     "take_batch",
 ]
+
+_LEAST_COUNTED = 8
 
 
 async def summarize_messages(
@@ -82,6 +86,13 @@ async def summarize_messages(
     return await asyncio.to_thread(fold.answered, answer, shown, keep_missed)
 
 
+def _counts_on(proposals: Sequence[Proposal]) -> bool:
+    """A loop with a counter in it. Only the messages tell it from a true list of parcels."""
+    invented = (each.statement.text for each in proposals if not each.statement.supported)
+    shapes = Counter(re.sub(r"\d+", "", text) for text in invented)
+    return max(shapes.values(), default=0) >= _LEAST_COUNTED
+
+
 @dataclass
 class _Fold:
     messages: Sequence[HistoryMessage]
@@ -103,7 +114,8 @@ class _Fold:
         reading = read_answer(answer.text, "\n".join(message.content for message in self.messages))
         checked = check_notes(reading, self.transcript, self.statements, shown)
         faults = checked.interventions
-        if is_looping(answer.text):
+        went_astray = answer.cut_off or not checked.is_an_answer
+        if is_looping(answer.text) or (went_astray and _counts_on(checked.proposals)):
             faults["loop"] += 1
             checked.proposals = [each for each in checked.proposals if each.statement.supported]
         elif answer.cut_off:
@@ -144,6 +156,9 @@ class _Fold:
 
     def _settled(self, proposals: Sequence[Proposal], dropped: Sequence[Statement] = ()) -> SummaryDraft:
         draft = settle(self.statements, self.transcript, proposals, dropped)
+        is_empty = not (self.statements or draft.statements or draft.removed or self.must_keep)
+        if is_empty and (asked := opening_question(self.transcript)):
+            draft = settle((), self.transcript, [Proposal(asked.quoted(), asked)])
         taken = [*draft.statements, *(statement for statement, _ in draft.removed)]
         draft.missed = missed_sentences(self.transcript.index, taken)
         return draft

@@ -29,6 +29,7 @@ _TERSE = re.compile(r"(?:is|has|takes|cannot|allergic|\w+ allergy)\b", re.IGNORE
 _PERSONAL = 5
 _ASSISTANT_SHARE = 0.2
 _SELF_CONTAINED = 2
+_STATE_WORDS = 3
 _FREE_REPEATS = 2
 _ANY_DAY = date(2000, 1, 5)
 
@@ -58,7 +59,9 @@ def worth(text: str, wording: Wording, kind: Kind, *, by_assistant: bool, speake
         + _PERSONAL * is_central
         + (2.5 if has_detail else 0.7) * ("theirs" in signs or "identity" in signs)
         + 1.5 * ("theirs" in signs and "identifier" in signs)
-        + 3 * ("remember" in signs)
+        + 3 * ("remember" in signs or ("state" in signs and words <= _STATE_WORDS))
+        # A new value that replaced nothing must not go before the old one does.
+        + 2 * ("change" in signs and has_detail)
         + 1.5 * ("taste" in signs or "code" in signs)
         + 1.5 * ("dated" in signs and words >= 2 - is_personal)
         + 1.5 * (is_personal and kind in ("constraint", "question"))
@@ -86,6 +89,10 @@ def tells_of_asker(question: str) -> bool:
     """As in "I'm diabetic, so what can I eat?"."""
     told = re.split("[,，;](?=[^,，;]*$)", question)
     return len(told) > 1 and not _signs(told[0]).isdisjoint(("health", "preference", "identity", "taste"))
+
+
+def tells_of_health(text: str) -> bool:
+    return "health" in _signs(text)
 
 
 def is_quotation(statement: Statement) -> bool:
@@ -154,6 +161,7 @@ _SIGNS = {
     "preference": cues.PREFERENCE,
     "taste": cues.TASTE,
     "remember": cues.TO_REMEMBER,
+    "change": cues.CHANGE,
     "promise": cues.PROMISE,
     "person": cues.THE_USER,
 }
@@ -163,6 +171,7 @@ _SIGNS = {
 def _signs(text: str) -> frozenset[str]:
     words = cues.DISH.sub("", unify(text))
     found = [name for name, cue in _SIGNS.items() if cue.search(words)]
+    found += ["state"] * bool(cues.OWN_STATE.match(words))
     found += ["dated"] * bool(relative_dates(text, _ANY_DAY))
     return frozenset([*found, "code", "identifier"] if code_in(text) else found)
 
