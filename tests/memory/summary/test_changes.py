@@ -197,3 +197,10 @@ async def test_a_models_replacement_keeps_a_second_fact_that_shared_the_note():
     await talk.fold("We live in Porto at last.", answers=notes(moved))
     assert talk.texts == ["The user lives in Porto.", "The user has two cats."]
     assert talk.statements[1].said_at == FIRST_DAY
+
+
+async def test_a_note_that_calls_the_user_by_name_is_still_theirs():
+    first = notes("The user's name is Maren.", "Maren lives in Bergen.", "Odd lives in Oslo.")
+    talk = await Talk().fold("My name is Maren. I live in Bergen. Odd lives in Oslo.", answers=first)
+    await talk.fold("We moved to Trondheim.", answers=notes("The user moved to Trondheim."))
+    assert [old.text for old, _ in talk.draft.removed] == ["Maren lives in Bergen."]

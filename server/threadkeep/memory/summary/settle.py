@@ -5,8 +5,9 @@ It dates each statement, makes and ends standing requests, and lets a change rep
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 
 from threadkeep.context.history import HistoryMessage
 from threadkeep.memory.summary.changes import Change, find_changes, may_change, may_drop, within_reach
@@ -250,10 +251,23 @@ class _Settling:
 
     def _claims_of(self, statement: Statement) -> Sequence[Claim]:
         if statement.id not in self._claims:
-            self._claims[statement.id] = claims_of(
-                statement.text, tuple(each.words for each in statement.dates)
-            )
+            self._claims[statement.id] = [
+                replace(each, holder=frozenset()) if each.holder and each.holder <= self._users_name else each
+                for each in claims_of(statement.text, tuple(each.words for each in statement.dates))
+            ]
         return self._claims[statement.id]
+
+    @cached_property
+    def _users_name(self) -> set[str]:
+        """A model may call the user by it in one note, and "the user" in the next."""
+        said = [each.quoted() for each in self._transcript.sentences if each.is_own and each.wording.names]
+        return {
+            key
+            for label, words in (split_label(each.text) for each in (*self.revision.statements, *said))
+            if label in ("", "user") and (told := cues.OWN_NAME.search(unify(words)))
+            for name in wording_of(f"of {words[told.end() :]}").names[:1]
+            for key in name
+        }
 
 
 def _context(sentence: Sentence, claim: Claim) -> Iterator[Wording]:
