@@ -158,3 +158,14 @@ def test_a_layout_keeps_its_bytes(layout, golden):
 def test_a_turn_with_no_message_of_its_own_still_has_todays_date(role, ending):
     parts = PromptParts(recent=[HistoryMessage(role, "Hi.", 1, None, march(2))], now=march(3))
     assert written(2, parts).endswith(ending)
+
+
+def test_many_statements_of_one_day_share_its_date():
+    said = [Statement(text=f"Fact {n}.", said_at=march(2), supported=n > 0) for n in range(5)]
+    later = Statement(text="Later.", said_at=march(3), supported=True)
+    assert written(2, PromptParts(statements=[later, *said])).split("Facts:\n")[1].splitlines()[:7] == [
+        "- [2026-03-02]",
+        "  - [unverified] Fact 0.",
+        *(f"  - Fact {n}." for n in range(1, 5)),
+        "- [2026-03-03] Later.",
+    ]
