@@ -139,7 +139,7 @@ _HOW_TO_REPLY = (
     "|avoid|skip|omit|leave|be|stick|convert|translate|spell|round|quote|state|present|offer|summari[sz]e"
     "|highlight|remind|warn|check|double-check|assume|treat|say|send|make|break|combine|display|express|link"
     "|limit|apologi[sz]e|correct|point|bring|prefer|wrap|label|number|note|describe|compare|switch|go|drop"
-    "|challenge|push"
+    "|challenge|push|fix|flag|bold|capitali[sz]e|greet"
 )
 _POLITELY = (
     r"(?:(?:please|pls|kindly|also|and|but|so|just|only|then|ok|okay|oh|actually|now|hey|thanks"
@@ -151,8 +151,9 @@ _POLITELY = (
 _FROM_NOW = (
     r"from (?:now|here|today|this point) on(?:wards?| out)?|(?:going|moving) forward|in (?:the )?future"
     r"|henceforth|for the rest of (?:this|our|the) (?:chat|conversation|project|session|thread|course)"
-    r"|by default|at all times"
-    r"|from (?:now|this moment)(?: on)?(?=,)|as a (?:general )?(?:rule|default)(?! of)|for future reference"
+    r"|by default|at all times|(?:whenever|wherever) (?:possible|you can)|starting (?:now|today)(?=,)"
+    r"|from (?:now|today|this moment)(?: on)?(?=,)|as a (?:general )?(?:rule|default)(?! of)"
+    r"|for future reference"
     r"|(?:until|unless) I (?:say|tell you|ask) otherwise|(?:standing|permanent|new) (?:rule|request"
     r"|instruction)"
     r"|(?:in|for|with) (?:any|all|every|each)(?: \w+){1,3} you \w+"
@@ -241,7 +242,7 @@ MANNER = _cue(
     r"|(?:answer|reply|respond|speak|talk)(?: to me| with me)?(?: only)? in|address me|refer to me"
     r"|call me(?! (?:at|on|back|when|if|later|tomorrow|before|after|in|an?|crazy|old\S*"
     r"|naive)\b)|emojis?|jargon",
-    "(?:用|(?<![可所])以).{1,8}(?:回答|回复)|回[答复](?:的?时候?)?[要请先别]|称呼我"
+    "(?:用|(?<![可所])以).{1,8}(?:回答|回复)|回[答复](?:的?时候?)?(?:[要请先别]|控制|尽量|不要)|称呼我"
     "|^(?:[请就别]|不要)?叫我\\w|表情符号",
 )
 """What can only be about the assistant's manner, and so lasts without a word such as "always"."""
@@ -261,7 +262,10 @@ ONE_TEXT = _cue(
     r"|convert|add|put",
     "[这那它把成]|帮我|解释",
 )
-ONLY = _pattern(r"(?:(?:only|just) (?:\w+ ){0,2}\w+,? please|(?:\w+ ){1,3}only(?:,? please)?)\W{0,3}$")
+ONLY = _pattern(
+    r"(?:(?:only|just) (?:\w+ ){0,2}\w+,? please|(?:\w+ ){1,3}only(?:,? please)?"
+    r"|(?:all )?(?:prices|temperatures|distances|weights|answers|replies) in \w+,? please)\W{0,3}$"
+)
 """With a choice such as a unit, a request that needs no verb."""
 WANTS_IT_SO = _pattern(
     r"I(?:'d| would)?(?: always)? (?:want|like|prefer|need) (?:(?:all|my|the|your) ){0,2}"
@@ -270,7 +274,8 @@ WANTS_IT_SO = _pattern(
 )
 WISH = _pattern(
     r"(?:\w+, |(?:\w+ ){1,2}(?:rule|thing|request): )?"
-    r"(?:I(?:'d| would)? (?:prefer|like|want|(?<=d )appreciate) (?:[\w-]+,? ){0,4}(?:answers|replies"
+    r"(?:I(?:'d| would| only| always)? (?:prefer|like|want"
+    r"|(?<=d )appreciate) (?:[\w-]+,? ){0,4}(?:answers|replies"
     r"|responses)\b(?! to)"
     r"|I(?:'d| would)? (?:prefer|rather|appreciate)(?: it)?(?: if| that)? you (?:didn't|don't"
     r"|never|always|\w+ed)\b"

@@ -54,6 +54,12 @@ I'd appreciate shorter answers.
 Correct my French whenever I make a mistake.
 All code examples should be in Python 3.
 回答的時候請先給結論。
+From today, sign off with a haiku.
+I only want answers in Spanish.
+When I share a draft, only fix grammar.
+Prices in yen please.
+Whenever possible, give examples.
+回覆控制在一百字以內。
 跟我说话别用敬语。
 我希望你回答得简洁一点。
 请不要说废话。
@@ -101,6 +107,9 @@ Always check the oil, my dad used to say.
 From now on I want more sleep.
 Put that in bullet points.
 Check my spelling.
+From today, I cycle to work.
+I walk whenever possible.
+Fix the bug, please.
 Any time you need help, don't hesitate to reach out.
 If you compare them, tell me which is cheaper.
 I appreciate your answers.
