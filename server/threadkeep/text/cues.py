@@ -351,7 +351,7 @@ HANDS_OVER = _cue(
     r"|(?:of|about|at|read|check) this(?=\W*$)|says?|said|wrote|writes|reads|told (?:me|us)"
     r"|tells (?:me|us)|according to|(?:fix|correct|edit|polish|improve|tighten|review"
     r"|reply to)(?: \w+){0,3} th(?:is|ese)|texted|messaged|e-?mailed|posted|sent (?:me|us)",
-    "翻译|总结|摘要|润色|以下|如下|下面|这[封段篇份]|写[道着]|[^我你请]说[,:]|告诉我们|[发传]来|校对",
+    "翻译|总结|摘要|润色|以下|如下|下面|这[封段篇份条则]|写[道着]|[^我你请]说[,:]|告诉我们|[发传]来|校对",
 )
 """Brings in somebody else's text."""
 REPORTS = _cue(r"says?|said|wrote|writes|reads|this|that|their|from", "写[道着]|[^我你请]说|这[封段篇份]")
@@ -569,18 +569,23 @@ ROLE_PLAY = _cue(
     r"|let's (?:play|act out|improvise|do (?:an?|some) (?:scene|improv))|in this (?:game|story"
     r"|scene|scenario)"
     r"|you(?:'re| are) [^.?!]{1,60}(?: and|,) I(?:'m| am) (?:an?|the|your)"
+    r"|I(?:'m| am) (?:an?|the|your) [^.?!]{1,60}(?: and|,) you(?:'re| are) (?:an?|the|my)"
+    r"|let's (?:do|start|try|make up|have) (?:an?|some)(?: \w+){0,2} (?:western|adventure|fantasy|mystery"
+    r"|skit|campaign|quest|story|scenario)"
     r"|juego de rol|jeu de rôle|rollenspiel",
-    r"(?<![要别止能])(?:角色扮演|假[装扮])|[我你]来?(?:[扮饰]演|演)(?![讲示出奏唱])|来玩|玩一?个游戏|跑团"
+    r"(?<![要别止能])(?:角色扮演|假[装扮])|[我你]来?(?:[扮饰]演|演)(?![讲示出奏唱])|来玩|跑团"
+    r"|玩一?[个场局]\w{0,6}游戏"
     r"|你来?[当是]\w{1,10},我来?[当是]|我来?[当是]\w{1,10},你来?[当是]|我的角色",
 )
 OUT_OF_ROLE = _cue(
     r"out of character|OOC|in real(?: life|ity)|IRL|back to (?:reality|normal|real life|the real)"
     r"|(?:stop|end|enough|done|finish\w*|no more|quit|pause|drop)(?: \w+){0,2}"
     r" (?:role.?play\w*|pretending|playing|game|scene|story|act)|(?:role.?play|game|scene)(?: is|'s)? over"
-    r"|(?:break|breaking) character|that was fun|(?:real|serious) (?:question|talk)|seriously though",
+    r"|(?:break|breaking) character|that was fun|(?:real|serious) (?:question|talk)|seriously though"
+    r"|enough of (?:that|this)|let's (?:stop|leave it) (?:t?here|now)",
     "(?:结束|停止|退出).{0,4}(?:扮演|角色|游戏)|(?:扮演|游戏)结束|不[玩演闹]了|[玩演]完了|现实(?:中|生活"
     "|里)|回到现实"
-    "|[玩演]到这|到此为止|说正经的|言归正传|说真的",
+    "|[玩演就]到这|到此为止|说正经的|言归正传|说真的",
 )
 MAKE_BELIEVE = _cue(
     r"(?<!\bI )(?<!can't )(?:imagine|suppose)|hypothetical\w*|let's (?:say|assume)|what if|if I were|^say I"

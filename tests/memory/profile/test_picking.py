@@ -123,6 +123,18 @@ def test_only_the_clauses_about_the_speaker_are_kept(text, kept):
     assert picked(text) == [kept]
 
 
+@pytest.mark.parametrize(
+    ("opening", "ending"),
+    [
+        ("Let's do a space adventure.", "Enough of that."),
+        ("I'm the captain and you're a stowaway.", "Let's stop here."),
+        ("陪我玩个推理游戏吧。", "今天就到这儿吧。"),
+    ],
+)
+def test_a_story_with_parts_is_a_role_play(opening, ending):
+    assert picked(opening, "I own a starship.", ending, "I keep bees.") == ["I keep bees."]
+
+
 def test_nothing_said_in_a_role_play_is_kept():
     story = [
         "Let's role-play. I am a pirate from Tortuga.",
