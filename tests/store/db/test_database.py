@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import bindparam, select, text
 from sqlalchemy.exc import IntegrityError
 
-from threadkeep.bodies import NewMessage, TurnRequest
+from threadkeep.bodies import NewMessage, NewTurn
 from threadkeep.context.budget import Budget
 from threadkeep.objects import ConversationSettings, Message
 from threadkeep.store.audit.events import Actor
@@ -70,7 +70,7 @@ async def test_connections_that_postgresql_ended_are_replaced_unnoticed(postgres
 
 def past_of_a_turn(database, id, content, budget):
     """What its prompt would be built from, checked against a writer's read, which remembers nothing."""
-    submission = Submission.of(Actor("default"), id, TurnRequest(content=content))
+    submission = Submission.of(Actor("default"), id, NewTurn(content=content))
     terms = Terms(ConversationSettings(), budget, "", budget.count(content), 9)
     seq = database.write_and_wait(accept_turn, submission, terms).turn.reply.seq
     with database.transaction(write=False) as connection:
