@@ -45,7 +45,7 @@ class Quoter:
             conversation_id, document_id, seq = places[slot]
             if document_id != MESSAGES:
                 continue
-            changes = self._changes_in(conversation_id)
+            changes = self._changes.get(conversation_id) or self._read_changes(conversation_id)
             # A correction is a line of its own conversation's summary, which this prompt does not hold.
             if seq in changes.corrected and conversation_id != self._query.conversation.id:
                 withheld.add(slot)
@@ -58,21 +58,24 @@ class Quoter:
         found = self._read({slot: place for slot, place in places.items() if slot not in withheld})
         chosen = []
         for slot in wanted:
-            needed = _reachable(slot, successors) if slot in successors else ()
-            if slot in found and all(later in found for later in needed):
+            if slot not in found:
+                continue
+            if slot in successors:
+                needed = _reachable(slot, successors)
+                if not all(later in found for later in needed):
+                    continue
                 found[slot].successors = [found[later] for later in needed]
-                chosen.append(found[slot])
+            chosen.append(found[slot])
         return _within_budget(chosen, self._query)
 
     def texts(self, slots: Iterable[int]) -> dict[int, str]:
         found = self._read({slot: self._shelf.place(slot) for slot in self._likely_to_fit(slots)})
         return {slot: quotation.text for slot, quotation in found.items()}
 
-    def _changes_in(self, conversation_id: str) -> Changes:
-        if conversation_id not in self._changes:
-            own = self._query.conversation
-            state = (own.summary_version, own.epoch) if conversation_id == own.id else None
-            self._changes[conversation_id] = changes_in(self._connection, conversation_id, state)
+    def _read_changes(self, conversation_id: str) -> Changes:
+        own = self._query.conversation
+        state = (own.summary_version, own.epoch) if conversation_id == own.id else None
+        self._changes[conversation_id] = changes_in(self._connection, conversation_id, state)
         return self._changes[conversation_id]
 
     def _likely_to_fit(self, slots: Iterable[int]) -> list[int]:
@@ -136,4 +139,6 @@ def _within_budget(quotations: Iterable[Quotation], query: RecallQuery) -> list[
         if quotation.tokens <= min(room, query.max_tokens):
             chosen.append(quotation)
             room -= quotation.tokens + _LABEL_TOKENS
+        elif room < query.max_tokens * (_SPARE - 1):
+            break  # The prompt is full, and counting the rest would be in vain.
     return chosen

@@ -7,6 +7,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from datetime import date, datetime, time, timedelta, tzinfo
+from functools import cache
 from itertools import islice
 from operator import itemgetter
 
@@ -47,8 +48,9 @@ _LENGTH = 0.7
 _ON_THE_DAY, _NEAR_THE_DAY, _IN_THE_PERIOD = 5.5, 2.0, 5.0
 _SAID_THEN = 0.1
 _LENDERS = 40
-_SCANNED_POSTINGS = 3000
-_MATCHES = 150
+_KEPT_PER_LENDER = 3
+_SCANNED_POSTINGS = 2000
+_MATCHES = 100
 _DATED = 300
 _EQUALS_OF = 3
 _WISHES = 6
@@ -70,16 +72,18 @@ class Ranking:
         The rarest terms find the matches. Once their postings pass a limit, commoner terms are only looked
         up for the matches already found, which keeps the time nearly level as the history grows.
         """
-        sums: Scores = defaultdict(float)
+        sums: Scores = {}
         allowance = _SCANNED_POSTINGS
         common = []
-        counted = [(occurrences(postings), postings, weight) for postings, weight in weighted]
+        counted = [(occurrences(postings), postings, weight) for postings, weight in weighted if postings]
         for count, postings, weight in sorted(counted, key=itemgetter(0)):
             if sums and count > allowance:
                 common.append((postings, weight))
                 continue
-            for slot in islice(self._shelf.slots(postings), allowance):
-                sums[slot] += weight
+            holders = dict.fromkeys(islice(self._shelf.slots(postings), allowance), weight)
+            for slot in holders.keys() & sums.keys():
+                holders[slot] += sums[slot]
+            sums |= holders
             allowance -= count
         leading = best(self.with_priors(sums), _MATCHES * (2 if common else 1))
         matches = {slot: sums[slot] for slot in leading}
@@ -126,16 +130,16 @@ class Ranking:
 
     def with_the_newest(self, ranked: Sequence[int], matches: Scores) -> list[int]:
         """Before each of the best goes the newest text that matches as well, since it may be a change."""
-        traits_at, leaders = self._shelf.traits_at, []
+        traits, flags, leaders = self._shelf.traits, self._flags, []
+        speakers, days, quarters = speakers_in(traits), days_in(traits), quarters_in(traits)
         for slot in ranked[:_EQUALS_OF]:
             if slot in matches and not self._dates:
-                level, own = matches[slot] * 0.999, traits_at(slot)
-                rivals = ((traits_at(other), other) for other, total in matches.items() if total >= level)
-                alike = (
-                    (each.day, each.quarter, other)
-                    for each, other in rivals
-                    if (each.speaker, each.flags & BY_ASSISTANT) == (own.speaker, own.flags & BY_ASSISTANT)
-                )
+                level, speaker, role = matches[slot] * 0.999, speakers[slot], flags[slot] & BY_ASSISTANT
+                alike = [
+                    (days[other], quarters[other], other)
+                    for other, total in matches.items()
+                    if total >= level and speakers[other] == speaker and flags[other] & BY_ASSISTANT == role
+                ]
                 leaders.append(max(alike)[-1])
             leaders.append(slot)
         return list(dict.fromkeys([*leaders, *ranked]))
@@ -146,7 +150,7 @@ class Ranking:
         return list(dict.fromkeys([*ranked[:_WISHES], *wishes, *ranked]))
 
     def _spread(self, scores: Scores, lenders: int) -> Scores:
-        leading = best(self.with_priors(scores), lenders * 4)
+        leading = best(self.with_priors(scores), lenders * _KEPT_PER_LENDER)
         spread = defaultdict(float, {slot: scores[slot] for slot in leading})
         flags, continues = self._flags, self._shelf.continues
         has_lent = set()
@@ -210,6 +214,7 @@ class Ranking:
 _A_LONG_REPLY = BY_ASSISTANT | IS_PART
 
 
+@cache
 def _priors(of_the_assistant: bool, for_advice: bool) -> list[float]:
     """By a passage's flags. What people ask about later is mostly what they said, not what they were told."""
     long_reply = _LONG_REPLY_ASKED_FOR if of_the_assistant else _LONG_REPLY

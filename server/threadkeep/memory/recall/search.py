@@ -27,12 +27,15 @@ _MAX_TERMS = 200
 _MIN_SHARE = 0.2
 _MIN_RARITY = 0.9
 _MIN_CLOSENESS = 0.25
-_FEW_TERMS = 6
+_FEW_TERMS = 3
 _SPARE_TERM = 0.7
 _BACKGROUND_TERM = 0.5
 _MEANING = 0.6
 _NEAREST = 200
 _LIKE_THE_BEST = 0.3
+_EXAMPLES = 3
+_EXAMPLE_TERMS = 40
+_BORROWED_TERMS = 10
 _NEWS = 0.05
 _ANY_WISH = 0.15
 _KEYS = 12
@@ -157,10 +160,7 @@ class _Search:
         return sources
 
     def _take_statements(self, matches: Scores) -> Scores:
-        if not self._shelf.has_statements:
-            return {}
-        slots = [slot for slot in matches if self._shelf.block_at(slot).document_id == STATEMENTS]
-        return {slot: matches.pop(slot) for slot in slots}
+        return {slot: matches.pop(slot) for slot in self._shelf.statements_among(matches)}
 
     def _sources_of(self, conversation_id: str, key: Key) -> list[int]:
         """One passage of each source that may be quoted: the one that is most like the statement."""
@@ -198,17 +198,17 @@ class _Search:
     def _like_the_best(self, scores: Scores, known: set[str]) -> Scores:
         """A short question says little, so search again with the rare terms of its best matches."""
         votes: defaultdict[str, float] = defaultdict(float)
-        for slot, text in self._quoter.texts(best(self._ranking.with_priors(scores), 5)).items():
+        for slot, text in self._quoter.texts(best(self._ranking.with_priors(scores), _EXAMPLES)).items():
             for term in telling_terms(plain(text[:400])):
                 votes[term] += scores[slot]
         terms = sorted((term for term in votes if term not in known), key=votes.__getitem__, reverse=True)
         weighted = [
             (postings, votes[term] * self._shelf.rarity(postings) ** (2 / 3))
-            for term, postings in self._postings(terms[:100]).items()
+            for term, postings in self._postings(terms[:_EXAMPLE_TERMS]).items()
             # A term that occurs once finds only the text that it came from.
             if occurrences(postings) > 1
         ]
-        matches = self._ranking.match(sorted(weighted, key=lambda term: -term[1])[:10])
+        matches = self._ranking.match(sorted(weighted, key=lambda term: -term[1])[:_BORROWED_TERMS])
         self._take_statements(matches)
         return scaled(matches)
 

@@ -3,7 +3,7 @@
 import math
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from threadkeep.store.search.packing import (
@@ -34,8 +34,7 @@ class Shelf:
     def __init__(self, blocks: Sequence[Block], own_id: str, before_seq: int) -> None:
         self.blocks = blocks
         self._starts: list[int] = []
-        self.has_statements = any(block.traits for block in blocks if block.document_id == STATEMENTS)
-        """Their slots are keys to messages, and are never returned themselves."""
+        self._has_statements = any(block.traits for block in blocks if block.document_id == STATEMENTS)
         parts: list[bytes] = []
         slots, run = 0, None
         for block in blocks:
@@ -57,13 +56,20 @@ class Shelf:
         self._offsets, self._passage_starts = offsets_in(self.traits), starts_in(self.traits)
         self.texts = len(self.sizes) - self.sizes.count(0)
         sample = self.sizes[:: 1 + self.texts // 64].replace(b"\0", b"")
-        self.usual_bytes = sum(SIZE_BYTES[size] for size in sample) / len(sample) if sample else 100
+        self.usual_bytes = sum(map(SIZE_BYTES.__getitem__, sample)) / len(sample) if sample else 100
 
     def traits_at(self, slot: int) -> Traits:
         return Traits._make(TRAITS.unpack_from(self.traits, slot * TRAITS.size))
 
     def block_at(self, slot: int) -> Block:
         return self.blocks[bisect_right(self._starts, slot) - 1]
+
+    def statements_among(self, slots: Iterable[int]) -> list[int]:
+        """These are keys to messages, and are never returned themselves."""
+        if not self._has_statements:
+            return []
+        blocks, starts = self.blocks, self._starts
+        return [slot for slot in slots if blocks[bisect_right(starts, slot) - 1].document_id == STATEMENTS]
 
     def place(self, slot: int) -> Place:
         block = self.block_at(slot)
@@ -112,4 +118,4 @@ class Shelf:
 
 
 def occurrences(postings: Postings) -> int:
-    return sum(len(packed) for _, packed in postings) // 2
+    return sum([len(packed) for _, packed in postings]) // 2
