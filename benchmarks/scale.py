@@ -14,7 +14,7 @@ from threadkeep.memory.recall.search import find_quotations
 from threadkeep.store.conversations.records import get_conversation
 from threadkeep.store.db.database import Database
 from threadkeep.store.search.indexing import index_some
-from threadkeep.store.summaries.versions import Coverage, NewVersion, add_version
+from threadkeep.store.summaries.versions import Coverage, NewVersion, add_version, current_coverage
 from threadkeep.text.tokens import load_counter
 
 LONG = 100_000
@@ -33,6 +33,17 @@ def stored_chat(server, database, texts, length, **body):
 
     database.write_and_wait(cover)
     return chat
+
+
+def empty_summary(database, chat):
+    """Not by an edit: every later fold would check those removals, in the long chat alone."""
+
+    def empty(connection):
+        conversation = get_conversation(connection, chat.id)
+        version = NewVersion("fold", [], current_coverage(connection, conversation))
+        add_version(connection, conversation, version, load_counter())
+
+    database.write_and_wait(empty)
 
 
 def recall_ms(database, chat, questions):
@@ -89,8 +100,8 @@ def main():
                 for length, chat in ((200, short), (LONG, long)):
                     # Both start each round with an empty summary, so that their folds cost alike.
                     summary = chat.settled() and chat.summary()
-                    if ids := [each["id"] for each in summary["statements"]]:
-                        chat.call("/summaries", base_version=summary["version"], remove=ids)
+                    if summary["statements"]:
+                        empty_summary(database, chat)
                     chat.patch(settings={"recall": recall})
                     said = texts[200 + 2 * TURNS * round_ :][: 2 * TURNS]
                     costs[length].append(asyncio.run(turn_ms(server, provider, chat, said)))
