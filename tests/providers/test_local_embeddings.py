@@ -12,6 +12,7 @@ from threadkeep.providers.local import LocalProvider
 pytest.importorskip("onnxruntime", reason="the `embeddings` extra is not installed")
 
 import numpy as np
+from huggingface_hub import hf_hub_download
 
 from threadkeep.providers.local.files import CONFIG, fetch
 
@@ -61,9 +62,27 @@ async def test_a_folder_is_used_with_its_own_pooling_and_length(provider, folder
     assert 0.2 < np.dot(first_token, mean) < 0.99
 
 
-async def test_a_model_without_onnx_is_refused_until_it_has_one(provider, folder):
+async def test_a_model_without_weights_is_refused_until_it_has_them(provider, folder):
     aside = (folder / "onnx/model.onnx").rename(folder / "aside")
-    with pytest.raises(ConfigurationError, match=r"needs an ONNX file.*THREADKEEP_EMBEDDINGS"):
+    with pytest.raises(ConfigurationError, match=r"needs weights.*THREADKEEP_EMBEDDINGS"):
         await provider.embed(str(folder), ["hello"])
     aside.rename(folder / "model.onnx")
     assert await provider.embed(str(folder), ["hello"]) == await provider.embed(MODEL, ["hello"])
+
+
+async def test_safetensors_give_what_the_published_onnx_file_does(provider, folder, tmp_path, monkeypatch):
+    pytest.importorskip("onnx", reason="the `local` extra is not installed")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    shutil.rmtree(folder / "onnx")
+    weights = hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "model.safetensors")
+    (folder / "model.safetensors").symlink_to(weights)
+    config = json.loads((folder / "config.json").read_text())
+    for change in ({"hidden_act": "relu"}, {"architectures": ["BertForSequenceClassification"]}):
+        (folder / "config.json").write_text(json.dumps(config | change))
+        with pytest.raises(ConfigurationError, match="not a plain BERT encoder"):
+            await provider.embed(str(folder), ["hello"])
+    (folder / "config.json").write_text(json.dumps(config))
+
+    texts = ["", "My dog is unwell.", "你好 🦜", "We took the puppy to the vet. " * 9, "word " * 600]
+    ours, published = [(await provider.embed(model, texts))[0] for model in (str(folder), MODEL)]
+    np.testing.assert_allclose(ours, published, atol=1e-4)

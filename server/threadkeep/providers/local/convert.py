@@ -1,15 +1,16 @@
-"""Turns a Llama model's safetensors into an ONNX graph, once, in the user's cache folder."""
+"""Turns a model's safetensors into an ONNX graph, once, in the user's cache folder."""
 
 import hashlib
 import os
 import shutil
+from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import ml_dtypes  # noqa: F401  (teaches numpy the bfloat16 that weights come in)
 import numpy as np
 from filelock import FileLock
-from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
+from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 from platformdirs import user_cache_path
 from safetensors import safe_open
 
@@ -22,20 +23,64 @@ _GRAPH_FILE = "model.onnx"
 _WEIGHTS_FILE = "weights.bin"
 
 
-def converted(llama: Llama, weights: Path) -> Path:
+class Graph(ABC):
+    def __init__(self, shape: Any, tensors: Any, data: BinaryIO) -> None:
+        self._shape = shape
+        self._tensors = tensors
+        self._data = data
+        self._nodes: list[NodeProto] = []
+        self._weights: dict[str, TensorProto] = {}
+
+    @abstractmethod
+    def build(self) -> ModelProto: ...
+
+    def _model(
+        self, inputs: list[ValueInfoProto], outputs: list[ValueInfoProto], *constants: TensorProto
+    ) -> ModelProto:
+        return helper.make_model(
+            helper.make_graph(self._nodes, "model", inputs, outputs, [*self._weights.values(), *constants]),
+            ir_version=10,
+            opset_imports=[helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)],
+        )
+
+    def _linear(self, source: str, name: str) -> str:
+        return self._node("MatMul", source, self._weight(name, transposed=True))
+
+    def _node(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        output = f"value.{len(self._nodes)}"
+        self._nodes.append(helper.make_node(operator, inputs, [output], **attributes))
+        return output
+
+    def _weight(self, name: str, *, transposed: bool = False, kind: str = "weight") -> str:
+        """Weights go to their file one by one, so converting never holds the whole model."""
+        if (name := f"{name}.{kind}") not in self._weights:
+            array = self._tensors.get_tensor(name)
+            array = np.ascontiguousarray(array.T if transposed else array, dtype="<f4")
+            tensor = TensorProto(
+                name=name, data_type=TensorProto.FLOAT, dims=array.shape, data_location=TensorProto.EXTERNAL
+            )
+            place = {"location": _WEIGHTS_FILE, "offset": self._data.tell(), "length": array.nbytes}
+            for key, value in place.items():
+                tensor.external_data.add(key=key, value=str(value))
+            self._data.write(array.data)
+            self._weights[name] = tensor
+        return name
+
+
+def converted(kind: type[Graph], shape: object, weights: Path) -> Path:
     """The ONNX file. Its folder appears in one step, so one that exists is whole."""
     stat = weights.stat()
-    source = repr((_GRAPH_VERSION, llama, str(weights.resolve()), stat.st_size, stat.st_mtime_ns))
+    source = repr((_GRAPH_VERSION, shape, str(weights.resolve()), stat.st_size, stat.st_mtime_ns))
     folder = user_cache_path("threadkeep") / "models" / hashlib.sha256(source.encode()).hexdigest()[:16]
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
             if not folder.exists():
-                _convert(llama, weights, folder)
+                _convert(kind, shape, weights, folder)
     return folder / _GRAPH_FILE
 
 
-def _convert(llama: Llama, weights: Path, folder: Path) -> None:
+def _convert(kind: type[Graph], shape: object, weights: Path, folder: Path) -> None:
     log.info("converting_model", folder=str(folder))
     # One fixed name: the next try writes over whatever a killed process left.
     partial = folder.with_suffix(".partial")
@@ -46,7 +91,7 @@ def _convert(llama: Llama, weights: Path, folder: Path) -> None:
             (partial / _WEIGHTS_FILE).open("wb") as data,
             (partial / _GRAPH_FILE).open("wb") as graph,
         ):
-            graph.write(_Graph(llama, tensors, data).build().SerializeToString())
+            graph.write(kind(shape, tensors, data).build().SerializeToString())
             for file in (data, graph):
                 file.flush()
                 os.fsync(file.fileno())
@@ -55,18 +100,13 @@ def _convert(llama: Llama, weights: Path, folder: Path) -> None:
         shutil.rmtree(partial, ignore_errors=True)
 
 
-class _Graph:
+class LlamaGraph(Graph):
     """Takes new tokens and the attention cache; gives the logits after the last token."""
 
-    def __init__(self, llama: Llama, tensors: Any, data: BinaryIO) -> None:
-        self._llama = llama
-        self._tensors = tensors
-        self._data = data
-        self._nodes: list[NodeProto] = []
-        self._weights: dict[str, TensorProto] = {}
+    _shape: Llama
 
     def build(self) -> ModelProto:
-        llama, value = self._llama, helper.make_tensor_value_info
+        llama, value = self._shape, helper.make_tensor_value_info
         hidden = self._node("Gather", self._weight("model.embed_tokens"), "tokens")
         for layer in range(llama.layers):
             hidden = self._node("Add", hidden, self._attention(hidden, layer))
@@ -86,12 +126,7 @@ class _Graph:
         for slot in range(2 * llama.layers):
             inputs.append(value(f"past.{slot}", TensorProto.FLOAT, cache_shape))
             outputs.append(value(f"present.{slot}", TensorProto.FLOAT, cache_shape))
-        constants = [*self._weights.values(), numpy_helper.from_array(np.array(-1, np.int64), "last")]
-        return helper.make_model(
-            helper.make_graph(self._nodes, "llama", inputs, outputs, constants),
-            ir_version=10,
-            opset_imports=[helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)],
-        )
+        return self._model(inputs, outputs, numpy_helper.from_array(np.array(-1, np.int64), "last"))
 
     def _attention(self, hidden: str, layer: int) -> str:
         prefix = f"model.layers.{layer}"
@@ -104,8 +139,8 @@ class _Graph:
                 [*projections, *(f"past.{slot}" for slot in slots), "last_position", "length", "cos", "sin"],
                 [f"attended.{layer}", *(f"present.{slot}" for slot in slots)],
                 domain="com.microsoft",
-                num_heads=self._llama.heads,
-                kv_num_heads=self._llama.cache_heads,
+                num_heads=self._shape.heads,
+                kv_num_heads=self._shape.cache_heads,
                 do_rotary=1,
             )
         )
@@ -120,28 +155,5 @@ class _Graph:
         return self._linear(gated, f"{prefix}.mlp.down_proj")
 
     def _norm(self, source: str, name: str) -> str:
-        epsilon = self._llama.norm_epsilon
+        epsilon = self._shape.norm_epsilon
         return self._node("SimplifiedLayerNormalization", source, self._weight(name), epsilon=epsilon)
-
-    def _linear(self, source: str, name: str) -> str:
-        return self._node("MatMul", source, self._weight(name, transposed=True))
-
-    def _node(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        output = f"value.{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, inputs, [output], **attributes))
-        return output
-
-    def _weight(self, name: str, *, transposed: bool = False) -> str:
-        """Weights go to their file one by one, so converting never holds the whole model."""
-        if name not in self._weights:
-            array = self._tensors.get_tensor(f"{name}.weight")
-            array = np.ascontiguousarray(array.T if transposed else array, dtype="<f4")
-            tensor = TensorProto(
-                name=name, data_type=TensorProto.FLOAT, dims=array.shape, data_location=TensorProto.EXTERNAL
-            )
-            place = {"location": _WEIGHTS_FILE, "offset": self._data.tell(), "length": array.nbytes}
-            for key, value in place.items():
-                tensor.external_data.add(key=key, value=str(value))
-            self._data.write(array.data)
-            self._weights[name] = tensor
-        return name

@@ -1,6 +1,7 @@
 """Sentence embeddings from an ONNX encoder."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from tokenizers import Tokenizer
 from threadkeep.providers.local.files import CONFIG, TOKENIZER, Need, UnusableModelError, fetch, read_json
 from threadkeep.providers.local.session import open_session
 
-_ONNX = Need("an ONNX file", ["onnx/model.onnx", "model.onnx"])
+_WEIGHTS = Need("weights", ["onnx/model.onnx", "model.onnx", "model.safetensors"])
+_PLAIN_BERT = {"model_type": "bert", "hidden_act": "gelu", "position_embedding_type": "absolute"}
 _POOLING = "1_Pooling/config.json"
 _LENGTH_LIMITS = {"sentence_bert_config.json": "max_seq_length", "tokenizer_config.json": "model_max_length"}
 _INPUTS = {"input_ids", "attention_mask", "token_type_ids"}
@@ -25,7 +27,7 @@ Batch = dict[int, list[int]]
 
 class Embedder:
     def __init__(self, model: str) -> None:
-        folder = fetch(model, [CONFIG, TOKENIZER, _ONNX], [_POOLING, *_LENGTH_LIMITS])
+        folder = fetch(model, [CONFIG, TOKENIZER, _WEIGHTS], [_POOLING, *_LENGTH_LIMITS])
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.encode_special_tokens = True
         self._tokenizer.no_padding()
@@ -35,7 +37,7 @@ class Embedder:
             )
         )
         self._first_token_only = read_json(folder / _POOLING).get("pooling_mode_cls_token", False)
-        self._session = open_session(_ONNX.pick(folder) or folder)
+        self._session = open_session(_onnx_file(folder))
         self._inputs = {node.name for node in self._session.get_inputs()}
         outputs = [node.name for node in self._session.get_outputs()]
         self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
@@ -69,3 +71,18 @@ class Embedder:
             vectors = vectors[:, 0] if self._first_token_only else (vectors * mask[..., None]).sum(axis=1)
         vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
         return dict(zip(batch, vectors.tolist(), strict=True))
+
+
+def _onnx_file(folder: Path) -> Path:
+    weights, config = _WEIGHTS.pick(folder) or folder, read_json(folder / "config.json")
+    if weights.suffix == ".onnx":
+        return weights
+    is_plain = all(config.get(key, usual) == usual for key, usual in _PLAIN_BERT.items())
+    if not is_plain or config.get("architectures") != ["BertModel"]:
+        raise UnusableModelError("it has no ONNX file, and is not a plain BERT encoder")
+    try:
+        from threadkeep.providers.local.bert import BertGraph
+        from threadkeep.providers.local.convert import converted
+    except ImportError as error:
+        raise UnusableModelError("converting its weights needs threadkeep's `local` extra") from error
+    return converted(BertGraph, config, weights)

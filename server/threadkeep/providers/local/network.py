@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from threadkeep.providers.local.convert import converted
+from threadkeep.providers.local.convert import LlamaGraph, converted
 from threadkeep.providers.local.llama import Llama
 from threadkeep.providers.local.session import open_session
 
@@ -20,7 +20,7 @@ class Network:
 
     def __init__(self, llama: Llama, weights: Path) -> None:
         self._llama = llama
-        self._session = open_session(converted(llama, weights))
+        self._session = open_session(converted(LlamaGraph, llama, weights))
         self._tokens: list[int] = []
         self._cache = np.zeros((2 * llama.layers, 1, llama.cache_heads, 0, llama.head_size), np.float32)
 
