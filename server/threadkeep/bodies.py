@@ -20,6 +20,7 @@ from threadkeep.objects import (
 MAX_SEQ = 2**31 - 2
 MAX_METADATA_DEPTH = 32
 MIN_PHRASE_CHARS = 3
+MAX_TITLE_CHARS = 1000
 
 
 def _clean(value: Any) -> Any:
@@ -73,7 +74,7 @@ _Storable = BeforeValidator(_clean)
 LongText = Annotated[str, _Storable, AfterValidator(_within_a_message)]
 Content = Annotated[LongText, AfterValidator(_not_blank)]
 Label = Annotated[str, Field(min_length=1, max_length=256), _Storable, AfterValidator(_not_blank)]
-Title = Annotated[str, Field(max_length=1000), _Storable]
+Title = Annotated[str, Field(max_length=MAX_TITLE_CHARS), _Storable]
 StatementText = Annotated[
     str, Field(max_length=2000), _Storable, AfterValidator(_not_blank), AfterValidator(_one_line)
 ]
@@ -90,12 +91,7 @@ class SettingsBody(ConversationSettings, extra="forbid", frozen=True):
     pass
 
 
-class NewConversation(Body):
-    key: Label | None = None
-    title: Title | None = None
-    user: Label | None = None
-    metadata: Metadata = {}
-    settings: SettingsBody | None = None
+class SystemPrompt(Body):
     system: LongText | None = None
     template: Label | None = None
     variables: Annotated[dict[str, Any], BeforeValidator(_clean_json)] | None = None
@@ -109,13 +105,20 @@ class NewConversation(Body):
         return self
 
 
-class ConversationChanges(Body):
-    """A field that is given replaces the old value whole. Null clears it."""
+class NewConversation(SystemPrompt):
+    key: Label | None = None
+    title: Title | None = None
+    user: Label | None = None
+    metadata: Metadata = {}
+    settings: SettingsBody | None = None
+
+
+class ConversationChanges(SystemPrompt):
+    """A field that is given replaces the old value whole. Null clears it. `template` replaces `system`."""
 
     title: Title | None = None
     user: Label | None = Field(default=None, description="Only for a conversation that has none.")
     metadata: Metadata = {}
-    system: LongText | None = None
     settings: SettingsBody | None = None
     closed: bool = False
 

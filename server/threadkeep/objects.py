@@ -313,11 +313,18 @@ class Answer(BaseModel):
     receipt: Receipt
 
 
+class LastQuestion(BaseModel):
+    seq: int
+    text: str
+    answered: bool = Field(description="The user has written since. Whether that settles it is not judged.")
+
+
 class Resume(BaseModel):
     idle_seconds: int
     statements: list[Statement]
     open_questions: list[Statement]
     messages: list[Message]
+    last_question: LastQuestion | None = Field(default=None, description="The assistant's, among `messages`.")
 
 
 class Document(BaseModel):

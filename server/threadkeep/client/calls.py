@@ -38,13 +38,13 @@ class ConversationFields(TypedDict, total=False):
     metadata: Fields
     system: str | None
     settings: Fields | None
+    template: str | None
+    variables: Fields | None
 
 
 class NewConversationFields(ConversationFields, total=False):
     key: str | None
     user: str | None
-    template: str | None
-    variables: Fields | None
 
 
 class ConversationChanges(ConversationFields, total=False):
@@ -100,7 +100,7 @@ def conversation(id: str) -> Call[Conversation]:
 
 
 def update_conversation(id: str, **changes: Unpack[ConversationChanges]) -> Call[Conversation]:
-    """A field that is given replaces the old value whole. None clears it."""
+    """A field that is given replaces the old value whole. None clears it. `template` replaces `system`."""
     return Call("PATCH", conversation_path(id), _CONVERSATION, changes, sends_nulls=True)
 
 

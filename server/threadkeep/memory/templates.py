@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError, UndefinedError, meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -20,7 +20,25 @@ _BUILT_IN = Path(__file__).parent / "prompt_templates"
 _SUFFIXES = (".j2", ".jinja", ".jinja2", ".md", ".txt")
 _DESCRIPTION = re.compile(r"\s*\{#-?(.*?)-?#\}", re.DOTALL)
 _SHORTEST_CUT_CHARS = 60
+_TITLE_CHARS = 200
+_BULLET = re.compile(r"^[-*•] ")
+
+
+def _points(value: Any) -> str:
+    """A list, or a text's lines, as bullets. None of them can close the tag that they are quoted in."""
+    items = value if isinstance(value, list) else str(value).splitlines()
+    lines = (_BULLET.sub("", " ".join(str(item).split())) for item in items)
+    return "\n".join(f"- {line}" for line in lines if line).replace("</", "< /")
+
+
 _SANDBOX = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+_SANDBOX.filters["points"] = _points
+
+
+class Filled(NamedTuple):
+    text: str
+    title: str | None
+    """What the template set as `conversation_title`."""
 
 
 class TemplateInfo(BaseModel):
@@ -52,7 +70,7 @@ class Templates:
 
     def render(
         self, name: str, variables: Mapping[str, Any], *, max_tokens: int, count: Callable[[str], int]
-    ) -> str:
+    ) -> Filled:
         """The longest texts among the variables are cut first, and only as far as `max_tokens` demands."""
         if name not in self._by_name:
             raise InvalidRequestError(
@@ -62,11 +80,11 @@ class Templates:
         given = {key: value for key, value in variables.items() if value is not None}
         _check_variables(loaded.info, given)
 
-        def text(max_chars: int) -> str:
+        def filled(max_chars: int) -> Filled:
             return _fill(loaded, _trimmed(given, max_chars))
 
         def overflows(max_chars: int) -> bool:
-            return count(text(max_chars)) > max_tokens
+            return count(filled(max_chars).text) > max_tokens
 
         if overflows(fits := _SHORTEST_CUT_CHARS):
             raise ContextOverflowError(
@@ -79,7 +97,7 @@ class Templates:
             fits *= 2
         if fits < longest:
             fits += bisect_left(range(fits + 1, fits * 2), True, key=overflows)
-        return text(fits)
+        return filled(fits)
 
 
 def _load(path: Path) -> _Loaded:
@@ -124,9 +142,11 @@ def _check_variables(info: TemplateInfo, given: Mapping[str, Any]) -> None:
         raise InvalidRequestError(f"The template {info.name!r} {'; and '.join(faults)}.")
 
 
-def _fill(loaded: _Loaded, variables: Mapping[str, Any]) -> str:
+def _fill(loaded: _Loaded, variables: Mapping[str, Any]) -> Filled:
     try:
-        return storable(loaded.template.render(variables).strip())
+        module = loaded.template.make_module(dict(variables))
+        title = " ".join(str(getattr(module, "conversation_title", "")).split())[:_TITLE_CHARS]
+        return Filled(storable(str(module).strip()), storable(title) or None)
     except UndefinedError as error:
         cause = f"{error.message}"[:200]
     except Exception as error:  # A template is a program, and can fail as any program can.

@@ -1,10 +1,16 @@
 """Making and changing conversations: the steps that need a budget, or that subscribers must hear of."""
 
 import asyncio
-from datetime import UTC, datetime
 from typing import IO
 
-from threadkeep.bodies import MAX_SEQ, ConversationChanges, NewConversation, NewMessage, SummaryEdit
+from threadkeep.bodies import (
+    MAX_SEQ,
+    ConversationChanges,
+    NewConversation,
+    NewMessage,
+    SummaryEdit,
+    SystemPrompt,
+)
 from threadkeep.context.budget import Budget
 from threadkeep.frames import SummaryFrame
 from threadkeep.memory.documents.reading import read_document
@@ -25,6 +31,7 @@ from threadkeep.objects import (
 from threadkeep.service.live.bus import Changed
 from threadkeep.service.profiles import Profiles
 from threadkeep.service.resources import Resources
+from threadkeep.service.resuming import RESUME_MESSAGES, where_it_stood
 from threadkeep.store.audit.events import Actor
 from threadkeep.store.conversations import documents, messages, records, updates
 from threadkeep.store.conversations.records import ConversationRecord
@@ -33,7 +40,6 @@ from threadkeep.store.search import hits
 from threadkeep.store.search.hits import Scope
 from threadkeep.store.summaries import edits, reads
 
-RESUME_MESSAGES = 20
 # The system prompt and pinned messages may take half the budget. A template stays a little under that,
 # so that a note can still be pinned, and it still fits if the provider counts higher than we do.
 _TEMPLATE_SHARE = 0.45
@@ -53,16 +59,7 @@ class Conversations:
             return existing, False
         overrides = new.settings or ConversationSettings()
         _, budget = await self._resources.model_with(overrides)
-        system = new.system
-        if new.template:
-            max_tokens = int(budget.tokens * _TEMPLATE_SHARE)
-            system = await asyncio.to_thread(
-                self._templates.render,
-                new.template,
-                new.variables or {},
-                max_tokens=max_tokens,
-                count=budget.count,
-            )
+        system, title = await self._fill(new, budget)
         budget.check_standing(system, [])
         return await self._database.write(
             records.create_conversation,
@@ -70,9 +67,19 @@ class Conversations:
             system=system,
             settings=overrides.model_dump(exclude_none=True),
             key=new.key,
-            title=new.title,
+            title=title if new.title is None else new.title,
             user=new.user,
             metadata=new.metadata or None,
+        )
+
+    async def _fill(self, wanted: SystemPrompt, budget: Budget) -> tuple[str | None, str | None]:
+        """The system prompt, and the title that its template offers."""
+        if not wanted.template:
+            return wanted.system, None
+        max_tokens = int(budget.tokens * _TEMPLATE_SHARE)
+        variables = wanted.variables or {}
+        return await asyncio.to_thread(
+            self._templates.render, wanted.template, variables, max_tokens=max_tokens, count=budget.count
         )
 
     async def find(
@@ -102,14 +109,17 @@ class Conversations:
         self, conversation_id: str, actor: Actor, wanted: ConversationChanges
     ) -> ConversationRecord:
         conversation = await self._database.read(records.get_conversation, conversation_id, actor.owner)
-        changes = wanted.model_dump(exclude_unset=True)
+        changes = wanted.model_dump(exclude_unset=True, exclude={"template", "variables"})
         overrides = conversation.overrides
         if "settings" in changes:
             overrides = wanted.settings or ConversationSettings()
             changes["settings"] = overrides.model_dump(exclude_none=True)
         _, budget = await self._resources.model_with(overrides, conversation.token_factors)
+        title = None
+        if wanted.template:
+            changes["system"], title = await self._fill(wanted, budget)
         updated = await self._database.write(
-            updates.update_conversation, conversation_id, actor, changes, budget
+            updates.update_conversation, conversation_id, actor, changes, budget, title
         )
         if updated.isolated and not conversation.isolated:
             await self._profiles.mend(updated)
@@ -166,13 +176,7 @@ class Conversations:
         last = await self._database.read(
             messages.list_messages, conversation_id, owner, before=MAX_SEQ, limit=RESUME_MESSAGES
         )
-        idle = datetime.now(UTC) - last.data[-1].created_at if last.data else None
-        return Resume(
-            idle_seconds=max(0, int(idle.total_seconds())) if idle else 0,
-            statements=summary.statements,
-            open_questions=[statement for statement in summary.statements if statement.kind == "question"],
-            messages=last.data,
-        )
+        return where_it_stood(summary, last.data)
 
     async def with_budget(self, conversation_id: str, owner: str) -> tuple[ConversationRecord, Budget]:
         conversation = await self._database.read(records.get_conversation, conversation_id, owner)

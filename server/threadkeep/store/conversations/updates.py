@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from threadkeep.bodies import MAX_TITLE_CHARS
 from threadkeep.context.budget import Budget
 from threadkeep.errors import ConflictError
 from threadkeep.store.audit.events import Actor, record_event
@@ -21,12 +22,22 @@ from threadkeep.store.turns.history import pinned_messages
 
 
 def update_conversation(
-    connection: Connection, conversation_id: str, actor: Actor, changes: Mapping[str, Any], budget: Budget
+    connection: Connection,
+    conversation_id: str,
+    actor: Actor,
+    changes: Mapping[str, Any],
+    budget: Budget,
+    offered_title: str | None = None,
 ) -> ConversationRecord:
     """`changes` holds fields of `ConversationChanges`. `budget` is for the new settings."""
     conversation = lock_conversation(connection, conversation_id, actor.owner)
     if changes.get("user", conversation.user) != conversation.user and conversation.user:
         raise ConflictError("This conversation has a `user` already, which cannot be changed.")
+    if offered_title and not changes.get("title"):
+        changes = {
+            **changes,
+            "title": offered_title if "title" in changes else _retitled(conversation, offered_title),
+        }
     was_isolated = conversation.isolated
     system = changes.get("system", conversation.system)
     if revise(connection, conversation, system, changes.get("settings", conversation.settings)):
@@ -44,3 +55,13 @@ def update_conversation(
     if changes:
         record_event(connection, actor, "update", conversation_id, fields=sorted(changes))
     return get_conversation(connection, conversation_id)
+
+
+def _retitled(conversation: ConversationRecord, offered: str) -> str:
+    """A template's title takes the place only of one that was made from a message."""
+    old = conversation.title
+    if not old or conversation.title_seq is not None:
+        return offered
+    # An import's title may be no more than a file's name, by which no one would look for it.
+    is_bare_import = conversation.source is not None and conversation.system is None
+    return f"{offered} · {old}"[:MAX_TITLE_CHARS] if is_bare_import and offered not in old else old
