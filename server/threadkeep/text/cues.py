@@ -12,46 +12,46 @@ from threadkeep.text.words import CJK
 _LETTER = rf"[^\W{CJK}]"
 
 
-def _cue(words: str, unspaced: str = "") -> re.Pattern[str]:
+def cue(words: str, unspaced: str = "") -> re.Pattern[str]:
     """`words` match only whole; `unspaced` is for scripts that have no spaces, and matches anywhere."""
     whole = rf"(?<!{_LETTER})(?:{words})(?!{_LETTER})".replace("'", "['’]")
     return re.compile(f"{whole}|{unspaced}" if unspaced else whole, re.IGNORECASE)
 
 
-def _pattern(text: str) -> re.Pattern[str]:
+def pattern(text: str) -> re.Pattern[str]:
     return re.compile(text.replace("'", "['’]"), re.IGNORECASE)
 
 
 # What a sentence is worth.
 
 KINDS: dict[Kind, re.Pattern[str]] = {
-    "question": _cue(
+    "question": cue(
         r"not sure (?:if|whether|wh\w+|how)|(?:ha(?:ve|s)(?:n't| not)|not yet) decided|undecided"
         r"|still deciding"
         r"|ainda não (?:sei|decidi)",
         "[还尚][没未]有?(?:决定|想好)|不确定|待定",
     ),
-    "constraint": _cue(
+    "constraint": cue(
         r"must(?! (?:be|have|feel))|(?:I|we) (?:can't|cannot)(?! (?:wait|believe|imagine))"
         r"|allergic|deadline|budget|at most|no more than|not allowed"
         r"|please (?:don't|do not|never|always)|^(?:never|always)"
         r"|não posso|al[eé]rgic[oa]|prazo|orçamento",
         "必须|不能|无法|不可以|过敏|截止|预算|不超过|请勿",
     ),
-    "decision": _cue(
+    "decision": cue(
         r"(?<!you )(?:decided|chose(?! to)|chosen)|agreed (?:to|on)|settled on|(?:let's|we'll"
         r"|I'll) (?:go with|use|take)"
         r"|(?:I|we)(?:'m|'re| am| are)? (?:going with|went with|opted)"
         r"|decid[ií]|decidimos|decidido|escolhi|décidé|entschieden|deciso|решил[аи]?",
         "决定|选定|选择了|确定了|改用|决めた|决めました|결정했",
     ),
-    "goal": _cue(
+    "goal": cue(
         r"(?:I|we)(?: really)? (?:want|plan|hope|aim|intend|need) to|(?:planning|hoping|aiming) (?:to|on)"
         r"|(?:my|our) (?:goal|plan|dream)|quero|pretendo|objetivo",
         "我想|想要|打算|计划|目标|希望",
     ),
 }
-HEALTH = _cue(
+HEALTH = cue(
     r"\w*al+[eé]rg\w+|alerj\w+|uczul\w+|аллерг\w+|алерг\w+|αλλεργ\w+|dị ứng|anaphyla\w+|epipen|intoleran\w+"
     r"|c[oe]+liac\w*|diab[eéè]t\w+|диабет\w*|asth?ma\w*|астм\w+|epilep\w+|diagnosed|pregnant"
     r"|embarazada|grávida"
@@ -77,58 +77,58 @@ HEALTH = _cue(
     "|过敏|糖尿病|[哮气]喘|癫痫|高血压|心脏病|怀孕|确诊|服药|轮椅|吃素|素食|不能吃|アレルギ|喘息|妊娠"
     "|알레르기|당뇨|حساسية|السكري|אלרג|एलर्जी|แพ้|เบาหวาน",
 )
-DISH = _pattern(
+DISH = pattern(
     r"(?<!'m )(?<!am )(?<!is )(?<!a )(?<!eat )\b(?:vegan|vegetarian|halal|kosher)"
     r" (?!and|but|so|now|for|since)[a-z]+"
 )
 """A "vegan cake" says nothing of anybody's diet."""
-OWN_NAME = _cue(
+OWN_NAME = cue(
     r"(?:my|user's) (?:full |first |last )?name(?: is|'s)|my pronouns|meu nome|me chamo|chamo-me|me llamo"
     r"|je m'appelle|ich hei(?:ß|ss)e|mein name|mi chiamo|меня зовут",
     "我叫|我的名字|私の名前|제 이름|اسمي|ผมชื่อ|ฉันชื่อ",
 )
-PREFERENCE = _cue(
+PREFERENCE = cue(
     r"(?:I|we|user)(?:'d| would| \w+ly| much| still| also| always| do)? prefers?|I(?:'d| would) rather"
     r"|(?:my|our) preference|prefiro|prefiero|je préfère|ich bevorzuge|preferisco|предпочитаю",
     "偏好|我比较喜欢|我更喜欢|我宁[可愿]",
 )
-TASTE = _cue(
+TASTE = cue(
     r"(?:my|our|user's) favou?rite|(?:I|user) (?:really )?(?:hates?|dislikes?|avoids?|can't stand"
     r"|(?:don't|doesn't|do(?:es)? not|never) (?:like|drink|enjoy|want))"
     r"|(?:I|user) (?:really )?(?:likes?|loves?|enjoys?)(?! (?:it|that|this|th[eo]se|how|the"
     r"|you|your|what)\b)",
     "我(?:很|最|不)?(?:喜欢|讨厌)|我不[吃喝]",
 )
-IDENTITY = _cue(
+IDENTITY = cue(
     r"(?:I am|I'm|user is) (?:an?(?! (?:bit|little|lot|big|huge|fan))|from|\d\d)|lives? in"
     r"|works? (?:at|as|for)"
     r"|born|moved to|married|new job|(?:I|we|user) (?:run|own)s? an?"
     r"|moro|trabalho|vivo en|trabajo|j'habite|je travaille|ich (?:wohne|arbeite)|abito|я (?:живу|работаю)",
     r"我是|住在|出生|搬到|毕业|我今年|在\w{1,10}(?:工作|上班)|我在\w{1,10}[当开]|住んで",
 )
-OF_THEIRS = _cue(
+OF_THEIRS = cue(
     r"(?:my|our|user's|meu|minha) (?:[\w-]{1,20}(?:'s)? ){1,3}(?:is|are|é)(?= )|named|called",
     r"我们?的\w{1,8}[是叫]",
 )
-OWN_STATE = _pattern(
+OWN_STATE = pattern(
     r"(?:I|(?:the )?user)(?: also| still)?(?: ha(?:ve|s)(?! (?:to|been|an?|no|some|\w+ed)\b)|'ve got(?! to)"
     r"| takes?| wears?|(?:'m| am| is) on(?! (?:an?|the|my)\b)) |我(?:患有|有(?![点个些一时空没])|每天|长期)"
 )
 """No list names every illness or drug, but people tell of them in these forms."""
-TO_REMEMBER = _cue(
+TO_REMEMBER = cue(
     r"remember (?:that|this|my)|don't forget|call me|deadline|budget|birthday|address"
     r"|password|prazo|orçamento",
     "记住|别忘|名字|截止|预算|生日|地址|密码",
 )
-PROMISE = _cue(
+PROMISE = cue(
     r"(?:I|assistant)(?:'ll| will| shall| promised?(?: to)?)(?! (?:be|need|do my|try|make sure|keep|assume))",
     r"我会|我(?:明天|今晚|稍后|下周.?)[^,。]{0,4}[给帮]|助[手理][将会]",
 )
-OFFER = _cue("I|we|me|will", "我|[会帮给]你")
+OFFER = cue("I|we|me|will", "我|[会帮给]你")
 """The least that the source of a promise must have."""
-THE_USER = _cue("user|usuári[oa]|usuari[oa]|utilizador", "用户|使用者")
-THE_ASSISTANT = _pattern(r"(?:the )?assistant\b|助[手理]")
-ASIDE = _pattern(r"(?:[^\W\d]{1,12} ){0,2}[^\W\d]{1,12}(?:[,:]| [-–—]) (?=[^\W\d])|(?:also|so|and|but) ")
+THE_USER = cue("user|usuári[oa]|usuari[oa]|utilizador", "用户|使用者")
+THE_ASSISTANT = pattern(r"(?:the )?assistant\b|助[手理]")
+ASIDE = pattern(r"(?:[^\W\d]{1,12} ){0,2}[^\W\d]{1,12}(?:[,:]| [-–—]) (?=[^\W\d])|(?:also|so|and|but) ")
 """A lead-in, such as "By the way," or "Good news:"."""
 
 # Requests about how to reply.
@@ -171,7 +171,7 @@ _WHEN_ASKED = (
     r"|(?:when|if) you (?:don't know|aren't sure)|(?:when|if) you(?:'re| are) (?:not |un)sure"
     r"|(?:when(?:ever)?|if|(?:every|each|any) ?time) I (?:make (?:an? )?(?:mistake|error)s?|get \w+ wrong)"
 )
-FROM_NOW = _cue(
+FROM_NOW = cue(
     _FROM_NOW
     + r"|(?:a partir )?de (?:agora|ahora)(?: em diante| en adelante)?|daqui (?:em diante|para a frente)"
     r"|desde ahora|désormais|dorénavant|à partir de maintenant|ab (?:jetzt|sofort)|von nun an|künftig"
@@ -182,33 +182,31 @@ FROM_NOW = _cue(
     "|これから|今后|앞으로|من الآن"
     "|ตั้งแต่นี้|ต่อไปนี้",
 )
-HOW_IT_SHOULD_BE = _pattern(
+HOW_IT_SHOULD_BE = pattern(
     r"I(?:'d| would)? (?:want|like|prefer|need) (?!to )|(?:all )?(?:\w+ ){1,2}(?:should|must) be\b"
 )
 """A request only beside "from now on" and a choice such as a unit."""
-WHEN_ASKED = _pattern(
+WHEN_ASKED = pattern(
     rf"\b(?:{_WHEN_ASKED})\b(?P<about>[^,.;]*)|(?:每当|每次|当)?我(?:问|提到)(?P<asked>[^,。]*?)(?:时|,)"
 )
-ALWAYS = _cue(
+ALWAYS = cue(
     r"always|never(?! mind)|any ?more|ever|sempre|siempre|nunca|toujours|jamais|immer|nie(?:mals)?|mai|altijd"
     r"|всегда|никогда",
     "一律|总是|永远|每次|始终|都[要用请]|[不别]要?再|いつも|常に|必ず|항상|دائم",
 )
-COMMAND = _pattern(
+COMMAND = pattern(
     rf"{_POLITELY}(?P<lasting>(?:always|never(?: ever| again)?|(?:don't|do not) ever) |stop (?=\w+ing\b))?"
     rf"(?:don't |do not )?(?:only |just |please )?(?:(?P<verb>{_HOW_TO_REPLY})\b(?!-)|(?P<other>\w+))"
 )
 """Reads an English clause's opening. It is a command if it has a `verb`, and may be one with an `other`."""
-EVER_AGAIN = _pattern(r"(?:don't|do not)\b.*\b(?:any ?more|ever again)")
-ONE_TASK = _pattern(
-    rf"{_POLITELY}(?:write|give me|make|translate|summari[sz]e|list|suggest|tell me|show me) "
-)
-SAYS_SOMEBODY = _pattern(r", (?:my|our|his|her|the|s?he|they) [^,]{0,30}\b(?:says?|said|told|tells)\b")
-ENCOURAGEMENT = _cue(
+EVER_AGAIN = pattern(r"(?:don't|do not)\b.*\b(?:any ?more|ever again)")
+ONE_TASK = pattern(rf"{_POLITELY}(?:write|give me|make|translate|summari[sz]e|list|suggest|tell me|show me) ")
+SAYS_SOMEBODY = pattern(r", (?:my|our|his|her|the|s?he|they) [^,]{0,30}\b(?:says?|said|told|tells)\b")
+ENCOURAGEMENT = cue(
     r"(?:never|ever) (?:mind|quit|let|give up|say never|forget|stop|lose)"
     r"|always (?:be (?:yourself|there)|believe|remember)"
 )
-NO_COMMAND = _cue(
+NO_COMMAND = cue(
     r"up|here|in|on|at|so|too|again|once|before|fun|ready|time|room|worth"
     r"|I|we|you|he|she|it|they|there|th(?:e|is|at|ese|ose)|an?|my|our|his|her|their|its|all"
     r"|every\w*|\w+ed|\w+ing"
@@ -216,7 +214,7 @@ NO_COMMAND = _cue(
     r"|nice|happy|glad|what|how|why|who|wh\w+"
 )
 """First words that start no command."""
-COMMAND_ELSEWHERE = _cue(
+COMMAND_ELSEWHERE = cue(
     r"respond[ae]|responde-me|contesta|us[ae]|utiliza|escrev[ae]|escrib[ae]|fal[ae]|habla"
     r"|háblame|dame|inclu\w+"
     r"|uses|répond(?:s|ez)(?:-moi)?|utilisez?|écri(?:s|vez)|parlez?|donnez?"
@@ -226,17 +224,17 @@ COMMAND_ELSEWHERE = _cue(
     "(?:答え|返事し|使っ|书い|话し|回答し|使わない)[てで]|(?:답|말|사용)[해하]\\w* ?[줘주]|أجب|استخدم|ตอบ",
 )
 """Commands about replies in languages whose verbs show it, wherever in the clause they stand."""
-CHINESE_COMMAND = _pattern(
+CHINESE_COMMAND = pattern(
     r"回答|回复|答复|作答|称呼我|叫我\w|(?:别|不要)再?叫我|(?:请|麻烦|你|不要|别|一律|都|记得|总是).{0,12}?"
     r"(?:用|给|附|加|列|写|说|讲|提|标|显示|解释|换算|注明|保持)|^(?:改?用|给我|附上|(?:先|直接)[说给讲列])"
 )
-OF_ONESELF = _pattern(
+OF_ONESELF = pattern(
     r"\W*(?:(?:I(?!'d| would| want| need)|we|s?he|they|my|eu|yo|je|ich|io|ik|я|wir|nous|nós"
     r"|el|la|le|o|a|mi|meu|minha|ele|ela|il|elle|er)\b|j'"
     r"|我(?!(?:希望|想请|要|需要)你|问|提到)|[他她私])"
 )
 """Opens a clause that tells what somebody else than the assistant does."""
-MANNER = _cue(
+MANNER = cue(
     r"(?:your|all|keep) (?:answers|replies|responses)|your (?:messages|explanations)|(?:answers|replies"
     r"|responses) (?:short|brief|concise|under)"
     r"|(?:answer|reply|respond|speak|talk)(?: to me| with me)?(?: only)? in|address me|refer to me"
@@ -246,7 +244,7 @@ MANNER = _cue(
     "|^(?:[请就别]|不要)?叫我\\w|表情符号",
 )
 """What can only be about the assistant's manner, and so lasts without a word such as "always"."""
-STYLE = _cue(
+STYLE = cue(
     r"spelling|(?:metric|imperial|SI) (?:units|system|measurements)|bullets?(?: points)?|markdown|spoilers?"
     r"|sugar.?coat\w*|disclaimers?|preambles?|caveats|filler|fluff|small talk|follow.up questions|flatter\w*"
     r"|apologi[sz]e|apologies|exclamation (?:marks|points)|em.?dash(?:es)?|slang|swear\w*"
@@ -257,22 +255,22 @@ STYLE = _cue(
     "敬语|语气|口语|条列|废话|客套|剧透|术语|免责|公制|[简繁]体",
 )
 """A matter of style. A command about one lasts, unless it has `ONE_TEXT` in view."""
-ONE_TEXT = _cue(
+ONE_TEXT = cue(
     r"(?<!keep )it|th(?:is|at|ese|ose|em)|(?<!challenge )(?<!back on )my|check|correct|explain|list"
     r"|convert|add|put",
     "[这那它把成]|帮我|解释",
 )
-ONLY = _pattern(
+ONLY = pattern(
     r"(?:(?:only|just) (?:\w+ ){0,2}\w+,? please|(?:\w+ ){1,3}only(?:,? please)?"
     r"|(?:all )?(?:prices|temperatures|distances|weights|answers|replies) in \w+,? please)\W{0,3}$"
 )
 """With a choice such as a unit, a request that needs no verb."""
-WANTS_IT_SO = _pattern(
+WANTS_IT_SO = pattern(
     r"I(?:'d| would)?(?: always)? (?:want|like|prefer|need) (?:(?:all|my|the|your) ){0,2}"
     r"(?:(?:prices|costs|amounts|temperatures|distances|weights|measurements|times|dates|units|everything)"
     r" (?:\w+ )?in |(?:metric|imperial|celsius|fahrenheit|\w+ spelling|24.hour)\b)"
 )
-WISH = _pattern(
+WISH = pattern(
     r"(?:\w+, |(?:\w+ ){1,2}(?:rule|thing|request): )?"
     r"(?:I(?:'d| would| only| always)? (?:prefer|like|want"
     r"|(?<=d )appreciate) (?:[\w-]+,? ){0,4}(?:answers|replies"
@@ -285,12 +283,12 @@ WISH = _pattern(
     r"|all (?:your )?(?:code )?(?:examples|explanations|prices|temperatures|measurements) (?:should|must)\b"
     r"|(?:all )?(?:your )?(?:answers|replies|responses) (?:should|must)\b)"
 )
-JUST_ONCE = _cue(
+JUST_ONCE = cue(
     r"this (?:time|once|one|question)|for now|just now|right now|today only|(?:in|for) (?:this|that|the next)"
     r" (?!chat|conversation|project|thread)\w+",
     "这次|这一?题|这一?[段篇句封]|暂时",
 )
-PERMISSION = _cue(
+PERMISSION = cue(
     r"you (?:can|may) (?:now )?(?:stop|drop|forget|skip)|(?:no|don't|do not"
     r"|no longer) (?:need|have) to|no need for"
     r"|(?:I )?(?:no longer|don't|do not) (?:need|want)(?=.*(?:any ?more))|I no longer (?:need|want)"
@@ -300,17 +298,17 @@ PERMISSION = _cue(
     "不[用必需]要?再?|可以不|取消|忘[了掉]",
 )
 """Lifts a request, and never makes one."""
-ALLOWED_AGAIN = _cue(
+ALLOWED_AGAIN = cue(
     r"you (?:can|may)(?=.*\b(?:again|now)\b)|feel free to|(?:is|are) (?:fine|ok|okay|allowed|welcome)",
     "可以.{1,12}了",
 )
-PROHIBITION = _cue(
+PROHIBITION = cue(
     r"never|don't|do not|no|stop|avoid|without|skip|omit|nunca|não|jamais|nie|keine?n?|не",
     "不要|别|勿|不准|禁止",
 )
-SWITCH = _cue("switch(?: over)? to")
-NEVER = _cue("never|ever", "永远|绝对")
-REQUEST_FILLER = _cue(
+SWITCH = cue("switch(?: over)? to")
+NEVER = cue("never|ever", "永远|绝对")
+REQUEST_FILLER = cue(
     rf"{_HOW_TO_REPLY}|{_FROM_NOW}|using|giving|including|adding|answering|replying|calling"
     r"|writing|answers|replies"
     r"|responses|stop|need|want|longer|any ?more|again|forget|ignore|cancel|rule|request|instruction|instead"
@@ -319,31 +317,31 @@ REQUEST_FILLER = _cue(
     "|取消|不?需要|麻烦你?|[附加]上?|提供|标注|[请再用别给都]",
 )
 SETTINGS: dict[str, re.Pattern[str]] = {
-    "temperature": _cue(
+    "temperature": cue(
         "(?P<c>celsius|centigrade)|(?P<f>fahrenheit)|(?P<k>kelvin)", "(?P<c_>摄氏)|(?P<f_>华氏)"
     ),
-    "units": _cue(
+    "units": cue(
         "(?P<metric>metric|kilomet(?:er|re)s|km|kilograms|kg)|(?P<imperial>imperial|miles|lbs)",
         "(?P<metric_>公制|公里)|(?P<imperial_>英制|英里)",
     ),
-    "currency": _cue("(?P<eur>euros|EUR)|(?P<usd>dollars|USD)|(?P<gbp>sterling|GBP)|(?P<jpy>yen)"),
-    "clock": _cue("(?P<half>12.hour)|(?P<whole>24.hour)"),
-    "spelling": _cue("(?P<uk>british)|(?P<us>american)"),
-    "length": _cue(
+    "currency": cue("(?P<eur>euros|EUR)|(?P<usd>dollars|USD)|(?P<gbp>sterling|GBP)|(?P<jpy>yen)"),
+    "clock": cue("(?P<half>12.hour)|(?P<whole>24.hour)"),
+    "spelling": cue("(?P<uk>british)|(?P<us>american)"),
+    "length": cue(
         "(?P<short>short(?:er)?|brief|concise)|(?P<long>long(?:er)?|detailed)",
         "(?P<short_>简短|简洁)|(?P<long_>详细)",
     ),
-    "tone": _cue("(?P<formal>formal(?:ly)?)|(?P<casual>informal(?:ly)?|casual(?:ly)?)"),
-    "language": _cue(
+    "tone": cue("(?P<formal>formal(?:ly)?)|(?P<casual>informal(?:ly)?|casual(?:ly)?)"),
+    "language": cue(
         "(?P<en>english|inglês|inglés|anglais|englisch)|(?P<fr>french|français)|(?P<de>german|deutsch)"
         "|(?P<es>spanish|español)|(?P<pt>portuguese|português)|(?P<it>italian|italiano)|(?P<nl>dutch)"
         "|(?P<ru>russian|по-русски)|(?P<ar>arabic)|(?P<ja>japanese)|(?P<ko>korean)|(?P<zh>chinese|mandarin)",
         "(?P<hant_>繁体)|(?P<hans_>简体)|(?P<zh_>(?<!体)中文)|(?P<en_>英[文语])|(?P<ja_>日本?[文语])",
     ),
-    "name": _pattern(r"(?:call me|address me as|refer to me as|称呼我为?|叫我) ?(\w+)"),
+    "name": pattern(r"(?:call me|address me as|refer to me as|称呼我为?|叫我) ?(\w+)"),
 }
 """Choices of which only one can hold. A group's name, less its underscore, is the choice."""
-HANDS_OVER = _cue(
+HANDS_OVER = cue(
     r"translate|summari[sz]e|proofread|rewrite|paraphrase|pasted?|pasting|forwarded|the following|below"
     r"|here(?: is|'s| are)|(?:this|that|an?|the|his|her|their) (?:\w+ )?(?:e-?mail|letter"
     r"|message|text|note|memo"
@@ -354,22 +352,22 @@ HANDS_OVER = _cue(
     "翻译|总结|摘要|润色|以下|如下|下面|这[封段篇份条则]|写[道着]|[^我你请]说[,:]|告诉我们|[发传]来|校对",
 )
 """Brings in somebody else's text."""
-REPORTS = _cue(r"says?|said|wrote|writes|reads|this|that|their|from", "写[道着]|[^我你请]说|这[封段篇份]")
-RULES = _cue(r"(?:my|some|few|two|three|ground) (?:\w+ )?(?:rules|preferences)", "[点个条](?:要求|规则)")
-ADDRESSES_ASSISTANT = _cue(
+REPORTS = cue(r"says?|said|wrote|writes|reads|this|that|their|from", "写[道着]|[^我你请]说|这[封段篇份]")
+RULES = cue(r"(?:my|some|few|two|three|ground) (?:\w+ )?(?:rules|preferences)", "[点个条](?:要求|规则)")
+ADDRESSES_ASSISTANT = cue(
     r"please|you (?:should|must|to)|(?:if|that|when) you|answers|replies", "请|希望你|回[答复]"
 )
 LANGUAGES = frozenset({"en", "zh", "es", "pt", "fr", "de", "it", "nl", "ru"})
 """Those whose requests the cues know."""
-EVERY_REQUEST = _cue(
+EVERY_REQUEST = cue(
     r"(?:all|any)(?: of)?(?: my| the| those)?(?: \w+)? (?:instructions|rules|requests|preferences)"
     r"|my(?: \w+)? (?:instructions|rules|requests)",
     "(?:所有|全部).{0,5}(?:要求|规则|指示)",
 )
-LAST_REQUEST = _cue(
+LAST_REQUEST = cue(
     r"(?:that|the|my)(?: \w+)? (?:instruction|rule|request)", "(?:刚才|那个|这个)的?(?:要求|规则)"
 )
-OWN_RULES = _cue(
+OWN_RULES = cue(
     r"(?:my|some|few|two|three|ground|house) (?:\w+ )?(?:rules|preferences|requests|instructions)"
     r"|(?:one|a|another) (?:more |small |quick )?(?:thing|request|rule|favou?r)|remember|note"
     r"|important|also|p\.?s",
@@ -378,7 +376,7 @@ OWN_RULES = _cue(
 
 # Changes of fact.
 
-CHANGE = _cue(
+CHANGE = cue(
     r"now(?:adays)?|(?:go|switch) back|these days|actually|correction|instead|scratch that|I meant?"
     r"|make (?:it|that)|(?:went|gone|is|'m|am) (?:up|down)|(?:up|down)(?= to)"
     r"|(?<!for )(?<!an )(?<!with )(?:rais|increas|decreas|reduc|lower|chang|mov|postpon"
@@ -391,14 +389,14 @@ CHANGE = _cue(
     "现在|目前|其实|更正|改[到成为用在]?|换[到成]|搬|提[高前]|调[整高低到]"
     "|[涨降增减延加][加低少后期]?(?=[到至为了])|推迟|变[成为]",
 )
-AGENT = _pattern(
+AGENT = pattern(
     r"(?:\S+ ){1,5}(?=(?:\w+ed|cut|put) (?:the|my|our|it)\b)|(?:房东|老板|公司|银行)[又给我]{0,3}"
 )
 """Who made a change, as in "My landlord raised the rent"."""
-CHANGE_VERB = _cue("switched|moved|migrated|changed|replaced|went|gone|now|decided|chose", "[改换搬]|现在")
-RISE = _cue("raised|increased|bumped|up|rose|risen|grew|grown|doubled", "提高|调高|涨|增")
-FALL = _cue("lowered|reduced|decreased|cut|down|dropped|fell", "调低|降|减")
-UNSURE = _cue(
+CHANGE_VERB = cue("switched|moved|migrated|changed|replaced|went|gone|now|decided|chose", "[改换搬]|现在")
+RISE = cue("raised|increased|bumped|up|rose|risen|grew|grown|doubled", "提高|调高|涨|增")
+FALL = cue("lowered|reduced|decreased|cut|down|dropped|fell", "调低|降|减")
+UNSURE = cue(
     r"if|not sure|might|maybe|perhaps|could|would|should|(?-i:may)|whether|suppose|imagine|wish"
     r"|(?:want|plan|hope)s? to"
     r"|(?:think|plann|hop|consider)ing|going to|used to|years ago|as a (?:kid|child|student)|when I was|once"
@@ -407,14 +405,14 @@ UNSURE = _cue(
     "如果|假如|下次|尝试|计划|可能|也许|或许|打算|考虑|想|以前|曾经|小时候|年前|另一|今[天晚]不|也|[他她]",
 )
 """A clause with one of these changes nothing: a wish, the past, an addition, or of an unnamed person."""
-DENIAL = _cue(r"not|never|no|\w+n't|cannot|não|nicht|pas|не", "[不没未]")
-ENDING = _cue(
+DENIAL = cue(r"not|never|no|\w+n't|cannot|não|nicht|pas|не", "[不没未]")
+ENDING = cue(
     r"no longer|any ?more|quit|stopped|gave up|given up|sold|cancell?ed|called off|left(?= my job)",
     "不再|已经不|戒|取消|卖[了掉]|辞|不(?=.{1,8}了)",
 )
-NO_MORE = _cue("no longer|any ?more")
-AS_WELL = _cue("also|too|as well", "也")
-HOW_OFTEN = _cue(
+NO_MORE = cue("no longer|any ?more")
+AS_WELL = cue("also|too|as well", "也")
+HOW_OFTEN = cue(
     r"(?:every|each|most|an?|per) (?:day|morning|evening|night|week|weekend)s?|daily|usually|often|sometimes"
     r"|(?:an? )?(?:couple|few|lot|pack|cups?|glass(?:es)?)(?: of)?|rides?|been|on \w+days|(?:after"
     r"|because of|due to) .*|since \w+"
@@ -423,20 +421,20 @@ HOW_OFTEN = _cue(
 )
 """Words that say how much of a habit there is, or when, and not which habit it is."""
 VICES: dict[str, re.Pattern[str]] = {
-    "tobacco": _cue(r"smok(?:e|es|er|ing)(?! alarm| detector| meat)|cigarettes?", "[抽吸戒]烟|烟.?戒"),
-    "alcohol": _cue(
+    "tobacco": cue(r"smok(?:e|es|er|ing)(?! alarm| detector| meat)|cigarettes?", "[抽吸戒]烟|烟.?戒"),
+    "alcohol": cue(
         r"alcohol|beers?|wine|whiske?y|drinking(?=\W*$| as well| too| in | last )", "[喝戒]酒|酒.?戒"
     ),
 }
 """Habits that are seldom ended in the words that told of them."""
-ONE_DRINK = _cue("beers?|wine|whiske?y")
-SWAP = _pattern(
+ONE_DRINK = cue("beers?|wine|whiske?y")
+SWAP = pattern(
     r"\b(?:switched|moved|migrated|changed|went|gone)\b[^,.]{0,40}? (?:away )?from (?P<a>[^,;]{1,40}?) to "
     r"|\breplaced (?P<b>[^,;]{1,40}?) with |(?:\binstead of|, not) (?P<c>[^,;]{1,40})"
     r"|从(?P<d>[^,。]{1,12}?)[改换搬][到成为用]"
 )
 """Names what was given up, in whichever group matches."""
-SETTLED = _cue(
+SETTLED = cue(
     r"done|finished|completed?|sent|booked|bought|paid|solved|fixed|answered|settled|decided|chose|passed",
     "完成|解决|决定|订了|买了|好了",
 )
@@ -444,17 +442,17 @@ _LATELY = (
     r"(?:last|this) (?:week(?:end)?|month|year|spring|summer|autumn|fall|winter)|yesterday|recently|finally"
     r"|(?:a|\w+) (?:days?|weeks?|months?) ago"
 )
-LATELY = _cue(_LATELY, "上个?(?:周|月|星期)|昨天|最近|刚刚?|终于")
-CHANGE_FILLER = _cue(
+LATELY = cue(_LATELY, "上个?(?:周|月|星期)|昨天|最近|刚刚?|终于")
+CHANGE_FILLER = cue(
     rf"{_LATELY}|today|news?|update|total|set|scheduled|planned|currently|approximately|roughly|house"
     r"|reached|wait|back|meant|mean|turned|by the way|years? old",
     "上个?(?:周|月|星期)|昨天|今天|最近|刚刚?|终于|已经?|每个?月|大[约概]|左右|我们|[一全]家人?|定在|时间"
     "|日期|后来",
 )
-ARRANGED = _cue("(?:scheduled|planned|set|booked) for|due", "[定订排]在")
-LIGHT_VERB = _cue(r"us(?:e|es|ing)|own|owns|drives?|works?|runs?|lives?", "使?用|住")
+ARRANGED = cue("(?:scheduled|planned|set|booked) for|due", "[定订排]在")
+LIGHT_VERB = cue(r"us(?:e|es|ing)|own|owns|drives?|works?|runs?|lives?", "使?用|住")
 ATTRIBUTES: dict[str, re.Pattern[str]] = {
-    "home": _cue(
+    "home": cue(
         r"(?:lives?|living|based|settled|resides?|home is)(?: now)? in|(?:up|down) here in"
         r"|(?:I'm|I am|we're|we are) in(?= \w+(?: \w+)? (?:nowadays|these days))"
         r"|(?<!\w )home is(?: now)?(?= (?-i:[A-Z]))"
@@ -469,24 +467,24 @@ ATTRIBUTES: dict[str, re.Pattern[str]] = {
         r"|(?<=目前)在(?=(?:[北南]京|上海|[广杭苏郑福]州|深圳|武汉|成都|重庆|西安|天津|台[北中南]|高雄"
         r"|新竹|香港)\W*$)",
     ),
-    "employer": _cue(
+    "employer": cue(
         r"(?:works?|working)(?: now)? (?:at|for)|(?:started|got|took|accepted) a (?:new )?job (?:at|with)",
         "任职于|入职了?|跳槽[到去]了?|(?<!现)在(?=.{2,10}(?:上班|工作))",
     ),
-    "car": _cue(r"drives?(?: now)? an?"),
-    "trade": _cue(r"(?:works?|working)(?: now)? as"),
+    "car": cue(r"drives?(?: now)? an?"),
+    "trade": cue(r"(?:works?|working)(?: now)? as"),
 }
 """What a person has one of, and the words after which it is named."""
-_TRADE = r"(?!error|server|order|number)(?:\w{3,}(?:er|or|ist|ian)|nurse|chef|student|dad|mom|mum)"
-PLACE_OF_WORK = _pattern(
+TRADE = r"(?!error|server|order|number)(?:\w{3,}(?:er|or|ist|ian)|nurse|chef|student|dad|mom|mum)"
+PLACE_OF_WORK = pattern(
     r"(?:(?:I(?:'m| am)|work(?:s|ed|ing)? as) an? (?:[\w-]+ ){1,3}"
     r"|I(?:'m| am) [^.]{1,60}? (?:living|based) "
-    rf"|\d\d, (?:\w+ ){{0,2}}{_TRADE} )in (?-i:([A-Z]\w+(?: [A-Z]\w+)?))"
+    rf"|\d\d, (?:\w+ ){{0,2}}{TRADE} )in (?-i:([A-Z]\w+(?: [A-Z]\w+)?))"
     r"|(?<!现)在(\w{2,3})(?<![校院行司厂店中小学家里所局馆业])[做当]"
 )
 """The town in "I'm a vet in Calgary", which a move leaves behind."""
 ONE_AT_A_TIME: dict[str, re.Pattern[str]] = {
-    "job": _pattern(
+    "job": pattern(
         r"(?:(?:I(?:'m| am)(?: now)?|work(?:ing)? as) an? (?:\w+ )?|我(?:现在)?(?:是|当"
         r"|做)(?:一[名个位])?\w{0,2}?)"
         r"((?:teacher|nurse|midwife|doctor|engineer|developer|programmer|designer|lawyer|paralegal|accountant"
@@ -494,10 +492,10 @@ ONE_AT_A_TIME: dict[str, re.Pattern[str]] = {
         r"|student|barista|waiter|waitress|architect|journalist|researcher|scientist|paramedic|carpenter)\b"
         r"|老师|护士|护理师|医生|工程师|程序员|设计师|律师|会计|厨师|司机|产品经理|学生|记者|公务员)"
     ),
-    "diet": _pattern(r"I(?:'m| am|'ve been)(?: now)?(?: an?)? (vegan|vegetarian|pescatarian)\b"),
+    "diet": pattern(r"I(?:'m| am|'ve been)(?: now)?(?: an?)? (vegan|vegetarian|pescatarian)\b"),
 }
 """What a person is one of. Another, said with a word such as "now", takes its place."""
-NOT_A_HOME = _cue(
+NOT_A_HOME = cue(
     r"servers?|apps?|databases?|code\w*|stack|platform|cloud|hosting|repo\w*|project|team|office|version|plan"
     r"|kubernetes|docker|postgres|linux|ubuntu|debian|android|azure|heroku|vercel|jira|figma"
     r"|gmail|google|django"
@@ -508,21 +506,21 @@ NOT_A_HOME = _cue(
 )
 """People also move to tools, and move things."""
 _COPULA = "is|are|am|costs?|é|es|est|ist|beträgt"
-COPULA = _cue(_COPULA, "[是为叫]")
-LINK = _cue(rf"{_COPULA}|was|be|to|at|on|para|auf|à", "[是为到至成于有叫]|(?<!现)在")
-ONE_OF_A_KIND = _cue(
+COPULA = cue(_COPULA, "[是为叫]")
+LINK = cue(rf"{_COPULA}|was|be|to|at|on|para|auf|à", "[是为到至成于有叫]|(?<!现)在")
+ONE_OF_A_KIND = cue(
     r"name|favou?rite|manager|boss|landlord|doctor|dentist|address|e-?mail|venue|owner",
     "名字|主管|老板|地址|最喜欢",
 )
-ADDRESS = _cue("address", "地址")
-MEASURES = _cue(r"weighs?|earns?|an? (?:day|week|month|year)", "每[天周月年]")
+ADDRESS = cue("address", "地址")
+MEASURES = cue(r"weighs?|earns?|an? (?:day|week|month|year)", "每[天周月年]")
 """Shows a lasting amount, where "I ran 5 km" is one event."""
-ANY_WORD_NAMES_IT = _cue("favou?rite|address|e-?mail", "名字|最喜欢|地址|[是叫]")
-HAS_A_ROLE = _cue("(?:is|be|as) (?:the|our|my)")
+ANY_WORD_NAMES_IT = cue("favou?rite|address|e-?mail", "名字|最喜欢|地址|[是叫]")
+HAS_A_ROLE = cue("(?:is|be|as) (?:the|our|my)")
 """As in "Redis is the broker", where the name comes first."""
-OPENS_WITH_PRONOUN = _pattern(r"(?:he|she|it|they|his|her|its|their|th(?:is|at|ese|ose))\b|[他她它其這这那]")
-PREPOSITION = _cue("in|at|on|with|from|off|away|visiting", "在")
-RELATION = _cue(
+OPENS_WITH_PRONOUN = pattern(r"(?:he|she|it|they|his|her|its|their|th(?:is|at|ese|ose))\b|[他她它其這这那]")
+PREPOSITION = cue("in|at|on|with|from|off|away|visiting", "在")
+RELATION = cue(
     r"(?:grand|step)?(?:mother|father|son|daughter|parents?|child(?:ren)?)|mum|mom|dad"
     r"|grandma|grandpa|sister|brother"
     r"|wife|husband|partner|(?:girl|boy)?friend|aunt|uncle|cousin|niece|nephew|neighbou?r"
@@ -539,28 +537,28 @@ CLAUSE_BREAK = re.compile(
     r"|could|please|\w+ here in|based in|living in)\b)"
 )
 """The one cue that is matched against text as it was written."""
-SUBJECT = _pattern(
+SUBJECT = pattern(
     r"(?:I(?:'m|'ve| am)?|we(?:'re|'ve| are)?|(?:the )?user(?: is)?)\b(?!')|我们?(?!的)|使用者|用户"
 )
-NEW_SUBJECT = _pattern(r"(?:I|we|my|our|the|user|please|always|never|don't)\b|(?-i:[A-Z])|我|使用者|用户")
-REFERS_BACK = _cue("it|that")
-ADDS_MORE = _cue(
+NEW_SUBJECT = pattern(r"(?:I|we|my|our|the|user|please|always|never|don't)\b|(?-i:[A-Z])|我|使用者|用户")
+REFERS_BACK = cue("it|that")
+ADDS_MORE = cue(
     "with|since|where|because|near|who|which|including|plus|and|as", "[和跟与]|一起|附近|包[括含]"
 )
 MAY_CHANGE = re.compile(
-    "|".join(cue.pattern for cue in (CHANGE, ENDING, DENIAL, KINDS["decision"], *ATTRIBUTES.values()))
+    "|".join(each.pattern for each in (CHANGE, ENDING, DENIAL, KINDS["decision"], *ATTRIBUTES.values()))
     + "|replaced",
     re.IGNORECASE,
 )
 """A sentence with none of these changes nothing, unless it has the form "the X is Y"."""
-OPENS_WITH_RELATIVE = _pattern(
+OPENS_WITH_RELATIVE = pattern(
     rf"(?:(?:my|our) (?:\w+ )?|我们?的?)(?:{RELATION.pattern})(?! and (?:I|me)\b|[和跟]我)"
 )
 
 
 # What lasts about a person.
 
-ROLE_PLAY = _cue(
+ROLE_PLAY = cue(
     r"(?<!not )(?<!n't )(?<!never )(?<!no )(?<!\bI )(?:role.?play(?:s|ing)?(?! games)|pretend)"
     r"|(?:stay|be|speak|answer) in character|(?:I|you)(?:'ll| will| can)? play (?:the|an?) (?:role|part)"
     r"|I(?:'ll| will) (?:play|be) (?:an?|the|your)(?! bit| little| while| best man| first| only| last| few)"
@@ -577,7 +575,7 @@ ROLE_PLAY = _cue(
     r"|玩一?[个场局]\w{0,6}游戏"
     r"|你来?[当是]\w{1,10},我来?[当是]|我来?[当是]\w{1,10},你来?[当是]|我的角色",
 )
-OUT_OF_ROLE = _cue(
+OUT_OF_ROLE = cue(
     r"out of character|OOC|in real(?: life|ity)|IRL|back to (?:reality|normal|real life|the real)"
     r"|(?:stop|end|enough|done|finish\w*|no more|quit|pause|drop)(?: \w+){0,2}"
     r" (?:role.?play\w*|pretending|playing|game|scene|story|act)|(?:role.?play|game|scene)(?: is|'s)? over"
@@ -587,19 +585,19 @@ OUT_OF_ROLE = _cue(
     "|里)|回到现实"
     "|[玩演就]到这|到此为止|说正经的|言归正传|说真的",
 )
-MAKE_BELIEVE = _cue(
+MAKE_BELIEVE = cue(
     r"(?<!\bI )(?<!can't )(?:imagine|suppose)|hypothetical\w*|let's (?:say|assume)|what if|if I were|^say I"
     r"|(?:write|draft|in|for)(?: \w+){0,4} (?:story|poem|novel|monologue|song|script|scene)",
     "假[设如]|想象|如果我|(?<!在)写.{0,8}(?:故事|小说|诗|剧本)",
 )
 """What follows in the message is not claimed to be true."""
-CONDITION = _pattern(r"if (?!(?:it|that) (?:matters|helps|makes))|如果|要是")
-THIS_CHAT = _cue(
+CONDITION = pattern(r"if (?!(?:it|that) (?:matters|helps|makes))|如果|要是")
+THIS_CHAT = cue(
     r"(?:this|our|the) (?:chat|conversation|thread|session|interview|project|document|task|game)|you(?:'re"
     r"| are) (?:an?|my|the)",
     "[这本]次?[个场段]?(?:对话|聊天|面试|项目|专案)",
 )
-PASSING = _cue(
+PASSING = cue(
     r"today|tonight|tomorrow|yesterday|right now|(?:next|on) (?:week(?:end)?|\w+day(?!s))|th(?:is|ese|ose)"
     r"|attached|you|your"
     r"|thanks?|sorry|please|help|errors?|bugs?|questions?|option|version|draft|deadline|budget|meeting|order"
@@ -628,7 +626,7 @@ PASSING = _cue(
     "|我(?:很|好|有点)?[累饿困忙]",
 )
 """One chat's business, or a moment's."""
-LIFE_EVENT = _cue(
+LIFE_EVENT = cue(
     r"(?:I|we)(?:'ve| have)?(?: \w+ly| just)? (?:moved (?:from \w+(?: \w+)? |back |house )?to|relocated"
     r"|graduated|retired|adopted|grew up"
     r"|studied|(?:was|were) born"
@@ -643,7 +641,7 @@ LIFE_EVENT = _cue(
     r"|studying)",
     "搬[到去]|毕业|退休|结婚|换了?工作|辞职|入职|戒[了烟酒]|不再|领养|我的(?:目标|梦想)|我在学|想成为",
 )
-OWN_TRAIT = _cue(
+OWN_TRAIT = cue(
     r"(?:my|our) (?:\w+ )?(?:birthday|age|job|profession|hobby|hobbies|home(?:town)?|time ?zone|(?:native"
     r"|first|second) language|knees?|eyesight|hearing"
     r"|mother tongue|diet|employer|favou?rite|religion|(?:sur|nick)name|degree|major)",
@@ -652,7 +650,7 @@ OWN_TRAIT = _cue(
 _LONG = (
     r"(?:for|since) (?:\w+ ){0,3}(?:years?|decades?|ages|childhood|birth|school|college|uni\w*|(?:19|20)\d\d)"
 )
-HABIT = _cue(
+HABIT = cue(
     r"(?:every|each|most) (?:other )?(?:\w*days?|mornings?|evenings?|nights?|weeks?|weekends?|summer|winter)"
     r"|(?:on )?(?:weekends|(?:mon|tues|wednes|thurs|fri|satur|sun|week)days)|daily|usually|regularly"
     r"|(?:once|twice|\w+ times|an? \w+) a (?:day|week|month)|all my life|(?:in|during) my (?:free|spare) time"
@@ -660,7 +658,7 @@ HABIT = _cue(
     "每[天日周晚年]|每个?(?:星期|礼拜|月)|平[常时]|通常|经常|习惯|从小|长期|一直|多年"
     "|[十两三四五六七八九\\d]年了",
 )
-WAY_OF_LIFE = _cue(
+WAY_OF_LIFE = cue(
     r"(?:I|we)(?:'ve| have)?(?: \w+ly| just| also| now)? (?:t(?:ook|aken) up|switched (?:jobs|careers?)"
     r"|turned \d\d|can speak|(?:need|have) to avoid|had (?:\w+ )?surgery|finished my (?:\w+ )?degree"
     r"|switched to (?:an? )?(?:\w+ )?(?:shifts?|diet)"
@@ -680,7 +678,7 @@ WAY_OF_LIFE = _cue(
     "|^(?:平[时常]|周末)?也?(?:很|最)?(?:喜欢|讨厌)(?![这那你])",
 )
 """These last, though they are put like an errand or an event."""
-OF_THE_MOMENT = _cue(
+OF_THE_MOMENT = cue(
     r"today|tonight|tomorrow|yesterday|right now|(?:this|next) (?:week(?:end)?|morning|afternoon|evening)",
     "今[天晚早]|明天|昨[天晚]|刚才|[这下](?:周|个?星期)",
 )
@@ -690,11 +688,9 @@ _HOUSEHOLD = (
     r"|kids?|dog|puppy|cat|kitten|rabbit|parrot|horse|beagle|lab(?:rador)?|retriever|terrier|spaniel|collie"
     r"|poodle|greyhound|dachshund|corgi|husky|pug|tabby"
 )
-ONE_OF_THE_HOUSEHOLD = _cue(
-    rf"(?:my|our) (?:[\w-]+ ){{0,2}}(?:{_HOUSEHOLD}),? (?-i:(?!I\b)[A-Z][a-z]+)(?!'s)"
-)
+ONE_OF_THE_HOUSEHOLD = cue(rf"(?:my|our) (?:[\w-]+ ){{0,2}}(?:{_HOUSEHOLD}),? (?-i:(?!I\b)[A-Z][a-z]+)(?!'s)")
 """As in "my husband Arjun", whatever the sentence goes on to say of him."""
-LEFT_OUT_I = _pattern(
+LEFT_OUT_I = pattern(
     r"(?:(?:also|just|recently|finally|still|and|but|never|oh),? )*(?:(?P<be>allergic|based"
     r"|originally|retired"
     r"|married|born|living|working (?:as|at)|learning(?! rate)|studying|training for)|been|took up"
@@ -703,30 +699,30 @@ LEFT_OUT_I = _pattern(
     r"|could stand)\b"
 )
 """Opens a clause whose "I" or, with `be`, "I'm" goes without saying."""
-REASON = _pattern(r" (?:since|because|as|given(?: that)?|considering|now that) (?=I\b)")
-REMINDER = _pattern(r"(?:please )?(?:remember|note|(?:keep|bear) in mind)(?: that)?,? (?=I\b|my )")
-TOLD_OF_ME = _pattern(r".{0,40}?\b(?:(?:says|said|told me|thinks)(?: that)? I\b|me (?:on|with) )")
+REASON = pattern(r" (?:since|because|as|given(?: that)?|considering|now that) (?=I\b)")
+REMINDER = pattern(r"(?:please )?(?:remember|note|(?:keep|bear) in mind)(?: that)?,? (?=I\b|my )")
+TOLD_OF_ME = pattern(r".{0,40}?\b(?:(?:says|said|told me|thinks)(?: that)? I\b|me (?:on|with) )")
 """As in "My doctor says I have asthma"."""
-OF_SOMEBODY = _pattern(
+OF_SOMEBODY = pattern(
     r"(?:my|our) (?P<who>(?:[\w-]+ ){1,2})(?:is|are|has|have|lives?|works?)\b|^(?:lives|works)\b"
     r"|\b(?:friend|someone|somebody|guy|guests?|colleague|coworker|neighbou?r) (?:who|that|with)\b"
     r"|\bfor (?:an?|my|our) |我的?(?:老师|学生|病人|客人)"
 )
 """A health matter or a home after one of these is another person's."""
-LOATHES_IT = _cue("(?:loathe|hate|detest|(?:can't|cannot|could) stand) (?:it|them|the stuff)")
-POINTS_BACK = _cue("it|them")
-NAMES_ONE = _cue(
+LOATHES_IT = cue("(?:loathe|hate|detest|(?:can't|cannot|could) stand) (?:it|them|the stuff)")
+POINTS_BACK = cue("it|them")
+NAMES_ONE = cue(
     r"is (?:called|named)|are (?:called|named)|\w+'s name is|names are"
     r"|(?:is|are|turned) \d\d?(?=\W*$| years? old| and)",
     "叫|岁",
 )
-ANOTHER = _pattern(r"\W*(?:s?he|they|his|her|their|it|the|that|there)\b|[他她它]")
-ONE_OF_MINE = _pattern(r"an? (?:\w+ ){1,2}of (?:mine|ours)\b|我有一?[个位](?:朋友|同[事学])|我的?家人")
-ASKS = _pattern(
+ANOTHER = pattern(r"\W*(?:s?he|they|his|her|their|it|the|that|there)\b|[他她它]")
+ONE_OF_MINE = pattern(r"an? (?:\w+ ){1,2}of (?:mine|ours)\b|我有一?[个位](?:朋友|同[事学])|我的?家人")
+ASKS = pattern(
     r"\W*(?:wh(?:at|ich|ere|en|o|y)|how|can|could|would|should|will|do|does|is|are|any|please)\b"
     r"|.*(?:吗|呢|什么|怎么|哪|如何|多少|能不能|可不可以)"
 )
-INTRODUCES = _pattern(
+INTRODUCES = pattern(
     r"(?:\w+[,!]? ){0,2}(?:(?:the )?name's |(?:people|friends|everyone|you can) calls? me (?-i:[A-Z])"
     r"|I go by "
     r"|(?!not|same|new|over|right|still|back|nothing|error|problem|help|stuck|stop|start|look|click)"
@@ -734,5 +730,5 @@ INTRODUCES = _pattern(
     r"|(?:speaking )?as an? (?!result|rule|start|test|list|table|reminder|follow|side|first|next"
     r"|bonus|gift)\w"
     r"|\w+(?: \w+)? is (?:my |our )?home now|being (?:an? |\w+-\w+)"
-    rf"|(?!the )(?:[\w-]+ ){{0,2}}{_TRADE} here\b|(?:身为|作为)一?[个名位]|本人"
+    rf"|(?!the )(?:[\w-]+ ){{0,2}}{TRADE} here\b|(?:身为|作为)一?[个名位]|本人"
 )
