@@ -10,7 +10,7 @@ from threadkeep.context.history import HistoryMessage
 from threadkeep.memory.summary.sentences import Sentence, Transcript
 from threadkeep.memory.summary.standing import own_words
 from threadkeep.store.profiles.feeding import Saying
-from threadkeep.text import cues
+from threadkeep.text import cues, personal
 from threadkeep.text.memo import memoized
 from threadkeep.text.sayings import Span, clause_spans, code_in, wording_of
 from threadkeep.text.words import unify
@@ -26,7 +26,7 @@ def pick_sayings(
     messages: Sequence[HistoryMessage], system: str | None, role_play_seq: int | None
 ) -> tuple[list[Saying], int | None]:
     """Also returns the message that began a role play, if one is on after these."""
-    if system and cues.ROLE_PLAY.search(unify(system[:2000])):
+    if system and personal.ROLE_PLAY.search(unify(system[:2000])):
         return [], role_play_seq
     found: list[Saying] = []
     for message in messages:
@@ -35,17 +35,17 @@ def pick_sayings(
             words = unify(sentence.text)
             if not sentence.is_own:
                 continue
-            if cues.OUT_OF_ROLE.search(words):
+            if personal.OUT_OF_ROLE.search(words):
                 role_play_seq = None
-            elif cues.ROLE_PLAY.search(words):
+            elif personal.ROLE_PLAY.search(words):
                 role_play_seq = role_play_seq or message.seq
             if role_play_seq or len(words) > _LONGEST_CHARS:
                 continue
             if sentence.act in ("asks", "lifts"):
-                said += [Saying(message, sentence.text, True)] * (not cues.THIS_CHAT.search(words))
-            elif cues.MAKE_BELIEVE.search(words):
+                said += [Saying(message, sentence.text, True)] * (not personal.THIS_CHAT.search(words))
+            elif personal.MAKE_BELIEVE.search(words):
                 break
-            elif not cues.CONDITION.match(words):
+            elif not personal.CONDITION.match(words):
                 said += [Saying(message, text, False) for text in _about_the_speaker(sentence)]
         found += said[:_MOST_A_MESSAGE]
     return found, role_play_seq
@@ -55,14 +55,14 @@ def pick_sayings(
 def surely_lasts(text: str) -> bool:
     """Whether the words themselves show it, so that no model's judgement is needed."""
     words = unify(text)
-    lasting = (cues.IDENTITY, cues.PREFERENCE, cues.TASTE, cues.OWN_TRAIT, cues.ONE_OF_THE_HOUSEHOLD)
+    lasting = (cues.IDENTITY, cues.PREFERENCE, cues.TASTE, personal.OWN_TRAIT, personal.ONE_OF_THE_HOUSEHOLD)
     return _outlasts_the_moment(words) or any(cue.search(words) for cue in lasting)
 
 
 def _outlasts_the_moment(words: str) -> bool:
-    if any(cue.search(words) for cue in (cues.HEALTH, cues.OWN_NAME, cues.LIFE_EVENT)):
+    if any(cue.search(words) for cue in (cues.HEALTH, cues.OWN_NAME, personal.LIFE_EVENT)):
         return True
-    return bool(cues.WAY_OF_LIFE.search(words)) and not cues.OF_THE_MOMENT.search(words)
+    return bool(personal.WAY_OF_LIFE.search(words)) and not personal.OF_THE_MOMENT.search(words)
 
 
 def _about_the_speaker(sentence: Sentence) -> list[str]:
@@ -70,19 +70,21 @@ def _about_the_speaker(sentence: Sentence) -> list[str]:
     told = [text]
     if text.endswith(("?", "？")):
         # Of a question, only what leads up to it, or its reason: "I'm vegan, so what can I cook?"
-        comma, reason = _LAST_COMMA.search(text), cues.REASON.search(text)
+        comma, reason = _LAST_COMMA.search(text), personal.REASON.search(text)
         end = comma.start() if comma else 0
         told = [text[:end], text[reason.end() : -1] if reason and reason.start() >= end else ""]
-    elif (dislike := cues.LOATHES_IT.search(own_words(text))) and _is_own_dislike(text[: dislike.start()]):
+    elif (dislike := personal.LOATHES_IT.search(own_words(text))) and _is_own_dislike(
+        text[: dislike.start()]
+    ):
         return [text]
     found = [run for each in told for run in _runs(each)]
-    named = (match.group() for match in cues.ONE_OF_THE_HOUSEHOLD.finditer(own_words(text)))
+    named = (match.group() for match in personal.ONE_OF_THE_HOUSEHOLD.finditer(own_words(text)))
     return found + [each for each in named if not any(each in run for run in found)]
 
 
 def _is_own_dislike(lead: str) -> bool:
     """In "No olives, I hate them", the first clause is needed to say what."""
-    return "," in lead and not (cues.RELATION.search(lead) or cues.PASSING.search(lead.partition(",")[0]))
+    return "," in lead and not (cues.RELATION.search(lead) or personal.PASSING.search(lead.partition(",")[0]))
 
 
 def _runs(text: str) -> Iterator[str]:
@@ -91,9 +93,9 @@ def _runs(text: str) -> Iterator[str]:
     start, is_theirs, is_kept, end = None, None, False, 0
     for begin, finish in _clauses(text):
         clause = own[begin:finish].strip()
-        if reminder := cues.REMINDER.match(clause):
+        if reminder := personal.REMINDER.match(clause):
             clause = clause[reminder.end() :]
-        if is_theirs is not False and (opening := cues.LEFT_OUT_I.match(clause)):
+        if is_theirs is not False and (opening := personal.LEFT_OUT_I.match(clause)):
             clause = ("I'm " if opening["be"] else "I ") + clause[0].lower() + clause[1:]
         subject = _is_the_speaker(clause)
         is_theirs = is_theirs if subject is None else subject
@@ -119,11 +121,11 @@ def _clauses(text: str) -> Iterator[Span]:
 def _is_the_speaker(clause: str) -> bool | None:
     """Whom a clause is about. None if it names nobody, and so goes on about the same one."""
     words = unify(clause)
-    if cues.INTRODUCES.match(words) or (" is my " in words and cues.OWN_TRAIT.search(words)):
+    if personal.INTRODUCES.match(words) or (" is my " in words and personal.OWN_TRAIT.search(words)):
         return True
-    if cues.TOLD_OF_ME.match(words) and cues.HEALTH.search(words):
+    if personal.TOLD_OF_ME.match(words) and cues.HEALTH.search(words):
         return True
-    if cues.ONE_OF_MINE.match(words) or _is_said_of_another(words):
+    if personal.ONE_OF_MINE.match(words) or _is_said_of_another(words):
         return False
     words = (
         words[aside.end() :] if (aside := cues.ASIDE.match(words)) and not _OF_MINE.match(words) else words
@@ -133,20 +135,20 @@ def _is_the_speaker(clause: str) -> bool | None:
         is_near = len(lead.split()) <= 2 if lead.isascii() else len(lead) == 1 and lead not in "是有当做"
         if is_near and words[:2].lower() != "i ":
             # Whom a person has in their life is their own fact. What those others are or do is not.
-            return bool(cues.NAMES_ONE.search(words))
-    if cues.RELATION.match(words) and not words.isascii() and cues.NAMES_ONE.search(words):
+            return bool(personal.NAMES_ONE.search(words))
+    if cues.RELATION.match(words) and not words.isascii() and personal.NAMES_ONE.search(words):
         return True  # Chinese leaves out the "my".
     wording = wording_of(clause)
     if wording.first_person:
         return not (wording.subject and not cues.SUBJECT.search(words))
-    is_another = cues.ANOTHER.match(words) or cues.RELATION.search(words) or wording.subject
+    is_another = personal.ANOTHER.match(words) or cues.RELATION.search(words) or wording.subject
     return False if is_another else None
 
 
 def _is_said_of_another(words: str) -> bool:
     """As in "My student has dyslexia", but not "My blood pressure is high"."""
-    somebody = cues.OF_SOMEBODY.search(words)
-    if not somebody or cues.OWN_TRAIT.search(words) or cues.HEALTH.search(somebody["who"] or ""):
+    somebody = personal.OF_SOMEBODY.search(words)
+    if not somebody or personal.OWN_TRAIT.search(words) or cues.HEALTH.search(somebody["who"] or ""):
         return False
     rest = words[somebody.start() :]
     fact = cues.HEALTH.search(rest) or cues.ATTRIBUTES["home"].search(rest)
@@ -158,19 +160,19 @@ def _is_said_of_another(words: str) -> bool:
 def _is_settled(words: str) -> bool:
     """Who they are or what they always do, even beside a word such as "you" or "worked"."""
     speaker = cues.SUBJECT.search(words)
-    if not speaker or cues.OF_THE_MOMENT.search(words) or cues.KINDS["goal"].search(words):
+    if not speaker or personal.OF_THE_MOMENT.search(words) or cues.KINDS["goal"].search(words):
         return False
     if who := cues.IDENTITY.search(words):
-        return words.isascii() and bool(cues.SUBJECT.match(who.group()) or cues.HABIT.search(words))
+        return words.isascii() and bool(cues.SUBJECT.match(who.group()) or personal.HABIT.search(words))
     rest = words[speaker.end() :]
-    return bool(cues.HABIT.search(words)) and not cues.PASSING.search(rest)
+    return bool(personal.HABIT.search(words)) and not personal.PASSING.search(rest)
 
 
 def _lasts(clause: str, *, goes_on: bool) -> bool:
     words = unify(clause)
-    if not clause or code_in(clause) or cues.ASKS.match(words):
+    if not clause or code_in(clause) or personal.ASKS.match(words):
         return False
-    if cues.INTRODUCES.match(words) or (cues.RELATION.match(words) and cues.NAMES_ONE.search(words)):
+    if personal.INTRODUCES.match(words) or (cues.RELATION.match(words) and personal.NAMES_ONE.search(words)):
         return True
     wording = wording_of(clause)
     # "Allergic to sesame" needs no pronoun, but "Find a vegan restaurant" tells nothing.
@@ -183,11 +185,11 @@ def _lasts(clause: str, *, goes_on: bool) -> bool:
     if wording.first_person and _is_settled(words):
         return True
     # "I can't stand olives" and "I don't want spoilers" only sound like errands.
-    if cues.PASSING.search(cues.TASTE.sub("", words)):
+    if personal.PASSING.search(cues.TASTE.sub("", words)):
         return False
     if goes_on or (surely_lasts(clause) and (is_stated or cues.IDENTITY.match(words))):
         return True
-    if cues.POINTS_BACK.search(words):
+    if personal.POINTS_BACK.search(words):
         return False  # Away from its chat, "I find them hard" says nothing.
-    is_their_own = cues.SUBJECT.search(words) or cues.NAMES_ONE.search(words) or not _OF_MINE.match(words)
+    is_their_own = cues.SUBJECT.search(words) or personal.NAMES_ONE.search(words) or not _OF_MINE.match(words)
     return wording.first_person and bool(is_their_own and (wording.substance or wording.details))
