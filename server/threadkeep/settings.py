@@ -115,6 +115,8 @@ class Settings(BaseSettings):
     """A cap on recent messages by count, on top of the cap by tokens."""
     max_summary_retries: int = Field(default=2, ge=0)
     """Compression attempts per fold."""
+    max_schema_retries: int = Field(default=2, ge=0)
+    """How often a model is asked to repair an answer that does not match its schema."""
     on_summary_overflow: Literal["fallback", "error"] = "fallback"
     """When a summary stays over its limit: `fallback` drops statements, `error` keeps the old version."""
     summary_wait_seconds: Seconds = 20

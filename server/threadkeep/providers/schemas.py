@@ -1,22 +1,44 @@
-"""Fits a JSON schema to a vendor that refuses some of its keywords."""
+"""Walks a JSON schema, and fits it to a vendor that refuses some of its keywords."""
 
-from collections.abc import Collection
+import copy
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-_HOLD_SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
-_HOLD_SCHEMAS_BY_NAME = ("properties", "$defs", "definitions")
+Schema = dict[str, Any]
+
+_HOLD_SCHEMAS = (
+    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "contentSchema"),
+    *("additionalProperties", "unevaluatedProperties", "propertyNames"),
+    *("anyOf", "oneOf", "allOf", "not", "if", "then", "else"),
+)
+_HOLD_SCHEMAS_BY_NAME = (
+    *("properties", "patternProperties", "dependentSchemas", "dependencies"),
+    *("$defs", "definitions"),
+)
 
 
-def without_keywords(schema: Any, refused: Collection[str]) -> Any:
-    """A copy. A property that is named like a keyword stays, and so does data such as an `enum`."""
-    if isinstance(schema, bool):
-        return schema
-    if isinstance(schema, list | tuple):
-        return [without_keywords(part, refused) for part in schema]
-    kept = {keyword: value for keyword, value in schema.items() if keyword not in refused}
-    for keyword, value in kept.items():
-        if keyword in _HOLD_SCHEMAS:
-            kept[keyword] = without_keywords(value, refused)
-        elif keyword in _HOLD_SCHEMAS_BY_NAME:
-            kept[keyword] = {name: without_keywords(part, refused) for name, part in value.items()}
+def parts_of(schema: Schema) -> Iterator[tuple[str, Schema]]:
+    """Each subschema, with its keyword. The name of a property does not mislead it, nor an `enum`'s data."""
+    for keyword, value in schema.items():
+        if keyword in _HOLD_SCHEMAS_BY_NAME and isinstance(value, dict):
+            held = list(value.values())
+        elif keyword in _HOLD_SCHEMAS:
+            held = list(value) if isinstance(value, list | tuple) else [value]
+        else:
+            continue
+        yield from ((keyword, part) for part in held if isinstance(part, dict))
+
+
+def walk(schema: Schema) -> Iterator[Schema]:
+    """The schema and all below it. Each may be changed as it is yielded."""
+    yield schema
+    for _, part in parts_of(schema):
+        yield from walk(part)
+
+
+def without_keywords(schema: Mapping[str, Any], refused: Collection[str]) -> Schema:
+    kept = copy.deepcopy(dict(schema))
+    for part in walk(kept):
+        for keyword in refused:
+            part.pop(keyword, None)
     return kept

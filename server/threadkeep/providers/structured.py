@@ -1,0 +1,186 @@
+"""Gets an answer that is valid against a schema: asks, validates, and repairs a bounded number of times."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from pydantic_core import from_json
+
+from threadkeep.errors import ProviderError
+from threadkeep.logs import log
+from threadkeep.objects import PromptMessage, Purpose, Usage
+from threadkeep.providers.base import Call
+from threadkeep.providers.failures import ParameterRefusedError
+from threadkeep.providers.model import Completion, Model
+from threadkeep.providers.validation.schema import ResponseSchema
+
+__all__ = [
+    "REPAIR_TOKENS",
+    "CutOffAnswerError",
+    "InvalidAnswerError",
+    "RefusedAnswerError",
+    "ResponseSchema",
+    "StructuredCompletion",
+    "UnusableAnswerError",
+    "complete_structured",
+]
+
+REPAIR_TOKENS = 100
+"""Leave this much of the budget free, and a repair has room to say what was wrong."""
+
+_FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
+_NOT_JSON = "It is not one well-formed JSON value."
+
+
+@dataclass(frozen=True, slots=True)
+class StructuredCompletion:
+    parsed: Any
+    text: str
+    """The JSON alone, as the model wrote it."""
+    usage: Usage
+    """Summed over the tries."""
+    repairs: int
+
+
+class UnusableAnswerError(ProviderError):
+    """`text` is the last answer, which the message never quotes. `usage` is summed over the tries."""
+
+    def __init__(self, message: str, text: str, usage: Usage) -> None:
+        super().__init__(message)
+        self.text = text
+        self.usage = usage
+
+
+class RefusedAnswerError(UnusableAnswerError):
+    """The model declined, or the provider's filter stopped it."""
+
+
+class CutOffAnswerError(UnusableAnswerError):
+    """The answer reached the output limit, or `stop_when` ended it."""
+
+
+class InvalidAnswerError(UnusableAnswerError):
+    """It was still invalid after the last repair."""
+
+
+async def complete_structured(
+    model: Model,
+    messages: Sequence[PromptMessage],
+    schema: ResponseSchema,
+    *,
+    input_tokens: int,
+    purpose: Purpose,
+    calls: list[Call],
+    max_repairs: int,
+    stop_when: Callable[[str], bool] | None = None,
+) -> StructuredCompletion:
+    """`messages` go as they are, so they must describe the answer: some providers never show the schema.
+
+    `input_tokens` is their size with the safety factor applied.
+    """
+    if model.refused is not None:
+        # That a provider refuses this schema says nothing about the next.
+        model = replace(model, refused=set(model.refused))
+    enforced: dict[str, Any] | None = schema.mapping
+    request, tokens = messages, input_tokens
+    usages: list[Usage] = []
+    for repairs in range(max_repairs + 1):
+        ask = partial(
+            model.complete, request, input_tokens=tokens, purpose=purpose, calls=calls, stop_when=stop_when
+        )
+        try:
+            answer = await ask(schema=enforced)
+        except ParameterRefusedError as error:
+            if error.parameter != "schema":
+                raise
+            enforced = None
+            answer = await ask()
+        usages.append(answer.usage)
+        _check_is_whole(answer, _total(usages))
+        problems = [_NOT_JSON]
+        if found := _json_in(answer.text):
+            text, parsed = found
+            if not (problems := await schema.problems(parsed)):
+                return StructuredCompletion(parsed, text, _total(usages), repairs)
+        log.info("answer_invalid", purpose=purpose, repairs=repairs)
+        first_size = max(input_tokens, usages[0].input_tokens)
+        request, tokens = _repair(model, messages, first_size, answer.text, problems)
+    raise InvalidAnswerError(
+        f"The model's answer did not match the schema in {len(usages)} {'tries' if max_repairs else 'try'}. "
+        "Simplify the schema, use a stronger model or raise THREADKEEP_MAX_SCHEMA_RETRIES.",
+        answer.text,
+        _total(usages),
+    )
+
+
+def _check_is_whole(answer: Completion, usage: Usage) -> None:
+    if answer.reason == "filtered":
+        raise RefusedAnswerError(
+            "The model refused to answer, or its provider stopped it.", answer.text, usage
+        )
+    if answer.reason == "truncated":
+        raise CutOffAnswerError(
+            "The model's answer was cut off. Ask for less, or raise THREADKEEP_OUTPUT_RESERVE.",
+            answer.text,
+            usage,
+        )
+
+
+def _json_in(answer: str) -> tuple[str, Any] | None:
+    """A model that nothing constrains tends to put its JSON in a fence, or between two sentences."""
+    candidates = [answer]
+    if fenced := _FENCED.search(answer):
+        candidates.append(fenced[1])
+    if opening := re.search(r"[{\[]", answer):
+        candidates.append(answer[opening.start() : answer.rfind("}" if opening[0] == "{" else "]") + 1])
+    for candidate in candidates:
+        with suppress(ValueError):
+            parsed = from_json(text := candidate.strip(), allow_inf_nan=False, cache_strings=False)
+            json.dumps(parsed, allow_nan=False)  # 1e999 parses, as infinity
+            return text, parsed
+    return None
+
+
+def _repair(
+    model: Model, messages: Sequence[PromptMessage], size: int, answer: str, problems: Sequence[str]
+) -> tuple[Sequence[PromptMessage], int]:
+    """The most helpful request that fits, and its size. With no room at all, it is the first one again."""
+    counted = model.count.request(messages)
+    factor = max(model.initial_factor, size / counted)
+    for request in _repairs(messages, answer, problems):
+        tokens = size + math.ceil((model.count.request(request) - counted) * factor)
+        if tokens <= model.budget:
+            return request, tokens
+    return messages, size
+
+
+def _repairs(
+    messages: Sequence[PromptMessage], answer: str, problems: Sequence[str]
+) -> Iterator[list[PromptMessage]]:
+    def note(shown: Sequence[str]) -> str:
+        ask = "Answer again in full, with only JSON that is valid against the schema."
+        return "\n".join(["Your last answer was not accepted.", *shown, ask])
+
+    if answer.strip():
+        yield [
+            *messages,
+            {"role": "assistant", "content": answer},
+            {"role": "user", "content": note(problems)},
+        ]
+    *earlier, last = messages
+    for count in range(len(problems), -1, -1):
+        yield [*earlier, {"role": last["role"], "content": f"{last['content']}\n\n{note(problems[:count])}"}]
+
+
+def _total(usages: Sequence[Usage]) -> Usage:
+    return Usage(
+        input_tokens=sum(usage.input_tokens for usage in usages),
+        cached_tokens=sum(usage.cached_tokens for usage in usages),
+        output_tokens=sum(usage.output_tokens for usage in usages),
+        estimated=any(usage.estimated for usage in usages),
+    )
