@@ -78,6 +78,16 @@ def test_it_is_opt_in_and_never_crosses_users_or_owners(serve):
     assert hidden not in [each["id"] for each in listed]
 
 
+def test_a_text_that_was_announced_a_turn_before_is_not_the_persons(ana, fake):
+    fake.respond_with(lambda _: "Go ahead.", "chat")
+    talk = ["I keep bees. Could you check my uncle's CV?", "Go ahead.", "I am a welder."]
+    live = ana.chat()
+    live.turn(talk[0])
+    live.turn(talk[2])
+    ana.chat().append(talk)
+    assert [each["text"] for each in ana.refreshed()["statements"]] == ["user: I keep bees."]
+
+
 def test_an_isolated_chat_neither_reads_nor_feeds(serve):
     ana = Person(serve(summary_model="extractive", profile="on", recall="user"))
     ana.says(VEGAN)

@@ -75,7 +75,7 @@ class Feeder:
                 if unless_long and unfed.through_seq < source.last_seq:
                     return False
                 picked = await asyncio.to_thread(
-                    pick_sayings, unfed.messages, source.system, source.role_play_seq
+                    pick_sayings, unfed.messages, source.system, source.role_play_seq, unfed.around
                 )
                 await self._database.write(feeding.store_sayings, unfed, *picked)
         return True

@@ -7,6 +7,7 @@ English and Chinese are the fullest. A missing cue costs little: the sentence is
 import re
 
 from threadkeep.objects import Kind
+from threadkeep.text.lexicon import CHINESE_PLACES
 from threadkeep.text.words import CJK
 
 _LETTER = rf"[^\W{CJK}]"
@@ -104,7 +105,7 @@ IDENTITY = cue(
     r"|works? (?:at|as|for)"
     r"|born|moved to|married|new job|(?:I|we|user) (?:run|own)s? an?"
     r"|moro|trabalho|vivo en|trabajo|j'habite|je travaille|ich (?:wohne|arbeite)|abito|я (?:живу|работаю)",
-    r"我是|住在|出生|搬到|毕业|我今年|在\w{1,10}(?:工作|上班)|我在\w{1,10}[当开]|住んで",
+    r"我是|住在|出生|搬到|毕业|我今年|在\w{1,10}(?:工作|上班)|(?:^|我)在\w{1,10}[当开]|住んで",
 )
 OF_THEIRS = cue(
     r"(?:my|our|user's|meu|minha) (?:[\w-]{1,20}(?:'s)? ){1,3}(?:is|are|é)(?= )|named|called",
@@ -410,6 +411,7 @@ ENDING = cue(
     r"no longer|any ?more|quit|stopped|gave up|given up|sold|cancell?ed|called off|left(?= my job)",
     "不再|已经不|戒|取消|卖[了掉]|辞|不(?=.{1,8}了)",
 )
+LEFT_A_JOB = cue("(?:quit|left) my job", "辞[了职]")
 NO_MORE = cue("no longer|any ?more")
 AS_WELL = cue("also|too|as well", "也")
 HOW_OFTEN = cue(
@@ -420,6 +422,8 @@ HOW_OFTEN = cue(
     r"每[天日周晚]|平[常时]|经常|都[要会]?|[一两三四五\d]+[杯包根瓶]|[把抽喝吃骑]|上下班|所以",
 )
 """Words that say how much of a habit there is, or when, and not which habit it is."""
+TAKEN = pattern(r"[喝抽吃骑](?:[点些]|[一两三四五\d]+[杯包根瓶])?(\w{1,3})")
+"""What a Chinese habit is a habit of."""
 VICES: dict[str, re.Pattern[str]] = {
     "tobacco": cue(r"smok(?:e|es|er|ing)(?! alarm| detector| meat)|cigarettes?", "[抽吸戒]烟|烟.?戒"),
     "alcohol": cue(
@@ -451,10 +455,11 @@ CHANGE_FILLER = cue(
 )
 ARRANGED = cue("(?:scheduled|planned|set|booked) for|due", "[定订排]在")
 LIGHT_VERB = cue(r"us(?:e|es|ing)|own|owns|drives?|works?|runs?|lives?", "使?用|住")
+_PLACE = "|".join(sorted(CHINESE_PLACES))
 ATTRIBUTES: dict[str, re.Pattern[str]] = {
     "home": cue(
         r"(?:lives?|living|based|settled|resides?|home is)(?: now)? in|(?:up|down) here in"
-        r"|(?:I'm|I am|we're|we are) in(?= \w+(?: \w+)? (?:nowadays|these days))"
+        r"|(?:I'm|I am|we're|we are) in(?= \w+(?: \w+)? (?:nowadays|these days|now, (?:moved|relocated)))"
         r"|(?<!\w )home is(?: now)?(?= (?-i:[A-Z]))"
         r"|(?:moved|settled) into (?:an?|my|our) (?:new )?(?:place|home|house|flat|apartment) in"
         r"|(?:moved|relocated)(?: house| back| home)?"
@@ -463,9 +468,8 @@ ATTRIBUTES: dict[str, re.Pattern[str]] = {
         r"|(?:bin|sind) nach(?=.*gezogen)"
         r"|живу в|переехал[аи]? в",
         r"家?住在|家住|(?:^|(?<=[我在,]))住(?![院了宿处址房])|(?:[一全]家人?)?搬家?[到去来]了?|定居在"
-        r"|(?<=[我们])家在|人?(?<!现)在(?=\w{2,4}(?:定居|生活))"
-        r"|(?<=目前)在(?=(?:[北南]京|上海|[广杭苏郑福]州|深圳|武汉|成都|重庆|西安|天津|台[北中南]|高雄"
-        r"|新竹|香港)\W*$)",
+        r"|(?:^|(?<=[我们,]))家在|人?(?<!现)在(?=\w{2,4}(?:定居|生活))"
+        rf"|(?<=目前)在(?=(?:{_PLACE})\W*$)",
     ),
     "employer": cue(
         r"(?:works?|working)(?: now)? (?:at|for)|(?:started|got|took|accepted) a (?:new )?job (?:at|with)",
@@ -478,11 +482,20 @@ ATTRIBUTES: dict[str, re.Pattern[str]] = {
 TRADE = r"(?!error|server|order|number)(?:\w{3,}(?:er|or|ist|ian)|nurse|chef|student|dad|mom|mum)"
 PLACE_OF_WORK = pattern(
     r"(?:(?:I(?:'m| am)|work(?:s|ed|ing)? as) an? (?:[\w-]+ ){1,3}"
+    r"|(?:\b(?:works?|working) (?:at|for)|\bstudying|\bdoing (?:an?|my) \w+ in) (?:[\w-]+ ){1,4}"
     r"|I(?:'m| am) [^.]{1,60}? (?:living|based) "
     rf"|\d\d, (?:\w+ ){{0,2}}{TRADE} )in (?-i:([A-Z]\w+(?: [A-Z]\w+)?))"
     r"|(?<!现)在(\w{2,3})(?<![校院行司厂店中小学家里所局馆业])[做当]"
+    rf"|在({_PLACE})(?=.{{0,10}}(?:[做当读]|上班|工作))"
 )
 """The town in "I'm a vet in Calgary", which a move leaves behind."""
+MOVED_THERE = pattern(
+    r"\b(?:moved|relocated)(?: over)?(?: t?here)?(?= (?:in|last) \w+\W*$|\W*$)"
+    r"|搬了?过[来去]|家也?安在[这那][边里儿]"
+)
+"""A move to a place that the sentence has named already."""
+A_PLACE = re.compile(rf"\b(?:in|to) ([A-Z]\w+(?: [A-Z]\w+)?)|({_PLACE})")
+SINCE = cue("since")
 ONE_AT_A_TIME: dict[str, re.Pattern[str]] = {
     "job": pattern(
         r"(?:(?:I(?:'m| am)(?: now)?|work(?:ing)? as) an? (?:\w+ )?|我(?:现在)?(?:是|当"
@@ -527,7 +540,7 @@ RELATION = cue(
     r"|colleague|coworker|boss"
     r"|manager|landlord|dentist|doctor|client|roommate|flatmate|kids?|dog|cat"
     r"|granny|gran|nan|grandad|spouse|fianc[eé]e?|housemate|classmate|teammate|buddy",
-    "妈妈?|爸爸?|[父母]亲|哥哥?|姐姐?|弟弟?|妹妹?|儿子|女儿|老[婆公板]|太太|先生|朋友|同事"
+    "妈妈?|爸爸?|[父母]亲|哥哥?|[姐姊]{1,2}|弟弟?|妹妹?|儿子|女儿|老[婆公板]|太太|先生|朋友|同事"
     "|室友|邻居|房东|爷爷|奶奶|阿[嬷公姨]|外[婆公]|姥[姥爷]|婆婆|公公|岳[父母]|舅舅|叔叔|姑姑|闺蜜|同学"
     "|[男女]友"
     "|丈夫|妻子|媳妇|侄[子女]|孙[子女]|客户|主管",
@@ -545,9 +558,9 @@ REFERS_BACK = cue("it|that")
 ADDS_MORE = cue(
     "with|since|where|because|near|who|which|including|plus|and|as", "[和跟与]|一起|附近|包[括含]"
 )
+_SIGNS_OF_CHANGE = (CHANGE, ENDING, DENIAL, MOVED_THERE, KINDS["decision"], *ATTRIBUTES.values())
 MAY_CHANGE = re.compile(
-    "|".join(each.pattern for each in (CHANGE, ENDING, DENIAL, KINDS["decision"], *ATTRIBUTES.values()))
-    + "|replaced",
+    "|".join(each.pattern for each in _SIGNS_OF_CHANGE) + "|replaced",
     re.IGNORECASE,
 )
 """A sentence with none of these changes nothing, unless it has the form "the X is Y"."""

@@ -1,12 +1,14 @@
 """Words that show whether a sentence tells something lasting of its speaker. Matched as `cues` are."""
 
-from threadkeep.text.cues import TRADE, cue, pattern
+from threadkeep.text.cues import RELATION, TRADE, cue, pattern
+
+# Whose voice it is.
 
 ROLE_PLAY = cue(
     r"(?<!not )(?<!n't )(?<!never )(?<!no )(?<!\bI )(?:role.?play(?:s|ing)?(?! games)|pretend)"
     r"|(?:stay|be|speak|answer) in character|(?:I|you)(?:'ll| will| can)? play (?:the|an?) (?:role|part)"
     r"|I(?:'ll| will) (?:play|be) (?:an?|the|your)(?! bit| little| while| best man| first| only| last| few)"
-    r"|(?<!can )(?<!could )(?<!would )(?<!will )you (?:be|play) (?:an?|the|my)"
+    r"|(?<!can )(?<!could )(?<!would )(?<!will )you (?:be|play) (?:an?|the|my|me|him|her)"
     r"|I(?:'m| am) playing (?:an?|as)|my character|(?:dungeon|game) ?master|text adventure|improv"
     r"|let's (?:play|act out|improvise|do (?:an?|some) (?:scene|improv))|in this (?:game|story"
     r"|scene|scenario)"
@@ -24,10 +26,11 @@ OUT_OF_ROLE = cue(
     r"|(?:stop|end|enough|done|finish\w*|no more|quit|pause|drop)(?: \w+){0,2}"
     r" (?:role.?play\w*|pretending|playing|game|scene|story|act)|(?:role.?play|game|scene)(?: is|'s)? over"
     r"|(?:break|breaking) character|that was fun|(?:real|serious) (?:question|talk)|seriously though"
+    r"|unrelated|(?:different|another|new|chang\w+(?: of| the)?) (?:subject|topic)"
     r"|enough of (?:that|this)|let's (?:stop|leave it) (?:t?here|now)",
     "(?:结束|停止|退出).{0,4}(?:扮演|角色|游戏)|(?:扮演|游戏)结束|不[玩演闹]了|[玩演]完了|现实(?:中|生活"
     "|里)|回到现实"
-    "|[玩演就]到这|到此为止|说正经的|言归正传|说真的",
+    "|[玩演就]到这|到此为止|说正经的|言归正传|说真的|换个话题",
 )
 MAKE_BELIEVE = cue(
     r"(?<!\bI )(?<!can't )(?:imagine|suppose)|hypothetical\w*|let's (?:say|assume)|what if|if I were|^say I"
@@ -35,6 +38,55 @@ MAKE_BELIEVE = cue(
     "假[设如]|想象|如果我|(?<!在)写.{0,8}(?:故事|小说|诗|剧本)",
 )
 """What follows in the message is not claimed to be true."""
+CASTING = pattern(
+    r"(?:\b(?:you(?:'re| are| were)|act(?:ing)? as) (?:an?|the|my) |你来?[是当](?![不谁对什怎]))"
+    r"(?![^.,。?]*(?:expert|assistant|helpful|professional|coach|tutor|advis[eo]r|editor|ist\b|专家|顾问|助[手理]"
+    r"|师|教练|\?))"
+)
+"""Gives the assistant a part. An adviser's is not one: people tell an adviser the truth."""
+AS_ITSELF = cue(
+    r"help\w*|assist\w*|sure|certainly|of course|happy|glad|thanks?|sorry|welcome|understood|got it|AI",
+    "帮|协助|好的|当然|没问题|明白|谢|抱歉|客气|模型",
+)
+"""Shows that a reply is the assistant's own, and not its character's."""
+NARRATION = pattern(
+    r"(?-i:\*[a-z]+ [^*\n]{2,200}\*)|you (?:stand|step|enter|wake|awaken|arrive|find yourself)\b"
+    r"|你(?:站在|走进|推开|醒来|来到)"
+)
+"""Opens a reply that tells a story with the user in it."""
+TAKES_A_PART = pattern(r"\W*(?:I(?:'m| am)\b|my name|我[是叫乃]|在下)")
+APPLAUSE = pattern(r"\W*(?:(?:ha)+|lol|that(?:'s| was) (?:good|great|perfect))\b|哈哈(?!哈)")
+"""A remark on a game, and not a move in it. With a question after it, the game is over."""
+_TEXT = (
+    r"(?:[\w-]+ ){0,2}(?:bio|blurb|profile|cv|r[eé]sum[eé]|essay|statement|application|letter|e-?mail|message"
+    r"|speech|post|ad|advert|listing|intro\w*|draft|homework)\b"
+)
+_CHINESE_TEXT = "简[历介]|履历|自传|自我介绍|作文|文案|留言|[讯消]息|邮件|申请|稿"
+ANOTHERS_TEXT = pattern(
+    rf"\b(?:his|her|their|(?:{RELATION.pattern})'s) {_TEXT}|\bon (?:\w+ ){{0,2}}behalf\b"
+    r"|\bin (?:his|her|their) (?:voice|words|name)\b"
+    rf"|(?:[他她]|{RELATION.pattern})写?的(?:{_CHINESE_TEXT}|口[气吻]|名义)"
+)
+WRITING_FOR_ANOTHER = pattern(
+    rf"\b(?:write|draft|word|type)\b[^.?!]{{0,40}} for (?:an?|my|our) (?:\w+ )?(?:{RELATION.pattern})"
+    rf"|[帮替代]我?的?(?:{RELATION.pattern})[写改回]"
+)
+FICTION = cue(r"(?:an?|my) (?:short )?(?:story|novel|monologue)|first.person|narrator", "小说|第一人称|独白")
+GO_AHEAD = cue(
+    r"go ahead|(?:send|share) (?:it|the|what)|what (?:should|would \w+ like) (?:it|to)",
+    "[发传](?:给我|过来)|哪些内容",
+)
+PASTE_IT = pattern(r"(?:.{0,60}\W)?(?<!and )paste (?:it|th\w+|her|his)\b(?! in(?:to)?\b)|.{0,20}请贴")
+ANSWERS = pattern(
+    r"\W*(?:(?:ok\w*|thanks?|cheers|never ?mind|actually|no|wait|sorry|great|perfect|oh|also)\b"
+    r"|[好行嗯哦谢]|算了|不用|对了|等等)(?![^.。!?]*[:\n])"
+)
+"""Opens a message that talks to the assistant, and hands nothing over."""
+POINTS_AT_A_TEXT = cue(r"this|these|received|got", "这|收到|[看瞅]")
+GREETS = pattern(r"(?:hi|hello|hey|dear|greetings)\b|[你您妳]好|大家好|亲爱的|尊敬的")
+
+# What lasts.
+
 CONDITION = pattern(r"if (?!(?:it|that) (?:matters|helps|makes))|如果|要是")
 THIS_CHAT = cue(
     r"(?:this|our|the) (?:chat|conversation|thread|session|interview|project|document|task|game)|you(?:'re"
@@ -42,8 +94,8 @@ THIS_CHAT = cue(
     "[这本]次?[个场段]?(?:对话|聊天|面试|项目|专案)",
 )
 PASSING = cue(
-    r"today|tonight|tomorrow|yesterday|right now|(?:next|on) (?:week(?:end)?|\w+day(?!s))|th(?:is|ese|ose)"
-    r"|attached|you|your"
+    r"today|tonight|tomorrow|yesterday|right now|(?:next|on) (?:week(?:end)?|\w+day(?!s))"
+    r"|th(?:is|ese(?! days)|ose)|(?:got|have) (?:no )?time|attached|you|your"
     r"|thanks?|sorry|please|help|errors?|bugs?|questions?|option|version|draft|deadline|budget|meeting|order"
     r"|invoice|flight|appointment|no idea|due (?:at|by|on)|function|files?|csv|timeout"
     r"|for the (?:week(?:end)?|day|night)"
@@ -63,7 +115,7 @@ PASSING = cue(
     r"|got|ran|made|said|saw|sent|took|found|wrote|ate|forgot|meant|thought|read|put|left|lost|came|told"
     r"|gave|heard|met|paid)"
     r"|(?:I|we)'(?:ll|d(?! rather| prefer))|(?:I|we)(?:'ve| have) \w+[^e\W]ed",
-    "今[天晚早]|明天|昨[天晚]|刚才|[这下](?:周|个?星期)|这[个段份次篇些张]|[帮给告]我|请|你|谢谢|报错|问题"
+    "今[天晚早]|明天|昨[天晚]|刚才|这会儿|[这下](?:周|个?星期)|这[个段份次篇些张]|[帮给告]我|请|你|谢谢|报错|问题"
     "|方案|[到好完]了|预算|截止|订单|会议|错误|感冒|发烧|电脑|手机|机场|代码|程式"
     "|我们?(?:现在|正在?|还是?|也|刚|先|不太)?(?:想|要|需要|觉得|认为|知道|不知道|明白|懂|试|看|去"
     "|在[写找调做准改等])"
@@ -92,7 +144,8 @@ OWN_TRAIT = cue(
     "我的?(?:生日|职业|工作|爱好|兴趣|家乡|母语|老家)",
 )
 _LONG = (
-    r"(?:for|since) (?:\w+ ){0,3}(?:years?|decades?|ages|childhood|birth|school|college|uni\w*|(?:19|20)\d\d)"
+    r"(?:for|since) (?:\w+ ){0,3}(?:years?|decades?|ages|child(?:hood)?|kid|birth|school"
+    r"|college|uni\w*|(?:19|20)\d\d)"
 )
 HABIT = cue(
     r"(?:every|each|most) (?:other )?(?:\w*days?|mornings?|evenings?|nights?|weeks?|weekends?|summer|winter)"
@@ -100,7 +153,7 @@ HABIT = cue(
     r"|(?:once|twice|\w+ times|an? \w+) a (?:day|week|month)|all my life|(?:in|during) my (?:free|spare) time"
     rf"|{_LONG}",
     "每[天日周晚年]|每个?(?:星期|礼拜|月)|平[常时]|通常|经常|习惯|从小|长期|一直|多年"
-    "|[十两三四五六七八九\\d]年了",
+    "|[十两三四五六七八九\\d]年了|一到.{1,4}就",
 )
 WAY_OF_LIFE = cue(
     r"(?:I|we)(?:'ve| have)?(?: \w+ly| just| also| now)? (?:t(?:ook|aken) up|switched (?:jobs|careers?)"
@@ -117,7 +170,7 @@ WAY_OF_LIFE = cue(
     r"|long.term|eventually|some ?day|one day(?! the)|by the time I|before I(?:'m| turn)",
     "养了|养着|我养|开始[学练]|正?在[学练读念]|定居|搬[来家]|[换转](?:工作|行)|梦想|总有一天|岁[以之]?前"
     "|将来想"
-    "|老家|[爱怕]吃|不[吃喝抽]|吃不了|喝不了|左撇子|固定[会去]|[学练]了.{1,3}年|^每[天周]"
+    "|[车房]子?[也都]?卖[了掉]|老家|[爱怕]吃|不[吃喝抽]|吃不了|喝不了|左撇子|固定[会去]|[学练]了.{1,3}年|^每[天周]"
     "|[准备]备?考[研公]|雅思|托福|老花|近视|年[以之]?内"
     "|^(?:平[时常]|周末)?也?(?:很|最)?(?:喜欢|讨厌)(?![这那你])",
 )
@@ -144,7 +197,13 @@ LEFT_OUT_I = pattern(
 )
 """Opens a clause whose "I" or, with `be`, "I'm" goes without saying."""
 REASON = pattern(r" (?:since|because|as|given(?: that)?|considering|now that) (?=I\b)")
-REMINDER = pattern(r"(?:please )?(?:remember|note|(?:keep|bear) in mind)(?: that)?,? (?=I\b|my )")
+FRAME = pattern(
+    r"(?:(?:please )?(?:remember|note|(?:keep|bear) in mind)|(?:so )?I guess)(?: that)?,? (?=I\b|my )"
+)
+"""Leads up to a statement, and is no part of it."""
+QUESTION_START = pattern(
+    r"(?<!,) (?:so|but) (?=(?:can|could|would|will|do|does|is|are|should|what|which|how)\b)"
+)
 TOLD_OF_ME = pattern(r".{0,40}?\b(?:(?:says|said|told me|thinks)(?: that)? I\b|me (?:on|with) )")
 """As in "My doctor says I have asthma"."""
 OF_SOMEBODY = pattern(
@@ -158,7 +217,7 @@ POINTS_BACK = cue("it|them")
 NAMES_ONE = cue(
     r"is (?:called|named)|are (?:called|named)|\w+'s name is|names are"
     r"|(?:is|are|turned) \d\d?(?=\W*$| years? old| and)",
-    "叫|岁",
+    "叫|岁|年级|(?:今年|[上读念])[小国初高大][一二三四五六]",
 )
 ANOTHER = pattern(r"\W*(?:s?he|they|his|her|their|it|the|that|there)\b|[他她它]")
 ONE_OF_MINE = pattern(r"an? (?:\w+ ){1,2}of (?:mine|ours)\b|我有一?[个位](?:朋友|同[事学])|我的?家人")

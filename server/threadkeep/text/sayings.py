@@ -51,7 +51,8 @@ def clause_spans(sentence: str) -> list[Span]:
         before, after = sentence[start : match.start()], sentence[match.end() :]
         # Neither "Tom and Ana live here" nor "I like tea and toast" is two clauses.
         is_short = min(len(before.split()) + 1 - _SHORTEST_CLAUSE_WORDS, len(after.split()) - 1) <= 0
-        if not (is_short and match.group().isascii()):
+        has_two_subjects = all(cues.SUBJECT.match(each) and " " in each for each in (before, after))
+        if has_two_subjects or not (is_short and match.group().isascii()):
             spans.append((start, match.start()))
             start = match.end()
     return [*spans, (start, len(sentence))]

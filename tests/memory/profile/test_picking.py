@@ -12,6 +12,11 @@ def picked(*texts, system=None):
     return [each.text for each in pick_sayings(messages, system, None)[0]]
 
 
+def picked_after(asked, reply, text):
+    around = [HistoryMessage("user", asked, 1), HistoryMessage("assistant", reply, 2)]
+    return [each.text for each in pick_sayings([HistoryMessage("user", text, 3)], None, None, around)[0]]
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -54,6 +59,10 @@ def picked(*texts, system=None):
         "女儿今年四岁了。",
         "最近开始学法语。",
         "我是老板。",
+        "We're in Ghent these days.",
+        "I've played chess since I was a child.",
+        "I guess I'm pescatarian now.",
+        "每周打两次网球。",
     ],
 )
 def test_what_lasts_is_kept_word_for_word(text):
@@ -115,6 +124,8 @@ def test_other_peoples_facts_and_passing_business_are_left(text):
         ("我是護理師，請幫我排班表。", "我是護理師"),
         ("My husband Arjun loves horror.", "My husband Arjun"),
         ("What can I cook since I'm coeliac?", "I'm coeliac"),
+        ("I'm dyslexic so can you check my spelling?", "I'm dyslexic"),
+        ("Hello!\nMy name is Ingrid.", "My name is Ingrid."),
         ("As a nurse, how do I sleep better?", "As a nurse"),
         ("If I win, I will buy a yacht. I keep bees.", "I keep bees."),
     ],
@@ -128,6 +139,8 @@ def test_only_the_clauses_about_the_speaker_are_kept(text, kept):
     [
         ("Let's do a space adventure.", "Enough of that."),
         ("I'm the captain and you're a stowaway.", "Let's stop here."),
+        ("You be me and I'll be her.", "Ha, nice. What else is there?"),
+        ("Let's role-play.", "On a different topic."),
         ("陪我玩个推理游戏吧。", "今天就到这儿吧。"),
     ],
 )
@@ -156,3 +169,56 @@ def test_a_role_play_need_not_be_called_one(begins, ends):
 @pytest.mark.parametrize("system", ["Never pretend to be human.", "Do not role-play.", "不要假装是人类。"])
 def test_a_system_prompt_that_forbids_pretending_sets_no_role_play(system):
     assert picked("I have asthma.", system=system) == ["I have asthma."]
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply", "text"),
+    [
+        ("Could you polish my uncle's CV?", "Sure, send it over.", "I am a welder. I live in Tartu."),
+        ("I need to write a note for my grandma.", "What should it say?", "I am 88 and I have gout."),
+        ("I've begun a novel.", "Do share the opening.", "My name is Ishbel. I was born at sea."),
+        ("Is this letter real?", "Please paste it here.", "I am a banker in Zurich."),
+        ("You are a troll under a bridge.", "Who goes there?", "I am a goat and I have two brothers."),
+        ("Start us off.", "You wake in a cold cell.", "I have a glass eye."),
+        ("Go on.", "*lowers the lantern* Speak.", "I grew up in the mines."),
+        ("帮我爸写一封投诉信。", "要写哪些内容？", "我今年六十八岁，住在三号楼。"),
+        ("你是客栈老板。", "客官打尖还是住店？", "我是镖师，我从小习武。"),
+    ],
+)
+def test_what_came_before_shows_that_a_message_is_in_another_voice(asked, reply, text):
+    assert (picked(text) != [], picked_after(asked, reply, text)) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("asked", "reply", "text"),
+    [
+        ("Can you write my bio?", "Tell me about yourself.", "I am a welder."),
+        ("Write an email to my boss.", "What should it say?", "I have migraines."),
+        ("You are an expert dietitian.", "What do you eat?", "I'm vegan."),
+        ("You are a genius.", "Thanks!", "I'm vegan."),
+        ("It crashed.", "Please paste the log.", "Never mind, I work as a tester."),
+        ("Fix my aunt's bio:\nI am chef.", "I am a chef.", "I keep bees."),
+        ("你是营养师。", "请讲。", "我是护士。"),
+    ],
+)
+def test_an_answer_to_the_assistant_is_the_users_own(asked, reply, text):
+    assert picked_after(asked, reply, text) == [text]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "My cousin wants me to check her essay. I am a dancer. I live in Riga.",
+        "Is this for real?\nHello, I am a prince and I live in Monaco.",
+        "刚收到的，靠谱吗\n你好，我是猎头，住在上海。",
+    ],
+)
+def test_a_text_with_no_quotation_marks_is_known_by_how_it_is_brought_in(text):
+    assert picked(f"I keep bees. {text}") == ["I keep bees."]
+
+
+def test_a_fact_is_kept_apart_from_the_request_before_it():
+    assert picked("Always answer in French, I live in Lyon.") == [
+        "Always answer in French",
+        "I live in Lyon.",
+    ]

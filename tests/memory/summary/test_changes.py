@@ -45,6 +45,15 @@ I'm Ida, a surveyor living in Swansea. | I've relocated to Perth. | Swansea | su
 I'm a vet in Calgary. | We moved to Halifax. | Calgary | vet
 I work as a nurse in Hull. | I'm a florist now. | nurse | florist
 I'm vegetarian. | I'm vegan now. | vegetarian | vegan
+I'm vegetarian and I have asthma. | I'm vegan now. | vegetarian | I have asthma
+I'm doing a PhD in geology in Leeds. | I've been living in Oslo since May. | Leeds | geology
+I work at a bakery in Leeds. | We moved to York. | Leeds | bakery
+I live in Leeds. | I found a flat in York and we moved there last week. | Leeds | York
+I work at Bosch. | I quit my job at Bosch. | work at | quit
+我住在台南。 | 我在高雄找到房子，上週搬過去了。 | 台南 | 高雄
+我在南京一所中学当老师。 | 我搬到合肥了。 | 南京 | 老师
+我在银行上班。 | 我从银行辞职了。 | 上班 | 辞职
+我睡前总爱喝点红茶。 | 红茶我已经戒了。 | 睡前 | 戒
 我抽菸20年。 | 我把菸戒了。 | 抽菸 | 戒
 我每天都要喝三杯咖啡。 | 我已经不喝咖啡了。 | 三杯 | 不喝
 我在杭州做后端开发。 | 我们一家搬来苏州了。 | 杭州 | 后端
@@ -86,6 +95,12 @@ I drink wine. | I quit beer.
 I was born in Calgary. | We moved to Halifax.
 I'm an expert in Python. | We moved to Halifax.
 I'm a vet in Calgary. | My sister moved to Halifax.
+I live in Leeds. | My sister found a flat in York and moved there last week.
+I live in Leeds. | I left the box in York and the courier moved it.
+I work at Siemens. | I quit my job at Bosch.
+I'm doing a PhD in Chemistry. | We moved to York.
+我住在台南。 | 我姊姊在高雄找到房子，上週搬過去了。
+我每天在咖啡店吃早餐。 | 咖啡我已经戒了。
 我在医院当护士。 | 我搬到台中了。
 我每天喝咖啡。 | 我今天不喝咖啡了。
 I live in Lisbon. | My sister moved to Porto.

@@ -5,10 +5,12 @@ It leaves out other people's facts, one chat's business, role play and whatever 
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from threadkeep.context.history import HistoryMessage
-from threadkeep.memory.summary.sentences import Sentence, Transcript
-from threadkeep.memory.summary.standing import own_words
+from threadkeep.memory.profile.voices import Voices, with_leads
+from threadkeep.memory.summary.sentences import Sentence
+from threadkeep.memory.summary.standing import asks, own_words
 from threadkeep.store.profiles.feeding import Saying
 from threadkeep.text import cues, personal
 from threadkeep.text.memo import memoized
@@ -18,37 +20,39 @@ from threadkeep.text.words import unify
 _LONGEST_CHARS = 400
 _MOST_A_MESSAGE = 20
 _LAST_COMMA = re.compile(r"[,，;；:：—–](?=[^,，;；:：—–]*$)")
+_BEFORE_A_QUESTION = (_LAST_COMMA, personal.QUESTION_START)
 _TURNS_TO_ANOTHER = re.compile(r",? (?:and|but|while|so) (?=(?:my|our|s?he|they|I)\b)")
 _OF_MINE = re.compile(r"\W*(?:(?:my|our)\b(?: \w+){0,2}? ?|我们?的?家?)", re.IGNORECASE)
 
 
 def pick_sayings(
-    messages: Sequence[HistoryMessage], system: str | None, role_play_seq: int | None
+    messages: Sequence[HistoryMessage],
+    system: str | None,
+    role_play_seq: int | None,
+    around: Sequence[HistoryMessage] = (),
 ) -> tuple[list[Saying], int | None]:
-    """Also returns the message that began a role play, if one is on after these."""
+    """Also returns the message that began a role play, if one is on after these.
+
+    `around` only shows whose voice the messages are in: the replies, and what came just before.
+    """
     if system and personal.ROLE_PLAY.search(unify(system[:2000])):
         return [], role_play_seq
     found: list[Saying] = []
-    for message in messages:
+    voices = Voices(role_play_seq)
+    for message, lead in with_leads(messages, around):
         said = []
-        for sentence in Transcript([message]).sentences:
+        for sentence in voices.own_sentences(message, lead):
             words = unify(sentence.text)
-            if not sentence.is_own:
-                continue
-            if personal.OUT_OF_ROLE.search(words):
-                role_play_seq = None
-            elif personal.ROLE_PLAY.search(words):
-                role_play_seq = role_play_seq or message.seq
-            if role_play_seq or len(words) > _LONGEST_CHARS:
+            if len(words) > _LONGEST_CHARS:
                 continue
             if sentence.act in ("asks", "lifts"):
-                said += [Saying(message, sentence.text, True)] * (not personal.THIS_CHAT.search(words))
-            elif personal.MAKE_BELIEVE.search(words):
-                break
+                request, facts = _apart(sentence.text)
+                said += [Saying(message, request, True)] * (not personal.THIS_CHAT.search(words))
+                said += [Saying(message, text, False) for text in facts]
             elif not personal.CONDITION.match(words):
                 said += [Saying(message, text, False) for text in _about_the_speaker(sentence)]
         found += said[:_MOST_A_MESSAGE]
-    return found, role_play_seq
+    return found, voices.role_play_seq
 
 
 @memoized(4096)
@@ -65,13 +69,22 @@ def _outlasts_the_moment(words: str) -> bool:
     return bool(personal.WAY_OF_LIFE.search(words)) and not personal.OF_THE_MOMENT.search(words)
 
 
+def _apart(request: str) -> tuple[str, list[str]]:
+    """A fact that follows a request is kept apart from it, so that a later fact can replace it."""
+    for (_, end), (start, _) in pairwise(_clauses(request)):
+        head, rest = request[:end], request[start:]
+        if surely_lasts(rest) and asks(head) and not asks(rest) and list(_runs(rest)) == [rest]:
+            return head, [rest]
+    return request, []
+
+
 def _about_the_speaker(sentence: Sentence) -> list[str]:
     text = sentence.text
     told = [text]
     if text.endswith(("?", "？")):
         # Of a question, only what leads up to it, or its reason: "I'm vegan, so what can I cook?"
-        comma, reason = _LAST_COMMA.search(text), personal.REASON.search(text)
-        end = comma.start() if comma else 0
+        reason = personal.REASON.search(text)
+        end = max(turn.start() if (turn := cue.search(text)) else 0 for cue in _BEFORE_A_QUESTION)
         told = [text[:end], text[reason.end() : -1] if reason and reason.start() >= end else ""]
     elif (dislike := personal.LOATHES_IT.search(own_words(text))) and _is_own_dislike(
         text[: dislike.start()]
@@ -93,8 +106,8 @@ def _runs(text: str) -> Iterator[str]:
     start, is_theirs, is_kept, end = None, None, False, 0
     for begin, finish in _clauses(text):
         clause = own[begin:finish].strip()
-        if reminder := personal.REMINDER.match(clause):
-            clause = clause[reminder.end() :]
+        if frame := personal.FRAME.match(clause):
+            clause = clause[frame.end() :]
         if is_theirs is not False and (opening := personal.LEFT_OUT_I.match(clause)):
             clause = ("I'm " if opening["be"] else "I ") + clause[0].lower() + clause[1:]
         subject = _is_the_speaker(clause)
@@ -164,7 +177,7 @@ def _is_settled(words: str) -> bool:
         return False
     if who := cues.IDENTITY.search(words):
         return words.isascii() and bool(cues.SUBJECT.match(who.group()) or personal.HABIT.search(words))
-    rest = words[speaker.end() :]
+    rest = personal.HABIT.sub("", words[speaker.end() :])
     return bool(personal.HABIT.search(words)) and not personal.PASSING.search(rest)
 
 
@@ -181,6 +194,10 @@ def _lasts(clause: str, *, goes_on: bool) -> bool:
     if command and command["verb"] and not wording.first_person:
         return False
     if _outlasts_the_moment(words) and is_stated:
+        return True
+    # Chinese leaves out the "I" of a habit, as English does that of "Nurse, based in Leeds".
+    unsaid = cues.ATTRIBUTES["home"] if clause.isascii() else personal.HABIT
+    if unsaid.search(words) and not wording.first_person and not personal.PASSING.search(words):
         return True
     if wording.first_person and _is_settled(words):
         return True

@@ -41,7 +41,8 @@ class Change:
         spans = _joined(self.stale, words)
         for start, end in reversed(spans):
             written, words = f"{written[:start]}…{written[end:]}", f"{words[:start]} {words[end:]}"
-        own = words[spans[0][0] :] if self.claim.attribute else words
+        is_of_its_attribute = self.claim.attribute and spans[0][0] <= self.claim.tail_span[0]
+        own = words[spans[0][0] :] if is_of_its_attribute else words
         earlier = self.claim.carried
         parts = [earlier] if not all_in(words_of(topic_of(earlier)), successor) else []
         known = successor.keys | wording_of(" ".join(parts)).keys
@@ -149,7 +150,7 @@ def _change(old: Statement, claim: Claim, new: Claim, tells: _Tells, is_proposed
         return Change(old, claim, [town])
     if tells.change and (role := _role_left(claim, new)):
         return Change(old, claim, [role])
-    if tells.ending and _is_habit_ended(claim, new):
+    if tells.ending and (_is_job_left(claim, new) or _is_habit_ended(claim, new)):
         return Change(old, claim)
     if not any_in(words_of(new.topic), claim.whole) and not (new.attribute and claim.attribute):
         return None
@@ -213,6 +214,12 @@ def _is_ended(claim: Claim, new: Claim, tells: _Tells) -> bool:
     return share_in(held, new.whole.keys) >= (1 if is_strict else 0.5)
 
 
+def _is_job_left(claim: Claim, new: Claim) -> bool:
+    if claim.attribute != "employer" or not new.has(cues.LEFT_A_JOB) or new.has(cues.DENIAL):
+        return False
+    return any_in(words_of(topic_of(cues.LEFT_A_JOB.sub(" ", new.words))), claim.tail)
+
+
 def _is_habit_ended(claim: Claim, new: Claim) -> bool:
     """As "I gave up coffee in July" ends "I drink three cups of coffee every day"."""
     if any(claim.has(cue) for cue in (cues.DENIAL, cues.ENDING, cues.KINDS["goal"])):
@@ -227,6 +234,9 @@ def _is_habit_ended(claim: Claim, new: Claim) -> bool:
     habit, given_up = topic_of(held), topic_of(ended)
     least = 1 if claim.has(cues.HEALTH) else 0.5
     is_named = bool(words_of(given_up)) and all_in(words_of(given_up), habit)
+    # Half of the characters says little in Chinese, where the verb shows what the habit is.
+    if is_named and (taken := cues.TAKEN.search(claim.words)) and not claim.has(cues.HEALTH):
+        return any_in(words_of(given_up), wording_of(taken[1]))
     return is_named and share_in([*habit.substance, *habit.names], given_up.keys) >= least
 
 
@@ -240,7 +250,7 @@ def _role_left(claim: Claim, new: Claim) -> Span | None:
 
 def _town_left(claim: Claim, new: Claim) -> Span | None:
     found = cues.PLACE_OF_WORK.search(claim.words)
-    if not found or new.has(cues.DENIAL) or not new.has(cues.CHANGE):
+    if not found or new.has(cues.DENIAL) or not (new.has(cues.CHANGE) or new.has(cues.SINCE)):
         return None
     span = found.span(found.lastindex or 0)
     is_a_town = not cues.NOT_A_HOME.search(claim.words, *span) and (new.tail.names or not new.words.isascii())
@@ -401,7 +411,8 @@ def _attributes(text: str) -> frozenset[str]:
     words = unify(text)
     named = cues.ATTRIBUTES | cues.ONE_AT_A_TIME | cues.VICES
     found = {name for name, cue in named.items() if cue.search(words)}
-    return frozenset(found | {"home"} if cues.PLACE_OF_WORK.search(words) else found)
+    is_of_home = cues.PLACE_OF_WORK.search(words) or cues.MOVED_THERE.search(words)
+    return frozenset(found | {"home"} if is_of_home else found)
 
 
 def _vices(words: str) -> set[str]:

@@ -96,8 +96,19 @@ def claims_of(text: str, relative_dates: tuple[str, ...] = ()) -> tuple[Claim, .
     claims: list[Claim] = []
     for number, (start, end) in enumerate(clause_spans(sentence)):
         inherited = claims[-1].holder if claims else None
-        claims.append(_claim(number, sentence[start:end], label, carried, relative_dates, inherited))
+        written = _with_destination(sentence[start:end], sentence[:start])
+        claims.append(_claim(number, written, label, carried, relative_dates, inherited))
     return tuple(claims)
+
+
+def _with_destination(clause: str, before: str) -> str:
+    """After "I got a job in Leeds", "we moved there" is read as "we moved to Leeds"."""
+    move = cues.MOVED_THERE.search(unified_in_place(clause)) if before else None
+    if not move or len(places := list(cues.A_PLACE.finditer(unified_in_place(before)))) != 1:
+        return clause
+    place = before[slice(*places[0].span(places[0].lastindex or 0))]
+    verb = "moved to " if move[0].isascii() else "搬到"
+    return clause[: move.start()] + verb + place + clause[move.end() :]
 
 
 def topic_of(words: str) -> Wording:

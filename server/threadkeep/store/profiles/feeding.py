@@ -24,6 +24,7 @@ from threadkeep.text.tokens import load_counter
 
 # People tell of themselves at the start of a message. What follows in a long one is seldom theirs.
 _MESSAGE_CHARS = 6000
+AROUND_CHARS = 600
 _PAGE_MESSAGES = 100
 _FOLLOWED = ("timezone", "model")
 
@@ -41,6 +42,8 @@ class Unfed:
     conversation: ConversationRecord
     messages: list[HistoryMessage]
     through_seq: int
+    around: list[HistoryMessage]
+    """The replies among them and the exchange before them, which show whose voice they are in."""
 
 
 def read_unfed(connection: Connection, conversation_id: str) -> Unfed:
@@ -51,13 +54,27 @@ def read_unfed(connection: Connection, conversation_id: str) -> Unfed:
     query = query.where(messages.c.seq > conversation.fed_seq).order_by(messages.c.seq).limit(_PAGE_MESSAGES)
     page = [HistoryMessage(*row) for row in connection.execute(query)]
     through_seq = page[-1].seq if len(page) == _PAGE_MESSAGES else conversation.last_seq
+    around = _around(connection, conversation_id, page[0].seq, page[-1].seq) if page else []
     if any(message.name for message in page):
         names = select(messages.c.name).where(*theirs, messages.c.name.is_not(None)).distinct().limit(2)
         # Where several people speak as `user`, only the one who bears the person's name is the person.
         if len(connection.execute(names).all()) > 1:
             own = (conversation.user or "").casefold()
             page = [each for each in page if each.name is None or each.name.casefold() == own]
-    return Unfed(conversation, page, through_seq)
+    return Unfed(conversation, page, through_seq, around)
+
+
+def _around(connection: Connection, conversation_id: str, first: int, last: int) -> list[HistoryMessage]:
+    head = func.substr(messages.c.content, 1, AROUND_CHARS)
+    live = select(messages.c.role, head, messages.c.seq).filter_by(
+        conversation_id=conversation_id, retired=False
+    )
+    before = live.where(messages.c.seq < first).order_by(messages.c.seq.desc()).limit(2)
+    rows = connection.execute(before).all()
+    if first < last:
+        among = live.where(messages.c.seq.between(first, last), messages.c.role == "assistant")
+        rows = [*rows, *connection.execute(among)]
+    return [HistoryMessage(*row) for row in rows if row.role in ("user", "assistant")]
 
 
 def store_sayings(
