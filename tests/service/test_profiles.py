@@ -172,6 +172,26 @@ def test_a_persons_edits_hold_and_deleting_them_leaves_nothing(server, ana):
     assert ana.profile() == {"user": "ana", "version": 0, "text": "", "pending": False, "statements": []}
 
 
+def test_recall_leaves_out_what_was_edited_out_of_the_profile(serve):
+    ana = Person(serve(profile="on", recall="user"))
+    ana.says(LISBON).call("/fork")
+    for text in (LISBON, "I keep bees.", "The bees of Lisbon were on the news."):
+        ana.says(text)
+
+    def recalled():
+        prompt = ana.chat().prompt_for("Do I live in Lisbon, and keep bees?").partition("<recalled>")[2]
+        return [text in prompt for text in (LISBON, "I keep bees.", "news")]
+
+    home, bees = ana.refreshed()["statements"]
+    assert recalled() == [True, True, True]
+    ana.edit(replace=[{"id": home["id"], "text": "Lives in Faro."}], remove=[bees["id"]])
+    assert recalled() == [False, False, True]
+    ana.edit(put_back=[bees["id"]])
+    assert recalled() == [False, True, True]
+    ana.says(LISBON)
+    assert recalled() == [True, True, True]
+
+
 def test_a_full_profile_keeps_to_its_share_and_still_shows_the_newest_words(ana):
     ana.says(VEGAN)
     for start in range(0, 60, 15):

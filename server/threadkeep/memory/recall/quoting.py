@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from threadkeep.context.history import Quotation
 from threadkeep.memory.recall.query import RecallQuery
 from threadkeep.memory.recall.shelf import Shelf
 from threadkeep.objects import RecalledDocument, RecalledMessage
+from threadkeep.store.profiles.reads import struck_sayings
 from threadkeep.store.search import reads
 from threadkeep.store.search.packing import SIZE_BYTES
 from threadkeep.store.search.reads import FoundMessage, FoundPassage, Place
@@ -56,6 +59,7 @@ class Quoter:
                         places[later] = self._shelf.place(later)
                         unchecked.append(later)
         found = self._read({slot: place for slot, place in places.items() if slot not in withheld})
+        found = {slot: each for slot, each in found.items() if not self._is_struck(each)}
         chosen = []
         for slot in wanted:
             if slot not in found:
@@ -71,6 +75,16 @@ class Quoter:
     def texts(self, slots: Iterable[int]) -> dict[int, str]:
         found = self._read({slot: self._shelf.place(slot) for slot in self._likely_to_fit(slots)})
         return {slot: quotation.text for slot, quotation in found.items()}
+
+    def _is_struck(self, quotation: Quotation) -> bool:
+        """Whether it is another conversation's, and says what the person has edited out of their profile."""
+        if not quotation.created_at or quotation.seq_in(self._query.conversation.id):
+            return False
+        return any(words in quotation.text for words in self._struck.get(quotation.created_at, ()))
+
+    @cached_property
+    def _struck(self) -> dict[datetime, list[str]]:
+        return struck_sayings(self._connection, self._query.conversation.owner, self._query.conversation.user)
 
     def _read_changes(self, conversation_id: str) -> Changes:
         own = self._query.conversation

@@ -1,7 +1,9 @@
 """A profile as the API, a prompt, a receipt and a fold each read it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Connection, and_, bindparam, exists, select, true
@@ -14,7 +16,15 @@ from threadkeep.objects import Profile, ProfileSource, ProfileStatement, Stateme
 from threadkeep.store.conversations.records import ConversationRecord, find_profile
 from threadkeep.store.db.cache import cache_of
 from threadkeep.store.db.prepared import Prepared
-from threadkeep.store.db.schema import IS_PROFILE, IS_UNREAD, conversations, messages, sayings
+from threadkeep.store.db.schema import (
+    IS_PROFILE,
+    IS_UNREAD,
+    conversations,
+    corrections,
+    messages,
+    sayings,
+    statements,
+)
 from threadkeep.store.profiles.feeding import conversations_behind
 from threadkeep.store.summaries.versions import statements_in, version_row
 
@@ -47,6 +57,12 @@ _FOR_A_PROMPT = Prepared(
     select(*conversations.c["id", "number", "summary_version"], _NEWEST_UNREAD)
     .select_from(conversations.outerjoin(_NEWEST_UNREAD, true()))
     .where(*_IS_THE_PROFILE)
+)
+_EDITS = Prepared(
+    select(conversations.c.id, statements.c.sources, corrections.c.through_seq)
+    .select_from(corrections.join(statements).join(conversations))
+    .where(*_IS_THE_PROFILE, corrections.c.ended_in.is_(None), corrections.c.action != "added")
+    .order_by(corrections.c.through_seq)
 )
 
 
@@ -137,3 +153,22 @@ def get_profile(connection: Connection, owner: str, user: str, version: int | No
         pending=pending,
         statements=list(map(shown, held)),
     )
+
+
+def struck_sayings(connection: Connection, owner: str, user: str | None) -> dict[datetime, list[str]]:
+    """The person's words behind the statements that were rewritten or removed, by when they were said.
+
+    A fork's copy of a message has the same time. The same words said again before the edit count too.
+    """
+    edits = _EDITS.rows(connection, owner=owner, user=user)
+    through = {seq: edit.through_seq for edit in edits for seq in edit.sources or ()}
+    if not through:
+        return {}
+    query = select(*_SAYING).select_from(_WITH_TEXT).where(sayings.c.conversation_id == edits[0].id)
+    cited = connection.execute(query.where(sayings.c.seq.in_(through))).all()
+    until = {row.content: through[row.seq] for row in sorted(cited, key=lambda row: through[row.seq])}
+    struck = defaultdict(list)
+    for row in connection.execute(query.where(messages.c.content.in_(until))):
+        if row.seq <= until[row.content]:
+            struck[row.said_at].append(row.content)
+    return struck
