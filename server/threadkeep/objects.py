@@ -7,7 +7,7 @@ from functools import cache
 from typing import Annotated, Any, Generic, Literal, TypeVar
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from typing_extensions import TypedDict
 
 Role = Literal["user", "assistant", "system"]
@@ -53,15 +53,15 @@ def _zone_names() -> dict[str, str]:
     return {name.casefold(): name for name in available_timezones() - {"localtime"}}
 
 
-def _zone_name(name: str) -> str:
-    if known := _zone_names().get(name.strip().casefold()):
+def _zone_name(name: object) -> str:
+    if isinstance(name, str) and (known := _zone_names().get(name.strip().casefold())):
         return known
     raise ValueError(
         "is not a known time zone. Give an IANA name, such as Asia/Taipei or America/Los_Angeles"
     )
 
 
-ZoneName = Annotated[str, AfterValidator(_zone_name)]
+ZoneName = Annotated[str, BeforeValidator(_zone_name)]
 
 
 class PromptMessage(TypedDict):

@@ -43,10 +43,10 @@ def test_the_conversations_zone_decides_the_day_and_a_receipt_keeps_its_own(serv
     assert (sent(copy, reply), server.faults()) == (prompt, [])
 
 
-@pytest.mark.parametrize("name", ["Mars/Olympus", "UTC+8", "", "../etc/passwd", "Asia", "localtime"])
-def test_an_unknown_zone_is_refused_with_an_example(server, name):
-    answer = server.http.post("/api/conversations", json={"settings": {"timezone": name}})
-    assert (error_code(answer), "Asia/Taipei" in answer.text) == ("invalid_request", True)
+def test_an_unknown_zone_is_refused_with_an_example(server):
+    for name in ("Mars/Olympus", "UTC+8", "", "../etc/passwd", "Asia", "localtime", 8, True, ["UTC"], {}):
+        answer = server.http.post("/api/conversations", json={"settings": {"timezone": name}})
+        assert (error_code(answer), "Asia/Taipei" in answer.text) == ("invalid_request", True), name
 
 
 def test_times_at_the_ends_of_the_calendar_do_not_stop_a_turn_or_a_fold(server):
