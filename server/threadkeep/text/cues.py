@@ -86,8 +86,15 @@ DISH = pattern(
 OWN_NAME = cue(
     r"(?:my|user's) (?:full |first |last )?name(?: is|'s)|my pronouns|meu nome|me chamo|chamo-me|me llamo"
     r"|je m'appelle|ich hei(?:ß|ss)e|mein name|mi chiamo|меня зовут",
-    "我叫|我的名字|私の名前|제 이름|اسمي|ผมชื่อ|ฉันชื่อ",
+    "(?:我|用户|使用者)(?:名?叫|的名字)|私の名前|제 이름|اسمي|ผมชื่อ|ฉันชื่อ",
 )
+NAME_GIVEN = re.compile(
+    rf"(?:{OWN_NAME.pattern}|叫我|(?P<is>\bI['’]m|\bI am|\buser is(?: called| named)?|(?:我|用户|使用者)是))"
+    rf"[ 是叫]*(?P<name>[{CJK}]{{2,4}}?(?=就[好行]|\W|$)"
+    rf"|(?-i:[^\Wa-z\d{CJK}]\w+(?: [A-Z]\w+)?)\b(?!['’]s))",
+    re.IGNORECASE,
+)
+"""After `is`, the word may be no name."""
 PREFERENCE = cue(
     r"(?:I|we|user)(?:'d| would| \w+ly| much| still| also| always| do)? prefers?|I(?:'d| would) rather"
     r"|(?:my|our) preference|prefiro|prefiero|je préfère|ich bevorzuge|preferisco|предпочитаю",

@@ -219,3 +219,20 @@ async def test_a_note_that_calls_the_user_by_name_is_still_theirs():
     talk = await Talk().fold("My name is Maren. I live in Bergen. Odd lives in Oslo.", answers=first)
     await talk.fold("We moved to Trondheim.", answers=notes("The user moved to Trondheim."))
     assert [old.text for old, _ in talk.draft.removed] == ["Maren lives in Bergen."]
+
+
+@pytest.mark.parametrize(
+    ("said", "named", "name"),
+    [
+        ("我叫雅婷", ["使用者叫雅婷。"], "雅婷"),
+        ("我叫周敏", ["用户的名字是周敏。"], "周敏"),
+        ("我是陈磊", [], "陈磊"),
+        ("我叫林佩珊", [], "佩珊"),
+    ],
+)
+@pytest.mark.parametrize("mover", ["用户", "{}"])
+async def test_so_is_a_chinese_one(said, named, name, mover):
+    first = notes(*named, f"{name}住在台南。", "王伟住在新竹。")
+    talk = await Talk().fold(f"{said}。我住在台南。王伟住在新竹。", answers=first)
+    await talk.fold("我搬到台中了。", answers=notes(f"{mover.format(name)}搬到台中了。"))
+    assert [old.text for old, _ in talk.draft.removed] == [f"{name}住在台南。"]

@@ -206,3 +206,18 @@ def test_a_long_answer_with_no_repeats_is_no_loop():
 async def test_json_of_the_wrong_shape_is_read_as_far_as_it_goes():
     answer = '{"notes": [7, null, {"text": 3}, {"text": "Rent is 5.", "replaces": {}}]}'
     assert (await Talk().fold("Rent is 5.", answers=answer)).texts == ["Rent is 5."]
+
+
+@pytest.mark.parametrize(
+    ("written", "kept"),
+    [
+        ("user: The user keeps bees in Faro.", "The user keeps bees in Faro."),
+        ("User: Bees are kept in Faro.", "Bees are kept in Faro."),
+        ("用户：The user keeps bees in Faro.", "The user keeps bees in Faro."),
+        ("User: user: I keep bees in Faro.", "user: I keep bees in Faro."),
+        ("user: keeps bees in Faro", "user: keeps bees in Faro"),
+    ],
+)
+async def test_a_note_keeps_the_users_label_only_as_its_subject(written, kept):
+    for answer in (notes(written), f"add fact: {written}"):
+        assert (await Talk().fold("I keep bees in Faro.", answers=answer)).texts == [kept]

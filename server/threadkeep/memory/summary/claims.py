@@ -26,6 +26,7 @@ _POSSESSOR = re.compile(r"\b([A-Z]\w+)['’]s\b")
 _YEAR = re.compile(r"(?:19|20)\d\d年?")
 _CLOCK = re.compile(r"\d:\d\d|\d ?[ap]m\b", re.IGNORECASE)
 _WORD = re.compile(rf"[^\W{CJK}]+|[{CJK}]{{1,2}}")
+_UNSPACED = re.compile(f"[{CJK}]")
 _CLOSING = " .。!了"
 
 
@@ -90,15 +91,37 @@ def split_carried(sentence: str) -> tuple[str, str]:
 
 
 @memoized(2048)
-def claims_of(text: str, relative_dates: tuple[str, ...] = ()) -> tuple[Claim, ...]:
+def claims_of(
+    text: str, relative_dates: tuple[str, ...] = (), users_names: tuple[str, ...] = ()
+) -> tuple[Claim, ...]:
+    """A model may call the user by one of `users_names` in one note, and "the user" in the next."""
     label, sentence = split_label(text)
     sentence, carried = split_carried(sentence)
     claims: list[Claim] = []
     for number, (start, end) in enumerate(clause_spans(sentence)):
         inherited = claims[-1].holder if claims else None
         written = _with_destination(sentence[start:end], sentence[:start])
-        claims.append(_claim(number, written, label, carried, relative_dates, inherited))
+        words = unified_in_place(written)
+        if name := next(filter(None, (_opening_name(words, each) for each in users_names)), ""):
+            words, inherited = words[len(name) :].rjust(len(words)), None
+        claims.append(_claim(number, written, words, label, carried, relative_dates, inherited))
     return tuple(claims)
+
+
+@memoized(2048)
+def names_given(text: str) -> tuple[str, ...]:
+    """What a statement says that the user is called: the whole name, then the given name."""
+    label, words = split_label(text)
+    told = cues.NAME_GIVEN.search(unified_in_place(words)) if label in ("", "user") else None
+    name = told["name"] if told else ""
+    if not told or cues.RELATION.search(name) or (told["is"] and not wording_of(f"of {name}").names):
+        return ()
+    return name, name[-2:] if _UNSPACED.match(name) else name.split()[0]
+
+
+def _opening_name(words: str, name: str) -> str:
+    ending = "的?" if _UNSPACED.match(name) else r"(?:['’]s)?\b"
+    return found.group() if (found := re.match(re.escape(name) + ending, words)) else ""
 
 
 def _with_destination(clause: str, before: str) -> str:
@@ -129,12 +152,13 @@ def topic_of(words: str) -> Wording:
 def _claim(
     number: int,
     written: str,
+    words: str,
     label: str,
     carried: str,
     relative_dates: tuple[str, ...],
     inherited: frozenset[str] | None,
 ) -> Claim:
-    words = _without_lead(unified_in_place(written))
+    words = _without_lead(words)
     values = _values(written, words, relative_dates)
     attribute, (verb_start, pivot) = _attribute(words)
     link = None if attribute else cues.LINK.search(words)

@@ -1,12 +1,13 @@
 """Checks a model's notes against the messages, before they are settled."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from threadkeep.memory.summary.answers import Note, Reading
 from threadkeep.memory.summary.citations import Source, inherited_sources, is_supported
-from threadkeep.memory.summary.claims import claims_of
+from threadkeep.memory.summary.claims import claims_of, names_given
 from threadkeep.memory.summary.dating import dates_said, days_of, has_wrong_date
 from threadkeep.memory.summary.examples import EXAMPLE_TEXTS
 from threadkeep.memory.summary.sentences import Sentence, Transcript, is_a_person
@@ -30,6 +31,7 @@ from threadkeep.text.wording import Wording, fingerprint
 from threadkeep.text.words import unify
 
 _LEAST_COPIED = 3
+_USER_LABEL = re.compile(r"(?:(?:user|用[户戶]|使用者)(?:: |： ?))+(?=\S)", re.IGNORECASE)
 
 
 @dataclass
@@ -53,6 +55,13 @@ class CheckedNotes:
         if not said or not all(code in said for code in code_in(sentence.text)):
             return False
         wording, text = wording_of(said), sentence.text
+        # "Ana is a nurse" does not say that the user is Ana.
+        if (
+            sentence.is_own
+            and names_given(text)
+            and not (wording.first_person or cues.THE_USER.search(unify(said)))
+        ):
+            return False
         for each in dates_said(text, sentence.message):
             is_written_out = all_in(
                 [frozenset({key}) for key in date_keys(days_of(each).first) if "@" in key], wording
@@ -89,7 +98,7 @@ def check_notes(
     known = {fingerprint(split_label(each.text)[1]) for each in statements}
     earlier = [Source.of_statement(0, each) for each in statements]
     said = "\n".join(message.content for message in transcript.messages.values())
-    for note in reading.notes:
+    for note in map(_unlabelled, reading.notes):
         claim = transcript.index.read_claim(note.text)
         if fingerprint(note.text) in known and not note.is_change:
             checked.is_an_answer |= not note.is_plain
@@ -126,6 +135,16 @@ def check_notes(
             checked.garbled.append(sentence)
             checked.interventions["unsupported"] += 1
     return checked
+
+
+def _unlabelled(note: Note) -> Note:
+    """Models copy the label of a quotation. It stays only where the words need it for their subject."""
+    if not (label := _USER_LABEL.match(note.text)):
+        return note
+    words = note.text[label.end() :]
+    needs_it = wording_of(words).first_person or words[0].islower()
+    is_named = cues.THE_USER.search(unify(words))
+    return replace(note, text=f"user: {words}" if needs_it and not is_named else words)
 
 
 def labelled(shown: Sequence[Statement], labels: Iterable[int]) -> list[Statement]:

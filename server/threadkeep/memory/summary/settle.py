@@ -5,18 +5,18 @@ It dates each statement, makes and ends standing requests, and lets a change rep
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
 from threadkeep.context.history import HistoryMessage
 from threadkeep.memory.summary.changes import Change, find_changes, may_change, may_drop, within_reach
 from threadkeep.memory.summary.citations import check_statement, inherited_sources
-from threadkeep.memory.summary.claims import Claim, claims_of, split_carried
+from threadkeep.memory.summary.claims import Claim, claims_of, names_given, split_carried
 from threadkeep.memory.summary.dating import dated
 from threadkeep.memory.summary.drafts import SummaryDraft
 from threadkeep.memory.summary.revision import Revision
-from threadkeep.memory.summary.sentences import Sentence, Transcript
+from threadkeep.memory.summary.sentences import Sentence, Transcript, quotation
 from threadkeep.memory.summary.standing import asks, ended_requests, only_forbids
 from threadkeep.objects import Intervention, Statement, Why
 from threadkeep.text import cues
@@ -251,23 +251,15 @@ class _Settling:
 
     def _claims_of(self, statement: Statement) -> Sequence[Claim]:
         if statement.id not in self._claims:
-            self._claims[statement.id] = [
-                replace(each, holder=frozenset()) if each.holder and each.holder <= self._users_name else each
-                for each in claims_of(statement.text, tuple(each.words for each in statement.dates))
-            ]
+            dates = tuple(each.words for each in statement.dates)
+            self._claims[statement.id] = claims_of(statement.text, dates, self._users_names)
         return self._claims[statement.id]
 
     @cached_property
-    def _users_name(self) -> set[str]:
-        """A model may call the user by it in one note, and "the user" in the next."""
-        said = [each.quoted() for each in self._transcript.sentences if each.is_own and each.wording.names]
-        return {
-            key
-            for label, words in (split_label(each.text) for each in (*self.revision.statements, *said))
-            if label in ("", "user") and (told := cues.OWN_NAME.search(unify(words)))
-            for name in wording_of(f"of {words[told.end() :]}").names[:1]
-            for key in name
-        }
+    def _users_names(self) -> tuple[str, ...]:
+        said = (quotation(each.message, each.text) for each in self._transcript.sentences if each.is_own)
+        texts = (*(each.text for each in self.revision.statements), *said)
+        return tuple(dict.fromkeys(name for text in texts for name in names_given(text)))
 
 
 def _context(sentence: Sentence, claim: Claim) -> Iterator[Wording]:
