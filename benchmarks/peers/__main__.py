@@ -69,7 +69,7 @@ async def converse(server, conversation_id, provider, texts, pause):
             if turn == WARM_UP_TURNS:
                 waits, cpu_before = [], harness.cpu_seconds(server.process)
             waits.append(await harness.take_turn(socket, asked))
-            await asyncio.sleep(pause if turn >= WARM_UP_TURNS else 0)
+            await asyncio.sleep(pause)
     return harness.cpu_seconds(server.process) - cpu_before, waits
 
 
