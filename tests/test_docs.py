@@ -25,7 +25,8 @@ def run_example(name, *arguments):
     return subprocess.check_output([sys.executable, ROOT / "examples" / name, *arguments], text=True)
 
 
-def test_the_python_samples_run(server, capsys, monkeypatch):
+def test_the_python_samples_run(server, fake, capsys, monkeypatch):
+    fake.respond_with(lambda request: '{"reason": "Long use.", "score": 4}' if request.schema else "Noted.")
     monkeypatch.chdir(ROOT)
     samples = [
         code for path in PAGES for code in re.findall(r"```python\n(.*?)```", path.read_text(), re.DOTALL)

@@ -19,6 +19,8 @@ from threadkeep.objects import (
 
 MAX_SEQ = 2**31 - 2
 MAX_METADATA_DEPTH = 32
+MAX_SCHEMA_BYTES = 64 * 1024
+MAX_SCHEMA_DEPTH = 64
 MIN_PHRASE_CHARS = 3
 MAX_TITLE_CHARS = 1000
 
@@ -58,6 +60,27 @@ def _metadata(value: Any) -> Any:
     return _clean_json(value)
 
 
+def within_schema_limits(schema: dict[str, Any]) -> dict[str, Any]:
+    """A copy that is plain JSON. Whether it is a sound schema takes longer to tell."""
+    level: list[Any] = [schema]
+    for _ in range(MAX_SCHEMA_DEPTH):
+        level = [
+            inner
+            for outer in level
+            for inner in (outer.values() if isinstance(outer, dict) else outer)
+            if isinstance(inner, dict | list | tuple)
+        ]
+    if level:
+        raise ValueError(f"is nested more than {MAX_SCHEMA_DEPTH} levels deep")
+    try:
+        text = json.dumps(schema, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
+    except (TypeError, ValueError):
+        raise ValueError("holds something that is not JSON") from None
+    if len(text) > MAX_SCHEMA_BYTES:
+        raise PydanticCustomError("too_large", "is over the limit of 64 KB")
+    return dict(json.loads(text))
+
+
 def _in_utc(moment: datetime) -> datetime:
     """A time with no zone is taken as UTC."""
     try:
@@ -79,6 +102,7 @@ StatementText = Annotated[
     str, Field(max_length=2000), _Storable, AfterValidator(_not_blank), AfterValidator(_one_line)
 ]
 Metadata = Annotated[dict[str, Any], BeforeValidator(_metadata)]
+JsonSchema = Annotated[dict[str, Any], AfterValidator(within_schema_limits)]
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
 Seq = Annotated[int, Field(ge=0, le=MAX_SEQ)]
 
@@ -129,6 +153,7 @@ class TurnOptions(BaseModel, frozen=True):
     instructions: LongText | None = None
     passages: list[LongText] = []
     settings: ConversationSettings = ConversationSettings()
+    response_schema: JsonSchema | None = None
 
 
 class TurnRequest(Body):
@@ -137,10 +162,17 @@ class TurnRequest(Body):
     metadata: Metadata = {}
     instructions: LongText | None = None
     passages: Annotated[list[Content], Field(max_length=100)] = []
+    response_schema: JsonSchema | None = Field(
+        default=None, description="A JSON Schema. A `complete` reply is JSON that is valid against it."
+    )
 
     @property
     def options(self) -> TurnOptions:
-        return TurnOptions(instructions=self.instructions or None, passages=self.passages)
+        return TurnOptions(
+            instructions=self.instructions or None,
+            passages=self.passages,
+            response_schema=self.response_schema,
+        )
 
 
 class NewTurn(TurnRequest):

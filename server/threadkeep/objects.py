@@ -25,7 +25,16 @@ RecallScope = Literal["off", "conversation", "user"]
 Switch = Literal["off", "on"]
 Purpose = Literal["reply", "fold", "ask", "embedding"]
 PlaceKind = Literal[
-    "statement", "profile", "document", "title", "system", "instructions", "metadata", "key", "error"
+    "statement",
+    "profile",
+    "document",
+    "title",
+    "system",
+    "instructions",
+    "metadata",
+    "key",
+    "error",
+    "answer",
 ]
 SeqRange = tuple[int, int]
 
@@ -290,6 +299,11 @@ class Receipt(BaseModel):
     omitted: list[SeqRange]
     skipped: list[int]
     recalled: list[RecallSource]
+    response_schema: dict[str, Any] | None = Field(
+        default=None,
+        exclude_if=lambda value: value is None,
+        description="The turn's. It is in `messages` too, and counts under `tokens.system`.",
+    )
     messages: list[PromptMessage] | None = Field(default=None, exclude_if=lambda value: value is None)
     sha256: str | None = Field(default=None, exclude_if=lambda value: value is None)
     erased: bool = False
@@ -311,6 +325,7 @@ class Answer(BaseModel):
     status: Status
     usage: Usage
     receipt: Receipt
+    parsed: Any = Field(default=None, description="With a `response_schema`, a `complete` answer's value.")
 
 
 class LastQuestion(BaseModel):

@@ -1,13 +1,19 @@
 """Asking for JSON by a schema, and ending an answer early."""
 
 import copy
+from datetime import date
+from decimal import Decimal
+from typing import Any, Literal
 
+import jsonschema_rs
 import pytest
+from pydantic import BaseModel, Field, HttpUrl, TypeAdapter
 
 from tests.support.fake_calls import FAKES, PROMPT, SCHEMA
 from tests.support.fake_provider import Reply
+from tests.support.fake_vendor import sse
 from threadkeep.errors import ProviderError
-from threadkeep.providers.schemas import without_keywords
+from threadkeep.providers.dialects import for_anthropic, for_gemini, for_openai
 
 
 def bounded(items, text):
@@ -29,7 +35,95 @@ def test_names_and_data_that_look_like_keywords_stay():
         text = {"anyOf": [{"type": "string", **bound}, {"enum": [{"maxLength": 1}]}]}
         return {"properties": {"maxLength": text}, "$defs": {"a": text}, "additionalProperties": False}
 
-    assert without_keywords(schema(maxLength=5), ["maxLength"]) == schema()
+    assert for_gemini(schema(maxLength=5)) == schema()
+
+
+class Cat(BaseModel):
+    kind: Literal["cat"]
+    name: str = Field(min_length=1, pattern="[a-z]")
+
+
+class Dog(BaseModel):
+    kind: Literal["dog"]
+    born: date
+    page: HttpUrl
+    price: Decimal
+
+
+class Owner(BaseModel):
+    first: Cat = Field(description="The first.")
+    pets: set[int] = Field(min_length=2)
+    best: Cat | Dog = Field(discriminator="kind")
+
+
+class Vague(BaseModel):
+    cat: Cat | None = None
+
+
+class Tree(BaseModel):
+    branches: list["Tree"]
+
+
+class Chain(BaseModel):
+    next: "Chain | None" = None
+
+
+class Tally(BaseModel):
+    votes: dict[str, int]
+
+
+class Pair(BaseModel):
+    both: tuple[int, str]
+    anything: Any
+
+
+OLD_STYLE = {
+    "$schema": "http://json-schema.org/draft-07/schema#",
+    "type": "object",
+    "properties": {"a": {"allOf": [{"$ref": "#/definitions/a"}], "description": "A."}},
+    "required": ["a"],
+    "definitions": {"a": {"type": "integer"}},
+}
+MANY_OPTIONAL = {"type": "object", "properties": {f"k{n}": {"type": "string"} for n in range(25)}}
+MERGED = {"type": "object", "allOf": [{"required": ["a"]}, {"properties": {"a": True}}]}
+ENFORCED_BY = [
+    (Owner, "strict anthropic gemini"),
+    (OLD_STYLE, "strict anthropic gemini"),
+    (Vague, "openai anthropic gemini"),
+    (Tree, "strict"),
+    (Chain, "openai gemini"),
+    (Tally, "openai gemini"),
+    (Pair, "openai gemini"),
+    (MANY_OPTIONAL, "openai gemini"),
+    (MERGED, "openai"),
+    (list[Cat], "anthropic gemini"),
+    (Literal["yes", "no"], "anthropic gemini"),
+]
+
+
+async def test_any_schema_goes_in_a_form_that_the_vendor_takes_or_not_at_all(caller, provider):
+    for shape, takers in ENFORCED_BY:
+        await caller.summarize(schema=shape if isinstance(shape, dict) else TypeAdapter(shape).json_schema())
+        is_sent = provider in f"ollama {takers}".replace("strict", "openai")
+        assert (caller.fake.rejected, bool(caller.fake.requests[-1].schema)) == ([], is_sent), shape
+        if provider == "openai" and is_sent:
+            assert caller.body["response_format"]["json_schema"]["strict"] == ("strict" in takers), shape
+
+
+def test_what_is_enforced_still_allows_a_valid_answer():
+    dog = {"kind": "dog", "born": "2020-01-01", "page": "https://example.com/", "price": "1.5"}
+    answer = {"first": {"kind": "cat", "name": "Tom"}, "pets": [1, 2], "best": dog}
+    schema = Owner.model_json_schema()
+    for fitted in (for_openai(schema)["schema"], for_anthropic(schema), for_gemini(schema)):
+        assert jsonschema_rs.is_valid(fitted, answer)
+        assert not jsonschema_rs.is_valid(fitted, answer | {"first": dog})
+
+
+async def test_openais_refusal_field_is_a_filtered_answer(connect):
+    caller = await connect()
+    deltas = [{"delta": {"refusal": "I cannot."}}, {"delta": {}, "finish_reason": "stop"}]
+    caller.fake.script(Reply(raw=[sse({"choices": [each]}) for each in deltas]))
+    assert (await caller.summarize(schema=SCHEMA)).reason == "filtered"
 
 
 async def test_a_server_without_schemas_is_asked_once(connect, provider):
@@ -41,7 +135,13 @@ async def test_a_server_without_schemas_is_asked_once(connect, provider):
 
 
 @pytest.mark.parametrize(
-    ("status", "words"), [(400, "invalid argument"), (422, "no"), (500, "invalid JSON schema in format")]
+    ("status", "words"),
+    [
+        (400, "invalid argument"),
+        (400, "bad schema at properties.temperature"),
+        (422, "no"),
+        (500, "invalid JSON schema in format"),
+    ],
 )
 async def test_a_refusal_in_any_words_is_understood(caller, status, words):
     caller.fake.script(Reply(status=status, error=words))

@@ -62,7 +62,7 @@ def doubling(levels):
         ({"properties": {"a": {"minimum": "1"}}}, "at /properties/a/minimum"),
         ({"properties": [], "required": [[]], "type": "object"}, "not a valid JSON Schema"),
         ({"pattern": "("}, "not a valid JSON Schema"),
-        ({"description": "x" * 66_000}, "over 64 KB"),
+        ({"description": "x" * 66_000}, "64 KB"),
         ({"const": float("nan")}, "not JSON"),
         ({"const": "\ud800"}, "not JSON"),
         (nested(70), "64 levels"),

@@ -1,6 +1,15 @@
 """A strict server with Anthropic's Messages API."""
 
-from tests.support.fake_vendor import FakeVendor, Request, only_fields, require, sse
+from tests.support.fake_vendor import (
+    FakeVendor,
+    Request,
+    check_enforceable,
+    only_fields,
+    refers_to_itself,
+    require,
+    sse,
+    subschemas,
+)
 
 FINISH_REASONS = {"stop": "end_turn", "length": "max_tokens", "content_filter": "refusal"}
 ERROR_TYPES = {
@@ -57,8 +66,18 @@ class FakeAnthropic(FakeVendor):
             body["model"], messages, body, body["max_tokens"], body.get("stream", False), _schema(body)
         )
 
-    def check_schema(self, part):
+    def check_schema(self, request):
+        parts = list(subschemas(request.schema))
+        for part in parts:
+            self._check_part(part)
+        require(not refers_to_itself(request.schema), "recursive schemas are not supported")
+        optional = sum(len(part.get("properties", ())) - len(part.get("required", ())) for part in parts)
+        require(optional <= 24, "too many optional parameters")
+        require(sum("anyOf" in part for part in parts) <= 16, "too many parameters with union types")
+
+    def _check_part(self, part):
         only_fields(part, *SCHEMA_KEYWORDS)
+        check_enforceable(part)
         require(part.get("minItems", 0) <= 1, "'minItems' other than 0 or 1 is not supported")
         is_closed = part.get("type") != "object" or part.get("additionalProperties") is False
         require(is_closed, "'additionalProperties' must be false")

@@ -1,6 +1,16 @@
 """A strict server with the Gemini API, and the ways in which Gemma differs on it."""
 
-from tests.support.fake_vendor import FakeVendor, Rejection, Request, only_fields, require, sse
+from tests.support.fake_vendor import (
+    FakeVendor,
+    Rejection,
+    Request,
+    check_enforceable,
+    only_fields,
+    refers_to_itself,
+    require,
+    sse,
+    subschemas,
+)
 
 ROLES = {"user": "user", "model": "assistant"}
 STATUSES = {400: "INVALID_ARGUMENT", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED", 503: "UNAVAILABLE"}
@@ -66,8 +76,12 @@ class FakeGemini(FakeVendor):
             messages.insert(0, {"role": "system", "content": _text(body["systemInstruction"])})
         return Request(model, messages, body, config.get("maxOutputTokens"), stream=True, schema=schema)
 
-    def check_schema(self, part):
-        only_fields(part, *SCHEMA_KEYWORDS)
+    def check_schema(self, request):
+        for part in subschemas(request.schema):
+            only_fields(part, *SCHEMA_KEYWORDS)
+            check_enforceable(part)
+        is_endless = refers_to_itself(request.schema, only_required=True)
+        require(not is_endless, "ref loops are only supported if they include optional properties")
 
     def bad_key(self, given):
         body = self.error_body(400, "API key not valid. Please pass a valid API key.")

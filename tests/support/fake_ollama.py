@@ -1,8 +1,9 @@
 """A strict server with Ollama's own API."""
 
 import json
+import re
 
-from tests.support.fake_vendor import FakeVendor, Request, only_fields, require
+from tests.support.fake_vendor import FakeVendor, Request, only_fields, require, subschemas
 
 
 class FakeOllama(FakeVendor):
@@ -40,9 +41,11 @@ class FakeOllama(FakeVendor):
                 return {"embeddings": vectors, "prompt_eval_count": sum(map(self.count, body["input"]))}
         return None
 
-    def check_schema(self, part):
-        """Keywords that Ollama cannot compile are ignored."""
-        require(isinstance(part, dict), "invalid format: expected a JSON schema")
+    def check_schema(self, request):
+        """Keywords that Ollama cannot compile are ignored, but patterns are not."""
+        require(isinstance(request.schema, dict), "invalid format: expected a JSON schema")
+        for pattern in (part["pattern"] for part in subschemas(request.schema) if "pattern" in part):
+            require(re.fullmatch(r"\^(?!.*\(\?<?[=!]).*\$", pattern), "invalid JSON schema in format")
 
     def window_for(self, request):
         return min(self.window_of(request.model), request.body["options"]["num_ctx"])

@@ -4,7 +4,16 @@ import argparse
 import threading
 from contextlib import suppress
 
-from tests.support.fake_vendor import FakeVendor, Reply, Request, only_fields, require, sse
+from tests.support.fake_vendor import (
+    FakeVendor,
+    Reply,
+    Request,
+    check_enforceable,
+    only_fields,
+    require,
+    sse,
+    subschemas,
+)
 
 __all__ = ["FakeProvider", "Reply", "Request"]
 
@@ -57,11 +66,21 @@ class FakeProvider(FakeVendor):
                 return {"object": "list", "model": body["model"], "data": rows[::-1], "usage": usage}
         return None
 
-    def check_schema(self, part):
-        only_fields(part, *SCHEMA_KEYWORDS)
-        if part.get("type") == "object":
-            require(part.get("additionalProperties") is False, "'additionalProperties' must be false")
-            require(set(part.get("required", ())) == set(part["properties"]), "every key must be required")
+    def check_schema(self, request):
+        require(request.schema.get("type") == "object", "the schema's root must be an object")
+        if not request.body["response_format"]["json_schema"].get("strict"):
+            return
+        for part in subschemas(request.schema):
+            only_fields(part, *SCHEMA_KEYWORDS)
+            check_enforceable(part)
+            require({"type", "$ref", "anyOf", "enum", "const"} & set(part), "schema must have a 'type' key")
+            require(part.get("format") not in ("uri", "binary", "path"), "not a valid format")
+            require(part.get("type") != "array" or "items" in part, "array schema missing items")
+            if part.get("type") == "object":
+                require(part.get("additionalProperties") is False, "'additionalProperties' must be false")
+                require(
+                    set(part.get("required", ())) == set(part["properties"]), "every key must be required"
+                )
 
     def _listing(self, name):
         window = {"max_model_len": self.window_of(name)} if self.tell_window else {}
@@ -110,8 +129,6 @@ def _schema(body):
     named = body["response_format"]["json_schema"]
     only_fields(named, "name", "description", "schema", "strict")
     require(body["response_format"]["type"] == "json_schema" and named["name"], "not a named json_schema")
-    require(named.get("strict"), "without strict the schema is only a hint")
-    require(named["schema"].get("type") == "object", "the schema's root must be an object")
     return named["schema"]
 
 

@@ -94,11 +94,35 @@ def only_fields(value, *known):
     require(not unknown, f"unknown fields: {', '.join(unknown)}")
 
 
+def _held(schema):
+    listed = [each for name in ("anyOf", "oneOf", "allOf", "prefixItems") for each in schema.get(name, ())]
+    single = [schema[name] for name in ("items", "additionalProperties") if name in schema]
+    return [each for each in listed + single if isinstance(each, dict)]
+
+
 def subschemas(schema):
     yield schema
-    named = [*schema.get("properties", {}).values(), *schema.get("$defs", {}).values()]
-    for part in [*named, *schema.get("anyOf", ()), *([schema["items"]] if "items" in schema else ())]:
-        yield from subschemas(part)
+    for part in [*schema.get("properties", {}).values(), *schema.get("$defs", {}).values(), *_held(schema)]:
+        if isinstance(part, dict):
+            yield from subschemas(part)
+
+
+def refers_to_itself(root, *, only_required=False):
+    def loops(part, path):
+        if ref := part.get("$ref"):
+            target = root if ref == "#" else root["$defs"][ref.removeprefix("#/$defs/")]
+            return ref in path or loops(target, {*path, ref})
+        properties = part.get("properties", {})
+        names = part.get("required", ()) if only_required else properties
+        return any(loops(each, path) for each in [*(properties[name] for name in names), *_held(part)])
+
+    return loops(root, {"#"})
+
+
+def check_enforceable(part):
+    """What the vendors that compile a schema all refuse."""
+    require("$ref" not in part or len(part) == 1, "$ref cannot have keywords beside it")
+    require(not re.search(r"\(\?<?[=!]", part.get("pattern", "")), "lookarounds are not supported")
 
 
 def sse(data, event=None):
@@ -120,7 +144,7 @@ class FakeVendor(HttpServer):
     """A subclass speaks one vendor's dialect.
 
     It gives `route`, `error_body`, `overflow_body`, a stream's `opening`, `delta` and `closing`,
-    `no_schemas` (its words for refusing any schema) and `check_schema` (called for each part of one).
+    `no_schemas` (its words for refusing any schema) and `check_schema` (called for a request that has one).
     """
 
     content_type = "text/event-stream"
@@ -216,8 +240,7 @@ class FakeVendor(HttpServer):
         require(all(message["content"].strip() for message in request.messages), "blank content")
         if request.schema is not None:
             require(self.schemas, self.no_schemas)
-            for part in subschemas(request.schema):
-                self.check_schema(part)
+            self.check_schema(request)
         window = self.window_for(request)
         if request.tokens + (request.output_limit or 1) > window:
             why = f"over the window: {request.tokens} + {request.output_limit} > {window}"

@@ -56,5 +56,8 @@ async def preview_context(
 async def ask(
     service: Services, caller: ModelUser, conversation_id: ConversationId, body: TurnRequest
 ) -> Answer:
-    """An answer from the conversation's memory that adds no message, for example to score an interview."""
+    """An answer from the conversation's memory that adds no message, for example to score an interview.
+
+    With a `key`, the answer is kept, and the same request again calls no model.
+    """
     return await asking.ask(service, conversation_id, caller.owner, body)

@@ -7,6 +7,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 import httpx
 
 from threadkeep.client import calls
+from threadkeep.client.parsing import Shape, instance_in
 from threadkeep.client.progress import TurnProgress
 from threadkeep.client.wire import DEFAULT_URL, Call, connection_options, error_in, reaching
 from threadkeep.errors import UnavailableError
@@ -92,6 +93,20 @@ class AsyncClient:
         async for _ in stream:
             pass
         return stream.reply
+
+    async def send_for(
+        self, model: type[Shape], id: str, content: str | None = None, **fields: Unpack[calls.SendFields]
+    ) -> Shape:
+        """A turn whose reply is an instance of a Pydantic model. Raises unless the reply is complete."""
+        fields["response_schema"] = model
+        return instance_in(await self.send(id, content, **fields), model)
+
+    async def ask_for(
+        self, model: type[Shape], id: str, content: str, **fields: Unpack[calls.TurnFields]
+    ) -> Shape:
+        """As `send_for`, but adds no message."""
+        fields["response_schema"] = model
+        return instance_in(await self.ask(id, content, **fields), model)
 
     create_conversation = _method(calls.create_conversation)
     conversations = _method(calls.conversations)

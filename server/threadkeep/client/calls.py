@@ -7,6 +7,9 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 from urllib.parse import urlencode
 
+from pydantic import BaseModel
+
+from threadkeep.client.parsing import fields_to_send, reader_of_answers
 from threadkeep.client.wire import Call, conversation_path, segment
 from threadkeep.objects import (
     Answer,
@@ -57,6 +60,7 @@ class TurnFields(TypedDict, total=False):
     metadata: Fields
     instructions: str | None
     passages: Sequence[str]
+    response_schema: Fields | type[BaseModel] | None
 
 
 class SendFields(TurnFields, total=False):
@@ -140,20 +144,22 @@ def forget(
 
 
 def turn(id: str, content: str | None, fields: SendFields) -> Call[None]:
-    return Call("POST", conversation_path(id, "/turns"), _nothing, {"content": content, **fields})
+    return Call("POST", conversation_path(id, "/turns"), _nothing, fields_to_send(content, fields))
 
 
 def ask(id: str, content: str, **fields: Unpack[TurnFields]) -> Call[Answer]:
-    """An answer from the conversation's memory that adds no message."""
-    return Call(
-        "POST", conversation_path(id, "/ask"), Answer.model_validate_json, {"content": content, **fields}
-    )
+    """An answer from the conversation's memory that adds no message. A repeated `key` calls no model.
+
+    With a Pydantic model as `response_schema`, a complete answer's `parsed` is an instance of it.
+    """
+    read = reader_of_answers(fields.get("response_schema"))
+    return Call("POST", conversation_path(id, "/ask"), read, fields_to_send(content, fields))
 
 
 def context(id: str, content: str | None = None, **fields: Unpack[TurnFields]) -> Call[Receipt]:
     """The receipt that this turn would get now."""
     read = Receipt.model_validate_json
-    return Call("POST", conversation_path(id, "/context"), read, {"content": content, **fields})
+    return Call("POST", conversation_path(id, "/context"), read, fields_to_send(content, fields))
 
 
 def cancel(id: str, seq: int | None = None) -> Call[None]:

@@ -24,7 +24,13 @@ from threadkeep.store.conversations.records import (
 from threadkeep.store.db.database import Database
 from threadkeep.store.summaries.reads import get_summary
 from threadkeep.store.transfer.archive import LOGS, read_log, read_section
-from threadkeep.store.transfer.archive_rows import FORMAT, PROFILE_SECTIONS, SECTIONS, VERSION, Header
+from threadkeep.store.transfer.archive_rows import (
+    EXPORTED_SECTIONS,
+    FORMAT,
+    PROFILE_SECTIONS,
+    VERSION,
+    Header,
+)
 from threadkeep.store.transfer.profiles import read_fed, read_sayings
 
 ExportFormat = Literal["json", "markdown"]
@@ -40,7 +46,7 @@ def write_export(
     """Blocking. With no actor, the operator asked for it from the command line."""
     with database.transaction(write=False) as connection:
         conversation = get_conversation(connection, conversation_id, actor.owner if actor else None)
-        sections = {name: read_section(connection, conversation_id, name) for name in SECTIONS}
+        sections = {name: read_section(connection, conversation_id, name) for name in EXPORTED_SECTIONS}
         if format == "json":
             file.writelines(_json(conversation, sections))
         else:
@@ -63,7 +69,7 @@ def write_person(database: Database, actor: Actor, user: str, file: IO[bytes]) -
             # One transaction each, since a long read keeps erasures from scrubbing the log.
             with database.transaction(write=False) as connection, suppress(NotFoundError):
                 conversation = get_conversation(connection, id)
-                sections = {name: read_section(connection, id, name) for name in SECTIONS}
+                sections = {name: read_section(connection, id, name) for name in EXPORTED_SECTIONS}
                 # Numbered, so that an import stores each after those that it forked from or recalled.
                 with _member(archive, f"conversations/{number:06}-{id}.json") as member:
                     member.writelines(_json(conversation, sections))

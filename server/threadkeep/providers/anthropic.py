@@ -7,15 +7,11 @@ from urllib.parse import quote
 
 from threadkeep.errors import ProviderError
 from threadkeep.providers.base import ChatRequest, FinishReason, ModelInfo, Reasoning
+from threadkeep.providers.dialects import for_anthropic
 from threadkeep.providers.failures import Failure, out_of_quota
 from threadkeep.providers.remote import Json, Reading, RemoteProvider, split_system, without_none
-from threadkeep.providers.schemas import without_keywords
 
 MIN_THINKING_TOKENS = 1024
-_REFUSED_KEYWORDS = (
-    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
-    *("minLength", "maxLength", "minItems", "maxItems", "uniqueItems"),
-)
 
 # An error inside a stream has no status, only its type.
 _STATUSES = {
@@ -53,8 +49,7 @@ class AnthropicProvider(RemoteProvider):
             # Not the last message: it holds this turn's recalled text, which the next prompt will not.
             messages[-2]["content"] = _cached(messages[-2]["content"])
         options = self._thinking(request)
-        if request.schema:
-            schema = without_keywords(request.schema, _REFUSED_KEYWORDS)
+        if request.schema and (schema := for_anthropic(request.schema)):
             options.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": schema}
         return "/v1/messages", options | without_none(
             model=request.model,

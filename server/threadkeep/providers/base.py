@@ -24,9 +24,9 @@ class ChatRequest:
     temperature: float | None = None
     thinking: Thinking | None = None
     schema: Mapping[str, Any] | None = None
-    """Asks for JSON by this schema, whose objects require all their keys and allow no others.
+    """Asks for JSON by this schema.
 
-    A provider may ignore it or some of its bounds, so the answer still needs checking.
+    A provider may ignore it, or be sent only a part of it, so the answer still needs checking.
     """
 
 

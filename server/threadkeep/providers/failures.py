@@ -165,6 +165,9 @@ def explain(failure: Failure, request: ChatRequest | None, endpoint: Endpoint) -
 
 
 def _refused_setting(failure: Failure, request: ChatRequest) -> ProviderError | None:
+    # First, since the refusal may name a property, and one can be called `temperature` or `reasoning`.
+    if request.schema and failure.says("schema"):
+        return ParameterRefusedError("schema")
     if request.temperature is not None and failure.says("temperature"):
         return ParameterRefusedError("temperature")
     if request.thinking and failure.says("think", "reasoning", "effort"):

@@ -16,15 +16,14 @@ from threadkeep.providers.base import (
     Reasoning,
     TransientProviderError,
 )
+from threadkeep.providers.dialects import for_gemini
 from threadkeep.providers.failures import Failure, key_refused, out_of_quota
 from threadkeep.providers.remote import Json, Reading, RemoteProvider, split_system, without_none
-from threadkeep.providers.schemas import without_keywords
 
 GEMMA_WINDOW = 6000
 """Gemma's quota is 16,000 input tokens a minute, which chat and summaries share."""
 
 _THINKING_BUDGETS = {"off": 0, "low": 1024, "high": -1}  # -1 leaves it to the model
-_REFUSED_KEYWORDS = ("minLength", "maxLength", "pattern", "uniqueItems", "multipleOf")
 _NO_ALLOWANCE = re.compile(r"limit: 0(?![\d.]\d)")
 _RETRY_DELAY = re.compile(r'"retrydelay": "(\d{1,9})')
 
@@ -52,6 +51,7 @@ class GeminiProvider(RemoteProvider):
         ]
         if system and (request.model, "no_system") in self._quirks:
             contents[0]["parts"], system = [{"text": f"{system}\n\n{turns[0]['content']}"}], ""
+        schema = for_gemini(request.schema) if request.schema else None
         return f"{_path(request.model)}:streamGenerateContent?alt=sse", without_none(
             systemInstruction={"parts": [{"text": system}]} if system else None,
             contents=contents,
@@ -59,8 +59,8 @@ class GeminiProvider(RemoteProvider):
                 maxOutputTokens=request.max_output_tokens,
                 temperature=request.temperature,
                 thinkingConfig=_thinking(request.model, request.thinking) if request.thinking else None,
-                responseMimeType="application/json" if request.schema else None,
-                responseJsonSchema=request.schema and without_keywords(request.schema, _REFUSED_KEYWORDS),
+                responseMimeType="application/json" if schema else None,
+                responseJsonSchema=schema,
             ),
         )
 

@@ -6,6 +6,7 @@ from typing import ClassVar
 from threadkeep.errors import ProviderError
 from threadkeep.objects import Usage
 from threadkeep.providers.base import ChatRequest, FinishReason, ModelInfo, Reasoning
+from threadkeep.providers.dialects import for_a_grammar
 from threadkeep.providers.failures import Failure
 from threadkeep.providers.framing import Lines
 from threadkeep.providers.remote import Json, Reading, RemoteProvider, without_none
@@ -27,7 +28,7 @@ class OllamaProvider(RemoteProvider):
             messages=list(request.messages),
             stream=True,
             think=think,
-            format=request.schema and dict(request.schema),
+            format=for_a_grammar(request.schema) if request.schema else None,
             truncate=False,
             shift=False,
             options=without_none(

@@ -10,13 +10,12 @@ from tiktoken.model import encoding_name_for_model
 from threadkeep.errors import ProviderError
 from threadkeep.objects import Thinking, Usage
 from threadkeep.providers.base import ChatRequest, FinishReason, ModelInfo, Reasoning, TransientProviderError
+from threadkeep.providers.dialects import for_openai
 from threadkeep.providers.failures import Failure, out_of_quota, too_large
 from threadkeep.providers.remote import Json, Reading, RemoteProvider, without_none
-from threadkeep.providers.schemas import without_keywords
 
 _OPENROUTER, _DEEPSEEK = "openrouter.ai", "api.deepseek.com"
 _NO_CREDIT = ("insufficient_quota", "billing_not_active", "credit_balance_exhausted", "_spend_limit_exceeded")
-_REFUSED_KEYWORDS = ("minLength", "maxLength", "uniqueItems")
 _LIMIT, _REQUESTED = re.compile(r"limit:? (\d{1,12})"), re.compile(r"requested:? (\d{1,12})")
 
 
@@ -40,10 +39,8 @@ class OpenAIProvider(RemoteProvider):
             body["stream_options"] = {"include_usage": True}
         if request.thinking:
             body |= self._thinking(request.thinking)
-        if request.schema:
-            schema = without_keywords(request.schema, _REFUSED_KEYWORDS)
-            named = {"name": "answer", "schema": schema, "strict": True}
-            body["response_format"] = {"type": "json_schema", "json_schema": named}
+        if request.schema and (fitted := for_openai(request.schema)):
+            body["response_format"] = {"type": "json_schema", "json_schema": {"name": "answer"} | fitted}
         if self._url.host == _OPENROUTER:
             # Or it may cut the middle out of a prompt, and the receipt would be false.
             body["plugins"] = [{"id": "context-compression", "enabled": False}]
@@ -80,8 +77,9 @@ class OpenAIProvider(RemoteProvider):
                 yield Reasoning()
             if text := delta.get("content") or delta.get("refusal"):
                 yield text
+            reading.has_refused |= bool(delta.get("refusal"))
             if reason := choice.get("finish_reason"):
-                reading.reason = self._finish_reason(reason)
+                reading.reason = "filtered" if reading.has_refused else self._finish_reason(reason)
 
     def _explain(self, failure: Failure, request: ChatRequest | None) -> ProviderError:
         if any(str(failure.error.get(field)).endswith(_NO_CREDIT) for field in ("type", "code")):

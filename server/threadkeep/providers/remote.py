@@ -48,6 +48,7 @@ class Reading:
     """What a stream has told so far, besides its text."""
 
     reason: FinishReason | None = None
+    has_refused: bool = False
     input_tokens: int = 0
     cached_tokens: int = 0
     output_tokens: int = 0

@@ -1,7 +1,6 @@
-"""Walks a JSON schema, and fits it to a vendor that refuses some of its keywords."""
+"""Walks the parts of a JSON schema."""
 
-import copy
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 Schema = dict[str, Any]
@@ -34,11 +33,3 @@ def walk(schema: Schema) -> Iterator[Schema]:
     yield schema
     for _, part in parts_of(schema):
         yield from walk(part)
-
-
-def without_keywords(schema: Mapping[str, Any], refused: Collection[str]) -> Schema:
-    kept = copy.deepcopy(dict(schema))
-    for part in walk(kept):
-        for keyword in refused:
-            part.pop(keyword, None)
-    return kept

@@ -3,17 +3,17 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic_core import from_json
 
 from threadkeep.errors import ProviderError
 from threadkeep.logs import log
-from threadkeep.objects import PromptMessage, Purpose, Usage
+from threadkeep.objects import MAX_MESSAGE_BYTES, PromptMessage, Purpose, Status, Usage
 from threadkeep.providers.base import Call
 from threadkeep.providers.failures import ParameterRefusedError
 from threadkeep.providers.model import Completion, Model
@@ -28,6 +28,7 @@ __all__ = [
     "StructuredCompletion",
     "UnusableAnswerError",
     "complete_structured",
+    "total_usage",
 ]
 
 REPAIR_TOKENS = 100
@@ -41,7 +42,7 @@ _NOT_JSON = "It is not one well-formed JSON value."
 class StructuredCompletion:
     parsed: Any
     text: str
-    """The JSON alone, as the model wrote it."""
+    """The JSON alone."""
     usage: Usage
     """Summed over the tries."""
     repairs: int
@@ -49,6 +50,8 @@ class StructuredCompletion:
 
 class UnusableAnswerError(ProviderError):
     """`text` is the last answer, which the message never quotes. `usage` is summed over the tries."""
+
+    status: ClassVar[Status] = "failed"
 
     def __init__(self, message: str, text: str, usage: Usage) -> None:
         super().__init__(message)
@@ -59,9 +62,13 @@ class UnusableAnswerError(ProviderError):
 class RefusedAnswerError(UnusableAnswerError):
     """The model declined, or the provider's filter stopped it."""
 
+    status = "filtered"
+
 
 class CutOffAnswerError(UnusableAnswerError):
     """The answer reached the output limit, or `stop_when` ended it."""
+
+    status = "truncated"
 
 
 class InvalidAnswerError(UnusableAnswerError):
@@ -78,10 +85,11 @@ async def complete_structured(
     calls: list[Call],
     max_repairs: int,
     stop_when: Callable[[str], bool] | None = None,
+    before_repair: Callable[[], Awaitable[None]] | None = None,
 ) -> StructuredCompletion:
     """`messages` go as they are, so they must describe the answer: some providers never show the schema.
 
-    `input_tokens` is their size with the safety factor applied.
+    `input_tokens` is their size with the safety factor applied. `before_repair` may raise, to end the tries.
     """
     if model.refused is not None:
         # That a provider refuses this schema says nothing about the next.
@@ -90,6 +98,8 @@ async def complete_structured(
     request, tokens = messages, input_tokens
     usages: list[Usage] = []
     for repairs in range(max_repairs + 1):
+        if repairs and before_repair:
+            await before_repair()
         ask = partial(
             model.complete, request, input_tokens=tokens, purpose=purpose, calls=calls, stop_when=stop_when
         )
@@ -101,12 +111,12 @@ async def complete_structured(
             enforced = None
             answer = await ask()
         usages.append(answer.usage)
-        _check_is_whole(answer, _total(usages))
+        _check_is_whole(answer, total_usage(usages))
         problems = [_NOT_JSON]
         if found := _json_in(answer.text):
             text, parsed = found
             if not (problems := await schema.problems(parsed)):
-                return StructuredCompletion(parsed, text, _total(usages), repairs)
+                return StructuredCompletion(parsed, text, total_usage(usages), repairs)
         log.info("answer_invalid", purpose=purpose, repairs=repairs)
         first_size = max(input_tokens, usages[0].input_tokens)
         request, tokens = _repair(model, messages, first_size, answer.text, problems)
@@ -114,7 +124,7 @@ async def complete_structured(
         f"The model's answer did not match the schema in {len(usages)} {'tries' if max_repairs else 'try'}. "
         "Simplify the schema, use a stronger model or raise THREADKEEP_MAX_SCHEMA_RETRIES.",
         answer.text,
-        _total(usages),
+        total_usage(usages),
     )
 
 
@@ -123,7 +133,7 @@ def _check_is_whole(answer: Completion, usage: Usage) -> None:
         raise RefusedAnswerError(
             "The model refused to answer, or its provider stopped it.", answer.text, usage
         )
-    if answer.reason == "truncated":
+    if answer.reason == "truncated" or len(answer.text.encode()) > MAX_MESSAGE_BYTES:
         raise CutOffAnswerError(
             "The model's answer was cut off. Ask for less, or raise THREADKEEP_OUTPUT_RESERVE.",
             answer.text,
@@ -141,8 +151,9 @@ def _json_in(answer: str) -> tuple[str, Any] | None:
     for candidate in candidates:
         with suppress(ValueError):
             parsed = from_json(text := candidate.strip(), allow_inf_nan=False, cache_strings=False)
-            json.dumps(parsed, allow_nan=False)  # 1e999 parses, as infinity
-            return text, parsed
+            plain = json.dumps(parsed, ensure_ascii=False, allow_nan=False)  # 1e999 parses, as infinity
+            # Search and forget would not find words that are written as escapes.
+            return plain if "\\u" in text or "\\/" in text else text, parsed
     return None
 
 
@@ -177,7 +188,7 @@ def _repairs(
         yield [*earlier, {"role": last["role"], "content": f"{last['content']}\n\n{note(problems[:count])}"}]
 
 
-def _total(usages: Sequence[Usage]) -> Usage:
+def total_usage(usages: Sequence[Usage]) -> Usage:
     return Usage(
         input_tokens=sum(usage.input_tokens for usage in usages),
         cached_tokens=sum(usage.cached_tokens for usage in usages),

@@ -44,6 +44,8 @@ HOLD_NOTHING_SAID = {
     "corrections": "action successor_id spared",
     "receipts": "plan",
     "receipt_links": "source_id",
+    "answers": "status usage plan",
+    "answer_links": "source_id",
     "sayings": "source_id",
     "events": "action details",
     "calls": "purpose",
@@ -115,6 +117,8 @@ def test_a_phrase_planted_in_every_column_is_shown_and_then_gone(serve, fake, tm
         chat.call("/summaries", base_version=chat.summary()["version"], add=[{"text": text}])
     for name, text in ((f"{SECRET}.txt", "Nothing."), ("a.txt", f"It is {SECRET}."), ("b.txt", "Keep me.")):
         succeeded(chat.upload(name, text.encode()))
+    fake.script(Reply(f"It is {SECRET}."))
+    chat.call("/ask", content=f"Is it {SECRET}?", key=f"ask-{SECRET}")
     error = {"code": "provider_error", "message": f"Refused: {SECRET}"}
     write(server, schema.messages.update().filter_by(seq=2).values(error=error))
     fork = Chat(server, chat.call("/fork")["id"])
@@ -132,7 +136,7 @@ def test_a_phrase_planted_in_every_column_is_shown_and_then_gone(serve, fake, tm
     assert (preview["documents"], preview["reports"], preview["erased"]) == (4, 0, False)
     assert preview["statements"] > 2
     kinds = {"statement", "document", "title", "system", "instructions", "metadata", "key", "error"}
-    assert {place["kind"] for place in preview["places"]} == kinds
+    assert {place["kind"] for place in preview["places"]} == kinds | {"answer"}
     assert all(ANY_FORM.search(each["excerpt"]) for each in preview["messages"] + preview["places"])
     assert forget(server, user="ana") == preview
 

@@ -9,13 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from threadkeep.bodies import within_schema_limits
 from threadkeep.errors import ProviderError
 from threadkeep.providers.schemas import Schema
 from threadkeep.providers.validation import judge
 from threadkeep.providers.validation.outline import Outline, refusal
 
-MAX_SCHEMA_BYTES = 64 * 1024
-MAX_SCHEMA_DEPTH = 64
 _QUICK_STEPS = 2_000_000
 """The validator holds the interpreter's lock, so only work known to be under this runs in the server."""
 
@@ -35,7 +34,10 @@ class ResponseSchema:
     @classmethod
     def of(cls, mapping: Mapping[str, Any]) -> Self:
         """Raises `InvalidRequestError`. A pattern makes it wait for a process: see `accept`."""
-        schema = _copied(mapping)
+        try:
+            schema = within_schema_limits(dict(mapping))
+        except ValueError as error:
+            raise refusal(str(error)) from None
         outline = Outline(schema)
         outline.check()
         cost = outline.cost
@@ -68,27 +70,6 @@ class ResponseSchema:
 
     def _is_quick(self, value: Any) -> bool:
         return self._cost < min(_QUICK_STEPS / 1000, _QUICK_STEPS / len(json.dumps(value)))
-
-
-def _copied(mapping: Mapping[str, Any]) -> Schema:
-    level: list[Any] = [dict(mapping)]
-    for _ in range(MAX_SCHEMA_DEPTH):
-        level = [
-            inner
-            for outer in level
-            for inner in (outer.values() if isinstance(outer, dict) else outer)
-            if isinstance(inner, dict | list | tuple)
-        ]
-    if level:
-        raise refusal(f"is nested more than {MAX_SCHEMA_DEPTH} levels deep")
-    try:
-        text = json.dumps(dict(mapping), ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
-    except (TypeError, ValueError):
-        raise refusal("holds something that is not JSON") from None
-    if len(text) > MAX_SCHEMA_BYTES:
-        raise refusal(f"is over {MAX_SCHEMA_BYTES // 1024} KB")
-    schema: Schema = json.loads(text)
-    return schema
 
 
 def _ask_a_child(*arguments: Any) -> Any:

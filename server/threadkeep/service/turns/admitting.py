@@ -8,6 +8,7 @@ from cachetools import LRUCache
 from threadkeep.errors import ThreadkeepError
 from threadkeep.objects import ConversationSettings
 from threadkeep.service.resources import Resources, count_text, factor_key
+from threadkeep.service.turns.structuring import schema_of, with_room_to_repair
 from threadkeep.store.turns.admission import Accepted, OtherSettings, Terms, accept_turn
 from threadkeep.store.turns.submission import Submission
 
@@ -26,6 +27,7 @@ class Admitter:
         self._guesses: LRUCache[int, ConversationSettings] = LRUCache(_MAX_GUESSES)
 
     async def store(self, submission: Submission) -> Accepted:
+        await schema_of(submission.options)
         target = submission.target
         # A hash, so that an erased user's name is not kept. A collision is only a wrong guess.
         whose = hash(
@@ -52,6 +54,7 @@ class Admitter:
         resources = self._resources
         submission = await with_output_limit(resources, submission, assumed)
         model, budget = await resources.model_with(assumed.under(submission.settings))
+        budget = with_room_to_repair(budget, submission.options)
         tokens = await count_text(model.count, submission.content or "", stop_after=model.budget)
         return submission, Terms(assumed, budget, factor_key(model), tokens, resources.settings.lease_seconds)
 

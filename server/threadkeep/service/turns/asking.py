@@ -1,67 +1,144 @@
 """Uses a conversation's memory without adding to it: a preview of a prompt, or an answer to a question."""
 
+import asyncio
+import json
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
 
 from threadkeep.bodies import TurnRequest
 from threadkeep.context.budget import Budget
 from threadkeep.context.history import HistoryMessage
-from threadkeep.objects import Answer, Receipt
+from threadkeep.errors import UnavailableError
+from threadkeep.objects import Answer, Receipt, Status, Usage
 from threadkeep.providers.base import Call, PromptTooLargeError
 from threadkeep.providers.catalog import Model
+from threadkeep.providers.structured import CutOffAnswerError, RefusedAnswerError, ResponseSchema
 from threadkeep.service.resources import Resources, count_text
+from threadkeep.service.tasks import Tasks
 from threadkeep.service.turns.gaps import GapCloser
 from threadkeep.service.turns.prompt import Prompt
 from threadkeep.service.turns.prompting import Prompter
 from threadkeep.service.turns.reply import no_text_error
+from threadkeep.service.turns.structuring import answer_by, schema_of, with_room_to_repair
+from threadkeep.store.audit.receipts import NewReceipt
 from threadkeep.store.audit.usage import record_calls
 from threadkeep.store.conversations.records import get_conversation
+from threadkeep.store.turns import answers
+
+_LOOK_AGAIN_SECONDS = 0.2
 
 
 async def preview(
     resources: Resources, conversation_id: str, owner: str, request: TurnRequest, *, may_embed: bool
 ) -> Receipt:
-    prompter, model, budget = await _set_up(resources, conversation_id, owner, request, may_embed)
-    return _receipt(await prompter.build(budget), model)
+    question = _Question(resources, conversation_id, owner, request, await schema_of(request.options))
+    prompter, model, budget = await question.set_up(datetime.now(UTC), may_embed=may_embed)
+    prompt = await prompter.build(budget)
+    return question.shown(prompt, prompt.receipt(model))
 
 
 async def ask(resources: Resources, conversation_id: str, owner: str, request: TurnRequest) -> Answer:
-    prompter, model, budget = await _set_up(resources, conversation_id, owner, request, True)
-    calls: list[Call] = []
-    try:
-        for shrinks in count():
-            receipt = _receipt(prompt := await prompter.build(budget), model)
+    question = _Question(resources, conversation_id, owner, request, await schema_of(request.options))
+    answer = await (question.answer_once() if request.key else question.answer())
+    if question.schema and answer.status == "complete":
+        answer.parsed = json.loads(answer.content)
+    return answer
+
+
+@dataclass(frozen=True)
+class _Question:
+    resources: Resources
+    conversation_id: str
+    owner: str
+    request: TurnRequest
+    schema: ResponseSchema | None
+
+    async def set_up(self, now: datetime, *, may_embed: bool = True) -> tuple[Prompter, Model, Budget]:
+        resources, content, options = self.resources, self.request.content, self.request.options
+        conversation = await resources.database.read(get_conversation, self.conversation_id, self.owner)
+        model, budget = await resources.model_for(conversation)
+        tokens = await count_text(budget.count, content or "", stop_after=budget.tokens)
+        message = HistoryMessage("user", content, created_at=now, tokens=tokens) if content else None
+        prompter = Prompter(
+            resources,
+            GapCloser(resources),
+            conversation.id,
+            now,
+            options,
+            unstored=message,
+            may_embed=may_embed,
+        )
+        return prompter, model, with_room_to_repair(budget, options)
+
+    def shown(self, prompt: Prompt, new: NewReceipt) -> Receipt:
+        receipt = new.plan.receipt(self.conversation_id, prompt.context.messages, new.sha256)
+        receipt.response_schema = self.request.response_schema
+        return receipt
+
+    async def answer(self) -> Answer:
+        answer, receipt = await self._find(datetime.now(UTC))
+        await self.resources.database.write(answers.check_sources_stand, self.conversation_id, receipt.plan)
+        return answer
+
+    async def answer_once(self) -> Answer:
+        """Of the requests with this key, in any process, one asks the model and the others wait for it."""
+        database, seconds = self.resources.database, self.resources.settings.lease_seconds
+        this = (self.conversation_id, self.owner, self.request)
+        while not isinstance(found := await database.read(answers.look_up, *this), Answer):
+            if not found and (lease := await database.write(answers.claim_key, *this, seconds)):
+                return await self._find_and_keep(lease)
+            await asyncio.sleep(_LOOK_AGAIN_SECONDS)
+        return found
+
+    async def _find_and_keep(self, lease: answers.AnswerLease) -> Answer:
+        database, seconds = self.resources.database, self.resources.settings.lease_seconds
+        upkeep = Tasks()
+        upkeep.repeat(lambda: database.write(answers.renew, lease, seconds), seconds / 4)
+        try:
+            answer, receipt = await self._find(lease.asked_at)
+            await database.write(answers.keep_answer, lease, self.conversation_id, answer, receipt)
+        except BaseException:
+            with suppress(UnavailableError):  # then the lease runs out
+                await database.write(answers.release, lease)
+            raise
+        finally:
+            await upkeep.aclose()
+        return answer
+
+    async def _find(self, now: datetime) -> tuple[Answer, NewReceipt]:
+        prompter, model, budget = await self.set_up(now)
+        calls: list[Call] = []
+        try:
+            for shrinks in count():
+                prompt = await prompter.build(budget)
+                receipt = prompt.receipt(model)
+                try:
+                    content, status, usage = await self._call(model, prompt, receipt, calls)
+                    break
+                except PromptTooLargeError as error:
+                    budget = prompt.smaller_budget(error, shrinks)
+        finally:
+            if calls:
+                await self.resources.database.write(record_calls, self.owner, self.conversation_id, calls)
+        return Answer(
+            content=content, status=status, usage=usage, receipt=self.shown(prompt, receipt)
+        ), receipt
+
+    async def _call(
+        self, model: Model, prompt: Prompt, receipt: NewReceipt, calls: list[Call]
+    ) -> tuple[str, Status, Usage]:
+        if self.schema:
             try:
-                answer = await model.complete(
-                    prompt.context.messages, input_tokens=receipt.tokens.total, purpose="ask", calls=calls
-                )
-                break
-            except PromptTooLargeError as error:
-                budget = prompt.smaller_budget(error, shrinks)
-    finally:
-        if calls:
-            await resources.database.write(record_calls, owner, conversation_id, calls)
-    if not answer.text.strip():
-        raise no_text_error(answer.reason)
-    return Answer(content=answer.text, status=answer.reason, usage=answer.usage, receipt=receipt)
-
-
-async def _set_up(
-    resources: Resources, conversation_id: str, owner: str, request: TurnRequest, may_embed: bool
-) -> tuple[Prompter, Model, Budget]:
-    conversation = await resources.database.read(get_conversation, conversation_id, owner)
-    model, budget = await resources.model_for(conversation)
-    tokens = await count_text(budget.count, request.content or "", stop_after=budget.tokens)
-    gaps, now = GapCloser(resources), datetime.now(UTC)
-    message = (
-        HistoryMessage("user", request.content, created_at=now, tokens=tokens) if request.content else None
-    )
-    prompter = Prompter(
-        resources, gaps, conversation_id, now, request.options, unstored=message, may_embed=may_embed
-    )
-    return prompter, model, budget
-
-
-def _receipt(prompt: Prompt, model: Model) -> Receipt:
-    new = prompt.receipt(model)
-    return new.plan.receipt(prompt.past.conversation.id, prompt.context.messages, new.sha256)
+                valid = await answer_by(self.schema, self.resources, model, prompt, "ask", calls)
+            except (CutOffAnswerError, RefusedAnswerError) as error:
+                return "", error.status, error.usage
+            return valid.text, "complete", valid.usage
+        tokens = receipt.plan.token_counts().total
+        answer = await model.complete(
+            prompt.context.messages, input_tokens=tokens, purpose="ask", calls=calls
+        )
+        if not answer.text.strip():
+            raise no_text_error(answer.reason)
+        return answer.text, answer.reason, answer.usage

@@ -9,6 +9,7 @@ from threadkeep.context import layout
 from threadkeep.context.budget import Budget
 from threadkeep.context.build import ContextInput, Selection
 from threadkeep.context.history import HistoryMessage, Quotation, trim_context
+from threadkeep.context.layout.instructions import instructions_of
 from threadkeep.memory.profile.ranking import most_important_first
 from threadkeep.memory.recall.finding import RecallQuery
 from threadkeep.objects import Statement
@@ -70,7 +71,7 @@ class Prompter:
             system=past.conversation.system,
             pinned=past.pinned,
             statements=past.statements,
-            instructions=self.options.instructions,
+            instructions=instructions_of(self.options),
             passages=self.options.passages,
             idle_seconds=idle_seconds,
             has_older=past.has_older,

@@ -13,7 +13,7 @@ from threadkeep import metrics
 from threadkeep.errors import ProviderError, ThreadkeepError, UnavailableError, public_error
 from threadkeep.frames import DeltaFrame, StatusFrame, WaitState
 from threadkeep.logs import log
-from threadkeep.objects import MAX_MESSAGE_BYTES, Error, Status
+from threadkeep.objects import MAX_MESSAGE_BYTES, Error, Status, Usage
 from threadkeep.providers.base import (
     Call,
     Finished,
@@ -24,6 +24,7 @@ from threadkeep.providers.base import (
     Text,
 )
 from threadkeep.providers.catalog import Model
+from threadkeep.providers.structured import ResponseSchema, UnusableAnswerError, total_usage
 from threadkeep.service.folds.folder import Folder
 from threadkeep.service.live.bus import Changed
 from threadkeep.service.profiles import Profiles
@@ -31,6 +32,7 @@ from threadkeep.service.resources import Resources, count_text, factor_key
 from threadkeep.service.turns.gaps import GapCloser
 from threadkeep.service.turns.prompt import Prompt
 from threadkeep.service.turns.prompting import Prompter
+from threadkeep.service.turns.structuring import answer_by, schema_of, with_room_to_repair
 from threadkeep.store.audit.receipts import NewReceipt
 from threadkeep.store.turns.replies import STOPPED, Claim, Ending, begin_reply, finish_turn, release_reply
 
@@ -90,9 +92,14 @@ class RunningReply:
             await resources.database.write(release_reply, self.lease)
             return False
 
-        usage = next((call.usage for call in reversed(self._calls) if call.usage), None)
+        usages = [call.usage for call in self._calls if call.usage]
         reply = self._claim.reply.model_copy(
-            update={"content": self.text, "status": status, "error": error, "usage": usage}
+            update={
+                "content": self.text,
+                "status": status,
+                "error": error,
+                "usage": total_usage(usages) if usages else None,
+            }
         )
         prompt = self._prompt
         tokens = await count_text(prompt.budget.count, reply.content) if prompt else None
@@ -141,11 +148,13 @@ class RunningReply:
         prompter = Prompter(
             self._resources, self._gaps, conversation.id, reply.created_at, options, self.seq, reply.reply_to
         )
-        shrinks = 0
+        schema, budget, shrinks = await schema_of(options), with_room_to_repair(budget, options), 0
         while True:
             prompt = self._prompt = await self._persistently(prompter.build, budget)
             try:
-                return await self._stream(model, prompt)
+                return await (
+                    self._answer_by(schema, model, prompt) if schema else self._stream(model, prompt)
+                )
             except PromptTooLargeError as error:
                 if self._pieces:
                     raise
@@ -175,14 +184,45 @@ class RunningReply:
                     case Retrying():
                         self._announce("retrying")
                     case Finished(reason, usage):
-                        reported = usage.input_tokens if usage and not usage.estimated else 0
-                        learnt = prompt.budget.corrected(prompt.context.tokens.total, reported)
-                        self._token_factors = {factor_key(model): learnt.factor}
+                        self._learn_from(usage, model, prompt)
                     case _:
                         assert_never(event)
         if self._pieces:
             return reason, None
         return "filtered" if reason == "filtered" else "failed", no_text_error(reason).as_object()
+
+    async def _answer_by(
+        self, schema: ResponseSchema, model: Model, prompt: Prompt
+    ) -> tuple[Status, Error | None]:
+        """The text is held back until it is valid, and then goes out as one delta."""
+        self._unsaved_receipt = receipt = prompt.receipt(model)
+        earlier = len(self._calls)
+        try:
+            answer = await answer_by(
+                schema,
+                self._resources,
+                model,
+                prompt,
+                "reply",
+                self._calls,
+                lambda: self._announce("retrying"),
+            )
+        except UnusableAnswerError as error:
+            return error.status, error.as_object()
+        finally:
+            # Only the first answer was to the prompt that was counted.
+            first = next((call for call in self._calls[earlier:] if not call.failed), None)
+            if first:
+                self._learn_from(first.usage, model, prompt)
+        if not await self._begin(answer.text, receipt):
+            return "cancelled", None
+        self._add(answer.text)
+        return "complete", None
+
+    def _learn_from(self, usage: Usage | None, model: Model, prompt: Prompt) -> None:
+        reported = usage.input_tokens if usage and not usage.estimated else 0
+        learnt = prompt.budget.corrected(prompt.context.tokens.total, reported)
+        self._token_factors = {factor_key(model): learnt.factor}
 
     async def _begin(self, text: str, receipt: NewReceipt) -> bool:
         """No client sees text until it is stored with its receipt, so a reply run again repeats none."""

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import datetime
 from operator import attrgetter
 from zoneinfo import ZoneInfo
 
@@ -9,7 +10,8 @@ from sqlalchemy import Connection, select
 
 from threadkeep.bodies import TurnOptions
 from threadkeep.context import layout
-from threadkeep.context.history import Quotation
+from threadkeep.context.history import HistoryMessage, Quotation
+from threadkeep.context.layout.instructions import instructions_of
 from threadkeep.errors import NotFoundError
 from threadkeep.objects import (
     Page,
@@ -46,7 +48,10 @@ def get_receipt(connection: Connection, conversation_id: str, owner: str | None,
         raise NotFoundError(f"Message {seq} has no receipt. Only a reply that was sent to a model has one.")
     plan = Plan.model_validate(row.plan)
     prompt = rebuild_prompt(connection, conversation_id, seq, plan) if row.sha256 else None
-    return plan.receipt(conversation_id, prompt, row.sha256.hex() if prompt else None)
+    receipt = plan.receipt(conversation_id, prompt, row.sha256.hex() if prompt else None)
+    if prompt:
+        receipt.response_schema = _turn(connection, conversation_id, seq)[0].response_schema
+    return receipt
 
 
 def list_receipts(
@@ -79,11 +84,31 @@ def rebuild_prompt(
     connection: Connection, conversation_id: str, seq: int, plan: Plan
 ) -> list[PromptMessage] | None:
     """None if something that it quotes is not in this database, as after an import of one conversation."""
+    return prompt_of(connection, conversation_id, plan, *_turn(connection, conversation_id, seq))
+
+
+def _turn(connection: Connection, conversation_id: str, seq: int) -> tuple[TurnOptions, datetime | None]:
     reply = select(messages.c.extras, messages.c.created_at).filter_by(
         conversation_id=conversation_id, seq=seq
     )
     extras, now = connection.execute(reply).first() or (None, None)
-    options = TurnOptions(**extras or {})
+    return TurnOptions(**extras or {}), now
+
+
+def prompt_of(
+    connection: Connection,
+    conversation_id: str,
+    plan: Plan,
+    options: TurnOptions,
+    now: datetime | None,
+    question: str | None = None,
+) -> list[PromptMessage] | None:
+    """The `question` of an `ask` stands at the plan's last `seq`, whatever has been stored there since."""
+    recent = history_at(connection, conversation_id, plan.recent)
+    if question:
+        last = plan.recent[-1][1]
+        recent = [each for each in recent if each.seq < last and each.seq not in plan.skipped]
+        recent.append(HistoryMessage("user", question, last, created_at=now))
     quotations = _quotations(connection, conversation_id, plan.sources(conversation_id), options.passages)
     profile = _profile(connection, conversation_id, plan.profile) if plan.profile else []
     if quotations is None or profile is None:
@@ -101,9 +126,9 @@ def rebuild_prompt(
             for each in statements_in(connection, conversation_id, plan.version)
             if each.id not in plan.left_out
         ],
-        recent=history_at(connection, conversation_id, plan.recent),
+        recent=recent,
         has_omitted=bool(plan.omitted),
-        instructions=options.instructions,
+        instructions=instructions_of(options),
         quotations=quotations,
         idle_seconds=plan.idle_seconds,
         now=now,

@@ -37,6 +37,7 @@ from threadkeep.store.summaries.earlier import summary_from
 from threadkeep.store.summaries.folds import revoke_fold
 from threadkeep.store.summaries.versions import add_version, statement_ids_by_version
 from threadkeep.store.turns import marks
+from threadkeep.store.turns.answers import drop_answers
 from threadkeep.store.turns.replies import cancel_now
 from threadkeep.text.tokens import TokenCounter
 
@@ -127,6 +128,7 @@ def erase_parts(
         if any(source_id == id and seq in seqs for source_id, seq in each.plan.foreign_messages())
     ]
     cancelled += _withdraw(connection, affected)
+    drop_answers(connection, id)
     for first, last in runs(sorted(seqs)):
         cancelled += _erase_from_profile(connection, withdraw(connection, conversation, first, last, "erase"))
     counts = {"versions_removed": len(tainted), "receipts_erased": len(affected)}
@@ -139,6 +141,7 @@ def erase_document(connection: Connection, conversation_id: str, actor: Actor, d
         raise NotFoundError("This conversation has no such document.")
     own = intact_receipts(connection, receipts.c.conversation_id == conversation_id)
     cancelled = _withdraw(connection, [each for each in own if document_id in each.plan.document_ids()])
+    drop_answers(connection, conversation_id)
     record_event(connection, actor, "delete_document", conversation_id, document_id=document_id)
     return Erased(cancelled)
 
@@ -152,6 +155,7 @@ def erase_conversation(connection: Connection, conversation_id: str, actor: Acto
     indexing.forget_conversation(connection, conversation)
     connection.execute(conversations.delete().where(conversations.c.id == conversation_id))
     cancelled += _withdraw(connection, list(_quoting(connection, conversation_id)))
+    drop_answers(connection, conversation_id)
     record_event(
         connection,
         actor or Actor(conversation.owner),
@@ -196,6 +200,7 @@ def _erase_from_profile(connection: Connection, withdrawn: Withdrawn | None) -> 
         for each in _quoting(connection, profile_id)
         if (shown := each.plan.profile) and (shown.version in tainted or not seqs.isdisjoint(shown.sayings))
     ]
+    drop_answers(connection, profile_id)
     return _withdraw(connection, affected)
 
 
@@ -210,7 +215,9 @@ def _may_have_read(said: Sequence[Message], parts: Parts) -> ColumnElement[bool]
     is_reading = (messages.c.status == "streaming") & (
         (messages.c.seq > first_live) | messages.c.seq.in_(with_cuts)
     )
-    return messages.c.seq.in_(seqs) | messages.c.reply_to.in_(seqs) | is_reading
+    # Without its schema, a queued reply would be `complete` and not valid.
+    ended = seqs + [each.row for each in parts.cuts if OPTIONS.loses_schema(each)]
+    return messages.c.seq.in_(ended) | messages.c.reply_to.in_(seqs) | is_reading
 
 
 def _blank_messages(

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Column, Connection, select
 
 from threadkeep.objects import PlaceKind
-from threadkeep.store.db.schema import conversations, messages, revisions
+from threadkeep.store.db.schema import answers, conversations, messages, revisions
 from threadkeep.text.phrases import Phrase
 from threadkeep.text.sentences import sentence_spans
 
@@ -63,16 +63,28 @@ class _Metadata(Field):
 
 
 class _Options(Field):
-    """Loses a turn's instructions, or single passages."""
+    """Loses a turn's instructions, its schema, or single passages."""
 
     def texts(self, value: Any) -> list[str]:
-        return [value.get("instructions") or "", *value.get("passages", ())]
+        schema = ": ".join(_leaves(value.get("response_schema") or ()))
+        return [value.get("instructions") or "", schema, *value.get("passages", ())]
+
+    def loses_schema(self, cut: Cut) -> bool:
+        return cut.field == self.name and 1 in cut.parts
 
     def without(self, value: Any, parts: set[int]) -> Any:
         instructions = None if 0 in parts else value.get("instructions")
-        passages = _except(self.texts(value), parts | {0})
+        passages = _except(self.texts(value), parts | {0, 1})
         left = value | {"instructions": instructions, "passages": passages}
-        return {name: each for name, each in left.items() if each} or None
+        left = {name: each for name, each in left.items() if each and name != "response_schema"}
+        if 1 not in parts and value.get("response_schema") is not None:
+            left["response_schema"] = value["response_schema"]
+        return left or None
+
+
+class _Request(Field):
+    def texts(self, value: Any) -> list[str]:
+        return [": ".join(_leaves(list(value.values())))]
 
 
 class _Prose(Field):
@@ -109,12 +121,17 @@ FIELDS = {
         _Metadata("metadata", messages.c.metadata),
         _Error("error", messages.c.error),
         OPTIONS,
+        # The erasure that makes one of these cuts then drops the whole answer.
+        Field("key", answers.c.key),
+        _Request("answer", answers.c.request),
+        Field("answer", answers.c.content),
     )
 }
 _ROWS: dict[Any, Callable[[str, int], dict[str, Any]]] = {
     conversations: lambda id, _: {"id": id},
     revisions: lambda id, row: {"conversation_id": id, "revision": row},
     messages: lambda id, row: {"conversation_id": id, "seq": row},
+    answers: lambda id, row: {"conversation_id": id, "id": row},
 }
 
 

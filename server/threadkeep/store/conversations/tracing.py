@@ -13,6 +13,7 @@ from threadkeep.store.conversations.fields import FIELDS, Cut, checksum
 from threadkeep.store.conversations.records import ConversationRecord, find_profile, get_conversation
 from threadkeep.store.db.schema import (
     IS_OPEN,
+    answers,
     conversations,
     documents,
     messages,
@@ -130,6 +131,8 @@ class _Tracer:
         for row in self._rows(messages):
             self._message(row)
             self._fields(messages, row, row.seq)
+        for row in self._rows(answers):
+            self._fields(answers, row, row.id)
         for row in self._rows(statements):
             if phrase.is_in(row.text):
                 self._parts.statement_ids.append(row.id)
@@ -199,5 +202,5 @@ class _Tracer:
 
 _FIELDS_OF = {
     table: [each for each in FIELDS.values() if each.column.table is table]
-    for table in (conversations, revisions, messages)
+    for table in (conversations, revisions, messages, answers)
 }

@@ -161,7 +161,7 @@ messages = Table(
     Column("usage_estimated", Boolean),
     Column("error", Json),
     Column("metadata", Json),
-    # On a reply: its turn's own `instructions`, `passages` and `settings`.
+    # On a reply: its turn's own `instructions`, `passages`, `settings` and `response_schema`.
     Column("extras", Json),
     Column("content", Text, nullable=False),
     _partial("ix_messages_key", "conversation_id", "key", where=text("key IS NOT NULL"), unique=True),
@@ -309,6 +309,34 @@ receipt_links = Table(
     Column("seq", Integer, primary_key=True),
     Column("source_id", Text, primary_key=True),
     Index("ix_receipt_links_source", "source_id"),
+)
+
+# What `ask` answered under a key. Until there is `content`, the row is a lease on asking the model.
+answers = Table(
+    "answers",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    conversation_column(primary_key=False),
+    Column("key", Text),
+    Column("created_at", UtcDateTime, nullable=False),
+    Column("lease_until", Double),
+    Column("status", Text),
+    Column("usage", Json),
+    Column("sha256", LargeBinary),
+    Column("plan", Json),
+    Column("request", Json),
+    Column("content", Text),
+    Index("ix_answers_key", "conversation_id", "key", unique=True),
+    sqlite_autoincrement=True,
+)
+
+# As `receipt_links`.
+answer_links = Table(
+    "answer_links",
+    metadata,
+    Column("answer_id", Serial, ForeignKey("answers.id", ondelete="CASCADE"), primary_key=True),
+    Column("source_id", Text, primary_key=True),
+    Index("ix_answer_links_source", "source_id"),
 )
 
 # A hash of the history up to a reply that went out through `/v1`.

@@ -16,7 +16,7 @@ from threadkeep.store.db.migrate import migration
 from threadkeep.store.summaries.statement_rows import statement_row
 from threadkeep.store.summaries.versions import statement_ids_by_version
 from threadkeep.store.transfer.archive_rows import (
-    SECTIONS,
+    EXPORTED_SECTIONS,
     MessageRow,
     ReceiptRow,
     RevisionRow,
@@ -30,7 +30,7 @@ LOGS = {"events": schema.events, "usage": schema.calls}
 
 def read_section(connection: Connection, conversation_id: str, name: str) -> Iterator[dict[str, Any]]:
     table = schema.metadata.tables[name]
-    query = select(*(table.c[field] for field in SECTIONS[name].model_fields))
+    query = select(*(table.c[field] for field in EXPORTED_SECTIONS[name].model_fields))
     query = query.where(table.c.conversation_id == conversation_id).order_by(*table.primary_key)
     for row in connection.execute(query.execution_options(yield_per=200)).mappings():
         yield {**row, "sha256": row["sha256"].hex()} if row.get("sha256") else dict(row)

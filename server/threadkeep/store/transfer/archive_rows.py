@@ -4,7 +4,7 @@ Exports of every released version must stay readable, so a field that a version 
 An import trusts none of these values.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
@@ -185,6 +185,14 @@ class PassageRow(BaseModel):
     text: LongText
 
 
+class AnswerRow(BaseModel):
+    key: str
+    created_at: Moment
+    request: dict[str, Any]
+    content: str | None
+    status: Status | None
+
+
 class SayingRow(BaseModel):
     seq: Place
     source_id: Id
@@ -215,5 +223,7 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "receipts": ReceiptRow,
 }
 """By the name of their table."""
+EXPORTED_SECTIONS = SECTIONS | {"answers": AnswerRow}
+"""Kept answers are there to be read. An import has a new id, which no repeated request names."""
 PROFILE_SECTIONS = ("revisions", "messages", "statements", "intervals", "summaries", "corrections")
 """A profile's export has these, `sayings` and `fed`."""

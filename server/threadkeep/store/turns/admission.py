@@ -8,6 +8,7 @@ from sqlalchemy import Connection, bindparam, select
 from threadkeep.context.budget import Budget
 from threadkeep.context.build import ContextInput, free_tokens
 from threadkeep.context.history import HistoryMessage
+from threadkeep.context.layout.instructions import instructions_of
 from threadkeep.errors import ConflictError, InvalidRequestError
 from threadkeep.objects import ConversationSettings, Message, Turn
 from threadkeep.store.conversations.messages import (
@@ -162,6 +163,6 @@ def _settle(connection: Connection, place: Placement, submission: Submission, te
         pinned.append(current)
     if is_revised or place.pinned:
         budget.check_standing(place.system, pinned)
-    instructions = submission.options.instructions
+    instructions = instructions_of(submission.options)
     free_tokens(ContextInput((), current, place.system, pinned, instructions=instructions, now=now), budget)
     return budget
