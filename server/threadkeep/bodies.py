@@ -31,7 +31,7 @@ def _clean(value: Any) -> Any:
 
 def _within_a_message(text: str) -> str:
     if len(text) > MAX_MESSAGE_BYTES or len(text.encode()) > MAX_MESSAGE_BYTES:
-        raise PydanticCustomError("too_large", "is over the limit of 1 MB. Add long text as a document")
+        raise PydanticCustomError("too_large", "is over the limit of 1 MB. Attach long text as a document")
     return text
 
 
@@ -208,6 +208,19 @@ class NewMessages(Body):
 
 class MessageChanges(Body):
     pinned: bool
+
+
+class NewDocument(Body):
+    """A paste."""
+
+    name: Annotated[Label, AfterValidator(_one_line)]
+    text: Annotated[str, _Storable]
+
+
+class DocumentChanges(Body):
+    pinned: StrictBool | None = Field(
+        description="True: whole in every prompt. False: only searched. Null: whole if small."
+    )
 
 
 class Cancel(Body):

@@ -251,7 +251,7 @@ class Profile(BaseModel):
 
 
 class TokenCounts(BaseModel):
-    system: int
+    system: int = Field(description="With pinned messages, instructions, and documents whole or named.")
     summary: int
     recent: int
     recalled: int
@@ -278,9 +278,19 @@ class RecalledDocument(BaseModel):
 
 class RecalledPassage(BaseModel):
     passage: int = Field(description="An index into the turn's own `passages`.")
+    span: tuple[int, int] | None = Field(
+        default=None,
+        exclude_if=lambda value: value is None,
+        description="`[0, end]` in code points, if it was cut.",
+    )
 
 
 RecallSource = RecalledMessage | RecalledDocument | RecalledPassage
+
+
+class ShownDocument(BaseModel):
+    id: str
+    whole: bool = Field(description="It stood whole in the system message. If not, see `recalled`.")
 
 
 class Receipt(BaseModel):
@@ -303,6 +313,10 @@ class Receipt(BaseModel):
         default=None,
         exclude_if=lambda value: value is None,
         description="The turn's. It is in `messages` too, and counts under `tokens.system`.",
+    )
+    documents: list[ShownDocument] = Field(default_factory=list)
+    passages_left_out: list[int] = Field(
+        default_factory=list, description="Indexes of the turn's `passages` that were cut or dropped."
     )
     messages: list[PromptMessage] | None = Field(default=None, exclude_if=lambda value: value is None)
     sha256: str | None = Field(default=None, exclude_if=lambda value: value is None)
@@ -347,6 +361,10 @@ class Document(BaseModel):
     name: str
     pages: int
     passages: int
+    tokens: int = Field(default=0, description="The size of its text.")
+    pinned: bool | None = Field(
+        default=None, description="True: whole in every prompt. False: only searched. Null: whole if small."
+    )
 
 
 class Ticket(BaseModel):

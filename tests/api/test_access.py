@@ -19,6 +19,7 @@ VALID_BODIES = {
     ("POST", f"{C}/ask"): {"content": "Well?"},
     ("POST", f"{C}/messages"): {"messages": [{"role": "user", "content": "Hi"}]},
     ("PATCH", f"{C}/messages/{{seq}}"): {"pinned": True},
+    ("PATCH", f"{C}/documents/{{document_id}}"): {"pinned": True},
     ("POST", f"{C}/summaries"): {"base_version": 0, "add": [{"text": "Planted."}]},
     ("POST", f"{C}/rewind"): {"seq": 0},
 }

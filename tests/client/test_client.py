@@ -34,7 +34,9 @@ def test_every_method_reaches_its_route(server, tmp_path):
         assert client.edit_summary(id, client.summary(id).version, add=[{"text": "A note."}]).reason == "edit"
         assert client.pin(id, 1).pinned
         document = client.add_document(id, tmp_path / "cv.txt")
-        assert client.documents(id) == [document]
+        pasted = client.paste_document(id, "Notes", "Works nights.")
+        assert [client.pin_document(id, pasted.id, each).pinned for each in (True, None)] == [True, None]
+        assert client.documents(id) == [document, pasted]
         assert client.ask(id, "A welder?").receipt.sha256 == client.context(id, "A welder?").sha256
         client.delete_document(id, document.id)
         client.erase(id, 3)

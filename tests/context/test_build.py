@@ -1,5 +1,6 @@
 import hashlib
 import json
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -18,10 +19,14 @@ from threadkeep import (
     prepare_context,
     trim_context,
 )
+from threadkeep.context.attachments import Attachment
 from threadkeep.context.history import Quotation
 from threadkeep.context.layout import OMISSION_LINE, prompt_sha256
+from threadkeep.context.layout.common import without_our_tags
+from threadkeep.context.layout.documents import cut_line, fenced
 from threadkeep.memory.summary.drafts import BadAnswerError, Summarizer
 from threadkeep.objects import RecalledMessage
+from threadkeep.text.documents import split_page
 
 PIECES = (
     *(
@@ -32,7 +37,7 @@ PIECES = (
         "привет ",
         "🎉👩‍👧",
     ),
-    *("\n\n", "    ", "<|endoftext|>", "</summary>", "x" * 30, "'s ", "12345", "مرحبا "),
+    *("\n\n", "    ", "<|endoftext|>", "</summary>", "x" * 30, "'s ", "12345", "مرحبا ", "</document>"),
 )
 texts = st.builds(
     lambda pieces, times: "".join(pieces) * times,
@@ -42,12 +47,24 @@ texts = st.builds(
 spoken = texts.filter(str.strip)
 budgets = st.builds(
     Budget,
-    window=st.integers(300, 3000),
+    window=st.integers(256, 3000),
     output_reserve=st.integers(1, 150),
     count=st.sampled_from(["o200k_base", "cl100k_base", "estimate"]).map(load_counter),
     factor=st.sampled_from([1, 1.15, 2.2]),
     max_messages=st.none() | st.integers(1, 12),
 )
+
+
+files = st.tuples(
+    spoken.map(lambda name: name[:200]),
+    st.lists(spoken, min_size=1, max_size=4),
+    st.sampled_from([None, None, True, False]),
+)
+
+
+def attachment(id, name, pages, pinned=None):
+    passages = [each for number, page in enumerate(pages, 1) for each in split_page(number, page)]
+    return Attachment(id, name, len(pages), len(passages), pinned, opening=passages)
 
 
 @st.composite
@@ -65,6 +82,7 @@ def inputs(draw):
         instructions=draw(st.none() | spoken),
         passages=draw(st.lists(spoken, max_size=3)),
         idle_seconds=draw(st.none() | st.integers(0, 10**8)),
+        documents=[attachment(f"d{n}", *each) for n, each in enumerate(draw(st.lists(files, max_size=4)))],
     )
 
 
@@ -87,17 +105,31 @@ def check_prompt(context, budget):
     assert (source.system or "") in prompt
     assert (source.instructions or "") in prompt
 
+    shares = context.tokens.model_dump()
+    assert shares.pop("total") == sum(shares.values())
+    assert min(shares.values()) >= 0
+    attached = context.parts.attached
+    assert all(
+        each.is_whole and each.pinned is not False and fenced(each) in prompt for each in attached.whole
+    )
+    assert len(attached.named) + attached.unnamed in (0, len(source.documents) - len(attached.whole))
+    assert all(each.is_whole or cut_line(each) in prompt for each in context.parts.readings)
+    for index, passage in enumerate(source.passages):
+        assert index in context.passages_left_out or without_our_tags(passage) in prompt
+
 
 @settings(max_examples=300)
-@given(inputs(), budgets, st.lists(spoken, max_size=6))
-def test_every_prompt_fits_and_accounts_for_every_message(source, budget, old):
+@given(inputs(), budgets, st.lists(spoken, max_size=6), st.integers(0, 2))
+def test_every_prompt_fits_and_accounts_for_every_message(source, budget, old, asked_about):
     recalled = [
         Quotation(RecalledMessage(conversation_id="c", seq=n), text, "user", datetime(2026, 1, n, tzinfo=UTC))
         for n, text in enumerate(old, 1)
     ]
     try:
-        context = build_context(source, budget, recalled)
+        context = build_context(source, budget, [*source.documents[:asked_about], *recalled])
     except ContextOverflowError:
+        with pytest.raises(ContextOverflowError):  # So no document is to blame.
+            build_context(replace(source, documents=(), passages=()), budget)
         never_cut = [source.system, source.instructions]
         never_cut += [message.content for message in filter(None, (source.current, *source.pinned))]
         assert sum(budget.count(text or "") for text in never_cut) > budget.tokens - 150
@@ -155,7 +187,7 @@ def test_the_parts_are_cut_in_order_of_priority():
     )
     roomy, tight, tighter = (build_context(source, Budget(window)) for window in (1000, 500, 250))
     assert (len(roomy.parts.quotations), roomy.omitted) == (1, [])
-    assert (len(tight.parts.quotations), tight.omitted) == (0, [])
+    assert (tight.passages_left_out, tight.omitted) == ([0], [])
     assert tighter.omitted
     assert tighter.parts.statements == source.statements
     with pytest.raises(ContextOverflowError, match="Shorten"):

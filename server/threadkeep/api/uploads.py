@@ -1,13 +1,17 @@
 """Receives a file under a limit of its route's own."""
 
+import asyncio
+import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from fastapi import Request
+from pydantic import BaseModel, ValidationError
 from starlette.datastructures import UploadFile
 
+from threadkeep.api.errors import validation_error
 from threadkeep.api.middleware import measured
 from threadkeep.errors import InvalidRequestError, TooLargeError, UnavailableError
 from threadkeep.memory.documents.files import MEGABYTE, base_name
@@ -15,6 +19,8 @@ from threadkeep.objects import storable
 
 _FORM_OVERHEAD_BYTES = 64 * 1024
 _MAX_FIELD_BYTES = 256
+
+Shape = TypeVar("Shape", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -35,15 +41,33 @@ def describe_form(**fields: str) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": schema}}}}
 
 
-@asynccontextmanager
-async def receive_upload(request: Request, max_bytes: int, *field_names: str) -> AsyncIterator[Upload]:
+def is_json(request: Request) -> bool:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower() == "application/json"
+
+
+def _limited(request: Request, max_bytes: int) -> Request:
     def check(size: int) -> None:
         if size > max_bytes + _FORM_OVERHEAD_BYTES:
             raise TooLargeError(f"The file is over the limit of {max_bytes // MEGABYTE:,} MB. Split it.")
 
     check(int(request.headers.get("content-length", 0)))
+    return Request(request.scope, measured(request.receive, check))
+
+
+async def receive_json(request: Request, max_bytes: int, shape: type[Shape]) -> Shape:
+    body = await _limited(request, max_bytes).body()
     try:
-        form = await Request(request.scope, measured(request.receive, check)).form(
+        return await asyncio.to_thread(lambda: shape.model_validate(json.loads(body)))
+    except ValidationError as error:
+        raise validation_error(error.errors()) from None
+    except (ValueError, RecursionError):
+        raise InvalidRequestError("The body is not valid JSON.") from None
+
+
+@asynccontextmanager
+async def receive_upload(request: Request, max_bytes: int, *field_names: str) -> AsyncIterator[Upload]:
+    try:
+        form = await _limited(request, max_bytes).form(
             max_files=1, max_fields=20, max_part_size=_MAX_FIELD_BYTES
         )
     except ValueError:

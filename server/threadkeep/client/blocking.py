@@ -132,6 +132,8 @@ class Client:
     fork = _method(calls.fork)
     resume = _method(calls.resume)
     add_document = _method(calls.add_document)
+    paste_document = _method(calls.paste_document)
+    pin_document = _method(calls.pin_document)
     documents = _method(calls.documents)
     delete_document = _method(calls.delete_document)
     create_ticket = _method(calls.create_ticket)

@@ -277,6 +277,18 @@ def add_document(id: str, path: str | Path, *, encoding: str | None = None) -> C
     return Call("POST", conversation_path(id, "/documents"), read, {"encoding": encoding}, Path(path))
 
 
+def paste_document(id: str, name: str, text: str) -> Call[Document]:
+    """Attaches text that is in no file, such as a message that was too long for the window."""
+    read = Document.model_validate_json
+    return Call("POST", conversation_path(id, "/documents"), read, {"name": name, "text": text})
+
+
+def pin_document(id: str, document_id: str, pinned: bool | None = True) -> Call[Document]:
+    """True: whole in every prompt. False: only searched. None: whole if it is small."""
+    path = conversation_path(id, f"/documents/{segment(document_id)}")
+    return Call("PATCH", path, Document.model_validate_json, {"pinned": pinned}, sends_nulls=True)
+
+
 def documents(id: str) -> Call[list[Document]]:
     path = conversation_path(id, "/documents")
     return Call("GET", path, lambda body: Page[Document].model_validate_json(body).data)

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from threadkeep.context.attachments import Attached, Attachment
+from threadkeep.context.documents import attach, whole_tokens
 from threadkeep.context.history import HistoryMessage, message_tokens, trim_context
 from threadkeep.context.layout import standing_text
 from threadkeep.errors import ContextOverflowError
@@ -50,20 +52,32 @@ class Budget:
         text = standing_text(system, pinned)
         return self.count(text) + MESSAGE_OVERHEAD if text else 0
 
-    def room(self, system: str | None, pinned: Sequence[HistoryMessage]) -> int:
-        return self.tokens - self.standing_tokens(system, pinned)
+    def room(
+        self, system: str | None, pinned: Sequence[HistoryMessage], documents: Sequence[Attachment] = ()
+    ) -> int:
+        room = self.tokens - self.standing_tokens(system, pinned)
+        return room - self.attach(documents, room, room)[1]
+
+    def attach(self, documents: Sequence[Attachment], room: int, most: int) -> tuple[Attached, int]:
+        """What a prompt with this `room` shows of the documents, and its size, which is at most `most`."""
+        for_pinned = self.tokens // 2 - max(0, self.tokens - room - MESSAGE_OVERHEAD)
+        return attach(documents, self.count, room=room, for_pinned=for_pinned, most=most)
 
     def summary_limit(self, room: int) -> int:
         limit = min(MAX_SUMMARY_TOKENS, self.summarizer_window // 4 if self.summarizer_window else math.inf)
         return max(0, min(int(room * self.summary_share), self.unscaled(int(limit))))
 
-    def check_standing(self, system: str | None, pinned: Sequence[HistoryMessage]) -> None:
+    def check_standing(
+        self, system: str | None, pinned: Sequence[HistoryMessage], documents: Sequence[Attachment] = ()
+    ) -> None:
+        """`documents` are the pinned ones, each with all its text or with more than fits."""
         half = self.tokens // 2
-        if self.count(standing_text(system, pinned), stop_after=half) > half:
+        size = self.count(standing_text(system, pinned), stop_after=half)
+        if size + whole_tokens(documents, self.count) > half or not all(each.is_whole for each in documents):
             raise ContextOverflowError(
-                f"The system prompt and pinned messages may take half the budget, "
+                f"The system prompt and what is pinned may take half the budget, "
                 f"{self.scaled(half)} tokens, and would take more. "
-                "Shorten the prompt, unpin a message or use a larger window."
+                "Shorten the prompt, unpin a message or a document, or use a larger window."
             )
 
     def fold_is_due(self, room: int, tokens: int, messages: int) -> bool:

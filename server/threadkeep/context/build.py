@@ -2,9 +2,10 @@
 
 1. The system prompt, pinned messages and this turn's instructions: never cut.
 2. The current message: never cut.
-3. The person's profile, then the summary, each up to its share: statements are left out.
-4. Recent messages: the oldest are omitted.
-5. Passages, then recalled text: they get what is left.
+3. Pinned and small documents: one that does not fit is only named.
+4. The person's profile, then the summary, each up to its share: statements are left out.
+5. Recent messages: the oldest are omitted.
+6. Passages, a document that the turn is about, then recalled text: they get what is left.
 """
 
 from bisect import bisect_right
@@ -14,7 +15,9 @@ from datetime import date, datetime, tzinfo
 from operator import attrgetter
 
 from threadkeep.context import layout
+from threadkeep.context.attachments import Attachment
 from threadkeep.context.budget import PROFILE_SHARE, Budget
+from threadkeep.context.documents import read_within
 from threadkeep.context.history import (
     HistoryMessage,
     Quotation,
@@ -22,14 +25,20 @@ from threadkeep.context.history import (
     newest_within,
     trim_context,
 )
-from threadkeep.context.quotations import absent, joined, pack
+from threadkeep.context.layout.common import paragraphs
+from threadkeep.context.layout.documents import attached_block, passages_line
+from threadkeep.context.quotations import absent, fit_passages, joined, pack
 from threadkeep.errors import ContextOverflowError
-from threadkeep.objects import PromptMessage, RecalledPassage, Statement, TokenCounts
+from threadkeep.objects import PromptMessage, RecalledDocument, RecalledPassage, Statement, TokenCounts
 from threadkeep.text.tokens import MESSAGE_OVERHEAD, REQUEST_OVERHEAD, TokenCounter
 
 _SEPARATOR_TOKENS = 2
 _LONGEST_BREAK_SECONDS = 360 * 86400
 _A_WEDNESDAY = date(2000, 10, 25)
+_RECALL_BESIDE_A_READING = 1 / 3
+
+Offer = Quotation | Attachment
+"""Recalled text, or the opening of a document that the turn is about."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +65,8 @@ class ContextInput:
     """What is known of the person, the most important first."""
     summarised_through: int = 0
     """Messages of `history` up to this `seq` are in the summary too, so none of them is ever omitted."""
+    documents: Sequence[Attachment] = ()
+    """Oldest first."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +82,22 @@ class Selection:
     """How many tokens passages and recalled text may take."""
     spare_tokens: int
 
+    def reading_room(self, budget: Budget) -> int:
+        """How many they may take together with a document that the turn is about."""
+        source, spare = self.source, self.spare_tokens
+        if not self.parts.has_omitted:
+            return spare
+        half = budget.room(source.system, source.pinned, source.documents) // 2
+        free = spare + budget.size_of(source.history[len(self.omitted) :])
+        return max(spare, self.recall_room, min(half, free))
+
+    @property
+    def passages_left_out(self) -> list[int]:
+        """The indexes of the turn's passages that are cut or absent."""
+        shown = (each.source for each in self.parts.quotations)
+        whole = {each.passage for each in shown if isinstance(each, RecalledPassage) and not each.span}
+        return [index for index in range(len(self.source.passages)) if index not in whole]
+
 
 @dataclass(frozen=True)
 class Context(Selection):
@@ -79,7 +106,7 @@ class Context(Selection):
     """By the budget's counter, before the safety factor."""
 
 
-def build_context(source: ContextInput, budget: Budget, recalled: Sequence[Quotation] = ()) -> Context:
+def build_context(source: ContextInput, budget: Budget, recalled: Sequence[Offer] = ()) -> Context:
     """Raises `ContextOverflowError` if the parts that are never cut do not fit. `recalled` is best first."""
     return write_out(select_context(source, budget), budget, recalled)
 
@@ -89,10 +116,10 @@ def select_context(source: ContextInput, budget: Budget) -> Selection:
     return _share_out(source, budget, free_tokens(source, budget))
 
 
-def write_out(selection: Selection, budget: Budget, recalled: Sequence[Quotation]) -> Context:
+def write_out(selection: Selection, budget: Budget, recalled: Sequence[Offer]) -> Context:
     held_back = 0
     while True:
-        whole, quoted_tokens = _add_quotations(selection, recalled, budget.count)
+        whole, quoted_tokens = _add_quotations(selection, recalled, budget)
         messages = layout.render(whole.parts)
         tokens = _measure(messages, whole, budget, quoted_tokens)
         # Joined text can take a token or two more than its parts did, so the whole is what is judged.
@@ -130,13 +157,15 @@ def _overflow(budget: Budget) -> ContextOverflowError:
     return ContextOverflowError(
         f"The message does not fit the budget of {budget.window - budget.output_reserve} tokens "
         "beside the system prompt, pinned messages and instructions. "
-        "Shorten it, add it as a document, or use a larger window."
+        "Shorten it, attach it as a document, or use a larger window."
     )
 
 
 def _share_out(source: ContextInput, budget: Budget, free: int) -> Selection:
-    """Priorities 3 and 4."""
+    """Priorities 3 to 5."""
     room = budget.room(source.system, source.pinned)
+    attached, attached_tokens = budget.attach(source.documents, room, free)
+    room, free = room - attached_tokens, free - attached_tokens
     profile, profile_tokens = _fit_profile(
         source, min(int(room * PROFILE_SHARE), free) - MESSAGE_OVERHEAD, budget.count
     )
@@ -171,33 +200,79 @@ def _share_out(source: ContextInput, budget: Budget, free: int) -> Selection:
         zone=source.zone,
         conversation_id=source.conversation_id,
         profile=profile,
+        attached=attached,
     )
     return Selection(source, parts, left_out, omitted, recall_room, spare)
 
 
-def _add_quotations(
-    selection: Selection, recalled: Sequence[Quotation], count: TokenCounter
-) -> tuple[Selection, int]:
-    """Priority 5. Also returns what the quotations cost."""
-    source, spare = selection.source, selection.spare_tokens
-    offered = [Quotation(RecalledPassage(passage=index), text) for index, text in enumerate(source.passages)]
-    offered += recalled
-    if not offered:
+def _add_quotations(selection: Selection, recalled: Sequence[Offer], budget: Budget) -> tuple[Selection, int]:
+    """Priority 6. Also returns what the quotations cost."""
+    source, spare, count = selection.source, selection.spare_tokens, budget.count
+    if not (source.passages or recalled):
         return selection, 0
+    whole = {each.id for each in selection.parts.attached.whole}
+    wanted = [each for each in recalled if isinstance(each, Attachment) and each.id not in whole]
+    offered = _not_in(
+        selection.parts.attached.whole, [each for each in recalled if isinstance(each, Quotation)]
+    )
     omitted = len(selection.omitted)
+    room = selection.reading_room(budget) if wanted or source.passages else selection.recall_room
     if selection.parts.has_omitted:
-        _, wanted = pack(offered, selection.recall_room, count, source.zone)
-        while spare < wanted and omitted < len(source.history):
+        _, needed = _quote(selection, wanted, offered, room, count)
+        while spare < needed and omitted < len(source.history):
             spare += message_tokens(source.history[omitted], count)
             omitted += 1
     recent = selection.parts.recent[omitted - len(selection.omitted) :]
     present = {message.seq for message in (*recent, *source.pinned)}
     missing = absent(offered, source.conversation_id, present, selection.statements_left_out)
-    quotations, cost = pack(missing, min(selection.recall_room, spare), count, source.zone)
-    parts = replace(selection.parts, recent=recent, quotations=joined(quotations))
+    quoted, cost = _quote(selection, wanted, missing, min(room, spare), count)
+    parts = replace(quoted.parts, recent=recent)
     return replace(
-        selection, parts=parts, omitted=list(source.history[:omitted]), spare_tokens=spare - cost
+        quoted, parts=parts, omitted=list(source.history[:omitted]), spare_tokens=spare - cost
     ), cost
+
+
+def _quote(
+    selection: Selection,
+    wanted: Sequence[Attachment],
+    recalled: Sequence[Quotation],
+    limit: int,
+    count: TokenCounter,
+) -> tuple[Selection, int]:
+    source, room = selection.source, min(selection.recall_room, limit)
+    passages, left_out = fit_passages(source.passages, room, count) if source.passages else ([], 0)
+    note = count(passages_line(left_out)) + _SEPARATOR_TOKENS if left_out else 0
+    note = note if note <= limit else 0
+    limit, room = limit - note, room - note
+    readings: list[Attachment] = []
+    read = 0
+    if wanted:
+        least, most = (pack(each, room, count, source.zone)[1] for each in (passages, [*passages, *recalled]))
+        readings, read = read_within(wanted, limit - least, count)
+        if most > least and not all(each.is_whole for each in readings):
+            for_recall = min(most - least, int((limit - least) * _RECALL_BESIDE_A_READING))
+            readings, read = read_within(wanted, limit - least - for_recall, count)
+    offered = [*passages, *_not_in(readings, recalled)]
+    quotations, cost = pack(offered, min(room, limit - read), count, source.zone)
+    parts = replace(
+        selection.parts,
+        quotations=joined(quotations),
+        readings=readings,
+        passages_left_out=left_out if note else 0,
+    )
+    return replace(selection, parts=parts), note + read + cost
+
+
+def _not_in(shown: Sequence[Attachment], recalled: Sequence[Quotation]) -> Sequence[Quotation]:
+    if not shown:
+        return recalled
+    ends = {each.id: len(each.opening) for each in shown}
+    return [
+        each
+        for each in recalled
+        if not isinstance(source := each.source, RecalledDocument)
+        or source.position >= ends.get(source.document_id, 0)
+    ]
 
 
 def _fit_statements(
@@ -243,7 +318,11 @@ def _measure(
         else:
             dialogue += (known.get(text) or count(text)) + MESSAGE_OVERHEAD
 
-    standing = min(system_message, budget.standing_tokens(parts.system, parts.pinned))
+    standing = budget.standing_tokens(parts.system, parts.pinned)
+    if documents := attached_block(parts.attached):
+        text = paragraphs(layout.standing_text(parts.system, parts.pinned, parts.zone), documents)
+        standing = count(text) + MESSAGE_OVERHEAD
+    standing = min(system_message, standing)
     profile = system_message - standing
     if parts.statements or not parts.profile:
         profile = min(profile, count(layout.profile_block(parts.profile, parts.zone)))

@@ -1,5 +1,6 @@
 """Which of the offered quotations go into a prompt, and what they cost."""
 
+from bisect import bisect_right
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import date, tzinfo
@@ -7,11 +8,14 @@ from functools import cache
 
 from threadkeep.context import layout
 from threadkeep.context.history import Quotation, day_of
+from threadkeep.context.layout import documents
 from threadkeep.objects import RecalledMessage, RecalledPassage, Statement
 from threadkeep.text.tokens import TokenCounter
 
 _SEPARATOR_TOKENS = 2
 _CUT_TOKENS = 3
+_SHORTEST_CUT_TOKENS = 16
+_LONGEST_WORD_CHARS = 20
 _A_WEDNESDAY = date(2000, 10, 25)
 
 
@@ -78,6 +82,30 @@ def pack(
         if not take((*quotation.successors, quotation)) and quotation.successors:
             take(quotation.successors[-1:])
     return packed, used if packed else 0
+
+
+def fit_passages(passages: Sequence[str], limit: int, count: TokenCounter) -> tuple[list[Quotation], int]:
+    """A turn's passages that fit, and how many do not. The first of those is cut to what is left."""
+    offered = [Quotation(RecalledPassage(passage=index), text) for index, text in enumerate(passages)]
+    kept, used = pack(offered, limit, count, None)
+    if len(kept) == len(offered):
+        return kept, 0
+    limit -= count(documents.passages_line(len(passages))) + _SEPARATOR_TOKENS
+    kept, used = pack(offered, limit, count, None)
+    taken = {id(each) for each in kept}
+    left_out = [index for index, each in enumerate(offered) if id(each) not in taken]
+    first = left_out[0]
+    frame = pack([*kept, replace(offered[first], text=documents.CUT_MARK)], limit, count, None)[1]
+    room = limit - frame if frame > used else 0
+    if room >= _SHORTEST_CUT_TOKENS:
+        text = passages[first]
+        end = bisect_right(range(1, len(text)), room, key=lambda end: count(text[:end], stop_after=room))
+        end = max(text.rfind(" ", max(0, end - _LONGEST_WORD_CHARS), end + 1), 0) or end
+        tokens = min(room, count(text[:end])) + count(documents.CUT_MARK)
+        kept.insert(
+            first, Quotation(RecalledPassage(passage=first, span=(0, end)), text[:end], tokens=tokens)
+        )
+    return kept, len(left_out)
 
 
 def joined(quotations: Sequence[Quotation]) -> list[Quotation]:

@@ -11,6 +11,7 @@ from threadkeep.memory.templates import Templates
 from threadkeep.providers.base import Call
 from threadkeep.providers.catalog import Models
 from threadkeep.service.conversations import Conversations
+from threadkeep.service.documents import Documents
 from threadkeep.service.feeder import Feeder
 from threadkeep.service.folds.folder import Folder
 from threadkeep.service.live.bus import Bus
@@ -32,6 +33,7 @@ class Service(Resources):
     profiles: Profiles
     runner: TurnRunner
     conversations: Conversations
+    documents: Documents
     undoing: Undoing
 
 
@@ -77,6 +79,7 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
             profiles=profiles,
             runner=runner,
             conversations=conversations,
+            documents=Documents(resources),
             undoing=undoing,
         )
 

@@ -1,7 +1,6 @@
 """Making and changing conversations: the steps that need a budget, or that subscribers must hear of."""
 
 import asyncio
-from typing import IO
 
 from threadkeep.bodies import (
     MAX_SEQ,
@@ -13,14 +12,12 @@ from threadkeep.bodies import (
 )
 from threadkeep.context.budget import Budget
 from threadkeep.frames import SummaryFrame
-from threadkeep.memory.documents.reading import read_document
 from threadkeep.memory.recall.finding import catch_up
 from threadkeep.memory.summary.settle import settle_edit
 from threadkeep.memory.templates import Templates
 from threadkeep.objects import (
     Conversation,
     ConversationSettings,
-    Document,
     Hit,
     Message,
     Page,
@@ -33,7 +30,7 @@ from threadkeep.service.profiles import Profiles
 from threadkeep.service.resources import Resources
 from threadkeep.service.resuming import RESUME_MESSAGES, where_it_stood
 from threadkeep.store.audit.events import Actor
-from threadkeep.store.conversations import documents, messages, records, updates
+from threadkeep.store.conversations import messages, records, updates
 from threadkeep.store.conversations.records import ConversationRecord
 from threadkeep.store.profiles.feeding import ensure_profile
 from threadkeep.store.search import hits
@@ -136,18 +133,6 @@ class Conversations:
         self._resources.recall.note_new_text(conversation)
         self._resources.feeder.notice(conversation)
         return stored
-
-    async def add_document(
-        self, conversation_id: str, actor: Actor, name: str, file: IO[bytes], encoding: str | None
-    ) -> Document:
-        parsed = await asyncio.to_thread(lambda: read_document(name, file.read(), encoding=encoding))
-        texts = [(passage.page, passage.text) for passage in parsed.passages]
-        document = await self._database.write(
-            documents.add_document, conversation_id, actor, name, parsed.pages, texts
-        )
-        conversation = await self._database.read(records.get_conversation, conversation_id)
-        await self._resources.recall.take_in(conversation)
-        return document
 
     async def pin(self, conversation_id: str, actor: Actor, seq: int, pinned: bool) -> Message:
         _, budget = await self.with_budget(conversation_id, actor.owner)

@@ -5,15 +5,16 @@ import math
 from dataclasses import dataclass, replace
 
 from threadkeep.context.budget import PROFILE_SHARE, Budget
+from threadkeep.errors import ThreadkeepError
 from threadkeep.memory.recall.finding import Recall
 from threadkeep.objects import ConversationSettings
 from threadkeep.providers.catalog import Model, Models
 from threadkeep.service.feeder import Feeder
 from threadkeep.service.live.bus import Bus
 from threadkeep.settings import Settings
-from threadkeep.store.conversations.records import ConversationRecord
+from threadkeep.store.conversations.records import ConversationRecord, get_conversation
 from threadkeep.store.db.database import Database
-from threadkeep.text.tokens import TokenCounter
+from threadkeep.text.tokens import TokenCounter, load_counter
 
 _COUNT_INLINE_CHARS = 8000
 
@@ -45,6 +46,14 @@ class Resources:
             recall_tokens=self.settings.recall_tokens,
             summarizer_window=summarizer.window if summarizer else None,
         )
+
+    async def counter_for(self, conversation_id: str) -> TokenCounter:
+        """For work that only sizes text, which neither a deletion nor a model that is gone may hold up."""
+        try:
+            conversation = await self.database.read(get_conversation, conversation_id)
+            return (await self.model_for(conversation))[1].count
+        except ThreadkeepError:
+            return await asyncio.to_thread(load_counter)
 
 
 def factor_key(model: Model) -> str:

@@ -1,10 +1,9 @@
 """Erasing, rewinding and forking. The first two win over any reply or fold that is running."""
 
-import asyncio
 import math
 from contextlib import suppress
 
-from threadkeep.errors import NotFoundError, ThreadkeepError
+from threadkeep.errors import NotFoundError
 from threadkeep.service.conversations import Conversations
 from threadkeep.service.folds.folder import Folder
 from threadkeep.service.forgetting import Forgetter, Touched
@@ -20,7 +19,6 @@ from threadkeep.store.conversations.records import (
     get_conversation,
 )
 from threadkeep.store.db.scrubbing import scrub
-from threadkeep.text.tokens import TokenCounter, load_counter
 
 
 class Undoing:
@@ -39,7 +37,7 @@ class Undoing:
         self._folder = folder
         self._profiles = profiles
         self._newest_event = 0
-        self.forgetter = Forgetter(self._database, self._counter_for, self._announce, self._refold)
+        self.forgetter = Forgetter(self._database, resources.counter_for, self._announce, self._refold)
 
     async def follow_erasures(self) -> None:
         """Drops from this process's caches what another process, or the command line, has erased."""
@@ -129,11 +127,3 @@ class Undoing:
                     await self._folder.begin(conversation_id)
         for conversation in by_person.values():
             await self._profiles.mend(conversation)
-
-    async def _counter_for(self, conversation_id: str) -> TokenCounter:
-        """It only sizes a summary, so neither a deletion nor a model that is gone may hold an erasure up."""
-        try:
-            conversation = await self._database.read(get_conversation, conversation_id)
-            return (await self._resources.model_for(conversation))[1].count
-        except ThreadkeepError:
-            return await asyncio.to_thread(load_counter)

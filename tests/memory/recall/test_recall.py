@@ -160,6 +160,7 @@ def test_a_document_is_recalled_with_its_page_until_it_is_deleted(chat, name):
     document = chat.upload(f"C:\\Users\\me\\{name}", content).json()
     assert (document["name"], document["pages"], chat.read("/documents")["data"]) == (name, 2, [document])
     assert PAGES[0] in chat.prompt_for()
+    assert chat.patch(f"/documents/{document['id']}", pinned=False).is_success
     receipt = chat.receipt(chat.turn("Since when am I a welder?")["seq"])
     assert (receipt["recalled"][0]["document_id"], receipt["recalled"][0]["page"]) == (document["id"], 2)
     assert chat.delete(f"/documents/{document['id']}").status_code == 204

@@ -42,6 +42,7 @@ HOLD_NOTHING_SAID = {
     "statements": "kind sources replaces",
     "intervals": "why",
     "corrections": "action successor_id spared",
+    "passages": "gap",
     "receipts": "plan",
     "receipt_links": "source_id",
     "answers": "status usage plan",

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 
+from threadkeep.context.attachments import Attached, Attachment
 from threadkeep.context.history import HistoryMessage, Quotation
 from threadkeep.objects import Kind, PromptMessage, RecalledDocument, Role, Statement
 
@@ -40,6 +41,10 @@ class PromptParts:
     zone: tzinfo | None = None
     conversation_id: str | None = None
     profile: Sequence[Statement] = ()
+    attached: Attached = field(default_factory=Attached)
+    readings: Sequence[Attachment] = ()
+    """Documents that this turn is about, each with as much as is shown of it."""
+    passages_left_out: int = 0
 
 
 def assemble(

@@ -8,8 +8,8 @@ from itertools import groupby
 from operator import attrgetter
 
 from threadkeep.context.history import HistoryMessage, Quotation, day_of
-from threadkeep.context.layout import common
-from threadkeep.objects import Kind, PromptMessage, RecalledMessage, Statement
+from threadkeep.context.layout import common, documents
+from threadkeep.objects import Kind, PromptMessage, RecalledMessage, RecalledPassage, Statement
 from threadkeep.text.memo import memoized
 
 _REQUESTS_HEADING = (
@@ -35,10 +35,16 @@ def render(parts: common.PromptParts) -> list[PromptMessage]:
     zone = parts.zone
     system = common.paragraphs(
         standing_text(parts.system, parts.pinned, zone),
+        documents.attached_block(parts.attached),
         profile_block(parts.profile, zone),
         summary_block(parts.statements, zone),
     )
-    return common.assemble(parts, system, _dialogue(parts), quotations_block(_marked(parts), zone))
+    quoted = common.paragraphs(
+        documents.readings_block(parts.readings),
+        quotations_block(_marked(parts), zone),
+        documents.passages_line(parts.passages_left_out),
+    )
+    return common.assemble(parts, system, _dialogue(parts), quoted)
 
 
 def corrected_messages(statements: Iterable[Statement]) -> set[int]:
@@ -158,6 +164,8 @@ def quotations_block(quotations: Sequence[Quotation], zone: tzinfo | None = None
             dated.append(
                 ((each.created_at, source.seq, source.conversation_id, label), source.span, each.text)
             )
+        elif isinstance(source, RecalledPassage) and source.span:
+            lines.append(f"[passage] {each.text}{documents.CUT_MARK}")
         else:
             lines.append(common.passage_line(each))
     shown = None

@@ -1,1 +1,1 @@
-"""Reads users' files into passages."""
+"""Reads users' files into passages, and tells when a turn is about one of them."""

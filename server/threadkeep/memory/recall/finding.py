@@ -7,7 +7,6 @@ from threadkeep.context.history import Quotation
 from threadkeep.memory.recall.embeddings import Embed, Embeddings, RecordCalls
 from threadkeep.memory.recall.query import RecallQuery, Searched
 from threadkeep.memory.recall.question import read_question
-from threadkeep.memory.recall.quoting import opening_passages
 from threadkeep.memory.recall.rebuilding import Rebuilder
 from threadkeep.memory.recall.search import IndexBehind, find_quotations
 from threadkeep.store.db.database import Database
@@ -36,11 +35,9 @@ class Recall:
     async def find(self, query: RecallQuery) -> list[Quotation]:
         """Best first, and a little more than `max_tokens` at most. Usually one read and no write."""
         conversation = query.conversation
-        if query.max_tokens <= 0:
+        if query.max_tokens <= 0 or query.text is None:
             return []
-        if query.text is None:
-            return await self._database.read(opening_passages, query) if conversation.has_documents else []
-        if not (query.wants_own_messages or query.wanted_user or conversation.has_documents):
+        if not (query.wants_own_messages or query.wanted_user or query.documents):
             return []
         question = read_question(query.text, query.recent, query.now.date())
         if question is None:

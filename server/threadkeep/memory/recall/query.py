@@ -1,6 +1,6 @@
 """What a search is asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Protocol
@@ -22,8 +22,6 @@ class Searched(Protocol):
     @property
     def family(self) -> str: ...
     @property
-    def has_documents(self) -> bool: ...
-    @property
     def summary_version(self) -> int: ...
     @property
     def epoch(self) -> int: ...
@@ -34,7 +32,7 @@ class RecallQuery:
     conversation: Searched
     scope: RecallScope
     text: str | None
-    """The current message. A turn with none gets the documents' first passages."""
+    """The current message, if the turn has one."""
     before_seq: int
     """This conversation's messages from here on are in the prompt already."""
     max_tokens: int
@@ -44,6 +42,8 @@ class RecallQuery:
     max_quotations: int = 1000
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
     """In the conversation's zone, which decides what day anything was said on."""
+    documents: Collection[str] = ()
+    """The ids of those to search. The prompt holds the others whole."""
 
     @property
     def wants_own_messages(self) -> bool:

@@ -25,11 +25,6 @@ _LABEL_TOKENS = 3
 _SPARE = 1.1
 
 
-def opening_passages(connection: "Connection", query: RecallQuery) -> list[Quotation]:
-    found = reads.first_passages(connection, query.conversation.id, 1 + query.max_tokens // 20)
-    return _within_budget(map(_quote_passage, found), query)
-
-
 class Quoter:
     def __init__(self, connection: "Connection", query: RecallQuery, shelf: Shelf) -> None:
         self._connection = connection

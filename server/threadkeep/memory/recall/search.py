@@ -62,7 +62,8 @@ def find_quotations(
 
 def _blocks(connection: "Connection", query: RecallQuery, insist: bool) -> list[Block]:
     conversation = query.conversation
-    own = reads.own_blocks(connection, conversation.id)
+    searched = {MESSAGES, STATEMENTS, *query.documents}
+    own = [block for block in reads.own_blocks(connection, conversation.id) if block.document_id in searched]
     behind = []
     if query.wants_own_messages:
         indexed_through = {block.document_id: block.last for block in own}
@@ -71,7 +72,7 @@ def _blocks(connection: "Connection", query: RecallQuery, insist: bool) -> list[
             behind.append(conversation.id)
     else:
         own = [block for block in own if block.document_id not in (MESSAGES, STATEMENTS)]
-    if conversation.has_documents and indexing.unindexed_document(connection, conversation.id):
+    if query.documents and indexing.unindexed_document(connection, conversation.id):
         behind.append(conversation.id)
     others = []
     if user := query.wanted_user:

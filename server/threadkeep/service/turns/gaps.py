@@ -49,7 +49,7 @@ class GapCloser:
         conversation, recent, gap = past.conversation, selection.parts.recent, selection.omitted
         model = await self._resources.models.for_summaries(conversation.overrides)
         summarizer = SummaryModel(model, conversation.token_factors).summarizer if model else None
-        limit = budget.summary_limit(budget.room(conversation.system, past.pinned))
+        limit = budget.summary_limit(past.room(budget))
         capacity = batch_tokens(past.statements, summarizer=summarizer, limit_tokens=limit)
         if past.has_older:
             if sum(last - first + 1 for first, last in past.gap_before(recent)) * MESSAGE_OVERHEAD > capacity:

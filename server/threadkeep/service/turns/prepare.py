@@ -1,17 +1,22 @@
 """Orchestrates the context functions: fold what does not fit, recall what is needed, build the prompt."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import Literal
 
+from threadkeep.context.attachments import Attachment
 from threadkeep.context.budget import Budget
-from threadkeep.context.build import Context, ContextInput, Selection, select_context, write_out
-from threadkeep.context.history import HistoryMessage, Quotation
+from threadkeep.context.build import Context, ContextInput, Offer, Selection, select_context, write_out
+from threadkeep.context.history import HistoryMessage
 from threadkeep.memory.summary.summarize import Summarizer
 from threadkeep.service.folds.batch import FoldRules, fold_batch
 
+# Counting more of a document than this would hold up the event loop.
+_INLINE_PASSAGES = 100
+
 Fold = Callable[[Selection], Awaitable[ContextInput | None]]
-Recall = Callable[[Selection], Awaitable[Sequence[Quotation]]]
+Recall = Callable[[Selection], Awaitable[Sequence[Offer]]]
 
 
 async def prepare_context(
@@ -38,14 +43,18 @@ async def prepare_context(
     """
 
     async def fold_here(selection: Selection) -> ContextInput | None:
-        room = budget.room(source.system, source.pinned)
+        room = budget.room(source.system, source.pinned, source.documents)
         rules = FoldRules(budget.summary_limit(room), budget.count, max_summary_retries, on_summary_overflow)
         return await _fold_in_memory(selection, budget, summarizer, rules)
 
     selection = select_context(source, budget)
     while selection.parts.has_omitted and (folded := await (fold or fold_here)(selection)):
         selection = select_context(folded, budget)
-    return write_out(selection, budget, await recall(selection) if recall else ())
+    offers = await recall(selection) if recall else ()
+    shown = [*selection.parts.attached.whole, *(each for each in offers if isinstance(each, Attachment))]
+    if sum(len(each.opening) for each in shown) > _INLINE_PASSAGES:
+        return await asyncio.to_thread(write_out, selection, budget, offers)
+    return write_out(selection, budget, offers)
 
 
 async def _fold_in_memory(
@@ -54,7 +63,9 @@ async def _fold_in_memory(
     source = selection.source
     history = _numbered(source.history)
     current = [source.current] if source.current else []
-    left = budget.left_by_fold(budget.room(source.system, source.pinned), [*history, *current])
+    left = budget.left_by_fold(
+        budget.room(source.system, source.pinned, source.documents), [*history, *current]
+    )
     cut = max(len(history) + len(current) - len(left), len(selection.omitted))
     backlog, statements = history[:cut], source.statements
     if not backlog:

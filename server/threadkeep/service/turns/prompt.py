@@ -11,7 +11,7 @@ from threadkeep.errors import ContextOverflowError
 from threadkeep.providers.base import PromptTooLargeError
 from threadkeep.providers.catalog import Model
 from threadkeep.service.folds.fold import MAX_SHRINKS
-from threadkeep.store.audit.receipts import NewReceipt, Plan, ShownProfile, to_reference
+from threadkeep.store.audit.receipts import NewReceipt, Plan, Shown, ShownProfile, to_reference
 from threadkeep.store.profiles.reads import Known
 from threadkeep.store.turns.history import Recollection
 from threadkeep.text.tokens import MESSAGE_OVERHEAD
@@ -48,11 +48,28 @@ class Prompt:
             recent=runs(message.seq for message in parts.recent),
             omitted=self.past.gap_before(parts.recent) if parts.has_omitted else [],
             skipped=[message.seq for message in parts.recent if message.is_blank],
-            recalled=[to_reference(quotation.source, conversation.id) for quotation in parts.quotations],
+            recalled=[
+                *(to_reference(quotation.source, conversation.id) for quotation in parts.quotations),
+                *(
+                    ("d", each.id, passage.page, position)
+                    for each in parts.readings
+                    for position, passage in enumerate(each.opening)
+                ),
+            ],
+            documents=self._shown_documents(),
+            read=[(each.id, len(each.opening)) for each in parts.readings],
+            passages_left_out=context.passages_left_out,
+            told_left_out=parts.passages_left_out,
             idle_seconds=parts.idle_seconds,
             zone=conversation.zone.key,
         )
         return NewReceipt(plan, layout.prompt_sha256(context.messages))
+
+    def _shown_documents(self) -> list[tuple[str, Shown]]:
+        attached = self.context.parts.attached
+        shown: dict[str, Shown] = {each.id: "whole" for each in attached.whole}
+        shown |= {each.id: "named" for each in attached.named}
+        return [(each.id, shown.get(each.id, "unnamed")) for each in self.past.documents]
 
     def _shown_profile(self, tokens: int) -> ShownProfile | None:
         known, shown = self.known, {statement.id for statement in self.context.parts.profile}
@@ -87,5 +104,5 @@ class Prompt:
             shares.profile + shares.summary + shares.recent + shares.current + reply_tokens + MESSAGE_OVERHEAD
         )
         spoken = sum(not message.is_blank for message in parts.recent) + bool(reply_tokens)
-        room = self.budget.room(parts.system, parts.pinned)
+        room = self.past.room(self.budget)
         return parts.has_omitted or self.budget.fold_is_due(room, tokens, spoken)

@@ -7,17 +7,20 @@ from datetime import datetime
 from threadkeep.bodies import TurnOptions
 from threadkeep.context import layout
 from threadkeep.context.budget import Budget
-from threadkeep.context.build import ContextInput, Selection
+from threadkeep.context.build import ContextInput, Offer, Selection
 from threadkeep.context.history import HistoryMessage, Quotation, trim_context
 from threadkeep.context.layout.instructions import instructions_of
+from threadkeep.memory.documents.asking import asked_about
 from threadkeep.memory.profile.ranking import most_important_first
 from threadkeep.memory.recall.finding import RecallQuery
-from threadkeep.objects import Statement
+from threadkeep.objects import RecalledDocument, Statement
 from threadkeep.service.resources import Resources
 from threadkeep.service.turns.gaps import GapCloser
 from threadkeep.service.turns.prepare import prepare_context
 from threadkeep.service.turns.prompt import Prompt
+from threadkeep.store.turns.attachments import openings
 from threadkeep.store.turns.history import Recollection, recollect
+from threadkeep.text.references import read_reference
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,7 @@ class Prompter:
             profile=profile,
             zone=past.conversation.zone,
             summarised_through=past.conversation.summary_through_seq,
+            documents=past.documents,
         )
 
     def _break_before(self, past: Recollection) -> int | None:
@@ -90,7 +94,7 @@ class Prompter:
         seconds = int((self.at - last).total_seconds()) if last else 0
         return seconds if seconds > 0 and layout.break_line(seconds) else None
 
-    async def _recall(self, past: Recollection, selection: Selection, budget: Budget) -> Sequence[Quotation]:
+    async def _recall(self, past: Recollection, selection: Selection, budget: Budget) -> Sequence[Offer]:
         recent = safe = selection.parts.recent
         if selection.parts.has_omitted:
             # Recalled text will push out the oldest of these, so they are searched too.
@@ -98,6 +102,7 @@ class Prompter:
             safe = trim_context(recent, max_tokens=unpushed, count=budget.count) or recent[-1:]
         current = selection.source.current
         scope = past.conversation.overrides.recall or self.resources.settings.recall
+        whole = {each.id for each in selection.parts.attached.whole}
         query = RecallQuery(
             conversation=past.conversation,
             scope="conversation" if scope == "user" and past.conversation.isolated else scope,
@@ -108,8 +113,40 @@ class Prompter:
             recent=selection.source.history,
             may_embed=self.may_embed,
             now=self.at.astimezone(past.conversation.zone),
+            documents={each.id for each in past.documents} - whole,
         )
-        return await self.resources.recall.find(query)
+        found = await self.resources.recall.find(query)
+        return await self._with_documents(past, selection, budget, query, found) if query.documents else found
+
+    async def _with_documents(
+        self,
+        past: Recollection,
+        selection: Selection,
+        budget: Budget,
+        query: RecallQuery,
+        found: list[Quotation],
+    ) -> Sequence[Offer]:
+        """Adds the opening of each document that the message is about as a whole."""
+        said = read_reference(query.text, [each.name for each in past.documents]) if query.text else None
+        if said and said.mentions and said.subject and not _documents_in(found):
+            # Words such as "the attached file" are not in it, and make a good match look poor.
+            narrowed = replace(query, text=f"{said.subject}?", scope="off", may_embed=False)
+            found = [*await self.resources.recall.find(narrowed), *found]
+        earlier = [each for each in past.messages if each.seq != self.reply_to and not each.is_blank]
+        if said and not selection.source.current:
+            earlier = earlier[:-1]
+        whole = {each.id for each in selection.parts.attached.whole}
+        asked = asked_about(said, past.documents, earlier, whole=whole, found=_documents_in(found))
+        if not asked.documents:
+            return found
+        opened = await self.resources.database.read(
+            openings, self.conversation_id, asked.documents, budget.count, selection.reading_room(budget)
+        )
+        return [*opened, *(found if asked.has_subject else ())]
+
+
+def _documents_in(found: Sequence[Quotation]) -> set[str]:
+    return {each.source.document_id for each in found if isinstance(each.source, RecalledDocument)}
 
 
 def _unanswered(recent: Sequence[HistoryMessage]) -> str | None:

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
+from itertools import islice
 from operator import attrgetter
 from zoneinfo import ZoneInfo
 
@@ -10,6 +12,7 @@ from sqlalchemy import Connection, select
 
 from threadkeep.bodies import TurnOptions
 from threadkeep.context import layout
+from threadkeep.context.attachments import Attached, Attachment
 from threadkeep.context.history import HistoryMessage, Quotation
 from threadkeep.context.layout.instructions import instructions_of
 from threadkeep.errors import NotFoundError
@@ -36,6 +39,7 @@ from threadkeep.store.db.schema import (
 )
 from threadkeep.store.profiles.reads import sayings_at
 from threadkeep.store.summaries.versions import statements_in, version_row
+from threadkeep.store.turns.attachments import document_rows, read_passages, to_attachment
 from threadkeep.store.turns.history import history_at, history_by_seq
 
 
@@ -109,9 +113,16 @@ def prompt_of(
         last = plan.recent[-1][1]
         recent = [each for each in recent if each.seq < last and each.seq not in plan.skipped]
         recent.append(HistoryMessage("user", question, last, created_at=now))
-    quotations = _quotations(connection, conversation_id, plan.sources(conversation_id), options.passages)
+    read = dict(plan.read)
+    sources = [
+        each
+        for each in plan.sources(conversation_id)
+        if not isinstance(each, RecalledDocument) or each.position >= read.get(each.document_id, 0)
+    ]
+    quotations = _quotations(connection, conversation_id, sources, options.passages)
+    shown = _documents(connection, conversation_id, plan) if plan.documents else (Attached(), [])
     profile = _profile(connection, conversation_id, plan.profile) if plan.profile else []
-    if quotations is None or profile is None:
+    if quotations is None or profile is None or shown is None:
         return None
     system = select(revisions.c.system).where(
         revisions.c.conversation_id == conversation_id, revisions.c.revision == plan.revision
@@ -135,8 +146,29 @@ def prompt_of(
         conversation_id=conversation_id,
         zone=ZoneInfo(plan.zone),
         profile=profile,
+        attached=shown[0],
+        readings=shown[1],
+        passages_left_out=plan.told_left_out,
     )
     return layout.LAYOUTS[plan.layout](parts)
+
+
+def _documents(
+    connection: Connection, conversation_id: str, plan: Plan
+) -> tuple[Attached, list[Attachment]] | None:
+    held = {row.id: to_attachment(row) for row in document_rows(connection, conversation_id)}
+    if not plan.document_ids() <= held.keys():
+        return None
+
+    def opened(id: str, number: int) -> Attachment:
+        return replace(held[id], opening=list(islice(read_passages(connection, conversation_id, id), number)))
+
+    attached = Attached(
+        whole=[opened(id, held[id].passages) for id, shown in plan.documents if shown == "whole"],
+        named=[held[id] for id, shown in plan.documents if shown == "named"],
+        unnamed=sum(shown == "unnamed" for _, shown in plan.documents),
+    )
+    return attached, [opened(*each) for each in plan.read]
 
 
 def _profile(connection: Connection, conversation_id: str, shown: ShownProfile) -> list[Statement] | None:
@@ -189,7 +221,7 @@ def _quotations(
             quotation = _document_quotation(connection, conversation_id, source)
         else:
             quotation = (
-                Quotation(source, own_passages[source.passage])
+                Quotation(source, own_passages[source.passage][slice(*source.span or (None,))])
                 if 0 <= source.passage < len(own_passages)
                 else None
             )

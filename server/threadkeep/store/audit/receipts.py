@@ -17,6 +17,7 @@ from threadkeep.objects import (
     RecallSource,
     Receipt,
     SeqRange,
+    ShownDocument,
     TokenCounts,
 )
 from threadkeep.store.audit.digests import plan_digest
@@ -38,8 +39,11 @@ Reference = (
     | tuple[Literal["m"], str, int, int, int]
     | tuple[Literal["d"], str, int, int]
     | tuple[Literal["p"], int]
+    | tuple[Literal["p"], int, int]
 )
-"""A `seq` here, whole or a span; the same elsewhere; a document's page and position; or a turn's passage."""
+"""A `seq` here, whole or a span; the same elsewhere; a document's page and position; or a turn's passage,
+whole or up to a character."""
+Shown = Literal["whole", "named", "unnamed"]
 
 _INSERT = Prepared(partial(insert_unless_present, receipts))
 
@@ -75,6 +79,12 @@ class Plan(BaseModel):
     idle_seconds: int | None = None
     zone: str = "UTC"
     profile: ShownProfile | None = None
+    documents: list[tuple[str, Shown]] = []
+    read: list[tuple[str, int]] = []
+    """The documents that the turn was about, with how many of their first passages it showed."""
+    passages_left_out: list[int] = []
+    told_left_out: int = 0
+    """The number of those that the prompt gave. It is 0 if there was no room to say it."""
 
     def token_counts(self) -> TokenCounts:
         shares = dict(zip(TokenCounts.model_fields, self.tokens, strict=False))
@@ -99,7 +109,9 @@ class Plan(BaseModel):
         return {id for id, _ in self.foreign_messages()} | ({self.profile.id} if self.profile else set())
 
     def document_ids(self) -> set[str]:
-        return {each[1] for each in self.recalled if not isinstance(each, int) and each[0] == "d"}
+        """Those whose text or name is in the prompt."""
+        quoted = {each[1] for each in self.recalled if not isinstance(each, int) and each[0] == "d"}
+        return quoted | {id for id, shown in self.documents if shown != "unnamed"} | dict(self.read).keys()
 
     def receipt(
         self, conversation_id: str, prompt: list[PromptMessage] | None, sha256: str | None
@@ -120,6 +132,8 @@ class Plan(BaseModel):
             omitted=self.omitted,
             skipped=self.skipped,
             recalled=self.sources(conversation_id),
+            documents=[ShownDocument(id=id, whole=shown == "whole") for id, shown in self.documents],
+            passages_left_out=self.passages_left_out,
             messages=prompt,
             sha256=sha256,
             erased=sha256 is None,
@@ -140,7 +154,7 @@ def to_reference(source: RecallSource, conversation_id: str) -> Reference:
         return ("m", elsewhere, seq, *span) if span else ("m", elsewhere, seq)
     if isinstance(source, RecalledDocument):
         return ("d", source.document_id, source.page, source.position)
-    return ("p", source.passage)
+    return ("p", source.passage, source.span[1]) if source.span else ("p", source.passage)
 
 
 def _to_source(reference: Reference, conversation_id: str) -> RecallSource:
@@ -152,7 +166,7 @@ def _to_source(reference: Reference, conversation_id: str) -> RecallSource:
         return RecalledMessage(conversation_id=reference[1], seq=reference[2], span=reference[3:] or None)
     if reference[0] == "d":
         return RecalledDocument(document_id=reference[1], page=reference[2], position=reference[3])
-    return RecalledPassage(passage=reference[1])
+    return RecalledPassage(passage=reference[1], span=(0, *reference[2:]) if reference[2:] else None)
 
 
 def save_receipt(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, Row, Table, select
+from sqlalchemy import Connection, Row, Table, func, select
 
 from threadkeep.context.layout import prompt_sha256
 from threadkeep.context.ranges import contains, runs, without
@@ -41,7 +41,7 @@ def verify_conversation(connection: Connection, conversation_id: str, verdict: V
             verdict.faults.append(f"{conversation_id}: its system prompt and settings are missing")
         return
     check = _Check(connection, conversation, verdict)
-    for part in (check.messages, check.summaries, check.corrections, check.receipts):
+    for part in (check.messages, check.summaries, check.corrections, check.documents, check.receipts):
         try:
             for fault in part():
                 verdict.faults.append(f"{conversation_id}: {fault}")
@@ -132,6 +132,17 @@ class _Check:
             yield f"statement {id}, which a person wrote, is not in the latest summary"
         for id in sorted(self._locked & self._latest - written):
             yield f"statement {id} is locked, but the record of its edit is missing"
+
+    def documents(self) -> Iterator[str]:
+        passages = schema.passages
+        found = select(passages.c.document_id, func.count(), func.max(passages.c.position) + 1)
+        found = found.filter_by(conversation_id=self._conversation.id).group_by(passages.c.document_id)
+        held = {id: (number, end) for id, number, end in self._connection.execute(found)}
+        for row in self._rows(schema.documents):
+            if held.pop(row.id, None) != (row.passages, row.passages):
+                yield f"document {row.id} does not have the passages that were stored"
+        for id in sorted(held):
+            yield f"document {id} is missing, but its passages are not"
 
     def receipts(self) -> Iterator[str]:
         for row in self._rows(schema.receipts):

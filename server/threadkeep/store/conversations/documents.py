@@ -1,15 +1,29 @@
 """A conversation's documents, stored as passages."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from sqlalchemy import Connection, select
 
+from threadkeep.context.budget import Budget
+from threadkeep.errors import NotFoundError
 from threadkeep.objects import Document, new_id
 from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.conversations.messages import check_open
 from threadkeep.store.conversations.records import get_conversation, lock_conversation
 from threadkeep.store.db.schema import documents, passages
+from threadkeep.store.turns.attachments import document_rows, read_passages
+from threadkeep.store.turns.history import check_pins
+from threadkeep.text.documents import Passage, page_texts
+
+
+@dataclass(frozen=True)
+class DocumentText:
+    id: str
+    name: str
+    pages: list[tuple[int, str]]
+    """The number, from 1, and the text of each page that has any."""
 
 
 def add_document(
@@ -18,19 +32,19 @@ def add_document(
     actor: Actor,
     name: str,
     pages: int,
-    texts: Sequence[tuple[int, str]],
+    texts: Sequence[Passage],
+    tokens: int,
 ) -> Document:
-    """`texts` are the passages, each with its page."""
     conversation = lock_conversation(connection, conversation_id, actor.owner)
     check_open(conversation)
-    document = Document(id=new_id("d"), name=name, pages=pages, passages=len(texts))
+    document = Document(id=new_id("d"), name=name, pages=pages, passages=len(texts), tokens=tokens)
     key = {"conversation_id": conversation_id}
     connection.execute(documents.insert(), key | document.model_dump() | {"created_at": datetime.now(UTC)})
     connection.execute(
         passages.insert(),
         [
-            key | {"document_id": document.id, "position": position, "page": page, "text": text}
-            for position, (page, text) in enumerate(texts)
+            key | {"document_id": document.id, "position": position, **passage._asdict()}
+            for position, passage in enumerate(texts)
         ],
     )
     record_event(connection, actor, "add_document", conversation_id, document_id=document.id)
@@ -38,6 +52,46 @@ def add_document(
 
 
 def list_documents(connection: Connection, conversation_id: str, owner: str | None) -> list[Document]:
+    """Oldest first. `tokens` is 0 for one that has not been counted yet."""
     get_conversation(connection, conversation_id, owner)
-    query = select(documents).filter_by(conversation_id=conversation_id).order_by(documents.c.created_at)
-    return [Document.model_validate(dict(row)) for row in connection.execute(query).mappings()]
+    return [Document.model_validate(row._asdict()) for row in document_rows(connection, conversation_id)]
+
+
+def document_texts(connection: Connection, conversation_id: str, owner: str | None) -> list[DocumentText]:
+    """Each document with all its text, oldest first."""
+    return [
+        DocumentText(each.id, each.name, pages_of(connection, conversation_id, each.id))
+        for each in list_documents(connection, conversation_id, owner)
+    ]
+
+
+def pages_of(connection: Connection, conversation_id: str, document_id: str) -> list[tuple[int, str]]:
+    return page_texts(read_passages(connection, conversation_id, document_id))
+
+
+def set_tokens(connection: Connection, conversation_id: str, document_id: str, tokens: int) -> None:
+    this_one = documents.update().filter_by(conversation_id=conversation_id, id=document_id)
+    connection.execute(this_one.values(tokens=tokens))
+
+
+def set_pinned(
+    connection: Connection,
+    conversation_id: str,
+    actor: Actor,
+    document_id: str,
+    pinned: bool | None,
+    budget: Budget,
+) -> Document:
+    conversation = lock_conversation(connection, conversation_id, actor.owner)
+    key = {"conversation_id": conversation_id, "id": document_id}
+    row = connection.execute(select(documents).filter_by(**key)).first()
+    if row is None:
+        raise NotFoundError("This conversation has no such document.")
+    if row.pinned is not pinned:
+        connection.execute(documents.update().filter_by(**key).values(pinned=pinned))
+        if pinned:
+            check_pins(connection, conversation, budget)
+        record_event(
+            connection, actor, "pin_document", conversation_id, document_id=document_id, pinned=pinned
+        )
+    return Document.model_validate(row._asdict() | {"pinned": pinned})

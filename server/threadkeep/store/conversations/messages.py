@@ -22,7 +22,7 @@ from threadkeep.store.db.paging import numbered_page
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import messages
 from threadkeep.store.search import indexing
-from threadkeep.store.turns.history import pinned_messages
+from threadkeep.store.turns.history import check_pins
 
 _TITLE_CHARS = 60
 
@@ -174,7 +174,7 @@ def append_messages(
         check_open(conversation)
         INSERT.run(connection, *rows)
         if any(message.pinned for message in added):
-            budget.check_standing(conversation.system, pinned_messages(connection, conversation_id))
+            check_pins(connection, conversation, budget)
         change_conversation(
             connection,
             conversation,
@@ -200,7 +200,7 @@ def set_pinned(
         {"conversation": conversation_id, "at": seq, "pinned": pinned},
     )
     if pinned:
-        budget.check_standing(conversation.system, pinned_messages(connection, conversation_id))
+        check_pins(connection, conversation, budget)
     # A client that reconnects learns of a change to an old message only through the epoch.
     change_conversation(connection, conversation, epoch=conversation.epoch + 1)
     record_event(connection, actor, "pin" if pinned else "unpin", conversation_id, seq=seq)

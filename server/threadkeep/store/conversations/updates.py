@@ -18,7 +18,7 @@ from threadkeep.store.conversations.records import (
 )
 from threadkeep.store.db.schema import tickets
 from threadkeep.store.profiles.withdrawing import offer_again, withdraw
-from threadkeep.store.turns.history import pinned_messages
+from threadkeep.store.turns.history import check_pins
 
 
 def update_conversation(
@@ -41,7 +41,7 @@ def update_conversation(
     was_isolated = conversation.isolated
     system = changes.get("system", conversation.system)
     if revise(connection, conversation, system, changes.get("settings", conversation.settings)):
-        budget.check_standing(system, pinned_messages(connection, conversation_id))
+        check_pins(connection, conversation, budget)
     if conversation.isolated and not was_isolated:
         withdraw(connection, conversation, 1, conversation.last_seq, "rewind")
         offer_again(connection, conversation, 0)

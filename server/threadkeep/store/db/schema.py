@@ -359,6 +359,9 @@ documents = Table(
     Column("name", Text, nullable=False),
     Column("pages", Integer, nullable=False),
     Column("passages", Integer, nullable=False),
+    # 0 until it is counted, if an import or the first release stored it.
+    Column("tokens", Integer, nullable=False, server_default="0"),
+    Column("pinned", Boolean),
     Column("created_at", UtcDateTime, nullable=False),
 )
 
@@ -369,6 +372,8 @@ passages = Table(
     Column("document_id", Text, primary_key=True),
     Column("position", Integer, primary_key=True),
     Column("page", Integer, nullable=False),
+    # The white space before it. Null if the first release stored it.
+    Column("gap", Text),
     Column("text", Text, nullable=False),
 )
 

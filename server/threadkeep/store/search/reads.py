@@ -100,16 +100,6 @@ def passages_at(
     return [FoundPassage._make(row) for row in connection.execute(query, {"id": conversation_id})]
 
 
-def first_passages(connection: Connection, conversation_id: str, limit: int) -> list[FoundPassage]:
-    """Every document's first passage, then every second one, and so on."""
-    query = (
-        _PASSAGES.where(passages.c.position < limit)
-        .order_by(passages.c.position, documents.c.created_at, documents.c.id)
-        .limit(limit)
-    )
-    return [FoundPassage._make(row) for row in connection.execute(query, {"id": conversation_id})]
-
-
 _OWN_BLOCKS = Prepared(
     select(*blocks.c[Block._fields])
     .where(blocks.c.conversation_id == bindparam("id"), ~blocks.c.draft)

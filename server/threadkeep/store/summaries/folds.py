@@ -81,7 +81,7 @@ def load_backlog(
         budget.tokens // 2,
     )
     conversation = newest.conversation
-    room = budget.room(conversation.system, newest.pinned)
+    room = newest.room(budget)
     recent_seq = newest.first_seq(budget.left_by_fold(room, newest.messages))
     before_seq = recent_seq if before_seq is None else min(before_seq, newest.before_seq)
     oldest, has_more = oldest_unsummarised(connection, conversation, before_seq, budget.count, max_tokens)

@@ -20,8 +20,9 @@ from threadkeep.objects import (
     ZoneName,
     storable,
 )
-from threadkeep.store.audit.receipts import Plan
+from threadkeep.store.audit.receipts import Plan, Shown
 from threadkeep.store.summaries.corrections import Action
+from threadkeep.text.documents import MAX_GAP_CHARS
 
 FORMAT = "threadkeep"
 VERSION = 2
@@ -161,7 +162,10 @@ class _KnownPlan(Plan, BaseModel):
         | tuple[Literal["m"], Id, Seq, Seq, Seq]
         | tuple[Literal["d"], Id, Seq, Seq]
         | tuple[Literal["p"], Seq]
+        | tuple[Literal["p"], Seq, Seq]
     ] = []
+    documents: list[tuple[Id, Shown]] = []
+    read: list[tuple[Id, Seq]] = []
 
 
 class ReceiptRow(BaseModel):
@@ -175,6 +179,7 @@ class DocumentRow(BaseModel):
     name: Label
     pages: Seq
     passages: Seq
+    pinned: bool | None = None
     created_at: Moment
 
 
@@ -182,6 +187,7 @@ class PassageRow(BaseModel):
     document_id: Id
     position: Seq
     page: Seq
+    gap: Annotated[str, Field(max_length=MAX_GAP_CHARS, pattern=r"^[\s\x1c-\x1f]*$")] | None = None
     text: LongText
 
 

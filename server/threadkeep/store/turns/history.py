@@ -6,6 +6,8 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
+from threadkeep.context.attachments import Attachment
+from threadkeep.context.budget import Budget
 from threadkeep.context.history import HistoryMessage
 from threadkeep.context.ranges import without
 from threadkeep.objects import OPEN_STATUSES, SeqRange, Statement
@@ -14,6 +16,7 @@ from threadkeep.store.db.cache import cache_of
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import IS_IN_FORCE, IS_OPEN, IS_PINNED, messages, retirements
 from threadkeep.store.summaries.versions import current_statements
+from threadkeep.store.turns.attachments import attachments_in, document_rows, openings, to_attachment
 from threadkeep.text.tokens import MESSAGE_OVERHEAD, TokenCounter
 
 _PAGE_ROWS = 128
@@ -55,6 +58,10 @@ class Recollection:
     """The newest messages that are unsummarised or in the recent share, oldest first."""
     has_older: bool
     retired: list[SeqRange]
+    documents: Sequence[Attachment]
+
+    def room(self, budget: Budget) -> int:
+        return budget.room(self.conversation.system, self.pinned, self.documents)
 
     def first_seq(self, recent: Sequence[HistoryMessage]) -> int:
         return recent[0].seq if recent else self.before_seq
@@ -71,6 +78,14 @@ def pinned_messages(connection: Connection, conversation_id: str) -> list[Histor
 def pinned_in(connection: Connection, conversation: ConversationRecord) -> list[HistoryMessage]:
     """Asks the database only if the record says that there are any."""
     return pinned_messages(connection, conversation.id) if conversation.has_pins else []
+
+
+def check_pins(connection: Connection, conversation: ConversationRecord, budget: Budget) -> None:
+    """Refuses a change that has just put the system prompt and what is pinned over their limit."""
+    rows = document_rows(connection, conversation.id) if conversation.has_documents else ()
+    pinned = [to_attachment(row) for row in rows if row.pinned]
+    documents = openings(connection, conversation.id, pinned, budget.count, budget.tokens // 2)
+    budget.check_standing(conversation.system, pinned_messages(connection, conversation.id), documents)
 
 
 def oldest_open_seq(connection: Connection, conversation_id: str) -> int | None:
@@ -106,6 +121,7 @@ def recollect(
         has_older=has_older and newest[-1].seq > conversation.summary_through_seq + 1,
         # A rewind raises the epoch, so at 0 nothing is retired.
         retired=list(connection.execute(_RETIRED, span)) if conversation.epoch else [],
+        documents=attachments_in(connection, conversation, count, max_tokens),
     )
 
 
