@@ -61,6 +61,8 @@ def doubling(levels):
         ({"type": "text"}, "not a valid JSON Schema at /type"),
         ({"properties": {"a": {"minimum": "1"}}}, "at /properties/a/minimum"),
         ({"properties": [], "required": [[]], "type": "object"}, "not a valid JSON Schema"),
+        ({"$schema": "http://json-schema.org/draft-07/schema#", "$defs": 5}, "wrong type"),
+        ({"$defs": {"a": {"$anchor": "x"}, "b": {"$anchor": "x"}}}, "twice"),
         ({"pattern": "("}, "not a valid JSON Schema"),
         ({"description": "x" * 66_000}, "64 KB"),
         ({"const": float("nan")}, "not JSON"),
@@ -109,7 +111,10 @@ async def test_no_pattern_or_nest_holds_the_server(monkeypatch):
 
     twice = {"type": "array", "items": {"$ref": "#"}}
     schema = ResponseSchema.of({"anyOf": [twice, twice | {"minItems": 1}]})
-    monkeypatch.setattr(judge, "SECONDS", 0.5)
+    listed = ResponseSchema.of({"items": {"enum": [[n] for n in range(8000)]}})
+    monkeypatch.setattr(judge, "SECONDS", 0.3)
+    with pytest.raises(UncheckableAnswerError):
+        await listed.problems([[7999]] * 60_000)
     with pytest.raises(UncheckableAnswerError):
         await schema.problems(json.loads("[" * 80 + "1" + "]" * 80))
 
@@ -166,3 +171,7 @@ async def test_a_provider_without_schemas_is_left_to_the_prompt_and_folds_still_
         assert (await ask(model)).parsed == {"score": 1}
         assert not model.refused
     assert [bool(request.schema) for request in caller.fake.requests] == [True, False, False] * 2
+    caller.fake.script(Reply(status=400, error="temperature is not supported"), Reply('{"score": 1}'))
+    caller.fake.schemas = True
+    await ask(model)
+    assert model.refused == {"temperature"}

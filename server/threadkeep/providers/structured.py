@@ -91,9 +91,9 @@ async def complete_structured(
 
     `input_tokens` is their size with the safety factor applied. `before_repair` may raise, to end the tries.
     """
-    if model.refused is not None:
+    if (lasting := model.refused) is not None:
         # That a provider refuses this schema says nothing about the next.
-        model = replace(model, refused=set(model.refused))
+        model = replace(model, refused=set(lasting))
     enforced: dict[str, Any] | None = schema.mapping
     request, tokens = messages, input_tokens
     usages: list[Usage] = []
@@ -110,6 +110,8 @@ async def complete_structured(
                 raise
             enforced = None
             answer = await ask()
+        if lasting is not None and model.refused:
+            lasting |= model.refused - {"schema"}
         usages.append(answer.usage)
         _check_is_whole(answer, total_usage(usages))
         problems = [_NOT_JSON]

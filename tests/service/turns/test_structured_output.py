@@ -212,6 +212,16 @@ def test_a_kept_answer_goes_with_whatever_it_drew_on(serve, fake):
 
 
 @sqlite_only
+def test_a_kept_answer_goes_with_what_the_profile_gave_it(serve):
+    server = serve(profile="on", recall="off")
+    source, chat = server.new_chat(user="ana"), server.new_chat(user="ana")
+    source.turn("I am allergic to peanuts.")
+    assert "peanuts" in str(chat.call("/ask", content="What may I eat?", key="k")["receipt"])
+    succeeded(source.delete("/messages/1"))
+    assert kept(server) == []
+
+
+@sqlite_only
 def test_an_erasure_during_an_ask_is_neither_sent_again_nor_returned(server, chat, fake):
     for seq, (text, key) in enumerate([(BAD, None), (GOOD, None), (GOOD, "k")], 1):
         chat.append(["My password is tulip."])

@@ -1,5 +1,6 @@
 """Follows a schema's references, to refuse one that never ends and to bound the work of the rest."""
 
+import json
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -23,7 +24,18 @@ _OF_THE_SAME_VALUE = (
     "dependentSchemas",
     "dependencies",
 )
-_OF_UNKNOWN_COST = ("pattern", "patternProperties", "unevaluatedProperties", "unevaluatedItems")
+_OF_UNKNOWN_COST = ("pattern", "patternProperties", "multipleOf", "unevaluatedProperties", "unevaluatedItems")
+_DATA = (
+    *("enum", "const", "required", "dependentRequired", "dependencies"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
+)
+_TYPES: dict[str, type | tuple[type, ...]] = {
+    **dict.fromkeys(("properties", "$defs", "definitions"), dict),
+    **dict.fromkeys(("allOf", "anyOf", "oneOf", "required"), list),
+    "pattern": str,
+    "type": (str, list),
+}
+"""Of the keywords that the adapters read. The validator skips what lies under a keyword its draft lacks."""
 
 Edges = Callable[[Schema], Iterator[Schema]]
 
@@ -36,11 +48,20 @@ class Outline:
     def __init__(self, root: Schema) -> None:
         self._root = root
         self._parts = {id(part): part for part in walk(root)}
-        self._anchors = {str(part["$anchor"]): part for part in walk(root) if "$anchor" in part}
+        anchored = [part for part in walk(root) if "$anchor" in part]
+        self._anchors = {str(part["$anchor"]): part for part in anchored}
+        if len(self._anchors) < len(anchored):
+            raise refusal("uses one `$anchor` twice")
         self._targets: dict[int, Schema] = {}
         self._follow_references()
 
     def check(self) -> None:
+        for part in self._parts.values():
+            for keyword, types in _TYPES.items():
+                if keyword in part and not isinstance(part[keyword], types):
+                    raise refusal(f"is not a valid JSON Schema: `{keyword}` has the wrong type")
+            if not all(isinstance(name, str) for name in part.get("required", ())):
+                raise refusal("is not a valid JSON Schema: `required` lists something other than names")
         sizes: dict[int, float] = {}
         branches = max(_size(part, self._applied_with, sizes) for part in self._parts.values())
         if math.inf in (branches, _size(self._root, self._demanded_by, {})):
@@ -50,11 +71,11 @@ class Outline:
 
     @property
     def cost(self) -> float:
-        """At most how many subschemas are applied to each part of an answer; infinite if that says little."""
+        """At most how many steps each character of an answer takes to check; infinite if that is unknown."""
         for part in self._parts.values():
             if part.get("format") == "regex" or any(keyword in part for keyword in _OF_UNKNOWN_COST):
                 return math.inf
-        return _size(self._root, self._held_by, {})
+        return _size(self._root, self._held_by, {}, _steps_of)
 
     def _follow_references(self) -> None:
         waiting = list(self._parts.values())
@@ -69,7 +90,7 @@ class Outline:
                     self._parts |= found
                     waiting += found.values()
         inner_parts = (part for part in self._parts.values() if part is not self._root)
-        if self._targets and any("$id" in part for part in inner_parts):
+        if self._targets and any(isinstance(part.get("$id", part.get("id")), str) for part in inner_parts):
             raise refusal("has both a `$ref` and an `$id` below its top level. Remove the `$id`")
 
     def _resolve(self, reference: Any) -> Any:
@@ -103,16 +124,30 @@ class Outline:
         """What every valid value must hold. No finite answer satisfies a ring of these."""
         yield from self._referred_to_by(part)
         yield from (inner for keyword, inner in parts_of(part) if keyword == "allOf")
-        properties, required = part.get("properties"), part.get("required")
-        if part.get("type") == "object" and isinstance(properties, dict) and isinstance(required, list):
-            named = (properties.get(name) for name in required if isinstance(name, str))
+        if part.get("type") == "object":
+            named = map(part.get("properties", {}).get, part.get("required", ()))
             yield from (inner for inner in named if isinstance(inner, dict))
 
 
-def _size(part: Schema, edges: Edges, sizes: dict[int, float], depth: int = 0) -> float:
+def _steps_of(part: Schema) -> int:
+    """Data counts too: a value may be compared with each option of an `enum`."""
+    data = [value for keyword, value in part.items() if keyword in _DATA]
+    listed = sum(len(value) for value in part.values() if isinstance(value, list | dict))
+    return 1 + listed + len(json.dumps(data)) // 8
+
+
+def _size(
+    part: Schema,
+    edges: Edges,
+    sizes: dict[int, float],
+    weigh: Callable[[Schema], int] = lambda _: 1,
+    depth: int = 0,
+) -> float:
     """Of the tree that `edges` unfold. A ring makes it infinite."""
     if id(part) not in sizes:
         sizes[id(part)] = math.inf
         if depth < MAX_CHAIN:
-            sizes[id(part)] = 1.0 + sum(_size(inner, edges, sizes, depth + 1) for inner in edges(part))
+            sizes[id(part)] = weigh(part) + sum(
+                _size(each, edges, sizes, weigh, depth + 1) for each in edges(part)
+            )
     return sizes[id(part)]

@@ -15,8 +15,9 @@ from threadkeep.providers.schemas import Schema
 from threadkeep.providers.validation import judge
 from threadkeep.providers.validation.outline import Outline, refusal
 
-_QUICK_STEPS = 2_000_000
+_QUICK_STEPS = 500_000
 """The validator holds the interpreter's lock, so only work known to be under this runs in the server."""
+_QUICK_TO_COMPILE = 2000
 
 # Threads of their own, so that slow schemas keep only other schemas waiting.
 _waiters = ThreadPoolExecutor(max_workers=4, thread_name_prefix="schema")
@@ -42,7 +43,7 @@ class ResponseSchema:
         outline.check()
         cost = outline.cost
         try:
-            fault = judge.fault_of(schema) if cost < _QUICK_STEPS / 1000 else _ask_a_child(schema)
+            fault = judge.fault_of(schema) if cost < _QUICK_TO_COMPILE else _ask_a_child(schema)
         except subprocess.SubprocessError:
             fault = "takes too long to compile. Simplify its patterns"
         if fault:
@@ -69,7 +70,7 @@ class ResponseSchema:
         return found
 
     def _is_quick(self, value: Any) -> bool:
-        return self._cost < min(_QUICK_STEPS / 1000, _QUICK_STEPS / len(json.dumps(value)))
+        return self._cost < min(_QUICK_TO_COMPILE, _QUICK_STEPS / len(json.dumps(value)))
 
 
 def _ask_a_child(*arguments: Any) -> Any:
