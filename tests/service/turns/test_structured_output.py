@@ -1,6 +1,7 @@
 """`response_schema` on turns and `ask`, and the answers that `ask` keeps under a key."""
 
 import json
+from bisect import bisect
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -29,9 +30,9 @@ SCHEMA = Verdict.model_json_schema()
 GOOD, BAD = (json.dumps({"skills": [{"name": "SQL", "score": score}]}) for score in (4, 9))
 
 
-def kept(server):
+def kept(server, column="key"):
     with server.service.database.transaction(write=False) as connection:
-        return sorted(connection.scalars(select(schema.answers.c.key)))
+        return sorted(connection.scalars(select(schema.answers.c[column])))
 
 
 def forget(chat, text):
@@ -114,12 +115,11 @@ def test_a_full_prompt_leaves_room_to_repair_and_a_restart_keeps_the_schema(serv
     assert chat.turn("Score me.", key="k")["content"] == GOOD
     assert "At /skills/0/score" in fake.requests[-1].messages[-1]["content"]
 
-    room = max(
-        n
-        for n in range(1300, 1700, 10)
-        if chat.post("/context", content="a " * n, response_schema=SCHEMA).is_success
-    )
-    fake.script(Reply(BAD + " " * 9), Reply(GOOD))
+    def overflows(words):
+        return chat.post("/context", content="a " * words, response_schema=SCHEMA).is_error
+
+    room = bisect(range(1, 1750), False, key=overflows)
+    fake.script(Reply(BAD), Reply(GOOD))
     assert chat.call("/ask", content="a " * room, response_schema=SCHEMA)["parsed"] == json.loads(GOOD)
     assert "At /skills/0/score" in fake.requests[-1].messages[-1]["content"]
 
@@ -148,7 +148,7 @@ def test_forget_and_erasure_take_a_schema_and_end_a_turn_that_needs_it(server, c
 
 
 def test_one_key_is_one_call_even_at_two_servers_at_once(serve, fake):
-    server, other = serve(lease_seconds=0.6), serve(lease_seconds=0.6)
+    server, other = serve(lease_seconds=3), serve()
     chat = server.new_chat()
     chat.turn("I know SQL.")
     body = {"content": "Score me.", "key": "k", "response_schema": SCHEMA}
@@ -156,11 +156,16 @@ def test_one_key_is_one_call_even_at_two_servers_at_once(serve, fake):
     assert error_code(chat.post("/ask", **body)) == "provider_error"
 
     before = len(fake.requests)
-    fake.script(Reply(GOOD, delay=0.2))  # longer than the lease
+    fake.script(held := Reply(GOOD, hold_after=0))
     with pytest.raises(httpx.ReadTimeout):
         server.http.post(f"{chat.path}/ask", json=body, timeout=0.2)
     with ThreadPoolExecutor() as pool:
-        answers = list(pool.map(lambda each: Chat(each, chat.id).call("/ask", **body), [server, other] * 2))
+        assert held.reached.wait(30)
+        waiting = pool.map(lambda each: Chat(each, chat.id).call("/ask", **body), [server, other] * 2)
+        until = kept(server, "lease_until")
+        wait_until(lambda: kept(server, "lease_until") > until, "the lease to be renewed")
+        held.release()
+        answers = list(waiting)
     assert len(fake.requests) == before + 1
     assert answers[0]["parsed"] == json.loads(GOOD)
     assert answers[0]["receipt"]["messages"] == fake.requests[-1].messages
