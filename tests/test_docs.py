@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.reporting import quoting_the_last_line
 from tests.support.server import Chat
 from tests.support.talk import english
 
@@ -26,7 +27,11 @@ def run_example(name, *arguments):
 
 
 def test_the_python_samples_run(server, fake, capsys, monkeypatch):
-    fake.respond_with(lambda request: '{"reason": "Long use.", "score": 4}' if request.schema else "Noted.")
+    def respond(request):
+        is_callers_schema = request.schema and "findings" not in request.schema["properties"]
+        return '{"reason": "Long use.", "score": 4}' if is_callers_schema else quoting_the_last_line(request)
+
+    fake.respond_with(respond)
     monkeypatch.chdir(ROOT)
     samples = [
         code for path in PAGES for code in re.findall(r"```python\n(.*?)```", path.read_text(), re.DOTALL)

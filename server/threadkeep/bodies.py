@@ -23,6 +23,7 @@ MAX_SCHEMA_BYTES = 64 * 1024
 MAX_SCHEMA_DEPTH = 64
 MIN_PHRASE_CHARS = 3
 MAX_TITLE_CHARS = 1000
+MAX_CRITERIA = 30
 
 
 def _clean(value: Any) -> Any:
@@ -101,6 +102,7 @@ Title = Annotated[str, Field(max_length=MAX_TITLE_CHARS), _Storable]
 StatementText = Annotated[
     str, Field(max_length=2000), _Storable, AfterValidator(_not_blank), AfterValidator(_one_line)
 ]
+Criterion = Annotated[Label, AfterValidator(_one_line)]
 Metadata = Annotated[dict[str, Any], BeforeValidator(_metadata)]
 JsonSchema = Annotated[dict[str, Any], AfterValidator(within_schema_limits)]
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
@@ -233,6 +235,15 @@ class Refresh(Body):
 
 class Compact(Refresh):
     all: bool = Field(default=False, description="Also folds the recent share, which prompts still show.")
+
+
+class NewReport(Refresh):
+    template: Label
+    criteria: Annotated[list[Criterion], Field(max_length=MAX_CRITERIA)] | None = None
+    language: Label | None = Field(
+        default=None, description="Such as `en` or `zh-TW`. By default, the text's."
+    )
+    key: Label | None = None
 
 
 class AddedStatement(Body):

@@ -28,6 +28,7 @@ PlaceKind = Literal[
     "statement",
     "profile",
     "document",
+    "report",
     "title",
     "system",
     "instructions",
@@ -36,6 +37,7 @@ PlaceKind = Literal[
     "error",
     "answer",
 ]
+ReportStatus = Literal["running", "complete", "failed", "erased"]
 SeqRange = tuple[int, int]
 
 OPEN_STATUSES: tuple[Status, ...] = ("queued", "streaming")
@@ -138,6 +140,14 @@ class Usage(BaseModel):
     cached_tokens: int = 0
     output_tokens: int = 0
     estimated: bool = False
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            input_tokens=self.input_tokens + other.input_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            estimated=self.estimated or other.estimated,
+        )
 
 
 class Message(BaseModel):
@@ -365,6 +375,60 @@ class Document(BaseModel):
     pinned: bool | None = Field(
         default=None, description="True: whole in every prompt. False: only searched. Null: whole if small."
     )
+
+
+class DocumentPage(BaseModel):
+    text: str
+
+
+class Quote(BaseModel):
+    text: str = Field(description="If it is verified, as its source has it.")
+    seq: int | None = None
+    document_id: str | None = None
+    page: int | None = None
+    verified: bool = Field(default=False, description="If not, it has no place.")
+
+
+class Finding(BaseModel):
+    section: str
+    title: str
+    text: str
+    score: int | None = None
+    supported: bool = Field(description="It has a verified quote.")
+    quotes: list[Quote]
+
+
+class Progress(BaseModel):
+    done: int
+    total: int = Field(description="The most calls that it takes, repairs aside.")
+
+
+class Report(BaseModel):
+    id: str
+    key: str | None
+    template: str
+    title: str
+    headings: dict[str, str] = Field(description="By section, in order.")
+    criteria: list[str]
+    language: str
+    notice: str = Field(description="Says that this is a draft for a person to judge.")
+    status: ReportStatus
+    progress: Progress
+    through_seq: int = Field(description="The last message that it reads.")
+    model: str
+    created_at: datetime
+    usage: Usage
+    error: Error | None
+    findings: list[Finding]
+
+
+class ReportTemplate(BaseModel):
+    name: str
+    title: str
+    reads: Literal["messages", "documents"]
+    sections: list[str]
+    scored: bool
+    criteria: list[str] = Field(description="Used when a request gives none.")
 
 
 class Ticket(BaseModel):

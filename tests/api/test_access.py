@@ -21,6 +21,7 @@ VALID_BODIES = {
     ("PATCH", f"{C}/messages/{{seq}}"): {"pinned": True},
     ("PATCH", f"{C}/documents/{{document_id}}"): {"pinned": True},
     ("POST", f"{C}/summaries"): {"base_version": 0, "add": [{"text": "Planted."}]},
+    ("POST", f"{C}/reports"): {"template": "recap"},
     ("POST", f"{C}/rewind"): {"seq": 0},
 }
 

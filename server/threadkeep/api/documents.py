@@ -2,12 +2,20 @@
 
 from fastapi import APIRouter, Request
 
-from threadkeep.api.dependencies import CONVERSATION, ConversationId, PathId, Reader, Services, Writer
+from threadkeep.api.dependencies import (
+    CONVERSATION,
+    ConversationId,
+    PathId,
+    PathSeq,
+    Reader,
+    Services,
+    Writer,
+)
 from threadkeep.api.uploads import describe_form, is_json, receive_json, receive_upload
 from threadkeep.bodies import DocumentChanges, NewDocument
 from threadkeep.memory.documents.reading import MAX_DOCUMENT_BYTES
-from threadkeep.objects import Document, Page
-from threadkeep.store.conversations import records
+from threadkeep.objects import Document, DocumentPage, Page
+from threadkeep.store.conversations import documents, records
 
 router = APIRouter(prefix=f"{CONVERSATION}/documents", tags=["documents"])
 
@@ -36,6 +44,15 @@ async def list_documents(
 ) -> Page[Document]:
     """Oldest first."""
     return Page(data=await service.documents.find(conversation_id, caller.owner))
+
+
+@router.get("/{document_id}/pages/{page}")
+async def get_document_page(
+    service: Services, caller: Reader, conversation_id: ConversationId, document_id: PathId, page: PathSeq
+) -> DocumentPage:
+    """Its text as it was read, which is what a report's quote points to. Pages start at 1."""
+    read = service.database.read
+    return DocumentPage(text=await read(documents.get_page, conversation_id, caller.owner, document_id, page))
 
 
 @router.patch("/{document_id}")

@@ -15,6 +15,7 @@ from threadkeep.objects import (
     Answer,
     Conversation,
     Document,
+    DocumentPage,
     Event,
     Forgotten,
     Hit,
@@ -23,6 +24,8 @@ from threadkeep.objects import (
     Page,
     Profile,
     Receipt,
+    Report,
+    ReportTemplate,
     Resume,
     Summary,
     Ticket,
@@ -75,6 +78,13 @@ class StatementChanges(TypedDict, total=False):
     put_back: Sequence[str] | None
     restore: int | None
     keep_corrections: bool
+
+
+class ReportFields(TypedDict, total=False):
+    criteria: Sequence[str] | None
+    language: str | None
+    key: str | None
+    wait_seconds: float | None
 
 
 class Paging(TypedDict, total=False):
@@ -296,6 +306,46 @@ def documents(id: str) -> Call[list[Document]]:
 
 def delete_document(id: str, document_id: str) -> Call[None]:
     return Call("DELETE", conversation_path(id, f"/documents/{segment(document_id)}"), _nothing)
+
+
+def document_page(id: str, document_id: str, page: int) -> Call[str]:
+    """The text that a report's quote points to."""
+    path = conversation_path(id, f"/documents/{segment(document_id)}/pages/{page:d}")
+    return Call("GET", path, lambda body: DocumentPage.model_validate_json(body).text)
+
+
+def report(id: str, template: str, **fields: Unpack[ReportFields]) -> Call[Report]:
+    """Whatever its status. It is still `running` if the wait ran out: call again with the same `key`."""
+    return Call(
+        "POST",
+        conversation_path(id, "/reports"),
+        Report.model_validate_json,
+        {"template": template, **fields},
+    )
+
+
+def reports(id: str, **paging: Unpack[Paging]) -> Call[Page[Report]]:
+    return Call("GET", conversation_path(id, "/reports"), Page[Report].model_validate_json, paging)
+
+
+def get_report(id: str, report_id: str) -> Call[Report]:
+    return Call("GET", conversation_path(id, f"/reports/{segment(report_id)}"), Report.model_validate_json)
+
+
+def report_file(id: str, report_id: str, format: Literal["markdown", "html"] = "markdown") -> Call[str]:
+    return Call(
+        "GET", conversation_path(id, f"/reports/{segment(report_id)}"), bytes.decode, {"format": format}
+    )
+
+
+def delete_report(id: str, report_id: str) -> Call[None]:
+    return Call("DELETE", conversation_path(id, f"/reports/{segment(report_id)}"), _nothing)
+
+
+def report_templates() -> Call[list[ReportTemplate]]:
+    return Call(
+        "GET", "/api/report-templates", lambda body: Page[ReportTemplate].model_validate_json(body).data
+    )
 
 
 def create_ticket(id: str, ttl_seconds: int | None = None) -> Call[Ticket]:

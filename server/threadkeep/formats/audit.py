@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import IO
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
+from threadkeep.formats.markup import HTML_PAGES
 from threadkeep.objects import Intervention, ReceiptBrief, Summary
 from threadkeep.store.audit.events import list_events
 from threadkeep.store.audit.rebuilding import list_receipts
@@ -87,11 +86,8 @@ def write_report(database: Database, conversation_id: str, file: IO[str]) -> Non
         events = list_events(connection, conversation.owner, conversation_id, 0, _EVERYTHING).data
         verify_conversation(connection, conversation_id, verdict := Verdict())
 
-    environment = Environment(
-        loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
-    )
     file.writelines(
-        environment.get_template("audit.html").generate(
+        HTML_PAGES.get_template("audit.html").generate(
             conversation=conversation,
             latest=latest,
             flagged=[each for each in latest.statements if not each.supported],

@@ -1,7 +1,6 @@
 """Writes a conversation as JSON, which is complete and imports again, or as Markdown; and a person's zip."""
 
 import csv
-import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -13,6 +12,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 from pydantic_core import to_json
 
 from threadkeep.errors import NotFoundError
+from threadkeep.formats.markup import block, inline
 from threadkeep.objects import Summary
 from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.conversations.records import (
@@ -35,9 +35,6 @@ from threadkeep.store.transfer.profiles import read_fed, read_sayings
 
 ExportFormat = Literal["json", "markdown"]
 Rows = Iterator[dict[str, Any]]
-
-_MARKUP = re.compile(r"[\\`*_\[\]<>&#|~!]")
-_BACKTICKS = re.compile("`+")
 
 
 def write_export(
@@ -117,28 +114,18 @@ def _json(conversation: ConversationRecord, sections: Mapping[str, Rows]) -> Ite
 
 
 def _markdown(conversation: ConversationRecord, summary: Summary, messages: Rows) -> Iterator[str]:
-    yield f"# {_inline(conversation.title or 'Untitled conversation')}\n"
+    yield f"# {inline(conversation.title or 'Untitled conversation')}\n"
     if conversation.system:
-        yield f"\n## System prompt\n\n{_block(conversation.system)}"
+        yield f"\n## System prompt\n\n{block(conversation.system)}"
     if summary.statements:
         yield f"\n## Summary\n\nVersion {summary.version}, through message {summary.through_seq}.\n\n"
     for each in summary.statements:
         notes = [*(f"message {seq}" for seq in each.sources), *["unsupported"] * (not each.supported)]
-        yield f"- {each.kind}: {_inline(each.text)}" + (f" ({', '.join(notes)})\n" if notes else "\n")
+        yield f"- {each.kind}: {inline(each.text)}" + (f" ({', '.join(notes)})\n" if notes else "\n")
     yield "\n## Messages\n"
     for row in messages:
         if not row["retired"]:
             status = "" if row["status"] == "complete" else f", {row['status']}"
-            speaker = _inline(row["name"] or row["role"])
+            speaker = inline(row["name"] or row["role"])
             yield f"\n### {row['seq']}. {speaker} ({row['created_at']:%Y-%m-%d %H:%M} UTC{status})\n"
-            yield row["content"] and f"\n{_block(row['content'])}"
-
-
-def _inline(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
-
-
-def _block(text: str) -> str:
-    """Fenced, so that a message can neither run markup nor pass for the next speaker."""
-    fence = "`" * max(3, 1 + max(map(len, _BACKTICKS.findall(text)), default=0))
-    return f"{fence}text\n{text}\n{fence}\n"
+            yield row["content"] and f"\n{block(row['content'])}"

@@ -24,6 +24,7 @@ from threadkeep.store.search import indexing
 from threadkeep.store.transfer import archive, importing, profiles
 from threadkeep.store.transfer.archive_rows import (
     FORMAT,
+    NOT_IN_VERSION_1,
     PROFILE_SECTIONS,
     SECTIONS,
     VERSION,
@@ -185,7 +186,7 @@ class Importer:
     def _fill(self, conversation_id: str, record: Record, sections: Iterable[str]) -> None:
         """Writes an export's rows, and verifies them."""
         for name in sections:
-            if name == "corrections" and record.get("version") == 1:
+            if name in NOT_IN_VERSION_1 and record.get("version") == 1:
                 continue
             for batch in _batches(_rows(record, name, SECTIONS[name])):
                 self._write(archive.write_section, conversation_id, name, batch)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
@@ -110,13 +111,18 @@ class Models:
             name,
             known,
             window=window,
-            output_reserve=_allowed_output(min(window * 3 // 8, MAX_SUMMARY_OUTPUT_TOKENS), known.info),
+            output_reserve=_long_output(window, known.info),
             # Ollama reloads the model whenever this changes, so chat and summaries must agree on it.
             loaded_window=max(window, found) if is_chat_model else window,
-            temperature=SUMMARY_TEMPERATURE,
-            thinking="off",
-            refused=known.refused_for_summaries,
+            **_sober(known),
         )
+
+    async def for_reports(self, overrides: ConversationSettings) -> Model:
+        """The conversation's own model, asked as a summariser is, with room for a long answer."""
+        model = await self.for_replies(overrides)
+        known = await self._descriptions.get(self._provider(self._chat), _name(model.id))
+        reserve = max(model.output_reserve, _long_output(model.window, known.info))
+        return replace(model, output_reserve=reserve, **_sober(known))
 
     async def embed(self, texts: Sequence[str], *, calls: list[Call]) -> list[list[float]]:
         """One vector for each text, in order, from the model that EMBEDDINGS names."""
@@ -207,6 +213,14 @@ def _name(model: str) -> str:
 
 def _default_window(info: ModelInfo, untold: int) -> int:
     return min(info.window or untold, MAX_DEFAULT_WINDOW)
+
+
+def _sober(known: Description) -> dict[str, Any]:
+    return {"temperature": SUMMARY_TEMPERATURE, "thinking": "off", "refused": known.refused_for_summaries}
+
+
+def _long_output(window: int, info: ModelInfo) -> int:
+    return _allowed_output(min(window * 3 // 8, MAX_SUMMARY_OUTPUT_TOKENS), info)
 
 
 def _allowed_output(tokens: int, info: ModelInfo) -> int:

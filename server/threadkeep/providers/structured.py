@@ -28,7 +28,6 @@ __all__ = [
     "StructuredCompletion",
     "UnusableAnswerError",
     "complete_structured",
-    "total_usage",
 ]
 
 REPAIR_TOKENS = 100
@@ -113,12 +112,12 @@ async def complete_structured(
         if lasting is not None and model.refused:
             lasting |= model.refused - {"schema"}
         usages.append(answer.usage)
-        _check_is_whole(answer, total_usage(usages))
+        _check_is_whole(answer, sum(usages, Usage()))
         problems = [_NOT_JSON]
         if found := _json_in(answer.text):
             text, parsed = found
             if not (problems := await schema.problems(parsed)):
-                return StructuredCompletion(parsed, text, total_usage(usages), repairs)
+                return StructuredCompletion(parsed, text, sum(usages, Usage()), repairs)
         log.info("answer_invalid", purpose=purpose, repairs=repairs)
         first_size = max(input_tokens, usages[0].input_tokens)
         request, tokens = _repair(model, messages, first_size, answer.text, problems)
@@ -126,7 +125,7 @@ async def complete_structured(
         f"The model's answer did not match the schema in {len(usages)} {'tries' if max_repairs else 'try'}. "
         "Simplify the schema, use a stronger model or raise THREADKEEP_MAX_SCHEMA_RETRIES.",
         answer.text,
-        total_usage(usages),
+        sum(usages, Usage()),
     )
 
 
@@ -188,12 +187,3 @@ def _repairs(
     *earlier, last = messages
     for count in range(len(problems), -1, -1):
         yield [*earlier, {"role": last["role"], "content": f"{last['content']}\n\n{note(problems[:count])}"}]
-
-
-def total_usage(usages: Sequence[Usage]) -> Usage:
-    return Usage(
-        input_tokens=sum(usage.input_tokens for usage in usages),
-        cached_tokens=sum(usage.cached_tokens for usage in usages),
-        output_tokens=sum(usage.output_tokens for usage in usages),
-        estimated=any(usage.estimated for usage in usages),
-    )

@@ -17,6 +17,7 @@ from threadkeep.service.folds.folder import Folder
 from threadkeep.service.live.bus import Bus
 from threadkeep.service.live.relay import Relay
 from threadkeep.service.profiles import Profiles
+from threadkeep.service.reports.reporter import Reporter
 from threadkeep.service.resources import Resources
 from threadkeep.service.turns.runner import TurnRunner
 from threadkeep.service.undoing import Undoing
@@ -31,6 +32,7 @@ class Service(Resources):
     templates: Templates
     folder: Folder
     profiles: Profiles
+    reporter: Reporter
     runner: TurnRunner
     conversations: Conversations
     documents: Documents
@@ -62,6 +64,9 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
         stack.push_async_callback(folder.aclose)
         profiles = Profiles(resources, folder)
         stack.push_async_callback(profiles.aclose)
+        reporter = Reporter(settings, database, models)
+        reporter.start()
+        stack.push_async_callback(reporter.aclose)
         runner = TurnRunner(resources, folder, profiles)
         if settings.redis_url:
             relay = Relay(settings.redis_url, resources.bus, runner.stop_own_reply)
@@ -71,12 +76,13 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
         stack.push_async_callback(runner.stop, 0)
 
         conversations = Conversations(resources, templates, profiles)
-        undoing = Undoing(resources, conversations, runner, folder, profiles)
+        undoing = Undoing(resources, conversations, runner, folder, profiles, reporter)
         yield Service(
             **vars(resources),
             templates=templates,
             folder=folder,
             profiles=profiles,
+            reporter=reporter,
             runner=runner,
             conversations=conversations,
             documents=Documents(resources),

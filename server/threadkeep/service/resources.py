@@ -16,6 +16,8 @@ from threadkeep.store.conversations.records import ConversationRecord, get_conve
 from threadkeep.store.db.database import Database
 from threadkeep.text.tokens import TokenCounter, load_counter
 
+MAX_SHRINKS = 2
+"""How often a request is made smaller after a provider has refused it as too large."""
 _COUNT_INLINE_CHARS = 8000
 
 

@@ -8,6 +8,7 @@ from threadkeep.service.conversations import Conversations
 from threadkeep.service.folds.folder import Folder
 from threadkeep.service.forgetting import Forgetter, Touched
 from threadkeep.service.profiles import Profiles
+from threadkeep.service.reports.reporter import Reporter
 from threadkeep.service.resources import Resources
 from threadkeep.service.turns.runner import TurnRunner
 from threadkeep.store.audit.events import Actor, erasures_after
@@ -19,6 +20,7 @@ from threadkeep.store.conversations.records import (
     get_conversation,
 )
 from threadkeep.store.db.scrubbing import scrub
+from threadkeep.store.reports.records import delete_report
 
 
 class Undoing:
@@ -29,6 +31,7 @@ class Undoing:
         runner: TurnRunner,
         folder: Folder,
         profiles: Profiles,
+        reporter: Reporter,
     ) -> None:
         self._resources = resources
         self._database = resources.database
@@ -36,6 +39,7 @@ class Undoing:
         self._runner = runner
         self._folder = folder
         self._profiles = profiles
+        self._reporter = reporter
         self._newest_event = 0
         self.forgetter = Forgetter(self._database, resources.counter_for, self._announce, self._refold)
 
@@ -52,18 +56,22 @@ class Undoing:
         if erased.needs_folding:
             await self._folder.begin(conversation_id)
         await self._profiles.mend(conversation)
-        await scrub(self._database)
+        await self._finish()
 
     async def erase_document(self, conversation_id: str, actor: Actor, document_id: str) -> None:
         erased = await self._database.write(erasure.erase_document, conversation_id, actor, document_id)
         self._runner.announce(conversation_id, erased.cancelled)
-        await scrub(self._database)
+        await self._finish()
+
+    async def delete_report(self, conversation_id: str, actor: Actor, report_id: str) -> None:
+        await self._database.write(delete_report, conversation_id, actor, report_id)
+        await self._finish()
 
     async def delete_conversation(self, conversation_id: str, actor: Actor) -> None:
         conversation = await self._database.read(get_conversation, conversation_id, actor.owner)
         await self._delete(conversation_id, actor)
         await self._profiles.mend(conversation)
-        await scrub(self._database)
+        await self._finish()
 
     async def delete_user(self, actor: Actor, user: str) -> int:
         deleted = 0
@@ -74,7 +82,7 @@ class Undoing:
                 deleted += 1
         # A turn may have begun another meanwhile.
         await self._delete_profile(actor.owner, user)
-        await scrub(self._database)
+        await self._finish()
         return deleted
 
     async def rewind(
@@ -103,6 +111,10 @@ class Undoing:
         await self._resources.recall.take_in(child)
         return child
 
+    async def _finish(self) -> None:
+        await self._reporter.renew_leases()
+        await scrub(self._database)
+
     async def _delete_profile(self, owner: str, user: str) -> None:
         if profile := await self._database.read(find_profile, owner, user):
             with suppress(NotFoundError):
@@ -118,6 +130,7 @@ class Undoing:
         self._runner.announce(conversation_id, erased.cancelled)
 
     async def _refold(self, touched: Touched) -> None:
+        await self._reporter.renew_leases()
         by_person = {}
         for conversation_id, needs_folding in touched.items():
             with suppress(NotFoundError):

@@ -115,6 +115,17 @@ def _languages_of(text: str) -> Sequence[Language]:
     return found
 
 
+def main_language(text: str) -> Language:
+    """That of the script which most of the text is in. Chinese about software is full of English words."""
+    words = _by_script(_CODE.sub(" ", text).casefold())
+    if kana := words.pop("KANA", []):
+        words["CJK"] = words.get("CJK", []) + kana
+    script = max(words, key=lambda each: _size(words[each]) * (1 if each == "LATIN" else 2), default="LATIN")
+    if script == "CJK":
+        return JAPANESE if len(_KANA.findall(text)) * 5 > sum(map(len, words[script])) else CHINESE
+    return next(iter(likeliest(set(words.get(script, ())), script)), ENGLISH)
+
+
 def possible_languages(text: str) -> list[Language]:
     """As `languages_of`, but English does not win a tie: "Mora no Porto" may be Portuguese."""
     languages = languages_of(text)

@@ -10,6 +10,7 @@ from sqlalchemy import JSON, Text, func, select
 
 from tests.support.fake_provider import Reply
 from tests.support.person import Person
+from tests.support.reporting import answer, finding
 from tests.support.server import Chat, error_code, succeeded, wait_until
 from tests.support.talk import english
 from threadkeep.errors import UnavailableError
@@ -30,6 +31,8 @@ ERASED_WITH_THEIR_ROW = {
     "statements": "text dates",
     "documents": "name",
     "passages": "text",
+    "reports": "key criteria error findings",
+    "report_steps": "findings",
 }
 # Ids, names of models, the server's own words, numbers and hashes. `user` says whose the rest is.
 HOLD_NOTHING_SAID = {
@@ -51,6 +54,8 @@ HOLD_NOTHING_SAID = {
     "events": "action details",
     "calls": "purpose",
     "forget_steps": "parts",
+    "reports": "template form language status seqs document_ids usage",
+    "report_steps": "report_id",
     "search_blocks": "version",
 }
 TABLES = [*schema.metadata.sorted_tables, *tables.metadata.sorted_tables]
@@ -122,6 +127,11 @@ def test_a_phrase_planted_in_every_column_is_shown_and_then_gone(serve, fake, tm
     chat.call("/ask", content=f"Is it {SECRET}?", key=f"ask-{SECRET}")
     error = {"code": "provider_error", "message": f"Refused: {SECRET}"}
     write(server, schema.messages.update().filter_by(seq=2).values(error=error))
+    retold = Reply(answer(finding("criterion", SECRET, text=f"Knows {SECRET}.", score=None)))
+    fake.script(retold, Reply(answer()), retold, Reply(status=401))
+    chat.call("/reports", template="scorecard", criteria=[SECRET, *"ABCD"], key=SECRET)
+    chat.call("/reports", template="scorecard", criteria=[SECRET, *"ABCD"])
+    write(server, schema.reports.update().filter_by(status="failed").values(error=error))
     fork = Chat(server, chat.call("/fork")["id"])
     other = server.new_chat(user="ana")
     quoting = other.turn("What is my vault password?")
@@ -134,9 +144,9 @@ def test_a_phrase_planted_in_every_column_is_shown_and_then_gone(serve, fake, tm
     preview = forget(server, user="ana")
     own = [(hit["seq"], hit["retired"]) for hit in preview["messages"] if hit["conversation_id"] == chat.id]
     assert own == [(7, True), (8, True), (9, False), (11, False)]
-    assert (preview["documents"], preview["reports"], preview["erased"]) == (4, 0, False)
+    assert (preview["documents"], preview["reports"], preview["erased"]) == (4, 2, False)
     assert preview["statements"] > 2
-    kinds = {"statement", "document", "title", "system", "instructions", "metadata", "key", "error"}
+    kinds = {"statement", "document", "report", "title", "system", "instructions", "metadata", "key", "error"}
     assert {place["kind"] for place in preview["places"]} == kinds | {"answer"}
     assert all(ANY_FORM.search(each["excerpt"]) for each in preview["messages"] + preview["places"])
     assert forget(server, user="ana") == preview

@@ -17,7 +17,7 @@ from threadkeep.objects import PromptMessage, Reason
 from threadkeep.providers.base import Call, PromptTooLargeError
 from threadkeep.providers.catalog import Model
 from threadkeep.service.folds.batch import Folded, FoldRules, fold_batch, unread_part
-from threadkeep.service.resources import Resources, factor_key, factor_of
+from threadkeep.service.resources import MAX_SHRINKS, Resources, factor_key, factor_of
 from threadkeep.settings import EXTRACTIVE
 from threadkeep.store.conversations.records import get_conversation
 from threadkeep.store.summaries.folds import (
@@ -30,7 +30,6 @@ from threadkeep.store.summaries.folds import (
 )
 from threadkeep.store.summaries.versions import Coverage, NewVersion
 
-MAX_SHRINKS = 2
 _BAD_ANSWERS_BEFORE_FALLBACK = 3
 _MAX_HALVINGS = 5
 

@@ -10,7 +10,7 @@ from threadkeep.context.ranges import runs
 from threadkeep.errors import ContextOverflowError
 from threadkeep.providers.base import PromptTooLargeError
 from threadkeep.providers.catalog import Model
-from threadkeep.service.folds.fold import MAX_SHRINKS
+from threadkeep.service.resources import MAX_SHRINKS
 from threadkeep.store.audit.receipts import NewReceipt, Plan, Shown, ShownProfile, to_reference
 from threadkeep.store.profiles.reads import Known
 from threadkeep.store.turns.history import Recollection

@@ -24,7 +24,7 @@ from threadkeep.providers.base import (
     Text,
 )
 from threadkeep.providers.catalog import Model
-from threadkeep.providers.structured import ResponseSchema, UnusableAnswerError, total_usage
+from threadkeep.providers.structured import ResponseSchema, UnusableAnswerError
 from threadkeep.service.folds.folder import Folder
 from threadkeep.service.live.bus import Changed
 from threadkeep.service.profiles import Profiles
@@ -98,7 +98,7 @@ class RunningReply:
                 "content": self.text,
                 "status": status,
                 "error": error,
-                "usage": total_usage(usages) if usages else None,
+                "usage": sum(usages, Usage()) if usages else None,
             }
         )
         prompt = self._prompt

@@ -14,6 +14,7 @@ from threadkeep.store.audit.rebuilding import rebuild_prompt
 from threadkeep.store.audit.receipts import Plan
 from threadkeep.store.conversations.records import ConversationRecord, get_even_if_importing
 from threadkeep.store.db import schema
+from threadkeep.store.reports.verifying import report_fault
 from threadkeep.store.summaries.corrections import in_force, live_sources
 from threadkeep.store.summaries.statement_rows import to_statement
 from threadkeep.store.summaries.versions import statement_ids_by_version
@@ -41,7 +42,14 @@ def verify_conversation(connection: Connection, conversation_id: str, verdict: V
             verdict.faults.append(f"{conversation_id}: its system prompt and settings are missing")
         return
     check = _Check(connection, conversation, verdict)
-    for part in (check.messages, check.summaries, check.corrections, check.documents, check.receipts):
+    for part in (
+        check.messages,
+        check.summaries,
+        check.corrections,
+        check.documents,
+        check.receipts,
+        check.reports,
+    ):
         try:
             for fault in part():
                 verdict.faults.append(f"{conversation_id}: {fault}")
@@ -152,6 +160,11 @@ class _Check:
                 yield f"the receipt of message {row.seq} {fault}"
         for seq in sorted(self._answered):
             yield f"the receipt of message {seq} is missing"
+
+    def reports(self) -> Iterator[str]:
+        for row in list(self._rows(schema.reports)):
+            if fault := report_fault(self._connection, row):
+                yield f"report {row.id} {fault}"
 
     def _receipt_fault(self, row: Row[Any]) -> str | None:
         if row.digest != plan_digest(row.seq, row.plan, row.sha256):

@@ -69,6 +69,14 @@ def pages_of(connection: Connection, conversation_id: str, document_id: str) -> 
     return page_texts(read_passages(connection, conversation_id, document_id))
 
 
+def get_page(connection: Connection, conversation_id: str, owner: str, document_id: str, page: int) -> str:
+    get_conversation(connection, conversation_id, owner)
+    for number, text in pages_of(connection, conversation_id, document_id):
+        if number == page:
+            return text
+    raise NotFoundError("This conversation has no such document, or it has no text on that page.")
+
+
 def set_tokens(connection: Connection, conversation_id: str, document_id: str, tokens: int) -> None:
     this_one = documents.update().filter_by(conversation_id=conversation_id, id=document_id)
     connection.execute(this_one.values(tokens=tokens))

@@ -31,6 +31,7 @@ from threadkeep.store.db.schema import (
     summaries,
 )
 from threadkeep.store.profiles.withdrawing import Withdrawn, take_out, withdraw
+from threadkeep.store.reports.records import erase_reports
 from threadkeep.store.search import indexing
 from threadkeep.store.summaries.corrections import delete_unused_statements, erase_corrections, texts_of
 from threadkeep.store.summaries.earlier import summary_from
@@ -49,6 +50,7 @@ class Parts:
     seqs: list[int] = field(default_factory=list)
     statement_ids: list[str] = field(default_factory=list)
     document_ids: list[str] = field(default_factory=list)
+    report_ids: list[str] = field(default_factory=list)
     cuts: list[Cut] = field(default_factory=list)
 
     def __bool__(self) -> bool:
@@ -99,6 +101,7 @@ def erase_parts(
     turns |= _blank_messages(connection, conversation, said)
     for document_id in parts.document_ids:
         _remove_document(connection, conversation, document_id)
+    erase_reports(connection, id, seqs, parts.document_ids, parts.report_ids)
     change_conversation(connection, conversation, epoch=conversation.epoch + 1)
     if conversation.title_seq in seqs or any(each.field == TITLE.name for each in cut):
         change_conversation(connection, conversation, title=None, title_seq=None)
@@ -139,6 +142,7 @@ def erase_document(connection: Connection, conversation_id: str, actor: Actor, d
     conversation = lock_conversation(connection, conversation_id, actor.owner)
     if not _remove_document(connection, conversation, document_id):
         raise NotFoundError("This conversation has no such document.")
+    erase_reports(connection, conversation_id, document_ids=[document_id])
     own = intact_receipts(connection, receipts.c.conversation_id == conversation_id)
     cancelled = _withdraw(connection, [each for each in own if document_id in each.plan.document_ids()])
     drop_answers(connection, conversation_id)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, Table, exists, select
 
-from threadkeep.objects import Forgotten, Hit, Place, PlaceKind
+from threadkeep.objects import Finding, Forgotten, Hit, Place, PlaceKind
 from threadkeep.store.conversations.erasure import Parts
 from threadkeep.store.conversations.fields import FIELDS, Cut, checksum
 from threadkeep.store.conversations.records import ConversationRecord, find_profile, get_conversation
@@ -18,10 +18,13 @@ from threadkeep.store.db.schema import (
     documents,
     messages,
     passages,
+    report_steps,
+    reports,
     revisions,
     sayings,
     statements,
 )
+from threadkeep.store.reports.records import has_read
 from threadkeep.text.phrases import Phrase, excerpt
 
 _MAX_HITS, _MAX_PLACES_OF_A_KIND = 1000, 100
@@ -48,6 +51,7 @@ class Traces:
             messages=[hit.model_copy(update=blank) for hit in self.hits],
             statements=self.counts["statement"] + self.counts["profile"],
             documents=self.counts["document"],
+            reports=self.counts["report"],
             places=[place.model_copy(update=blank) for place in self.places],
             counts=self.counts,
             erased=erased,
@@ -142,6 +146,8 @@ class _Tracer:
             if (text := phrase.first_in(texts)) or phrase.is_in(row.name):
                 self._parts.document_ids.append(row.id)
                 self._note("document", f"{row.name}: {text}" if text else row.name)
+        for row in list(self._rows(reports)):
+            self._report(row)
         return self._parts
 
     def run_on_profile(self, reach: Reach) -> Parts:
@@ -175,6 +181,18 @@ class _Tracer:
         if len(traces.hits) < _MAX_HITS:
             shown = {"title": self._conversation.title, "excerpt": excerpt(text, [phrase])}
             traces.hits.append(Hit.model_validate({**row._mapping, **shown}))
+
+    def _report(self, row: Row[Any]) -> None:
+        """One that only read the phrase is counted too, since it goes with what it read."""
+        steps = [step.findings for step in self._rows(report_steps, report_id=row.id)]
+        found = [Finding.model_validate(each) for listed in (row.findings, *steps) for each in listed or ()]
+        texts = [row.key, (row.error or {}).get("message"), *(row.criteria or ())]
+        texts += [each for finding in found for each in (finding.title, finding.text)]
+        texts += [quote.text for finding in found for quote in finding.quotes]
+        if text := next((each for each in texts if each and self._phrase.is_in(each)), None):
+            self._parts.report_ids.append(row.id)
+        if text or (row.status != "erased" and has_read(row, self._parts.seqs, self._parts.document_ids)):
+            self._note("report", text or row.form["title"])
 
     def _fields(self, table: Table, row: Row[Any], number: int) -> None:
         for each in _FIELDS_OF[table]:

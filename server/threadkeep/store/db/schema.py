@@ -50,6 +50,7 @@ IS_REPLACEMENT = text("replaces IS NOT NULL")
 POSITIONS_PER_VERSION = 1_000_000
 IS_PROFILE = text("is_profile")
 IS_UNREAD = text("unread")
+IS_RUNNING = text("status = 'running'")
 
 metadata = MetaData(
     naming_convention={
@@ -375,6 +376,49 @@ passages = Table(
     # The white space before it. Null if the first release stored it.
     Column("gap", Text),
     Column("text", Text, nullable=False),
+)
+
+reports = Table(
+    "reports",
+    metadata,
+    conversation_column(),
+    Column("id", Text, primary_key=True),
+    Column("key", Text),
+    Column("template", Text, nullable=False),
+    # The template as it was then, so that the report goes on and reads the same without it.
+    Column("form", Json, nullable=False),
+    Column("criteria", Json),
+    Column("language", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    # What it reads: ranges of messages, and documents. Erasing any of them erases it.
+    Column("seqs", Json, nullable=False),
+    Column("document_ids", Json, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("created_at", UtcDateTime, nullable=False),
+    Column("calls_done", Integer, nullable=False, default=0),
+    Column("calls_planned", Integer, nullable=False, default=0),
+    # The provider's count divided by ours. It settles where the pieces end, so it must outlast a restart.
+    Column("token_factor", Double, nullable=False, default=1),
+    Column("fence", Integer, nullable=False, default=0),
+    Column("lease_until", Double),
+    Column("usage", Json),
+    Column("error", Json),
+    Column("findings", Json),
+    _partial("ix_reports_key", "conversation_id", "key", where=text("key IS NOT NULL"), unique=True),
+    _partial("ix_reports_running", "lease_until", where=IS_RUNNING),
+)
+
+# The answers that an unfinished report has had, by the hash of their request, so that none is paid for twice.
+report_steps = Table(
+    "report_steps",
+    metadata,
+    Column("conversation_id", Text, primary_key=True),
+    Column("report_id", Text, primary_key=True),
+    Column("request", LargeBinary, primary_key=True),
+    Column("findings", Json, nullable=False),
+    ForeignKeyConstraint(
+        ["conversation_id", "report_id"], ["reports.conversation_id", "reports.id"], ondelete="CASCADE"
+    ),
 )
 
 # What is left to do of forgetting a phrase. It outlives its conversation, until the log is scrubbed.

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, bindparam, select
 from sqlalchemy.exc import IntegrityError
 
-from threadkeep.errors import InvalidRequestError
+from threadkeep.errors import InvalidRequestError, ProviderError
 from threadkeep.objects import OPEN_STATUSES, Statement
 from threadkeep.store.audit.digests import message_digest, summary_digest
 from threadkeep.store.audit.receipts import NewReceipt, save_receipt
@@ -19,6 +19,7 @@ from threadkeep.store.transfer.archive_rows import (
     EXPORTED_SECTIONS,
     MessageRow,
     ReceiptRow,
+    ReportRow,
     RevisionRow,
     StatementRow,
     SummaryRow,
@@ -100,6 +101,9 @@ def _stored(row: BaseModel) -> dict[str, Any]:
             return values | {"status": status, "digest": digest, "metadata": row.metadata or None}
         case StatementRow():
             return statement_row(Statement(**row.model_dump(exclude_none=True)), row.position)
+        case ReportRow(status="running"):
+            error = ProviderError("This report was still running when it was exported. Ask for it again.")
+            return values | {"status": "failed", "error": error.as_object().model_dump()}
         case SummaryRow():
             return values | {"digest": b""}
     return values

@@ -6,23 +6,28 @@ An import trusts none of these values.
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from threadkeep.bodies import MAX_SEQ, Label, LongText, Metadata, Moment, Seq, Title, TurnOptions
 from threadkeep.objects import (
     ConversationSettings,
     Intervention,
     Kind,
+    Quote,
     Reason,
+    ReportStatus,
     Role,
     Status,
+    Usage,
     Why,
     ZoneName,
     storable,
 )
 from threadkeep.store.audit.receipts import Plan, Shown
+from threadkeep.store.reports.form import Form
 from threadkeep.store.summaries.corrections import Action
 from threadkeep.text.documents import MAX_GAP_CHARS
+from threadkeep.text.language_tags import known_tag
 
 FORMAT = "threadkeep"
 VERSION = 2
@@ -199,6 +204,42 @@ class AnswerRow(BaseModel):
     status: Status | None
 
 
+class _Quote(Quote):
+    text: LongText
+    seq: Place | None = None
+    document_id: Id | None = None
+    page: Place | None = None
+
+
+class _Finding(BaseModel):
+    section: Label
+    title: LongText
+    text: LongText
+    score: Annotated[int, Field(ge=1, le=5)] | None = None
+    supported: bool
+    quotes: list[_Quote]
+
+
+class ReportRow(BaseModel):
+    id: Id
+    key: Label | None = None
+    template: Label
+    form: Form
+    criteria: list[Label] | None = None
+    language: Annotated[str, AfterValidator(known_tag)]
+    status: ReportStatus
+    seqs: list[tuple[Place, Place]]
+    document_ids: list[Id]
+    model: Text
+    created_at: Moment
+    calls_done: Seq
+    calls_planned: Seq
+    token_factor: Annotated[float, Field(ge=0.1, le=1000)]
+    usage: Usage | None = None
+    error: _Error | None = None
+    findings: list[_Finding] | None = None
+
+
 class SayingRow(BaseModel):
     seq: Place
     source_id: Id
@@ -227,9 +268,11 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "documents": DocumentRow,
     "passages": PassageRow,
     "receipts": ReceiptRow,
+    "reports": ReportRow,
 }
 """By the name of their table."""
 EXPORTED_SECTIONS = SECTIONS | {"answers": AnswerRow}
 """Kept answers are there to be read. An import has a new id, which no repeated request names."""
+NOT_IN_VERSION_1 = ("corrections", "reports")
 PROFILE_SECTIONS = ("revisions", "messages", "statements", "intervals", "summaries", "corrections")
 """A profile's export has these, `sayings` and `fed`."""

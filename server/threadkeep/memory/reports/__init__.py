@@ -1,0 +1,1 @@
+"""Reports: a model reads everything in pieces, and the server checks each quote."""

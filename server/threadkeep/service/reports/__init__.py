@@ -1,0 +1,1 @@
+"""Reports, written in the background under a lease."""

@@ -1,0 +1,1 @@
+"""Reports: their rows, what they read, and the lease of one that is running."""
