@@ -4,7 +4,7 @@ import re
 import secrets
 from datetime import datetime
 from functools import cache
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal, NotRequired, TypeVar
 from zoneinfo import available_timezones
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -47,6 +47,9 @@ MAX_WINDOW_TOKENS = 10_000_000
 # Model names go into URL paths, so no segment may climb out of one.
 MODEL_NAME_PATTERN = r"^[A-Za-z0-9][\w.:@+-]*(/[A-Za-z0-9][\w.:@+-]*)*$"
 
+# What every vendor takes as a tool's name.
+TOOL_NAME_PATTERN = r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$"
+
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -75,11 +78,60 @@ def _zone_name(name: object) -> str:
 ZoneName = Annotated[str, BeforeValidator(_zone_name)]
 
 
-class PromptMessage(TypedDict):
-    """One message of a request to a model, in the OpenAI shape."""
+class ToolDefinition(BaseModel):
+    model_config = ConfigDict(extra="forbid")
 
-    role: Role
+    name: str = Field(pattern=TOOL_NAME_PATTERN)
+    description: str = ""
+    parameters: dict[str, Any] = Field(
+        default_factory=lambda: {"type": "object", "properties": {}},
+        description="The JSON schema of the arguments, which are an object.",
+    )
+
+
+class NamedTool(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: str = Field(pattern=TOOL_NAME_PATTERN)
+
+
+ToolChoice = Literal["auto", "none", "required"] | NamedTool
+
+
+class PromptFunction(TypedDict):
+    name: str
+    arguments: str
+
+
+class PromptToolCall(TypedDict):
+    id: str
+    type: Literal["function"]
+    function: PromptFunction
+
+
+class ToolCall(BaseModel):
+    id: str
+    name: str
+    arguments: str = Field(description="A JSON object, as text.")
+
+    def for_prompt(self) -> PromptToolCall:
+        return {
+            "id": self.id,
+            "type": "function",
+            "function": {"name": self.name, "arguments": self.arguments},
+        }
+
+
+class PromptMessage(TypedDict):
+    """One message of a request to a model. With only a role and content, it is in the OpenAI shape."""
+
+    role: Literal["user", "assistant", "system", "tool"]
     content: str
+    tool_calls: NotRequired[list[PromptToolCall]]
+    tool_call_id: NotRequired[str]
+    is_error: NotRequired[bool]
+    images: NotRequired[list[str]]
+    """A user's: `sha256:HEX` for a stored image, or an http(s) URL, which is only ever passed on."""
 
 
 class Error(BaseModel):

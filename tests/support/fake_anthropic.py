@@ -44,6 +44,8 @@ SCHEMA_KEYWORDS = (
 class FakeAnthropic(FakeVendor):
     key_header, key_format = "x-api-key", "{}"
     finish_reasons = FINISH_REASONS
+    no_tools = "'chat' does not support tool use."
+    no_images = "'chat' does not support image input."
     no_schemas = "output_config.format: this model does not support output format."
 
     def route(self, http, body):

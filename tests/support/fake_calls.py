@@ -61,6 +61,13 @@ class Caller:
             self.events.append(event)
         return self.text
 
+    async def complete(self, messages=PROMPT, schema=None, **extras):
+        model = await self.chat_model()
+        tokens = model.count.request(messages)
+        return await model.complete(
+            messages, input_tokens=tokens, purpose="reply", calls=self.calls, schema=schema, **extras
+        )
+
     async def summarize(self, schema=None, stop_when=None, **overrides):
         model = await self.summary_model(**overrides)
         tokens = model.count.request(PROMPT)

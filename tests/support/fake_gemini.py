@@ -37,6 +37,8 @@ def quota_error(quota_id, value, retry_delay="14s"):
 class FakeGemini(FakeVendor):
     key_header, key_format = "x-goog-api-key", "{}"
     finish_reasons = FINISH_REASONS
+    no_tools = "Function calling is not enabled for models/chat"
+    no_images = "Image input modality is not enabled for models/chat"
     no_schemas = "JSON mode is not enabled for this model"
 
     def route(self, http, body):

@@ -8,6 +8,8 @@ from tests.support.fake_vendor import FakeVendor, Request, only_fields, require,
 
 class FakeOllama(FakeVendor):
     content_type = "application/x-ndjson"
+    no_tools = "registry.ollama.ai/library/chat:latest does not support tools"
+    no_images = "this model is missing data required for image input"
     no_schemas = "json: cannot unmarshal object into Go struct field ChatRequest.format of type string"
 
     def route(self, http, body):

@@ -1,24 +1,28 @@
 """A strict OpenAI-compatible server. For benchmarks: `python -m tests.support.fake_provider --help`."""
 
 import argparse
+import json
+import re
 import threading
 from contextlib import suppress
 
+from tests.support.fake_tools import MAGIC, Call
 from tests.support.fake_vendor import (
     FakeVendor,
     Reply,
     Request,
     check_enforceable,
+    image_bytes,
     only_fields,
     require,
     sse,
     subschemas,
 )
 
-__all__ = ["FakeProvider", "Reply", "Request"]
+__all__ = ["Call", "FakeProvider", "Reply", "Request"]
 
 CHAT_FIELDS = (
-    *("model", "messages", "stream", "stream_options"),
+    *("model", "messages", "stream", "stream_options", "tools", "tool_choice"),
     *("max_tokens", "max_completion_tokens", "temperature", "reasoning_effort", "response_format"),
 )
 SCHEMA_KEYWORDS = (
@@ -34,6 +38,11 @@ class FakeProvider(FakeVendor):
     no_schemas = (
         "Invalid parameter: 'response_format' of type 'json_schema' is not supported with this model."
     )
+    no_tools = "Unsupported parameter: 'tools' is not supported with this model."
+    no_images = "Invalid content type. image_url is only supported by certain models."
+    calls_reason = "tool_calls"
+    call_id = r".{1,40}"
+    media_types = tuple(MAGIC)
 
     @property
     def base_url(self):
@@ -45,11 +54,16 @@ class FakeProvider(FakeVendor):
                 only_fields(body, *CHAT_FIELDS)
                 require(body.get("stream") or "stream_options" not in body, "stream_options without stream")
                 require(not {"max_tokens", "max_completion_tokens"} <= set(body), "two output limits")
-                for message in body["messages"]:
-                    only_fields(message, "role", "content")
+                messages = [self.message(message) for message in body["messages"]]
                 limit = body.get("max_tokens") or body.get("max_completion_tokens")
                 return Request(
-                    body["model"], body["messages"], body, limit, body.get("stream", False), _schema(body)
+                    body["model"],
+                    messages,
+                    body,
+                    limit,
+                    body.get("stream", False),
+                    _schema(body),
+                    **_tools(body),
                 )
             case "GET", "/v1/models":
                 names = self.window if isinstance(self.window, dict) else self.listed_models
@@ -65,6 +79,40 @@ class FakeProvider(FakeVendor):
                 # Backwards, since only `index` gives the order.
                 return {"object": "list", "model": body["model"], "data": rows[::-1], "usage": usage}
         return None
+
+    def message(self, sent):
+        extra = {"assistant": ["tool_calls"], "tool": ["tool_call_id"]}.get(sent["role"], ())
+        only_fields(sent, "role", "content", *extra)
+        require(sent.get("tool_calls") != [], "tool_calls: empty array")
+        for call in sent.get("tool_calls", ()):
+            only_fields(call, "id", "type", "function")
+            require(re.fullmatch(self.call_id, call["id"]), f"Tool call id must match {self.call_id}")
+            require(call["type"] == "function", "tool_calls: not a function")
+            # OpenAI takes any text, but vLLM and llama.cpp parse it for their templates.
+            require(isinstance(json.loads(call["function"]["arguments"]), dict), "arguments: not an object")
+        if not isinstance(parts := sent["content"], list):
+            return sent if parts is not None else sent | {"content": ""}
+        images = [self._image(part["image_url"]["url"]) for part in parts if part["type"] == "image_url"]
+        text = "".join(part["text"] for part in parts if part["type"] != "image_url")
+        return sent | {"content": text} | ({"images": images} if images else {})
+
+    def _image(self, url):
+        if url.startswith(("http://", "https://")):
+            return url
+        inline = re.fullmatch(r"data:([\w/]+);base64,(.+)", url)
+        require(inline, "Invalid image URL")
+        return image_bytes(inline[2], inline[1], self.media_types)
+
+    def call_chunks(self, request, reply):
+        """As on some servers, every reply uses the same ids."""
+        for index, call in enumerate(reply.calls):
+            first = {
+                "id": f"call_{index}",
+                "type": "function",
+                "function": {"name": call.name, "arguments": ""},
+            }
+            for piece in [first, *({"function": {"arguments": text}} for text in call.fragments)]:
+                yield self._chunk(request, {"tool_calls": [{"index": index} | piece]})
 
     def check_schema(self, request):
         require(request.schema.get("type") == "object", "the schema's root must be an object")
@@ -120,6 +168,19 @@ class FakeProvider(FakeVendor):
     def _chunk(self, request, delta, reason=None):
         choice = {"index": 0, "delta": delta, "finish_reason": reason}
         return sse(_envelope(request, "chat.completion.chunk", [choice]))
+
+
+def _tools(body):
+    require(body.get("tools") != [], "tools: empty array")
+    for tool in body.get("tools", ()):
+        require(tool["type"] == "function", "tools: not a function")
+        only_fields(tool["function"], "name", "description", "parameters", "strict")
+    choice = body.get("tool_choice")
+    require(isinstance(choice, dict) or choice in (None, "auto", "none", "required"), "tool_choice: unknown")
+    return {
+        "tools": [tool["function"] for tool in body.get("tools", ())],
+        "tool_choice": choice["function"] if isinstance(choice, dict) else choice,
+    }
 
 
 def _schema(body):

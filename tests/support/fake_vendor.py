@@ -12,6 +12,7 @@ from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
 from tests.support.fake_http import HttpServer
+from tests.support.fake_tools import Call, decoded, media_type_of
 from threadkeep.text.tokens import load_counter
 
 
@@ -27,7 +28,8 @@ class Signal(threading.Event):
 class Reply:
     """How to answer one request. Counts are of chunks; a string is sent a word to a chunk."""
 
-    text: str | list[str] = "Noted."
+    text: str | list[str] | None = None
+    """By default "Noted.", or nothing in a reply that makes calls."""
     delay: float = 0
     """Seconds before each chunk."""
     hold_after: int | None = None
@@ -43,12 +45,18 @@ class Reply:
     usage: bool | dict | None = True
     """True for real counts, None for no usage, or any of `input`, `cached` and `output` to override."""
     reasoning: str = ""
+    calls: list[Call] = field(default_factory=list)
+    """They follow the text, each in several chunks where the vendor does that."""
     raw: list[bytes] | None = None
     """The chunks of the stream exactly as they go on the wire."""
     reached: Signal = field(default_factory=Signal)
     abandoned: Signal = field(default_factory=Signal)
     """Set if the caller hung up before the end."""
     _released: concurrent.futures.Future = field(default_factory=concurrent.futures.Future, repr=False)
+
+    def __post_init__(self):
+        if self.text is None:
+            self.text = "" if self.calls else "Noted."
 
     @property
     def chunks(self):
@@ -63,7 +71,7 @@ class Reply:
 class Request:
     model: str
     messages: list[dict]
-    """In the OpenAI shape, whatever the vendor."""
+    """As `PromptMessage`s, whatever the vendor, but each of `images` is its bytes or an http(s) URL."""
     body: dict
     output_limit: int | None
     stream: bool
@@ -71,6 +79,14 @@ class Request:
     """The JSON schema that the answer is to follow."""
     headers: dict = field(default_factory=dict)
     tokens: int = 0
+    tools: list[dict] = field(default_factory=list)
+    """Each with `name`, `description` and `parameters`."""
+    tool_choice: str | dict | None = None
+    """`auto`, `none`, `required` or `{"name": ...}`."""
+
+    @property
+    def images(self):
+        return [image for message in self.messages for image in message.get("images", ())]
 
     @property
     def texts(self):
@@ -92,6 +108,35 @@ def require(condition, why):
 def only_fields(value, *known):
     unknown = sorted(set(value) - set(known))
     require(not unknown, f"unknown fields: {', '.join(unknown)}")
+
+
+def image_bytes(data, media_type, allowed):
+    """From base64. `media_type` is what the request says that it is."""
+    image = decoded(data)
+    require(media_type in allowed, f"Unsupported image media type: {media_type}")
+    require(media_type_of(image) == media_type, f"Image does not match the provided media type {media_type}")
+    return image
+
+
+def check_order(messages):
+    """User and assistant take turns, and all the results of a message's calls come straight after it."""
+    last, waiting = None, []
+    for message in messages:
+        role = message["role"]
+        require(role != "system", "a second or late system message")
+        if role == "tool":
+            require(message["tool_call_id"] in waiting, "a result without its call")
+            waiting.remove(message["tool_call_id"])
+        else:
+            require(not waiting, "a call without its result")
+            require(role != last and (last or role == "user"), "roles not alternating")
+            waiting = [call["id"] for call in message.get("tool_calls", ())]
+            require(len(set(waiting)) == len(waiting), "two calls with one id")
+        require(role == "assistant" or "tool_calls" not in message, "only the assistant makes calls")
+        require(role == "user" or "images" not in message, "only the user sends pictures")
+        last = role
+    require(not waiting, "a call without its result")
+    require(last in ("user", "tool"), "roles not alternating")
 
 
 def _held(schema):
@@ -144,12 +189,17 @@ class FakeVendor(HttpServer):
     """A subclass speaks one vendor's dialect.
 
     It gives `route`, `error_body`, `overflow_body`, a stream's `opening`, `delta` and `closing`,
-    `no_schemas` (its words for refusing any schema) and `check_schema` (called for a request that has one).
+    `no_schemas` (its words for refusing any schema) and `check_schema` (called for a request that has one),
+    `call_chunks`, and its words for refusing any tool or image: `no_tools` and `no_images`.
     """
 
     content_type = "text/event-stream"
     key_header, key_format = "authorization", "Bearer {}"
     finish_reasons = None
+    calls_reason = None
+    """The finish reason of a reply that makes calls, if it has its own."""
+    tool_name = r"[a-zA-Z0-9_-]{1,64}"
+    image_tokens = 85
     max_output = 8192
     """The output limit that the vendor tells, along with the window."""
 
@@ -163,13 +213,15 @@ class FakeVendor(HttpServer):
         port=0,
         record=True,
         schemas=True,
+        tools=True,
+        vision=True,
     ):
         """`window` is one number, or a dict by model name. With `key`, any other key is refused.
 
-        Without `schemas`, it refuses every request that has a JSON schema.
+        Without `schemas`, it refuses every request that has a JSON schema. So too `tools` and `vision`.
         """
         super().__init__(port)
-        self.schemas = schemas
+        self.schemas, self.tools, self.vision = schemas, tools, vision
         self.window, self.tell_window, self.key = window, tell_window, key
         self.count = load_counter(tokenizer)
         self.requests = [] if record else deque(maxlen=0)
@@ -233,11 +285,13 @@ class FakeVendor(HttpServer):
         return [embedding_of(text) for text in texts]
 
     def check(self, request):
-        roles = [message["role"] for message in request.messages]
-        turns = roles[1:] if roles[:1] == ["system"] else roles
-        require("system" not in turns, "a second or late system message")
-        require(turns == ["user", "assistant"] * (len(turns) // 2) + ["user"], "roles not alternating")
-        require(all(message["content"].strip() for message in request.messages), "blank content")
+        messages = request.messages
+        check_order(messages[1:] if messages and messages[0]["role"] == "system" else messages)
+        for message in messages:
+            has_more = message.keys() & {"tool_calls", "tool_call_id", "images"}
+            require(message["content"].strip() or has_more, "blank content")
+        require(self.vision or not request.images, self.no_images)
+        self._check_tools(request)
         if request.schema is not None:
             require(self.schemas, self.no_schemas)
             self.check_schema(request)
@@ -246,8 +300,22 @@ class FakeVendor(HttpServer):
             why = f"over the window: {request.tokens} + {request.output_limit} > {window}"
             raise Rejection(why, body=self.overflow_body(request, window))
 
+    def _check_tools(self, request):
+        require(self.tools or not request.tools, self.no_tools)
+        names = [tool["name"] for tool in request.tools]
+        require(len(set(names)) == len(names), "tools: names must be unique")
+        for tool in request.tools:
+            require(tool["parameters"].get("type") == "object", "tools: parameters must be of type object")
+        require(names or not request.tool_choice, "tool_choice is only allowed when tools are specified")
+        if isinstance(request.tool_choice, dict):
+            require(request.tool_choice["name"] in names, "tool_choice names an unknown function")
+        called = [call["function"] for each in request.messages for call in each.get("tool_calls", ())]
+        for name in names + [call["name"] for call in called]:
+            require(re.fullmatch(self.tool_name, name), "a function's name does not match the pattern")
+
     async def _chat(self, request, connection):
-        request.tokens = self.count.request(request.messages)
+        request.tokens = self.count.request(request.messages) + self.image_tokens * len(request.images)
+        request.tokens += sum(self.count(json.dumps(tool, ensure_ascii=False)) for tool in request.tools)
         self.requests.append(request)
         self.check(request)
         if script := self._scripts.get(request.model) or self._scripts.get(None):
@@ -268,14 +336,19 @@ class FakeVendor(HttpServer):
             return connection.respond(reply.status, self._error_of(reply), reply.headers)
         chunks = reply.raw or reply.chunks
         reason = (self.finish_reasons or {}).get(reply.finish_reason, reply.finish_reason)
+        if reply.calls and reply.finish_reason == "stop":
+            reason = self.calls_reason or reason
         usage = None
         if reply.usage:
-            usage = {"input": request.tokens, "cached": 0, "output": self.count("".join(reply.chunks))}
+            written = "".join([*reply.chunks, *(call.name + call.text for call in reply.calls)])
+            usage = {"input": request.tokens, "cached": 0, "output": self.count(written)}
             usage |= reply.usage if isinstance(reply.usage, dict) else {}
         if not request.stream:
             return connection.respond(200, self.whole(request, "".join(chunks), reason, usage))
         connection.begin_stream(self.content_type, reply.headers)
         connection.write(b"" if reply.raw else self.opening(request, reply.reasoning, usage))
+        if reply.calls:
+            chunks = [*chunks, *self.call_chunks(request, reply)]
         for sent in range(len(chunks) + 1):
             await self._hold(reply, sent)
             if reply.break_after == sent:
@@ -286,7 +359,8 @@ class FakeVendor(HttpServer):
             if sent < len(chunks):
                 if reply.delay:
                     await asyncio.sleep(reply.delay)
-                connection.write(chunks[sent] if reply.raw else self.delta(request, chunks[sent]))
+                chunk = chunks[sent]
+                connection.write(chunk if isinstance(chunk, bytes) else self.delta(request, chunk))
         connection.write(b"" if reply.raw else self.closing(request, reason, usage))
         return connection.end_stream()
 

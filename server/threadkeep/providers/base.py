@@ -2,13 +2,32 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, Self
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, Self
 
-from threadkeep.errors import ProviderError
-from threadkeep.objects import PromptMessage, Purpose, Thinking, Usage
+from threadkeep.errors import InvalidRequestError, ProviderError
+from threadkeep.objects import (
+    NamedTool,
+    PromptMessage,
+    Purpose,
+    Thinking,
+    ToolCall,
+    ToolChoice,
+    ToolDefinition,
+    Usage,
+)
+from threadkeep.providers import image_costs
 
 FinishReason = Literal["complete", "truncated", "filtered"]
+Ability = Literal["tools", "images", "image_urls"]
+VendorState = dict[str, Any]
+"""JSON that a vendor wants back with a reply's calls. It can hold the model's thoughts: never show it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    media_type: str
+    data: bytes = field(repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +47,26 @@ class ChatRequest:
 
     A provider may ignore it, or be sent only a part of it, so the answer still needs checking.
     """
+    tools: Sequence[ToolDefinition] = ()
+    tool_choice: ToolChoice | None = None
+    images: Mapping[str, Image] | None = None
+    """The stored images in `messages`, by URL."""
+    vendor_state: Mapping[str, VendorState] | None = None
+    """What this very model left with its calls, by the id of a message's first call."""
+
+    @property
+    def may_call(self) -> bool:
+        return bool(self.tools) and self.tool_choice != "none"
+
+    @property
+    def must_call(self) -> bool:
+        return bool(self.tools) and self.tool_choice not in (None, "auto", "none")
+
+    @property
+    def chosen_tools(self) -> Sequence[ToolDefinition]:
+        """For a vendor that cannot be told which tool to call, and so is shown only that one."""
+        choice = self.tool_choice
+        return [tool for tool in self.tools if not isinstance(choice, NamedTool) or tool.name == choice.name]
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +87,10 @@ class Finished:
 
     reason: FinishReason
     usage: Usage | None
+    tool_calls: Sequence[ToolCall] = ()
+    """Only whole ones, and only if the reply is complete. The ids are our own."""
+    vendor_state: VendorState | None = None
+    """To be kept, and passed back under the id of the first call."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +122,48 @@ class PromptTooLargeError(ProviderError):
         self.limit_tokens = limit_tokens
 
 
+class UnsupportedError(InvalidRequestError, ProviderError):
+    """The model lacks something that the request needs. It is the request that has to change."""
+
+    ability: ClassVar[Ability]
+
+
+class ToolsUnsupportedError(UnsupportedError):
+    ability = "tools"
+
+    def __init__(self, advice: str = "") -> None:
+        super().__init__(
+            f"This model does not take tools. Send none, or choose a model that does. {advice}".strip()
+        )
+
+
+class ImagesUnsupportedError(UnsupportedError):
+    ability = "images"
+
+    def __init__(self) -> None:
+        super().__init__("This model does not take images. Send only text, or choose a model with vision.")
+
+
+class ImageUrlsUnsupportedError(UnsupportedError):
+    ability = "image_urls"
+
+    def __init__(self) -> None:
+        super().__init__(
+            "This provider does not take an image by its URL, and the server never fetches one. "
+            "Send the image itself."
+        )
+
+
+class ImageRefusedError(InvalidRequestError, ProviderError):
+    """The model takes images, but not one of these, or not so many."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The provider refused an image. It may be damaged, one too many, or at a URL that the provider "
+            "cannot read. Send fewer, or the image itself in place of a URL."
+        )
+
+
 @dataclass(frozen=True, slots=True)
 class ModelInfo:
     window: int | None = None
@@ -86,14 +171,31 @@ class ModelInfo:
     tokenizer: str | None = None
     """A name for `load_counter`, if the model's own tokenizer is at hand."""
     max_output_tokens: int | None = None
+    tools: bool | None = None
+    """Whether it takes them. None, here and below, means that the provider does not tell."""
+    images: bool | None = None
 
     @classmethod
-    def of(cls, window: Any, max_output_tokens: Any = None) -> Self:
+    def of(
+        cls,
+        window: Any,
+        max_output_tokens: Any = None,
+        *,
+        tools: bool | None = None,
+        images: bool | None = None,
+    ) -> Self:
         """From a provider's JSON, where a limit may be missing, zero or a string."""
-        return cls(int(window or 0) or None, max_output_tokens=int(max_output_tokens or 0) or None)
+        return cls(int(window or 0) or None, None, int(max_output_tokens or 0) or None, tools, images)
 
 
 class Provider(ABC):
+    tools_overhead: ClassVar[int] = 150
+    """The tokens of the instructions that come with any tools."""
+    takes_image_urls: bool | None = False
+
+    def image_tokens(self, model: str, width: int, height: int) -> int:
+        return image_costs.of_an_open_model(model, width, height)
+
     @abstractmethod
     def stream(self, request: ChatRequest) -> AsyncGenerator[ProviderEvent, None]:
         """Make one call, with no retry. Closing the generator stops the call."""

@@ -203,6 +203,7 @@ class Models:
             initial_factor=1 if self._settings.tokenizer or known.info.tokenizer else SAFETY_FACTOR,
             provider=self._provider(endpoint),
             retry=self._retry,
+            abilities=known.abilities,
             **fields,
         )
 

@@ -9,6 +9,7 @@ from cachetools import LRUCache
 
 from threadkeep.errors import ProviderError
 from threadkeep.logs import log
+from threadkeep.providers.abilities import Abilities
 from threadkeep.providers.base import ModelInfo, Provider
 from threadkeep.providers.failures import Parameter
 from threadkeep.providers.remote import RemoteProvider
@@ -24,6 +25,7 @@ class Description:
     info: ModelInfo = field(default_factory=ModelInfo)
     count: TokenCounter | None = None
     refused_for_summaries: set[Parameter] = field(default_factory=set)
+    abilities: Abilities = field(default_factory=Abilities)
     asking: asyncio.Task[None] | None = None
     ask_again_at: float = -math.inf
 
@@ -63,5 +65,10 @@ class Descriptions:
                 info, pause = known.info, ASK_AGAIN_SECONDS
             count = await asyncio.to_thread(load_counter, self._tokenizer or info.tokenizer or "o200k_base")
             known.info, known.count, known.ask_again_at = info, count, time.monotonic() + pause
+            known.abilities.told = {
+                "tools": info.tools,
+                "images": info.images,
+                "image_urls": provider.takes_image_urls,
+            }
         finally:
             known.asking = None

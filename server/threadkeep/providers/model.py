@@ -1,31 +1,53 @@
 """A model with its settings applied: the calls that the rest of the server makes."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypedDict, Unpack
+
+from pydantic_core import to_json
 
 from threadkeep import metrics
-from threadkeep.objects import PromptMessage, Purpose, Thinking, Usage
+from threadkeep.context.openai_shape import is_plain
+from threadkeep.objects import PromptMessage, Purpose, Thinking, ToolCall, ToolChoice, ToolDefinition, Usage
+from threadkeep.providers.abilities import Abilities
 from threadkeep.providers.base import (
     Call,
     ChatRequest,
     Finished,
     FinishReason,
+    Image,
+    ImagesUnsupportedError,
+    ImageUrlsUnsupportedError,
     Provider,
     ProviderEvent,
     Reasoning,
     Retrying,
     Text,
+    ToolsUnsupportedError,
+    UnsupportedError,
+    VendorState,
 )
 from threadkeep.providers.failures import Parameter, ParameterRefusedError, ResendError
+from threadkeep.providers.image_costs import UNKNOWN_SIDE
 from threadkeep.providers.reply_text import without_unopened_thinking
 from threadkeep.providers.retry import RetryPolicy
 from threadkeep.text.tokens import TokenCounter
 
 _LOOK_AGAIN_AT = 1.125
 """`stop_when` sees the text whenever it has grown by this factor: at most nine times the whole in all."""
+_TOOL_OVERHEAD = 12
+
+
+class Extras(TypedDict, total=False):
+    """What a request may hold besides text. `ChatRequest` describes each."""
+
+    tools: Sequence[ToolDefinition]
+    tool_choice: ToolChoice | None
+    images: Mapping[str, Image] | None
+    vendor_state: Mapping[str, VendorState] | None
+    """Any model's. What another one wrote is passed over."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +55,8 @@ class Completion:
     text: str
     reason: FinishReason
     usage: Usage
+    tool_calls: Sequence[ToolCall] = ()
+    vendor_state: VendorState | None = None
 
 
 @dataclass(frozen=True)
@@ -52,6 +76,7 @@ class Model:
     """Given when the parameters are only our preference: those refused join it, and are not sent again."""
     loaded_window: int | None = None
     """The window to ask a server to load, where that is more than `window`."""
+    abilities: Abilities = field(default_factory=Abilities, compare=False)
 
     @property
     def budget(self) -> int:
@@ -66,6 +91,44 @@ class Model:
             if value is not None and name not in (self.refused or ())
         }
 
+    @property
+    def takes_tools(self) -> bool | None:
+        """None, here and below, means that only trying will tell. After a refusal it is False for a while."""
+        return self.abilities.has("tools")
+
+    @property
+    def takes_images(self) -> bool | None:
+        return self.abilities.has("images")
+
+    @property
+    def takes_image_urls(self) -> bool | None:
+        return False if self.takes_images is False else self.abilities.has("image_urls")
+
+    def check(self, *, tools: Sequence[ToolDefinition] = (), images: Iterable[str] = ()) -> None:
+        """Raises an `UnsupportedError` if the model is known not to take these. `images` are URLs."""
+        if tools and self.takes_tools is False:
+            raise ToolsUnsupportedError
+        for url in images:
+            if self.takes_images is False:
+                raise ImagesUnsupportedError
+            if self.takes_image_urls is False and not url.startswith("sha256:"):
+                raise ImageUrlsUnsupportedError
+
+    def image_tokens(self, width: int | None = None, height: int | None = None) -> int:
+        """By the vendor's rule, so no factor applies. Give no size for an image known only by its URL."""
+        return self.provider.image_tokens(
+            self.id.partition(":")[2], width or UNKNOWN_SIDE, height or UNKNOWN_SIDE
+        )
+
+    def tool_tokens(self, tools: Sequence[ToolDefinition]) -> int:
+        """By `count`, so the factor applies."""
+        each = sum(self.count(to_json(tool).decode()) + _TOOL_OVERHEAD for tool in tools)
+        return each and each + self.provider.tools_overhead
+
+    def state_tokens(self, state: VendorState | None) -> int:
+        """The most that passing this back can add to a prompt: all that its reply spent."""
+        return int(state["tokens"]) if state and state.get("model") == self.id else 0
+
     async def stream(
         self,
         messages: Sequence[PromptMessage],
@@ -74,9 +137,10 @@ class Model:
         purpose: Purpose,
         calls: list[Call],
         schema: Mapping[str, Any] | None = None,
+        **extras: Unpack[Extras],
     ) -> AsyncGenerator[Text | Reasoning | Retrying | Finished, None]:
         """Retries only until the first `Text`. Every try, however it ends, adds to `calls`."""
-        request = self._request(messages, input_tokens=input_tokens, purpose=purpose, schema=schema)
+        request = self._request(messages, input_tokens=input_tokens, purpose=purpose, schema=schema, **extras)
         pieces: list[str] = []
         for pause, attempt in self.retry.tries(purpose, may_repeat=lambda: not pieces):
             if pause is not None:
@@ -96,12 +160,13 @@ class Model:
         calls: list[Call],
         schema: Mapping[str, Any] | None = None,
         stop_when: Callable[[str], bool] | None = None,
+        **extras: Unpack[Extras],
     ) -> Completion:
         """The whole answer. No client has seen any of it, so a stream that breaks is retried too.
 
         `stop_when` is shown the text so far now and then. If it says so, the answer ends there, truncated.
         """
-        request = self._request(messages, input_tokens=input_tokens, purpose=purpose, schema=schema)
+        request = self._request(messages, input_tokens=input_tokens, purpose=purpose, schema=schema, **extras)
         for pause, attempt in self.retry.tries(purpose):
             await asyncio.sleep(pause or 0)
             pieces: list[str] = []
@@ -109,10 +174,18 @@ class Model:
                 async for event in self._try(request, calls, pieces, stop_when):
                     last = event
         assert isinstance(last, Finished) and last.usage
-        return Completion(without_unopened_thinking("".join(pieces)), last.reason, last.usage)
+        text = without_unopened_thinking("".join(pieces))
+        return Completion(text, last.reason, last.usage, last.tool_calls, last.vendor_state)
 
     def _request(self, messages: Sequence[PromptMessage], **fields: Any) -> ChatRequest:
         name, window = self.id.partition(":")[2], self.loaded_window or self.window
+        if fields.get("tools") or not is_plain(messages):
+            urls = (url for message in messages for url in message.get("images", ()))
+            self.check(tools=fields.get("tools", ()), images=urls)
+        if states := fields.get("vendor_state"):
+            fields["vendor_state"] = {
+                key: each for key, each in states.items() if each.get("model") == self.id
+            }
         return ChatRequest(name, messages, context_window=window, **self.parameters, **fields)
 
     async def _try(
@@ -127,7 +200,7 @@ class Model:
         has_sent_schema = False
         while not finished:
             left_out: dict[str, Any] = dict.fromkeys(self.refused or ())
-            request = replace(wanted, **left_out)
+            request = replace(wanted, **left_out) if left_out else wanted
             has_sent_schema |= request.schema is not None
             failed = is_thinking = False
             try:
@@ -159,14 +232,29 @@ class Model:
                 usage = finished.usage if finished else None
                 if not usage and (finished or pieces):
                     spent = self.count("".join(pieces))
+                    spent += sum(
+                        self.count.call(c.name, c.arguments)
+                        for c in (finished.tool_calls if finished else ())
+                    )
                     usage = Usage(input_tokens=wanted.input_tokens, output_tokens=spent, estimated=True)
                 record(Call(self.id, wanted.purpose, usage, failed), calls)
-        yield Finished(finished.reason, usage)
+        yield Finished(
+            finished.reason, usage, finished.tool_calls, self._tagged(finished.vendor_state, usage)
+        )
+
+    def _tagged(self, state: VendorState | None, usage: Usage | None) -> VendorState | None:
+        if not state:
+            return None
+        is_told = usage and not usage.estimated
+        tokens = usage.output_tokens if usage and is_told else self.count(to_json(state).decode())
+        return state | {"model": self.id, "tokens": tokens}
 
     def _has_adapted_to(self, error: Exception) -> bool:
         if isinstance(error, ParameterRefusedError) and self.refused is not None:
             self.refused.add(error.parameter)
             return True
+        if isinstance(error, UnsupportedError):
+            self.abilities.note_lack(error.ability)
         return isinstance(error, ResendError)
 
 

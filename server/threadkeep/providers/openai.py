@@ -1,18 +1,22 @@
 """OpenAI's chat completions, and the servers that copy them: vLLM, llama.cpp, OpenRouter, DeepSeek."""
 
+import base64
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from tiktoken.model import encoding_name_for_model
 
+from threadkeep.context.openai_shape import in_openai_shape, is_plain
 from threadkeep.errors import ProviderError
-from threadkeep.objects import Thinking, Usage
+from threadkeep.objects import NamedTool, Thinking, Usage
+from threadkeep.providers import image_costs
 from threadkeep.providers.base import ChatRequest, FinishReason, ModelInfo, Reasoning, TransientProviderError
 from threadkeep.providers.dialects import for_openai
 from threadkeep.providers.failures import Failure, out_of_quota, too_large
 from threadkeep.providers.remote import Json, Reading, RemoteProvider, without_none
+from threadkeep.providers.tool_calls import Draft
 
 _OPENROUTER, _DEEPSEEK = "openrouter.ai", "api.deepseek.com"
 _NO_CREDIT = ("insufficient_quota", "billing_not_active", "credit_balance_exhausted", "_spend_limit_exceeded")
@@ -20,8 +24,10 @@ _LIMIT, _REQUESTED = re.compile(r"limit:? (\d{1,12})"), re.compile(r"requested:?
 
 
 class OpenAIProvider(RemoteProvider):
+    takes_image_urls = None
     finish_reasons: ClassVar[dict[str, FinishReason]] = {
         "stop": "complete",
+        "tool_calls": "complete",
         "eos": "complete",
         "eos_token": "complete",
         "stop_sequence": "complete",
@@ -32,8 +38,13 @@ class OpenAIProvider(RemoteProvider):
 
     def _chat(self, request: ChatRequest) -> tuple[str, Json]:
         body = without_none(
-            model=request.model, messages=list(request.messages), stream=True, temperature=request.temperature
+            model=request.model,
+            messages=self._messages(request),
+            stream=True,
+            temperature=request.temperature,
         )
+        if request.tools:
+            body |= self._tools(request)
         body[self._output_limit_field(request.model)] = request.max_output_tokens
         if (request.model, "stream_options") not in self._quirks:
             body["stream_options"] = {"include_usage": True}
@@ -45,6 +56,26 @@ class OpenAIProvider(RemoteProvider):
             # Or it may cut the middle out of a prompt, and the receipt would be false.
             body["plugins"] = [{"id": "context-compression", "enabled": False}]
         return "/chat/completions", body
+
+    def _messages(self, request: ChatRequest) -> Sequence[Any]:
+        if is_plain(request.messages):
+            return list(request.messages)
+        messages = []
+        for message in request.messages:
+            if "images" in message:
+                message = message | {"images": [_url(url, request) for url in message["images"]]}
+            messages.append(in_openai_shape(message))
+        return messages
+
+    def _tools(self, request: ChatRequest) -> Json:
+        choice: Any = request.tool_choice
+        if isinstance(choice, NamedTool):
+            choice = {"type": "function", "function": {"name": choice.name}}
+        tools = [{"type": "function", "function": tool.model_dump()} for tool in request.tools]
+        return without_none(tools=tools, tool_choice=choice)
+
+    def image_tokens(self, model: str, width: int, height: int) -> int:
+        return image_costs.of_any_model(model, width, height)
 
     def _output_limit_field(self, model: str) -> str:
         is_newer = self._endpoint.is_the_vendors_own or (model, "max_tokens") in self._quirks
@@ -77,6 +108,9 @@ class OpenAIProvider(RemoteProvider):
                 yield Reasoning()
             if text := delta.get("content") or delta.get("refusal"):
                 yield text
+            if pieces := delta.get("tool_calls"):
+                _note_calls(pieces, reading)
+                yield ""
             reading.has_refused |= bool(delta.get("refusal"))
             if reason := choice.get("finish_reason"):
                 reading.reason = "filtered" if reading.has_refused else self._finish_reason(reason)
@@ -118,6 +152,26 @@ class OpenAIProvider(RemoteProvider):
             rows = sorted(answer["data"], key=lambda row: row["index"])
             tokens = (answer.get("usage") or {}).get("prompt_tokens")
             return [row["embedding"] for row in rows], Usage(input_tokens=tokens) if tokens else None
+
+
+def _note_calls(pieces: list[Json], reading: Reading) -> None:
+    for piece in pieces:
+        function, index = piece.get("function") or {}, piece.get("index")
+        draft, call_id, name = reading.open_drafts.get(index), piece.get("id"), function.get("name")
+        # Some servers number no call, or all alike, and some repeat the id and the name with every piece.
+        if draft is None or (
+            name and draft.name and (index is None or call_id not in (None, "", draft.vendor_id))
+        ):
+            reading.begin_call(draft := Draft(), index=index)
+        draft.name, draft.vendor_id = draft.name or name or "", draft.vendor_id or call_id
+        draft.signature = piece.get("extra_content") or draft.signature
+        reading.kept_length += draft.add(function.get("arguments"))
+
+
+def _url(url: str, request: ChatRequest) -> str:
+    if image := (request.images or {}).get(url):
+        return f"data:{image.media_type};base64,{base64.b64encode(image.data).decode()}"
+    return url
 
 
 def _tokenizer_of(model: str) -> str | None:

@@ -29,7 +29,8 @@ from threadkeep.providers.base import (
 from threadkeep.providers.endpoints import Endpoint
 from threadkeep.providers.failures import Failure, ResendError, explain
 from threadkeep.providers.framing import Lines, ServerSentEvents
-from threadkeep.providers.reply_text import ReplyText
+from threadkeep.providers.reply_text import ReplyText, mended
+from threadkeep.providers.tool_calls import Draft
 from threadkeep.providers.transport import NETWORK_FAULTS, chunks_of, open_session
 from threadkeep.settings import Settings
 
@@ -39,6 +40,8 @@ SILENCES_PER_CALL = 30
 """A whole call may last this many times the longest silence."""
 USAGE_WAIT_SECONDS = 2
 """After its finish reason a reply is whole, and only the usage is still to come."""
+MAX_CALLS = 128
+"""In one reply. A model that makes more is in a loop."""
 
 _UNEXPECTED_JSON = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
@@ -47,6 +50,8 @@ _UNEXPECTED_JSON = (ValueError, TypeError, LookupError, AttributeError, Recursio
 class Reading:
     """What a stream has told so far, besides its text."""
 
+    may_call: bool = False
+    """If not, neither calls nor thoughts are kept."""
     reason: FinishReason | None = None
     has_refused: bool = False
     input_tokens: int = 0
@@ -54,6 +59,42 @@ class Reading:
     output_tokens: int = 0
     counts: Json = field(default_factory=dict)
     """The vendor's own figures, where it sends them a few at a time."""
+    drafts: list[Draft] = field(default_factory=list)
+    open_drafts: dict[Any, Draft] = field(default_factory=dict)
+    """By the index under which the vendor sends the rest."""
+    thoughts: Json = field(default_factory=dict)
+    """What the vendor wants back along with the calls, in its own shape."""
+    kept_length: int = 0
+    """Of the drafts and the thoughts."""
+
+    def begin_call(self, draft: Draft, arguments: Any = None, index: Any = None) -> None:
+        self.drafts.append(draft)
+        self.open_drafts[index] = draft
+        self.kept_length += draft.add(arguments)
+
+    def think(self, holder: Json, key: str, text: str) -> None:
+        if self.may_call:
+            holder[key] = (holder.get(key) or "") + text
+            self.kept_length += len(text)
+
+    def finished(self, has_text: bool) -> Finished:
+        assert self.reason
+        if not (self.drafts and self.may_call and self.reason == "complete"):
+            return Finished(self.reason, self.usage)
+        whole = [(draft, call) for draft in self.drafts if (call := draft.whole())]
+        if not whole and has_text:
+            return Finished("truncated", self.usage)
+        if not whole:
+            raise TransientProviderError("The model wrote a tool call that cannot be read. Try again.")
+        state = None
+        if self.thoughts or any(draft.signature for draft, _ in whole):
+            calls = {
+                call.id: without_none(id=draft.vendor_id, signature=draft.signature) for draft, call in whole
+            }
+            state = json.loads(
+                mended(json.dumps({"thoughts": self.thoughts, "calls": calls}, ensure_ascii=False))
+            )
+        return Finished("complete", self.usage, [call for _, call in whole], state)
 
     @property
     def usage(self) -> Usage | None:
@@ -87,7 +128,10 @@ class RemoteProvider(Provider):
 
     @abstractmethod
     def _read(self, event: Json, reading: Reading) -> Iterator[str | Reasoning]:
-        """Yield what one event adds to the reply, and note its finish reason and usage."""
+        """Yield what one event adds to the reply, and note its calls, finish reason and usage.
+
+        A piece of a call yields an empty string, as a sign of life.
+        """
 
     def _headers(self) -> dict[str, str]:
         return {"authorization": f"Bearer {self._endpoint.key}"} if self._endpoint.key else {}
@@ -100,7 +144,7 @@ class RemoteProvider(Provider):
         return None
 
     async def stream(self, request: ChatRequest) -> AsyncGenerator[ProviderEvent, None]:
-        reading, reply, length = Reading(), ReplyText(request.model), 0
+        reading, reply, length = Reading(request.may_call), ReplyText(request.model), 0
         with self._our_errors():
             async with aclosing(self._arrivals(request, reading)) as arrivals:
                 async for pieces in arrivals:
@@ -118,7 +162,8 @@ class RemoteProvider(Provider):
                     if text:
                         yield Text(text)
                     # Only a server that ignores the output limit gets this far.
-                    if (length := length + len(text)) > MAX_MESSAGE_BYTES:
+                    length += len(text)
+                    if length + reading.kept_length > MAX_MESSAGE_BYTES or len(reading.drafts) > MAX_CALLS:
                         reading.reason = "truncated"
                         break
             if reading.reason is None:
@@ -128,7 +173,7 @@ class RemoteProvider(Provider):
                 )
             if text := reply.finish():
                 yield Text(text)
-            yield Finished(reading.reason, reading.usage)
+            yield reading.finished(has_text=bool(length or text))
 
     async def aclose(self) -> None:
         await self._session.close()

@@ -35,7 +35,7 @@ class ReplyText:
         text, self._held = text[:certain], text[certain:]
         if text.isascii() and "\0" not in text:
             return text
-        return storable(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+        return mended(text)
 
     def finish(self) -> str:
         if self.is_thinking or (self._is_gemma and self._held.rstrip() == _END_OF_TURN):
@@ -68,6 +68,11 @@ class ReplyText:
             if _END_OF_TURN.startswith(ending) or ending.rstrip() == _END_OF_TURN:
                 return start
         return len(text)
+
+
+def mended(text: str) -> str:
+    """Storable, with the surrogate pairs that came in two pieces made whole."""
+    return storable(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
 
 
 def without_unopened_thinking(text: str) -> str:

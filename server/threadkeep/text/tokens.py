@@ -17,6 +17,8 @@ from threadkeep.text.memo import memoized
 
 MESSAGE_OVERHEAD = 4
 REQUEST_OVERHEAD = 3
+CALL_OVERHEAD = 24
+"""What a template puts around a call and its result, the id included."""
 
 # Byte-pair merging is quadratic in an unbroken run, and a very long one overflows tiktoken's stack.
 _SLICE_CHARS = 4000
@@ -43,7 +45,17 @@ class TokenCounter:
         return total
 
     def request(self, messages: Iterable[PromptMessage]) -> int:
-        return REQUEST_OVERHEAD + sum(self(message["content"]) + MESSAGE_OVERHEAD for message in messages)
+        """Without the images, whose cost is the vendor's rule and not the tokenizer's."""
+        total = REQUEST_OVERHEAD
+        for message in messages:
+            total += self(message["content"]) + MESSAGE_OVERHEAD
+            if "tool_calls" in message:
+                total += sum(self.call(**call["function"]) for call in message["tool_calls"])
+        return total
+
+    def call(self, name: str, arguments: str) -> int:
+        """The name counts twice, since most vendors repeat it with the result."""
+        return 2 * self(name) + self(arguments) + CALL_OVERHEAD
 
 
 _loaded: dict[str, TokenCounter] = {}

@@ -5,6 +5,7 @@ layout must never change: to reword anything, add a layout with the next number 
 """
 
 import hashlib
+import json
 from collections.abc import Sequence
 
 from pydantic_core import to_json
@@ -23,6 +24,7 @@ from threadkeep.context.layout.second import (
     summary_block,
     summary_text,
 )
+from threadkeep.context.openai_shape import in_openai_shape, is_plain
 from threadkeep.objects import PromptMessage
 
 __all__ = [
@@ -51,6 +53,10 @@ LAYOUT_VERSION = max(LAYOUTS)
 
 
 def prompt_sha256(messages: Sequence[PromptMessage]) -> str:
-    """Of the JSON with sorted keys, no spaces and no ASCII escaping."""
-    canonical = to_json([{"content": message["content"], "role": message["role"]} for message in messages])
+    """Of the OpenAI shape, as JSON with sorted keys, no spaces and no ASCII escaping."""
+    if is_plain(messages):
+        canonical = to_json([{"content": each["content"], "role": each["role"]} for each in messages])
+    else:
+        shaped = [in_openai_shape(each) for each in messages]
+        canonical = json.dumps(shaped, sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode()
     return hashlib.sha256(canonical).hexdigest()

@@ -56,7 +56,7 @@ class LocalProvider(Provider):
     async def describe(self, model: str) -> ModelInfo:
         chat_format = await self._load(_CHAT, _open_format, model)
         window = _SHORT_WINDOWS.get(model.lower(), chat_format.llama.positions)
-        return ModelInfo(window=window, tokenizer=chat_format.tokenizer_name)
+        return ModelInfo(window=window, tokenizer=chat_format.tokenizer_name, tools=False, images=False)
 
     async def stream(self, request: ChatRequest) -> AsyncGenerator[ProviderEvent, None]:
         steps = (await self._chat_model(request.model)).reply(request)
