@@ -4,10 +4,20 @@ import json
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StrictBool, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    StrictBool,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from threadkeep.objects import (
+    MAX_IMAGES,
     MAX_MESSAGE_BYTES,
     MAX_METADATA_BYTES,
     ConversationSettings,
@@ -94,6 +104,12 @@ def _one_line(text: str) -> str:
     return " ".join(text.split())
 
 
+def _not_a_url(id: str) -> str:
+    if ":" in id:
+        raise ValueError("is a URL, which the server never fetches. Upload the image, and give its id")
+    return id
+
+
 _Storable = BeforeValidator(_clean)
 LongText = Annotated[str, _Storable, AfterValidator(_within_a_message)]
 Content = Annotated[LongText, AfterValidator(_not_blank)]
@@ -102,6 +118,8 @@ Title = Annotated[str, Field(max_length=MAX_TITLE_CHARS), _Storable]
 StatementText = Annotated[
     str, Field(max_length=2000), _Storable, AfterValidator(_not_blank), AfterValidator(_one_line)
 ]
+ImageId = Annotated[str, AfterValidator(_not_a_url), AfterValidator(storable), Field(max_length=256)]
+ImageUrl = Annotated[str, Field(max_length=8192, pattern=r"^(?i:https?)://[^\s/]\S*$"), _Storable]
 Criterion = Annotated[Label, AfterValidator(_one_line)]
 Metadata = Annotated[dict[str, Any], BeforeValidator(_metadata)]
 JsonSchema = Annotated[dict[str, Any], AfterValidator(within_schema_limits)]
@@ -159,7 +177,10 @@ class TurnOptions(BaseModel, frozen=True):
 
 
 class TurnRequest(Body):
-    content: Content | None = Field(default=None, description="With none, the assistant speaks next.")
+    images: Annotated[list[ImageId], Field(max_length=MAX_IMAGES)] = []
+    content: LongText | None = Field(
+        default=None, description="With none, and no `images`, the assistant speaks next."
+    )
     key: Label | None = None
     metadata: Metadata = {}
     instructions: LongText | None = None
@@ -167,6 +188,16 @@ class TurnRequest(Body):
     response_schema: JsonSchema | None = Field(
         default=None, description="A JSON Schema. A `complete` reply is JSON that is valid against it."
     )
+
+    @field_validator("content")
+    @classmethod
+    def _says_something(cls, content: str | None, given: ValidationInfo) -> str | None:
+        return content if content is None or given.data.get("images") else _not_blank(content)
+
+    @property
+    def text(self) -> str | None:
+        """Of the user's message, if the turn has one. That of images alone is empty."""
+        return self.content or ("" if self.images else None)
 
     @property
     def options(self) -> TurnOptions:

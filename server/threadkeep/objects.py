@@ -43,6 +43,7 @@ SeqRange = tuple[int, int]
 OPEN_STATUSES: tuple[Status, ...] = ("queued", "streaming")
 MAX_MESSAGE_BYTES = 1024 * 1024
 MAX_METADATA_BYTES = 16 * 1024
+MAX_IMAGES = 16
 MAX_WINDOW_TOKENS = 10_000_000
 # Model names go into URL paths, so no segment may climb out of one.
 MODEL_NAME_PATTERN = r"^[A-Za-z0-9][\w.:@+-]*(/[A-Za-z0-9][\w.:@+-]*)*$"
@@ -216,6 +217,9 @@ class Message(BaseModel):
     created_at: datetime
     error: Error | None = None
     usage: Usage | None = None
+    images: list[str] = Field(
+        default_factory=list, description="Ids, or the http(s) URLs that a `/v1` client gave."
+    )
 
     @property
     def is_final(self) -> bool:
@@ -320,6 +324,7 @@ class TokenCounts(BaseModel):
     current: int
     total: int
     profile: int = 0
+    images: int = Field(default=0, description="By the vendor's rule.")
 
 
 class RecalledMessage(BaseModel):
@@ -427,6 +432,13 @@ class Document(BaseModel):
     pinned: bool | None = Field(
         default=None, description="True: whole in every prompt. False: only searched. Null: whole if small."
     )
+
+
+class Image(BaseModel):
+    id: str
+    media_type: str
+    width: int
+    height: int
 
 
 class DocumentPage(BaseModel):

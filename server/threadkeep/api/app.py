@@ -9,6 +9,7 @@ from fastapi_offline import FastAPIOffline
 from threadkeep.api import (
     conversations,
     documents,
+    images,
     messages,
     operations,
     page,
@@ -34,6 +35,7 @@ _ROUTES = (
     summaries,
     profiles,
     documents,
+    images,
     reports,
     people,
     transfer,

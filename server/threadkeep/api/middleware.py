@@ -19,7 +19,7 @@ MAX_BODY_BYTES = 16 * 1024 * 1024
 
 _GUARDED = ("/api/", "/v1/", "/metrics")
 # These read their files as streams, under limits of their own.
-_UPLOADS = re.compile(r"/api/import|/api/conversations/[^/]+/documents")
+_UPLOADS = re.compile(r"/api/import|/api/conversations/[^/]+/(documents|images)")
 _USABLE_REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 
 

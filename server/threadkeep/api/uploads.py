@@ -19,6 +19,7 @@ from threadkeep.objects import storable
 
 _FORM_OVERHEAD_BYTES = 64 * 1024
 _MAX_FIELD_BYTES = 256
+_ADVICE = "Split it."
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
@@ -45,10 +46,10 @@ def is_json(request: Request) -> bool:
     return request.headers.get("content-type", "").partition(";")[0].strip().lower() == "application/json"
 
 
-def _limited(request: Request, max_bytes: int) -> Request:
+def _limited(request: Request, max_bytes: int, advice: str = _ADVICE) -> Request:
     def check(size: int) -> None:
         if size > max_bytes + _FORM_OVERHEAD_BYTES:
-            raise TooLargeError(f"The file is over the limit of {max_bytes // MEGABYTE:,} MB. Split it.")
+            raise TooLargeError(f"The file is over the limit of {max_bytes // MEGABYTE:,} MB. {advice}")
 
     check(int(request.headers.get("content-length", 0)))
     return Request(request.scope, measured(request.receive, check))
@@ -65,9 +66,11 @@ async def receive_json(request: Request, max_bytes: int, shape: type[Shape]) -> 
 
 
 @asynccontextmanager
-async def receive_upload(request: Request, max_bytes: int, *field_names: str) -> AsyncIterator[Upload]:
+async def receive_upload(
+    request: Request, max_bytes: int, *field_names: str, advice: str = _ADVICE
+) -> AsyncIterator[Upload]:
     try:
-        form = await _limited(request, max_bytes).form(
+        form = await _limited(request, max_bytes, advice).form(
             max_files=1, max_fields=20, max_part_size=_MAX_FIELD_BYTES
         )
     except ValueError:

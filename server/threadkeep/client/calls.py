@@ -19,6 +19,7 @@ from threadkeep.objects import (
     Event,
     Forgotten,
     Hit,
+    Image,
     Imported,
     Message,
     Page,
@@ -63,6 +64,7 @@ class TurnFields(TypedDict, total=False):
     metadata: Fields
     instructions: str | None
     passages: Sequence[str]
+    images: Sequence[str]
     response_schema: Fields | type[BaseModel] | None
 
 
@@ -312,6 +314,20 @@ def document_page(id: str, document_id: str, page: int) -> Call[str]:
     """The text that a report's quote points to."""
     path = conversation_path(id, f"/documents/{segment(document_id)}/pages/{page:d}")
     return Call("GET", path, lambda body: DocumentPage.model_validate_json(body).text)
+
+
+def add_image(id: str, image: str | Path | bytes) -> Call[Image]:
+    """A file's path, or its bytes. Give the image's `id` in a turn's `images`."""
+    file = image if isinstance(image, bytes) else Path(image)
+    return Call("POST", conversation_path(id, "/images"), Image.model_validate_json, file=file)
+
+
+def image(id: str, image_id: str) -> Call[bytes]:
+    return Call("GET", conversation_path(id, f"/images/{segment(image_id)}"), bytes)
+
+
+def delete_image(id: str, image_id: str) -> Call[None]:
+    return Call("DELETE", conversation_path(id, f"/images/{segment(image_id)}"), _nothing)
 
 
 def report(id: str, template: str, **fields: Unpack[ReportFields]) -> Call[Report]:

@@ -26,7 +26,7 @@ class Call(Generic[T]):
     path: str
     read: Callable[[bytes], T]
     fields: Mapping[str, Any] = field(default_factory=dict)
-    file: Path | None = None
+    file: Path | bytes | None = None
     sends_nulls: bool = False
 
     @contextmanager
@@ -34,8 +34,11 @@ class Call(Generic[T]):
         given = {name: value for name, value in self.fields.items() if value is not None or self.sends_nulls}
         with ExitStack() as stack:
             content: dict[str, Any]
-            if self.file:
-                content = {"data": given, "files": {"file": stack.enter_context(self.file.open("rb"))}}
+            if self.file is not None:
+                file = (
+                    self.file if isinstance(self.file, bytes) else stack.enter_context(self.file.open("rb"))
+                )
+                content = {"data": given, "files": {"file": file}}
             elif self.method in ("GET", "DELETE"):
                 content = {"params": given}
             else:

@@ -1,9 +1,10 @@
 """Messages and quotations as the context rules see them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, tzinfo
 
+from threadkeep.context.pictures import Picture
 from threadkeep.objects import RecalledMessage, RecallSource, Role
 from threadkeep.text.tokens import MESSAGE_OVERHEAD, TokenCounter, load_counter
 
@@ -17,6 +18,10 @@ class HistoryMessage:
     created_at: datetime | None = None
     tokens: int | None = None
     """The size of `content` by the counter in use, if it is already known."""
+    images: Sequence[Picture | None] = field(default=(), kw_only=True)
+    """None for an erased one. `content` ends with a marker for those that are not `shown`."""
+    shown: Sequence[int] = field(default=(), kw_only=True)
+    """The indexes of the images that a prompt carries."""
 
     @property
     def speaker(self) -> str:
@@ -24,7 +29,7 @@ class HistoryMessage:
 
     @property
     def is_blank(self) -> bool:
-        return not self.content or self.content.isspace()
+        return (not self.content or self.content.isspace()) and not self.shown
 
     def in_zone(self, zone: tzinfo) -> "HistoryMessage":
         return replace(self, created_at=self.created_at and in_zone(self.created_at, zone))

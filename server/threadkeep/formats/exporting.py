@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from io import TextIOWrapper
-from typing import IO, Any, Literal
+from typing import IO, TYPE_CHECKING, Any, Literal
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from pydantic_core import to_json
 
+from threadkeep.context.pictures import marked
 from threadkeep.errors import NotFoundError
 from threadkeep.formats.markup import block, inline
 from threadkeep.objects import Summary
@@ -23,7 +24,7 @@ from threadkeep.store.conversations.records import (
 )
 from threadkeep.store.db.database import Database
 from threadkeep.store.summaries.reads import get_summary
-from threadkeep.store.transfer.archive import LOGS, read_log, read_section
+from threadkeep.store.transfer.archive import LOGS, read_images, read_log, read_section
 from threadkeep.store.transfer.archive_rows import (
     EXPORTED_SECTIONS,
     FORMAT,
@@ -32,6 +33,9 @@ from threadkeep.store.transfer.archive_rows import (
     Header,
 )
 from threadkeep.store.transfer.profiles import read_fed, read_sayings
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
 
 ExportFormat = Literal["json", "markdown"]
 Rows = Iterator[dict[str, Any]]
@@ -43,7 +47,7 @@ def write_export(
     """Blocking. With no actor, the operator asked for it from the command line."""
     with database.transaction(write=False) as connection:
         conversation = get_conversation(connection, conversation_id, actor.owner if actor else None)
-        sections = {name: read_section(connection, conversation_id, name) for name in EXPORTED_SECTIONS}
+        sections = _sections(connection, conversation_id)
         if format == "json":
             file.writelines(_json(conversation, sections))
         else:
@@ -66,7 +70,7 @@ def write_person(database: Database, actor: Actor, user: str, file: IO[bytes]) -
             # One transaction each, since a long read keeps erasures from scrubbing the log.
             with database.transaction(write=False) as connection, suppress(NotFoundError):
                 conversation = get_conversation(connection, id)
-                sections = {name: read_section(connection, id, name) for name in EXPORTED_SECTIONS}
+                sections = _sections(connection, id)
                 # Numbered, so that an import stores each after those that it forked from or recalled.
                 with _member(archive, f"conversations/{number:06}-{id}.json") as member:
                     member.writelines(_json(conversation, sections))
@@ -87,6 +91,11 @@ def write_person(database: Database, actor: Actor, user: str, file: IO[bytes]) -
                 rows = read_log(connection, actor.owner, user, name)
                 csv.writer(text).writerows(map(_cell, row) for row in rows)
     database.write_and_wait(record_event, actor, "export", None, format="zip", conversations=len(ids))
+
+
+def _sections(connection: "Connection", conversation_id: str) -> dict[str, Rows]:
+    sections = {name: read_section(connection, conversation_id, name) for name in EXPORTED_SECTIONS}
+    return sections | {"images": read_images(connection, conversation_id)}
 
 
 def _member(archive: ZipFile, name: str) -> IO[bytes]:
@@ -128,4 +137,5 @@ def _markdown(conversation: ConversationRecord, summary: Summary, messages: Rows
             status = "" if row["status"] == "complete" else f", {row['status']}"
             speaker = inline(row["name"] or row["role"])
             yield f"\n### {row['seq']}. {speaker} ({row['created_at']:%Y-%m-%d %H:%M} UTC{status})\n"
-            yield row["content"] and f"\n{block(row['content'])}"
+            text = marked(row["content"], row["images"])
+            yield text and f"\n{block(text)}"

@@ -10,11 +10,13 @@ from typing import IO, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from threadkeep.context.pictures import ImageFile
 from threadkeep.errors import InvalidRequestError, ThreadkeepError
 from threadkeep.formats.chats import Chat
 from threadkeep.formats.json_stream import ARRAY
 from threadkeep.formats.reading import FileReader
 from threadkeep.formats.vendors import Record
+from threadkeep.memory.images import read_image
 from threadkeep.objects import MAX_MESSAGE_BYTES, Conversation, Message, storable
 from threadkeep.store.audit.events import Actor
 from threadkeep.store.conversations.messages import messages_at, title_from
@@ -30,6 +32,7 @@ from threadkeep.store.transfer.archive_rows import (
     VERSION,
     FedRow,
     Header,
+    ImageRow,
     SayingRow,
 )
 
@@ -160,6 +163,8 @@ class Importer:
         conversation_id = self._write(importing.begin_import, self._actor.owner, source, columns)
         self._ids[header.id] = conversation_id
         with self._discarding(conversation_id):
+            for row in _rows(record, "images", ImageRow) if "images" in record else ():
+                self._write(archive.write_image, conversation_id, self._actor.owner, row, _file_of(row))
             self._fill(conversation_id, record, SECTIONS)
             return self._write(importing.finish_import, conversation_id, self._actor, FORMAT)
 
@@ -228,6 +233,13 @@ def _rows(record: Record, name: str, shape: type[M]) -> Iterator[M]:
     if not isinstance(rows := record.get(name), ARRAY):
         raise _damaged(f"it has no list of {name}")
     return (_checked(shape, row, f"entry {n} of its {name}") for n, row in enumerate(rows, 1))
+
+
+def _file_of(row: ImageRow) -> ImageFile:
+    try:
+        return read_image(row.data)
+    except ThreadkeepError:
+        raise _damaged(f"image {row.id} is not one that could have been uploaded") from None
 
 
 def _batches(rows: Iterable[T]) -> Iterator[list[T]]:

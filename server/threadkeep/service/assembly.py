@@ -14,6 +14,7 @@ from threadkeep.service.conversations import Conversations
 from threadkeep.service.documents import Documents
 from threadkeep.service.feeder import Feeder
 from threadkeep.service.folds.folder import Folder
+from threadkeep.service.images import Images
 from threadkeep.service.live.bus import Bus
 from threadkeep.service.live.relay import Relay
 from threadkeep.service.profiles import Profiles
@@ -36,6 +37,7 @@ class Service(Resources):
     runner: TurnRunner
     conversations: Conversations
     documents: Documents
+    images: Images
     undoing: Undoing
 
 
@@ -75,6 +77,9 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
         runner.start()
         stack.push_async_callback(runner.stop, 0)
 
+        images = Images(database)
+        images.start()
+        stack.push_async_callback(images.aclose)
         conversations = Conversations(resources, templates, profiles)
         undoing = Undoing(resources, conversations, runner, folder, profiles, reporter)
         yield Service(
@@ -86,6 +91,7 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
             runner=runner,
             conversations=conversations,
             documents=Documents(resources),
+            images=images,
             undoing=undoing,
         )
 

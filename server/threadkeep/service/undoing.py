@@ -63,6 +63,11 @@ class Undoing:
         self._runner.announce(conversation_id, erased.cancelled)
         await self._finish()
 
+    async def erase_image(self, conversation_id: str, actor: Actor, image_id: str) -> None:
+        erased = await self._database.write(erasure.erase_image, conversation_id, actor, image_id)
+        self._runner.announce(conversation_id, erased.cancelled)
+        await self._finish()
+
     async def delete_report(self, conversation_id: str, actor: Actor, report_id: str) -> None:
         await self._database.write(delete_report, conversation_id, actor, report_id)
         await self._finish()

@@ -27,7 +27,7 @@ SECRET = "Quillfeather"
 ANY_FORM = re.compile("(?i)quillfeath|ｑｕｉｌｌ")
 
 ERASED_WITH_THEIR_ROW = {
-    "messages": "content name",
+    "messages": "content name images",
     "statements": "text dates",
     "documents": "name",
     "passages": "text",
@@ -46,6 +46,7 @@ HOLD_NOTHING_SAID = {
     "intervals": "why",
     "corrections": "action successor_id spared",
     "passages": "gap",
+    "images": "file_id sha256 media_type",
     "receipts": "plan",
     "receipt_links": "source_id",
     "answers": "status usage plan",
@@ -126,6 +127,9 @@ def test_a_phrase_planted_in_every_column_is_shown_and_then_gone(serve, fake, tm
     fake.script(Reply(f"It is {SECRET}."))
     chat.call("/ask", content=f"Is it {SECRET}?", key=f"ask-{SECRET}")
     error = {"code": "provider_error", "message": f"Refused: {SECRET}"}
+    write(
+        server, schema.messages.update().filter_by(seq=9).values(images=[f"https://example.com/{SECRET}.png"])
+    )
     write(server, schema.messages.update().filter_by(seq=2).values(error=error))
     retold = Reply(answer(finding("criterion", SECRET, text=f"Knows {SECRET}.", score=None)))
     fake.script(retold, Reply(answer()), retold, Reply(status=401))

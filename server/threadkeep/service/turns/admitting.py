@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from cachetools import LRUCache
 
+from threadkeep.context.pictures import marked
 from threadkeep.errors import ThreadkeepError
 from threadkeep.objects import ConversationSettings
 from threadkeep.service.resources import Resources, count_text, factor_key
@@ -55,7 +56,9 @@ class Admitter:
         submission = await with_output_limit(resources, submission, assumed)
         model, budget = await resources.model_with(assumed.under(submission.settings))
         budget = with_room_to_repair(budget, submission.options)
-        tokens = await count_text(model.count, submission.content or "", stop_after=model.budget)
+        tokens = await count_text(
+            model.count, marked(submission.content or "", submission.images), stop_after=model.budget
+        )
         return submission, Terms(assumed, budget, factor_key(model), tokens, resources.settings.lease_seconds)
 
 

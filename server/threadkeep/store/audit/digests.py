@@ -14,9 +14,11 @@ from threadkeep.objects import Statement
 
 
 def message_digest(
-    seq: int, role: str, name: str | None, status: str, created_at: datetime, content: str
+    seq: int, role: str, name: str | None, status: str, created_at: datetime, content: str, **parts: object
 ) -> bytes:
-    return _digest(seq, role, name, status, created_at.astimezone(UTC).isoformat(), content)
+    """`parts` are what it holds beside text. Without any, the checksum is that of the first release."""
+    held = [(kind, part) for kind, part in sorted(parts.items()) if part]
+    return _digest(seq, role, name, status, created_at.astimezone(UTC).isoformat(), content, *held)
 
 
 def statement_digest(statement: Statement) -> bytes:

@@ -37,7 +37,7 @@ def record_event(
 def erasures_after(connection: Connection, event_id: int) -> tuple[int, int]:
     """How many erasures of any owner came after this event, and the id of the newest event."""
     erasures = func.count().filter(
-        events.c.action.in_(("erase", "erase_phrase", "delete", "delete_document"))
+        events.c.action.in_(("erase", "erase_phrase", "delete", "delete_document", "delete_image"))
     )
     count, newest = connection.execute(
         select(erasures, func.max(events.c.id)).where(events.c.id > event_id)

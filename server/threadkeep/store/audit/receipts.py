@@ -25,6 +25,7 @@ from threadkeep.store.db.dialects import insert_unless_present
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import (
     documents,
+    images,
     messages,
     receipt_links,
     receipts,
@@ -85,10 +86,16 @@ class Plan(BaseModel):
     passages_left_out: list[int] = []
     told_left_out: int = 0
     """The number of those that the prompt gave. It is 0 if there was no room to say it."""
+    images: list[tuple[int, int]] = []
+    """For each that was sent, its message's `seq` and its index there."""
+    image_ids: list[str] = []
+    image_tokens: int = 0
 
     def token_counts(self) -> TokenCounts:
         shares = dict(zip(TokenCounts.model_fields, self.tokens, strict=False))
-        return TokenCounts(**shares, profile=self.profile.tokens if self.profile else 0)
+        return TokenCounts(
+            **shares, profile=self.profile.tokens if self.profile else 0, images=self.image_tokens
+        )
 
     def sources(self, conversation_id: str) -> list[RecallSource]:
         return [_to_source(reference, conversation_id) for reference in self.recalled]
@@ -185,7 +192,7 @@ def save_receipt(
 
 
 def outside_sources_stand(connection: Connection, conversation_id: str, plan: Plan) -> bool:
-    """Whether the profile, documents and other conversations' messages that a plan quotes are still there.
+    """Whether the profile, documents, images and other conversations' messages in a plan are still there.
 
     They stay locked until the commit, so that an erasure either is seen here or sees the receipt.
     """
@@ -201,11 +208,11 @@ def outside_sources_stand(connection: Connection, conversation_id: str, plan: Pl
         )
         if len(connection.execute(found.with_for_update(read=True)).all()) < len(wanted):
             return False
-    if document_ids := plan.document_ids():
-        kept = select(documents.c.id).where(
-            documents.c.conversation_id == conversation_id, documents.c.id.in_(document_ids)
-        )
-        return len(connection.execute(kept.with_for_update(read=True)).all()) == len(document_ids)
+    for table, ids in ((documents, plan.document_ids()), (images, plan.image_ids)):
+        if ids:
+            kept = select(table.c.id).where(table.c.conversation_id == conversation_id, table.c.id.in_(ids))
+            if len(connection.execute(kept.with_for_update(read=True)).all()) < len(ids):
+                return False
     return True
 
 

@@ -1,5 +1,6 @@
 """Checks a conversation's stored rows against their digests, and against each other."""
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, Table, func, select
 
 from threadkeep.context.layout import prompt_sha256
+from threadkeep.context.pictures import ids_in
 from threadkeep.context.ranges import contains, runs, without
 from threadkeep.objects import OPEN_STATUSES, SeqRange
 from threadkeep.store.audit.digests import message_digest, plan_digest, statement_digest, summary_digest
@@ -47,6 +49,7 @@ def verify_conversation(connection: Connection, conversation_id: str, verdict: V
         check.summaries,
         check.corrections,
         check.documents,
+        check.images,
         check.receipts,
         check.reports,
     ):
@@ -67,6 +70,7 @@ class _Check:
         self._retired = [(row.first_seq, row.last_seq) for row in rewinds if row.undone_after is None]
         self._citable: set[int] = set()
         self._answered: set[int] = set()
+        self._image_ids: set[str] = set()
         self._through_by_version = {0: 0}
         self._locked: set[str] = set()
         self._latest: frozenset[str] = frozenset()
@@ -76,13 +80,16 @@ class _Check:
         seqs, is_profile = [], self._conversation.is_profile
         for row in self._rows(schema.messages):
             seqs.append(row.seq)
-            digest = message_digest(row.seq, row.role, row.name, row.status, row.created_at, row.content)
+            digest = message_digest(
+                row.seq, row.role, row.name, row.status, row.created_at, row.content, images=row.images
+            )
             if row.digest != (None if row.status in OPEN_STATUSES else digest):
                 yield f"message {row.seq} {_ALTERED}"
             elif row.retired != contains(self._retired, row.seq) and not is_profile:
                 yield f"message {row.seq} was retired or brought back, but not by a rewind"
             if row.status != "erased":
                 self._citable.add(row.seq)
+            self._image_ids |= ids_in(row.images)
             if row.fence and row.content:
                 self._answered.add(row.seq)
         self._verdict.messages += len(seqs)
@@ -151,6 +158,17 @@ class _Check:
                 yield f"document {row.id} does not have the passages that were stored"
         for id in sorted(held):
             yield f"document {id} is missing, but its passages are not"
+
+    def images(self) -> Iterator[str]:
+        for row in list(self._rows(schema.images)):
+            data = self._connection.scalar(select(schema.image_files.c.data).filter_by(id=row.file_id))
+            if data is None or hashlib.sha256(data).hexdigest() != row.sha256:
+                yield f"image {row.id} {_ALTERED}"
+            elif (row.id in self._image_ids) == bool(row.unused_since):
+                yield f"image {row.id} does not agree with the messages on whether it is in use"
+            self._image_ids.discard(row.id)
+        for id in sorted(self._image_ids):
+            yield f"image {id} is missing"
 
     def receipts(self) -> Iterator[str]:
         for row in self._rows(schema.receipts):

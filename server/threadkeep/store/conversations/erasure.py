@@ -9,17 +9,25 @@ from datetime import datetime
 from sqlalchemy import BindParameter, ColumnElement, Connection, bindparam, select, true, tuple_
 
 from threadkeep.bodies import MAX_SEQ
+from threadkeep.context.pictures import ids_in
 from threadkeep.context.ranges import runs
 from threadkeep.errors import NotFoundError
 from threadkeep.objects import Message
 from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.audit.receipts import StoredReceipt, erase_receipts, intact_receipts
 from threadkeep.store.conversations.fields import FIELDS, OPTIONS, SYSTEM, TITLE, Cut, make_cut
+from threadkeep.store.conversations.images import (
+    no_such_image,
+    remove_images,
+    remove_unless_in_use,
+    take_off_messages,
+)
 from threadkeep.store.conversations.messages import IS_THE_MESSAGE, digest_of, find_messages, get_message
 from threadkeep.store.conversations.records import ConversationRecord, change_conversation, lock_conversation
 from threadkeep.store.db.schema import (
     conversations,
     documents,
+    images,
     intervals,
     messages,
     passages,
@@ -99,6 +107,7 @@ def erase_parts(
     revisions = {each.row for each in cut if each.field == SYSTEM.name}
     turns = {each.row for each in cut if each.field == OPTIONS.name}
     turns |= _blank_messages(connection, conversation, said)
+    remove_unless_in_use(connection, id, ids_in([image for each in said for image in each.images]))
     for document_id in parts.document_ids:
         _remove_document(connection, conversation, document_id)
     erase_reports(connection, id, seqs, parts.document_ids, parts.report_ids)
@@ -150,6 +159,23 @@ def erase_document(connection: Connection, conversation_id: str, actor: Actor, d
     return Erased(cancelled)
 
 
+def erase_image(connection: Connection, conversation_id: str, actor: Actor, image_id: str) -> Erased:
+    """The summary stays, since a fold saw only its marker."""
+    conversation = lock_conversation(connection, conversation_id, actor.owner)
+    cancelled = []
+    if seqs := take_off_messages(connection, conversation_id, image_id):
+        is_reading = (messages.c.status == "streaming") & (messages.c.seq > seqs[0])
+        cancelled = [(conversation_id, seq) for seq in cancel_now(connection, conversation_id, is_reading)]
+        change_conversation(connection, conversation, epoch=conversation.epoch + 1)
+    if not remove_images(connection, conversation_id, images.c.id == image_id):
+        raise no_such_image()
+    own = intact_receipts(connection, receipts.c.conversation_id == conversation_id)
+    cancelled += _withdraw(connection, [each for each in own if image_id in each.plan.image_ids])
+    drop_answers(connection, conversation_id)
+    record_event(connection, actor, "delete_image", conversation_id, image_id=image_id)
+    return Erased(cancelled)
+
+
 def erase_conversation(connection: Connection, conversation_id: str, actor: Actor | None) -> Erased:
     """With no actor, the operator asked for it from the command line."""
     conversation = lock_conversation(connection, conversation_id, actor.owner if actor else None)
@@ -157,6 +183,7 @@ def erase_conversation(connection: Connection, conversation_id: str, actor: Acto
     withdrawn = withdraw(connection, conversation, 1, conversation.last_seq, "erase")
     cancelled += _erase_from_profile(connection, withdrawn)
     indexing.forget_conversation(connection, conversation)
+    remove_images(connection, conversation_id)
     connection.execute(conversations.delete().where(conversations.c.id == conversation_id))
     cancelled += _withdraw(connection, list(_quoting(connection, conversation_id)))
     drop_answers(connection, conversation_id)
@@ -246,11 +273,19 @@ def _blank_messages(
     for seq in seqs:
         marks.forget_marks_of(connection, conversation, seq)
     blank = {"content": "", "name": None, "status": "erased", "pinned": False, "error": None}
-    cleared = {"conversation": conversation.id, "metadata": None, "tokens": None, "tokenizer": None}
+    cleared = {
+        "conversation": conversation.id,
+        "metadata": None,
+        "tokens": None,
+        "tokenizer": None,
+        "images": None,
+    }
     connection.execute(
         messages.update().where(IS_THE_MESSAGE),
         [
-            blank | cleared | {"at": each.seq, "digest": digest_of(each.model_copy(update=blank))}
+            blank
+            | cleared
+            | {"at": each.seq, "digest": digest_of(each.model_copy(update=blank | {"images": []}))}
             for each in said
         ],
     )

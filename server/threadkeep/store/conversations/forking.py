@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, Connection, Table, case, literal, null, se
 
 from threadkeep.objects import Statement, Why
 from threadkeep.store.audit.events import Actor, record_event
+from threadkeep.store.conversations.images import copy_images
 from threadkeep.store.conversations.records import (
     ConversationRecord,
     create_conversation,
@@ -64,6 +65,7 @@ def fork(
         after_version=literal(0),
         last_seq=case((retirements.c.last_seq > seq, seq), else_=retirements.c.last_seq),
     )
+    copy_images(connection, parent.id, child.id)
     _copy(connection, documents, parent, child)
     _copy(connection, passages, parent, child)
 

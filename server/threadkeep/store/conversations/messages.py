@@ -44,8 +44,9 @@ def to_message(row: Row[Any]) -> Message:
             estimated=columns["usage_estimated"],
         )
     error = columns["error"] and Error(**columns["error"])
+    images = list(filter(None, columns["images"] or ()))
     return Message.model_validate(
-        {**columns, "metadata": columns["metadata"] or {}, "error": error, "usage": usage}
+        {**columns, "metadata": columns["metadata"] or {}, "error": error, "usage": usage, "images": images}
     )
 
 
@@ -53,7 +54,13 @@ def digest_of(message: Message) -> bytes | None:
     if not message.is_final:
         return None
     return message_digest(
-        message.seq, message.role, message.name, message.status, message.created_at, message.content
+        message.seq,
+        message.role,
+        message.name,
+        message.status,
+        message.created_at,
+        message.content,
+        images=message.images,
     )
 
 
@@ -71,6 +78,7 @@ def new_row(
         "key": message.key,
         "reply_to": message.reply_to,
         "metadata": message.metadata or None,
+        "images": message.images or None,
         "pinned": message.pinned,
         "created_at": message.created_at,
         "tokens": tokens,
@@ -85,7 +93,7 @@ def title_columns(conversation: ConversationRecord, added: Sequence[Message]) ->
 
 
 def title_from(added: Sequence[Message]) -> dict[str, Any]:
-    first = next((message for message in added if message.role == "user"), None)
+    first = next((message for message in added if message.role == "user" and message.content.strip()), None)
     if first is None:
         return {}
     words = " ".join(first.content.lstrip()[: _TITLE_CHARS * 4].split())

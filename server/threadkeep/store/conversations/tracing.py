@@ -173,6 +173,8 @@ class _Tracer:
             text = f"{row.name}: {row.content}"
         elif phrase.is_in(row.content) or (row.status in _UNFINISHED and phrase.breaks_off(row.content)):
             text = row.content
+        elif urls := [each for each in row.images or () if each and ":" in each and phrase.is_in(each)]:
+            text = urls[0]
         else:
             return
         self._parts.seqs.append(row.seq)

@@ -165,6 +165,8 @@ messages = Table(
     # On a reply: its turn's own `instructions`, `passages`, `settings` and `response_schema`.
     Column("extras", Json),
     Column("content", Text, nullable=False),
+    # For each image, its id or its http(s) URL, or null once it is erased.
+    Column("images", Json),
     _partial("ix_messages_key", "conversation_id", "key", where=text("key IS NOT NULL"), unique=True),
     _partial("ix_messages_open", "conversation_id", "seq", where=IS_OPEN),
     _partial("ix_messages_pinned", "conversation_id", "seq", where=IS_PINNED),
@@ -376,6 +378,32 @@ passages = Table(
     # The white space before it. Null if the first release stored it.
     Column("gap", Text),
     Column("text", Text, nullable=False),
+)
+
+# The bytes of an image, once for all of an owner's conversations, so that a fork copies none.
+image_files = Table(
+    "image_files",
+    metadata,
+    # `SHA256:OWNER`
+    Column("id", Text, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
+images = Table(
+    "images",
+    metadata,
+    conversation_column(),
+    Column("id", Text, primary_key=True),
+    Column("file_id", Text, ForeignKey("image_files.id"), nullable=False),
+    Column("sha256", Text, nullable=False),
+    Column("media_type", Text, nullable=False),
+    Column("width", Integer, nullable=False),
+    Column("height", Integer, nullable=False),
+    Column("size", Integer, nullable=False),
+    # When it was uploaded. Null once a message holds it.
+    Column("unused_since", UtcDateTime),
+    Index("ix_images_file", "file_id", "conversation_id", unique=True),
+    _partial("ix_images_unused", "unused_since", where=text("unused_since IS NOT NULL")),
 )
 
 reports = Table(

@@ -6,6 +6,7 @@ from datetime import date, tzinfo
 
 from sqlalchemy import ColumnElement, Connection, select
 
+from threadkeep.context.pictures import marked
 from threadkeep.context.ranges import contains
 from threadkeep.errors import TooLargeError
 from threadkeep.objects import OPEN_STATUSES, SeqRange
@@ -81,13 +82,13 @@ def read_material(
 def _said(
     connection: Connection, conversation: ConversationRecord, wanted: ColumnElement[bool]
 ) -> Iterator[Said]:
-    query = select(*messages.c["seq", "role", "name", "created_at", "content"]).where(
+    query = select(*messages.c["seq", "role", "name", "created_at", "content", "images"]).where(
         messages.c.conversation_id == conversation.id, messages.c.status.not_in(OPEN_STATUSES), wanted
     )
     zone = conversation.zone
     with connection.execute(query.order_by(messages.c.seq).execution_options(yield_per=50)) as rows:
-        for seq, role, name, created_at, content in rows:
-            yield Said(seq, role, name, created_at.astimezone(zone).date(), content)
+        for seq, role, name, created_at, content, images in rows:
+            yield Said(seq, role, name, created_at.astimezone(zone).date(), marked(content, images))
 
 
 def _within_limit(sources: Iterator[Source]) -> Iterator[Source]:

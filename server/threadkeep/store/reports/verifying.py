@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
+from threadkeep.context.pictures import marked
 from threadkeep.context.ranges import contains
 from threadkeep.objects import Quote
 from threadkeep.store.conversations.documents import pages_of
@@ -26,10 +27,10 @@ def report_fault(connection: Connection, row: Row[Any]) -> str | None:
         if not contains(row.seqs, quote.seq or 0):
             return pages.get((quote.document_id, quote.page or 0), "")
         roles = {"role": "user"} if row.form["evidence"] == "user" else {}
-        said = select(messages.c.content).filter_by(
+        said = select(messages.c.content, messages.c.images).filter_by(
             conversation_id=row.conversation_id, seq=quote.seq, **roles
         )
-        return connection.scalar(said) or ""
+        return marked(*connection.execute(said).first() or ("", None))
 
     if any(not quote.text or quote.text not in source_of(quote) for quote in quotes):
         return "has a verified quote that is not in its source"

@@ -19,6 +19,7 @@ from sqlalchemy import (
     select,
 )
 
+from threadkeep.context.pictures import marked
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import conversations, documents, messages, passages
 from threadkeep.store.search.indexing import belongs_to
@@ -90,7 +91,7 @@ def term_offsets(
 
 def live_messages(connection: Connection, conversation_id: str, seqs: Collection[int]) -> list[FoundMessage]:
     rows = _MESSAGES.rows(connection, id=conversation_id, seqs=listed(connection.dialect.name, seqs))
-    return list(map(FoundMessage._make, rows))
+    return [FoundMessage(row[0], row[1], marked(row.content, row.images), *row[3:-1]) for row in rows]
 
 
 def passages_at(
@@ -120,7 +121,9 @@ def _select_offsets(dialect: str) -> Select[Any, Any, Any]:
 
 def _select_messages(dialect: str) -> Select[*tuple[Any, ...]]:
     speaker = func.coalesce(func.nullif(messages.c.name, ""), messages.c.role)
-    return select(messages.c.seq, speaker, *messages.c["content", "created_at", "tokens", "tokenizer"]).where(
+    return select(
+        messages.c.seq, speaker, *messages.c["content", "created_at", "tokens", "tokenizer", "images"]
+    ).where(
         messages.c.conversation_id == bindparam("id"),
         among(dialect, messages.c.seq, "seqs"),
         ~messages.c.retired,

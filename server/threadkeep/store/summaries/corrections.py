@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, Row, and_, bindparam, or_, select
 
+from threadkeep.context.pictures import marked
 from threadkeep.objects import Statement
 from threadkeep.store.conversations.records import ConversationRecord
 from threadkeep.store.db.dialects import insert_unless_present
@@ -204,8 +205,9 @@ def reworded(statement: Statement, text: str, **changes: Any) -> Statement:
 
 
 def texts_of(connection: Connection, conversation_id: str, seqs: Collection[int]) -> Mapping[int, str]:
-    query = select(messages.c.seq, messages.c.content).filter_by(conversation_id=conversation_id)
-    return dict(connection.execute(query.where(_among(seqs))).all()) if seqs else {}
+    query = select(*messages.c["seq", "content", "images"]).filter_by(conversation_id=conversation_id)
+    rows = connection.execute(query.where(_among(seqs))) if seqs else ()
+    return {seq: marked(content, images) for seq, content, images in rows}
 
 
 def _among(seqs: Collection[int]) -> ColumnElement[bool]:

@@ -1,22 +1,27 @@
 """Moves a conversation's rows to and from the sections of a JSON export."""
 
+from base64 import b64encode
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import BaseModel
 from sqlalchemy import Connection, bindparam, select
 from sqlalchemy.exc import IntegrityError
 
+from threadkeep.context.pictures import ImageFile
 from threadkeep.errors import InvalidRequestError, ProviderError
 from threadkeep.objects import OPEN_STATUSES, Statement
 from threadkeep.store.audit.digests import message_digest, summary_digest
 from threadkeep.store.audit.receipts import NewReceipt, save_receipt
+from threadkeep.store.conversations.images import keep_image
 from threadkeep.store.db import schema
 from threadkeep.store.db.migrate import migration
 from threadkeep.store.summaries.statement_rows import statement_row
 from threadkeep.store.summaries.versions import statement_ids_by_version
 from threadkeep.store.transfer.archive_rows import (
     EXPORTED_SECTIONS,
+    ImageRow,
     MessageRow,
     ReceiptRow,
     ReportRow,
@@ -35,6 +40,26 @@ def read_section(connection: Connection, conversation_id: str, name: str) -> Ite
     query = query.where(table.c.conversation_id == conversation_id).order_by(*table.primary_key)
     for row in connection.execute(query.execution_options(yield_per=200)).mappings():
         yield {**row, "sha256": row["sha256"].hex()} if row.get("sha256") else dict(row)
+
+
+def read_images(connection: Connection, conversation_id: str) -> Iterator[dict[str, Any]]:
+    """One file is in memory at a time."""
+    query = select(schema.images).filter_by(conversation_id=conversation_id).order_by(schema.images.c.id)
+    for row in connection.execute(query).all():
+        data = connection.execute(select(schema.image_files.c.data).filter_by(id=row.file_id)).scalar_one()
+        facts = {name: getattr(row, name) for name in ("id", "media_type", "sha256", "unused_since")}
+        yield facts | {"data": b64encode(data).decode()}
+
+
+def write_image(
+    connection: Connection, conversation_id: str, owner: str, row: ImageRow, file: ImageFile
+) -> None:
+    keep_importing(connection, conversation_id)
+    unused_since = row.unused_since and min(row.unused_since, datetime.now(UTC))
+    try:
+        keep_image(connection, conversation_id, owner, file, unused_since, row.id)
+    except IntegrityError:
+        raise InvalidRequestError("The export holds one of its images twice. Export it again.") from None
 
 
 def read_log(connection: Connection, owner: str, user: str, name: str) -> Iterator[Sequence[Any]]:
@@ -93,12 +118,19 @@ def _stored(row: BaseModel) -> dict[str, Any]:
         case MessageRow():
             # An import calls no model, so a reply that was running stays as it was found.
             status = "interrupted" if row.status in OPEN_STATUSES else row.status
-            digest = message_digest(row.seq, row.role, row.name, status, row.created_at, row.content)
+            digest = message_digest(
+                row.seq, row.role, row.name, status, row.created_at, row.content, images=row.images
+            )
             if row.input_tokens is not None:
                 values |= {name: values[name] or 0 for name in ("cached_tokens", "output_tokens")}
                 values["usage_estimated"] = bool(row.usage_estimated)
             values["extras"] = row.extras and row.extras.model_dump(exclude_unset=True)
-            return values | {"status": status, "digest": digest, "metadata": row.metadata or None}
+            return values | {
+                "status": status,
+                "digest": digest,
+                "metadata": row.metadata or None,
+                "images": row.images or None,
+            }
         case StatementRow():
             return statement_row(Statement(**row.model_dump(exclude_none=True)), row.position)
         case ReportRow(status="running"):

@@ -6,10 +6,11 @@ An import trusts none of these values.
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, Base64Bytes, BaseModel, BeforeValidator, Field
 
-from threadkeep.bodies import MAX_SEQ, Label, LongText, Metadata, Moment, Seq, Title, TurnOptions
+from threadkeep.bodies import MAX_SEQ, ImageUrl, Label, LongText, Metadata, Moment, Seq, Title, TurnOptions
 from threadkeep.objects import (
+    MAX_IMAGES,
     ConversationSettings,
     Intervention,
     Kind,
@@ -85,6 +86,7 @@ class MessageRow(BaseModel):
     output_tokens: Seq | None = None
     usage_estimated: bool | None = None
     extras: TurnOptions | None = None
+    images: Annotated[list[Id | ImageUrl | None], Field(max_length=MAX_IMAGES)] | None = None
 
 
 class RetirementRow(BaseModel):
@@ -171,6 +173,9 @@ class _KnownPlan(Plan, BaseModel):
     ] = []
     documents: list[tuple[Id, Shown]] = []
     read: list[tuple[Id, Seq]] = []
+    images: list[tuple[Seq, Seq]] = []
+    image_ids: list[Id] = []
+    image_tokens: Seq = 0
 
 
 class ReceiptRow(BaseModel):
@@ -194,6 +199,12 @@ class PassageRow(BaseModel):
     page: Seq
     gap: Annotated[str, Field(max_length=MAX_GAP_CHARS, pattern=r"^[\s\x1c-\x1f]*$")] | None = None
     text: LongText
+
+
+class ImageRow(BaseModel):
+    id: Id
+    unused_since: Moment | None = None
+    data: Base64Bytes
 
 
 class AnswerRow(BaseModel):

@@ -36,7 +36,8 @@ def copy_all(source: Database, target: Database, on_progress: Callable[[int, int
             raise ConfigurationError("The database in --to holds data already. Name an empty one.")
         sizes, done = _sizes(reading), 0
         for table in _TABLES:
-            found = reading.execute(select(table).execution_options(yield_per=_BATCH_ROWS))
+            rows = 1 if table is schema.image_files else _BATCH_ROWS
+            found = reading.execute(select(table).execution_options(yield_per=rows))
             for batch in found.mappings().partitions():
                 writing.execute(table.insert(), [_converted(writing, dict(row)) for row in batch])
                 on_progress(done := done + len(batch), sum(sizes))

@@ -10,6 +10,7 @@ from threadkeep.errors import ConflictError
 from threadkeep.objects import Conversation, Message, new_id
 from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.audit.verifying import Verdict, verify_conversation
+from threadkeep.store.conversations.images import remove_images
 from threadkeep.store.conversations.messages import INSERT, new_row
 from threadkeep.store.conversations.records import (
     add_revision,
@@ -87,12 +88,16 @@ def faults_of_import(connection: Connection, conversation_id: str) -> list[str]:
 
 def discard_import(connection: Connection, conversation_id: str) -> None:
     hidden = conversations.c.importing_until.is_not(None)
-    connection.execute(conversations.delete().where(conversations.c.id == conversation_id, hidden))
+    if connection.scalar(select(conversations.c.id).filter_by(id=conversation_id).where(hidden)):
+        remove_images(connection, conversation_id)
+        connection.execute(conversations.delete().filter_by(id=conversation_id))
 
 
 def discard_abandoned_imports(connection: Connection) -> None:
     """Those of a process that died."""
-    connection.execute(conversations.delete().where(conversations.c.importing_until < time.time()))
+    abandoned = select(conversations.c.id).where(conversations.c.importing_until < time.time())
+    for conversation_id in connection.scalars(abandoned.with_for_update()).all():
+        discard_import(connection, conversation_id)
 
 
 def _set_deadline(connection: Connection, conversation_id: str, until: float | None) -> None:

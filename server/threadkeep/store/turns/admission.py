@@ -9,8 +9,10 @@ from threadkeep.context.budget import Budget
 from threadkeep.context.build import ContextInput, free_tokens
 from threadkeep.context.history import HistoryMessage
 from threadkeep.context.layout.instructions import instructions_of
+from threadkeep.context.pictures import ids_in, marked
 from threadkeep.errors import ConflictError, InvalidRequestError
 from threadkeep.objects import ConversationSettings, Message, Turn
+from threadkeep.store.conversations.images import mark_used
 from threadkeep.store.conversations.messages import (
     append_messages,
     check_open,
@@ -27,8 +29,9 @@ from threadkeep.store.conversations.records import (
 from threadkeep.store.conversations.rewinding import check_epoch, check_seq, rewind
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import messages
-from threadkeep.store.turns.history import pinned_in
+from threadkeep.store.turns.history import history_by_seq, pinned_in
 from threadkeep.store.turns.marks import add_marks
+from threadkeep.store.turns.pictures import named_pictures, pictures_of
 from threadkeep.store.turns.queue import queue_turn
 from threadkeep.store.turns.replies import Claim
 from threadkeep.store.turns.resending import place_resent
@@ -47,7 +50,7 @@ class Terms:
     budget: Budget
     factor_key: str
     tokens: int
-    """The size of the submission's content."""
+    """The size of the submission's content, with the marker of its images."""
     lease_seconds: float
 
 
@@ -101,7 +104,9 @@ def _place(connection: Connection, conversation: ConversationRecord, submission:
     if earlier := _find_turn(connection, conversation.id, submission):
         return Placement(conversation, earlier)
     check_epoch(conversation, submission.epoch)
-    place = Placement(conversation, system=conversation.system, content=submission.content)
+    place = Placement(
+        conversation, system=conversation.system, content=submission.content, images=submission.images
+    )
     if submission.replaces is None:
         return place
     old = _replaced(connection, conversation, submission.replaces, is_edit=submission.content is not None)
@@ -134,12 +139,21 @@ def _find_turn(connection: Connection, conversation_id: str, submission: Submiss
     if submission.content is None:
         if bearer.role == "assistant":
             return Turn(message=None, reply=bearer)
-    elif bearer.content == submission.content or bearer.status == "erased":
+    elif bearer.status == "erased" or _says_the_same(connection, conversation_id, bearer, submission):
         for reply in find_messages(
             connection, conversation_id, messages.c.seq == bearer.seq + 1, messages.c.reply_to == bearer.seq
         ):
             return Turn(message=bearer, reply=reply)
     raise key_conflict()
+
+
+def _says_the_same(
+    connection: Connection, conversation_id: str, bearer: Message, submission: Submission
+) -> bool:
+    """An image that has been erased since makes no difference."""
+    stored = history_by_seq(connection, conversation_id, [bearer.seq])[bearer.seq]
+    pictures = pictures_of(connection, conversation_id, submission.images)
+    return bearer.content == submission.content and list(stored.images) == pictures
 
 
 def _settle(connection: Connection, place: Placement, submission: Submission, terms: Terms) -> Budget:
@@ -151,11 +165,13 @@ def _settle(connection: Connection, place: Placement, submission: Submission, te
     kept = conversation.last_seq if place.rewind_to is None else place.rewind_to
     pinned = [message for message in pinned_in(connection, conversation) if message.seq <= kept]
     now = datetime.now(UTC)
-    current = (
-        HistoryMessage("user", submission.content, 0, place.name, now, terms.tokens)
-        if submission.content
-        else None
-    )
+    current = None
+    if submission.content is not None:
+        text = marked(submission.content, submission.images)
+        current = HistoryMessage("user", text, 0, place.name, now, terms.tokens)
+        if place.images:
+            current.images = named_pictures(connection, conversation.id, place.images)
+            mark_used(connection, conversation.id, ids_in(place.images))
     is_revised = revise(
         connection, conversation, place.system, vars(terms.assumed.under(submission.settings))
     )

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, bindparam, select
 from threadkeep.context.attachments import Attachment
 from threadkeep.context.budget import Budget
 from threadkeep.context.history import HistoryMessage
+from threadkeep.context.pictures import marked
 from threadkeep.context.ranges import without
 from threadkeep.objects import OPEN_STATUSES, SeqRange, Statement
 from threadkeep.store.conversations.records import ConversationRecord, get_conversation
@@ -17,11 +18,12 @@ from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import IS_IN_FORCE, IS_OPEN, IS_PINNED, messages, retirements
 from threadkeep.store.summaries.versions import current_statements
 from threadkeep.store.turns.attachments import attachments_in, document_rows, openings, to_attachment
+from threadkeep.store.turns.pictures import pictures_of
 from threadkeep.text.tokens import MESSAGE_OVERHEAD, TokenCounter
 
 _PAGE_ROWS = 128
 
-_FIELDS = (messages.c.role, messages.c.content, messages.c.seq, messages.c.name, messages.c.created_at)
+_FIELDS = messages.c["role", "content", "seq", "name", "created_at", "images"]
 _IN_CONVERSATION = messages.c.conversation_id == bindparam("conversation")
 _BETWEEN = (
     select(*_FIELDS, messages.c.tokens, messages.c.tokenizer, messages.c.status)
@@ -71,8 +73,21 @@ class Recollection:
         return without(self.conversation.summary_through_seq + 1, self.first_seq(recent) - 1, self.retired)
 
 
+def _to_history(
+    connection: Connection, conversation_id: str, row: Any, tokens: int | None = None
+) -> HistoryMessage:
+    message = HistoryMessage(row.role, row.content, row.seq, row.name, row.created_at, tokens)
+    if row.images:
+        message.content = marked(row.content, row.images)
+        message.images = pictures_of(connection, conversation_id, row.images)
+    return message
+
+
 def pinned_messages(connection: Connection, conversation_id: str) -> list[HistoryMessage]:
-    return [HistoryMessage(*row) for row in _PINNED.rows(connection, conversation=conversation_id)]
+    return [
+        _to_history(connection, conversation_id, row)
+        for row in _PINNED.rows(connection, conversation=conversation_id)
+    ]
 
 
 def pinned_in(connection: Connection, conversation: ConversationRecord) -> list[HistoryMessage]:
@@ -150,9 +165,9 @@ def history_at(
     """Retired or not: a receipt names what was live at its time."""
     query = select(*_FIELDS).where(messages.c.conversation_id == conversation_id).order_by(messages.c.seq)
     return [
-        HistoryMessage(*row)
+        _to_history(connection, conversation_id, row)
         for first, last in ranges
-        for row in connection.execute(query.where(messages.c.seq.between(first, last)))
+        for row in connection.execute(query.where(messages.c.seq.between(first, last))).all()
     ]
 
 
@@ -164,13 +179,13 @@ def history_by_seq(
     )
     if live:
         query = query.where(~messages.c.retired, messages.c.status.not_in((*OPEN_STATUSES, "erased")))
-    return {row.seq: HistoryMessage(*row) for row in connection.execute(query)}
+    return {row.seq: _to_history(connection, conversation_id, row) for row in connection.execute(query).all()}
 
 
 def _take(
     connection: Connection,
     query: Prepared,
-    span: dict[str, object],
+    span: dict[str, Any],
     count: TokenCounter,
     max_tokens: int,
 ) -> tuple[list[HistoryMessage], bool]:
@@ -179,15 +194,16 @@ def _take(
     total = 0
     while True:
         rows = query.rows(connection, **span)
-        for role, content, seq, name, created_at, tokens, tokenizer, status in rows:
+        for row in rows:
             if total > max_tokens:
                 return taken, True
-            if status in OPEN_STATUSES:
-                content, tokens = "", 0
-            elif tokenizer != count.name:
-                tokens = count(content, stop_after=max_tokens)
-            taken.append(HistoryMessage(role, content, seq, name, created_at, tokens))
-            total += tokens and tokens + MESSAGE_OVERHEAD
+            message = _to_history(connection, span["conversation"], row, row.tokens)
+            if row.status in OPEN_STATUSES:
+                message.content, message.tokens = "", 0
+            elif row.tokenizer != count.name:
+                message.tokens = count(message.content, stop_after=max_tokens)
+            taken.append(message)
+            total += message.tokens + MESSAGE_OVERHEAD if message.tokens else 0
         if len(rows) < _PAGE_ROWS:
             return taken, False
         span = span | {"before" if query is _NEWEST_FIRST else "after": taken[-1].seq}

@@ -64,6 +64,7 @@ def queue_turn(
             role="user",
             name=place.name,
             content=place.content,
+            images=list(place.images),
             pinned=place.pinned,
             status="complete",
             **labels,

@@ -43,11 +43,15 @@ class Submission:
     """A vendor protocol's `max_tokens`, which becomes a setting once the model is known."""
     replaces: int | None = None
     epoch: int | None = None
+    images: Sequence[str] = ()
+    """Of the user's message, whose `content` may then be empty."""
 
     @classmethod
     def of(cls, actor: Actor, conversation_id: str, body: NewTurn) -> Self:
-        said = (body.content, body.options, body.key, body.metadata)
-        return cls(actor, conversation_id, *said, replaces=body.replaces, epoch=body.epoch)
+        said = (body.text, body.options, body.key, body.metadata)
+        return cls(
+            actor, conversation_id, *said, replaces=body.replaces, epoch=body.epoch, images=body.images
+        )
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,7 @@ class Placement:
     marks: Mapping[int, int] = field(default_factory=dict)
     """The hashes by which a later history finds these messages, by index in `unseen`."""
     content: str | None = None
+    images: Sequence[str] = ()
     name: str | None = None
     pinned: bool = False
     answers: int | None = None
