@@ -3,17 +3,17 @@
 Most programs draw one column and then the other, and a table row by row. That order is left as it is.
 """
 
-import math
+import unicodedata
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, starmap
 from statistics import median
 from typing import NamedTuple
 
 _LEAST_ROWS = 4
-# In heights of a line. A table's cells are mostly shorter than this, and prose fills its column.
+# In heights of a line.
 _PROSE_WIDTH = 10
 _GUTTER_WIDTH = 0.8
-_FULL_SHARE = 0.5
+_FULL_SHARE = 0.7
 
 
 class Word(NamedTuple):
@@ -51,7 +51,7 @@ def _columns_from(lines: Sequence[Line], start: int) -> tuple[int, list[Line]]:
         (low, high), end, rows = narrowed, end + 1, rows + bool(left and right)
         lefts += [left] if left else []
         rights += [right] if right else []
-    if rows >= _LEAST_ROWS and _is_prose(lefts, high) and _is_prose(rights, -math.inf):
+    if rows >= _LEAST_ROWS and _is_prose(lefts) and _is_prose(rights):
         return end, lefts + rights
     return max(end, start + 1), []
 
@@ -60,12 +60,15 @@ def _gaps(line: Line) -> list[tuple[float, float]]:
     return [(a.right, b.left) for a, b in pairwise(line) if b.left - a.right >= _GUTTER_WIDTH * a.height]
 
 
-def _is_prose(lines: Sequence[Line], edge: float) -> bool:
-    width = median(line[-1].right - line[0].left for line in lines)
-    column = max(edge, *(line[-1].right for line in lines)) - min(line[0].left for line in lines)
-    is_wide = width >= _PROSE_WIDTH * median(line[0].height for line in lines)
-    return (
-        is_wide
-        and width >= _FULL_SHARE * column
-        and 2 * sum(bool(_gaps(line)) for line in lines) < len(lines)
-    )
+def _is_prose(lines: Sequence[Line]) -> bool:
+    """Its lines are long and mostly go on in mid-sentence, as the cells of a table do not."""
+    left, right = min(line[0].left for line in lines), max(line[-1].right for line in lines)
+    height = median(line[0].height for line in lines)
+
+    def runs_on(line: Line, following: Line) -> bool:
+        first = following[0].text[0]
+        if unicodedata.category(first) == "Lo":  # A script with no capitals, whose lines are filled.
+            return line[-1].right > right - 2 * height and not _gaps(line)
+        return first.islower() and line[-1].right - left > _FULL_SHARE * (right - left)
+
+    return right - left >= _PROSE_WIDTH * height and 2 * sum(starmap(runs_on, pairwise(lines))) >= len(lines)
