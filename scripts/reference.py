@@ -91,11 +91,10 @@ def routes():
     for path, methods in document["paths"].items():
         for method, route in methods.items():
             query = [f"`{each['name']}`" for each in route.get("parameters", []) if each["in"] != "path"]
-            bodies = [each["schema"] for each in route.get("requestBody", {}).get("content", {}).values()]
-            takes = [
-                *query,
-                *(f"a form: {fields_of(each)}" if "properties" in each else type_of(each) for each in bodies),
-            ]
+            takes = [*query]
+            for media_type, body in route.get("requestBody", {}).get("content", {}).items():
+                kind, shape = "or JSON" if "json" in media_type else "a form", body["schema"]
+                takes.append(f"{kind}: {fields_of(shape)}" if "properties" in shape else type_of(shape))
             rows.append(
                 (
                     f"`{method.upper()} {path.replace('/api/conversations/{id}', 'C')}`",

@@ -72,6 +72,15 @@ def test_list_and_summary_show_sources_and_differences_as_plain_text(server):
 
 
 @sqlite_only
+def test_documents_are_listed_and_shown_as_they_were_read(server, chat):
+    id = chat.upload("cv.txt", "Pastry.\fWelder\x1b[2J.").json()["id"]
+    listed = server.command("documents", chat.id).stdout.splitlines()[1].split()
+    assert (listed[:2], listed[3:]) == ([id, "2"], ["by", "size", "cv.txt"])
+    shown = server.command("documents", chat.id, "--show", id).stdout
+    assert shown == "[page 1]\nPastry.\n\n[page 2]\nWelder\ufffd[2J.\n"
+
+
+@sqlite_only
 def test_doctor_passes_a_sound_setup_and_says_what_to_change(fake, database_url):
     settings = settings_for(fake, database_url, summary_model="openai:summarizer")
     fake.respond_with(good_summarizer, "summarizer")

@@ -1,4 +1,4 @@
-"""`threadkeep list`, `summary` and `profile`."""
+"""`threadkeep list`, `documents`, `summary` and `profile`."""
 
 from collections.abc import Mapping
 from typing import Annotated
@@ -38,6 +38,29 @@ def list_(
     )
     if page.has_more:
         err.print("There are more. Raise --limit to see them.")
+
+
+@commands.command()
+def documents(
+    conversation_id: Annotated[str, typer.Argument(metavar="ID")],
+    show: Annotated[str | None, typer.Option(help="Print the text of the document with this id.")] = None,
+) -> None:
+    """List a conversation's documents, or show how one was read."""
+    from threadkeep.store.conversations.documents import list_documents, pages_of
+
+    with configured_database() as database, database.transaction(write=False) as connection:
+        listed = list_documents(connection, conversation_id, None)
+        pages = pages_of(connection, conversation_id, show) if show else []
+    if show and not pages:
+        raise NotFoundError("This conversation has no such document.")
+    if show:
+        out.print(printable("\n\n".join(f"[page {number}]\n{text}" for number, text in pages)))
+    elif listed:
+        shown = {True: "pinned", False: "searched", None: "by size"}
+        rows = ((d.id, d.pages, d.tokens or "-", shown[d.pinned], d.name) for d in listed)
+        print_table(("ID", "PAGES", "TOKENS", "SHOWN", "NAME"), rows)
+    else:
+        err.print("This conversation has no documents.")
 
 
 @commands.command()

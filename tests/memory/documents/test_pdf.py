@@ -12,7 +12,10 @@ from threadkeep.text.documents import page_texts
 LEFT = textwrap.wrap("The left column tells how Ana learnt to weld in Porto, and goes on at length. " * 4, 45)
 RIGHT = textwrap.wrap("The right column follows it, with the ships that she has mended since then. " * 3, 45)
 ROWS = [("Employer", "Role", "Years"), *((f"Shipyard {n}", "Senior welder", f"201{n}") for n in range(5))]
-DATED = [(f"Senior welder at the shipyard number {n} in Porto", f"From September 201{n} until December 202{n}") for n in range(5)]
+DATED = [
+    (f"Senior welder at the shipyard number {n} in Porto", f"From September 201{n} until December 202{n}")
+    for n in range(5)
+]
 CHINESE = ["王小明，後端工程師。", "負責資料庫遷移與 Python 服務。"]
 
 
