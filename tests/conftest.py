@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 from contextlib import ExitStack, closing
 
 import pytest
@@ -66,12 +67,31 @@ def pytest_generate_tests(metafunc):
         )
 
 
+@pytest.fixture(scope="session")
+def migrated_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("migrated") / "threadkeep.db"
+    open_database(f"sqlite:///{path}").close()
+    return path
+
+
+@pytest.fixture(scope="session")
+def migrated_postgres(postgres):
+    open_database(url := postgres.new_database()).close()
+    return url
+
+
 @pytest.fixture
 def database_url(request, tmp_path):
-    """An empty database of each kind in turn."""
+    """A database of each kind in turn, with no rows. Copying its tables costs far less than migrating."""
+    is_migrated = not request.node.get_closest_marker("no_tables")
     if request.param == "sqlite":
+        if is_migrated:
+            shutil.copy(request.getfixturevalue("migrated_file"), tmp_path)
         return f"sqlite:///{tmp_path / 'threadkeep.db'}"
-    return request.getfixturevalue("postgres").new_database()
+    postgres = request.getfixturevalue("postgres")
+    url = postgres.new_database(request.getfixturevalue("migrated_postgres") if is_migrated else None)
+    request.addfinalizer(lambda: postgres.drop_database(url))
+    return url
 
 
 @pytest.fixture

@@ -81,6 +81,7 @@ def test_documents_are_listed_and_shown_as_they_were_read(server, chat):
 
 
 @sqlite_only
+@pytest.mark.no_tables
 def test_doctor_passes_a_sound_setup_and_says_what_to_change(fake, database_url):
     settings = settings_for(fake, database_url, summary_model="openai:summarizer")
     fake.respond_with(good_summarizer, "summarizer")

@@ -19,7 +19,7 @@ def read(release, name):
 
 
 def restore(release, database_url):
-    """Fills an empty database as the release left it, and returns the record of what it holds."""
+    """Makes an unused database as the release left it, and returns the record of what it holds."""
     url = make_url(database_url)
     if url.drivername == "sqlite":
         Path(url.database).write_bytes(read(release, "sqlite.db.gz"))
@@ -27,5 +27,6 @@ def restore(release, database_url):
         psql = [find_programs() / "psql", "--no-psqlrc", "--single-transaction", "--set=ON_ERROR_STOP=1"]
         # An older psql does not know these two commands.
         dump = re.sub(rb"(?m)^\\(un)?restrict .*", b"", read(release, "postgresql.sql.gz"))
+        dump = b"DROP SCHEMA public CASCADE; CREATE SCHEMA public;\n" + dump
         subprocess.run([*psql, "--file=-", database_url], input=dump, stdout=subprocess.DEVNULL, check=True)
     return json.loads(read(release, f"{url.drivername}.json.gz"))

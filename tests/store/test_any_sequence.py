@@ -278,6 +278,8 @@ class Run:
     def check_stored(self):
         """Costs as much as all the rest, and what it finds lasts, so it runs less often."""
         self.check_search()
+        kept = {number for number, each in self.expected.versions.items() if number and not each.is_erased}
+        assert {each["version"] for each in self.chat.read("/summaries", limit=1000)["data"]} == kept
         verdict = Verdict()
         with self.server.service.database.transaction(write=False) as connection:
             verify_conversation(connection, self.chat.id, verdict)
@@ -293,10 +295,7 @@ class Run:
 
     def check_summary(self):
         expected = self.expected
-        versions = self.chat.read("/summaries", limit=1000)["data"]
-        for each in versions:
-            if each["version"] in expected.versions:
-                continue
+        for each in self.chat.read("/summaries", limit=1000, after=max(expected.versions))["data"]:
             notes = set(map(note_of, each["statements"]))
             print(
                 "  version", each["version"], each["reason"], "through", each["through_seq"], marks_in(notes)
@@ -312,8 +311,6 @@ class Run:
                 assert each["through_seq"] >= expected.summary.through_seq
             assert each["tokens"] <= 1750 // 4
             expected.observe(each["version"], each["through_seq"], notes)
-        kept = {number for number, each in expected.versions.items() if number and not each.is_erased}
-        assert {each["version"] for each in versions} == kept
         assert {note for note in expected.summary.notes if note.locked} == expected.locked
         assert not expected.summary.notes & expected.struck
         # Nor is it back in other words, unless the person left another statement that said it.

@@ -38,7 +38,7 @@ class Postgres:
         )
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c fsync=off"
+        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c fsync=off -c full_page_writes=off"
         self._run("pg_ctl", "start", "--wait", "--log", self.folder / "log", "-o", options)
 
     def stop(self, mode="fast"):
@@ -48,11 +48,19 @@ class Postgres:
         self.stop("immediate")
         shutil.rmtree(self.folder)
 
-    def new_database(self):
-        name = f"test_{uuid.uuid4().hex}"
-        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+    def new_database(self, like=None):
+        """Empty, or a copy of the database at the URL `like`."""
+        name, template = f"test_{uuid.uuid4().hex}", like.rpartition("/")[2] if like else "template1"
+        self._execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self._url(name)
+
+    def drop_database(self, url):
+        """Its hundreds of files go quickly if the system has not yet written them out."""
+        self._execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+    def _execute(self, statement):
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            connection.execute(statement)
 
     def _url(self, name):
         return f"postgresql://postgres@127.0.0.1:{self.port}/{name}"

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import signal
+import ssl
 import subprocess
 import sys
 import tempfile
@@ -26,14 +27,16 @@ from threadkeep.store.conversations.records import conversation_ids
 from threadkeep.store.db.database import Database
 
 PATIENCE_SECONDS = 60
+TLS = ssl.create_default_context()
+"""For every client, since each would otherwise read all the certificates again."""
 
 
 def wait_until(condition, what="the condition"):
     """For state that no event announces. Returns the condition's value."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.002
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.02)
+        time.sleep(pause := min(pause * 2, 0.02))
     return value
 
 
@@ -202,7 +205,11 @@ class Server:
         self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = httpx.Client(
-            base_url=self.url, timeout=150, trust_env=False, limits=httpx.Limits(keepalive_expiry=2)
+            base_url=self.url,
+            timeout=150,
+            trust_env=False,
+            verify=TLS,
+            limits=httpx.Limits(keepalive_expiry=2),
         )
 
     def __enter__(self):
@@ -256,26 +263,38 @@ class Server:
 class ServerThread(Server):
     """Starts in a few milliseconds. `service` reaches its database."""
 
+    _router = None
+
     def start(self):
-        opened = Future()
+        opened, self._stopping = Future(), Future()
+
+        async def until_stopped():
+            """uvicorn's own loop looks only ten times a second."""
+            await self._server.on_tick(0)
+            await asyncio.wrap_future(self._stopping)
 
         async def serve():
             try:
                 async with open_server(
                     Settings(**{"shutdown_seconds": 0} | self.settings), "127.0.0.1", self.port
                 ) as server:
-                    opened.set_result(server)
+                    # Routes hold no state, and FastAPI is slow to prepare them for each new application.
+                    app = server.config.app
+                    app.router = ServerThread._router = ServerThread._router or app.router
+                    self._server, server.main_loop = server, until_stopped
+                    opened.set_result(server.service)
                     await server.run_until_stopped()
             except Exception as error:
                 opened.set_exception(error)
 
         self._thread = threading.Thread(target=asyncio.run, args=(serve(),), daemon=True)
         self._thread.start()
-        self._server = opened.result()
-        self.service = self._server.service
+        self.service = opened.result()
 
     def stop(self):
         self._server.should_exit = True
+        if not self._stopping.done():
+            self._stopping.set_result(None)
         self._thread.join()
 
 

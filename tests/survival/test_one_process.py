@@ -54,11 +54,12 @@ def test_sigterm_lets_a_running_reply_finish_and_refuses_new_sends(process, fake
     assert process.process.wait(60) == 0
 
 
+@pytest.mark.no_tables
 def test_a_full_disk_refuses_the_send_and_harms_nothing(process, tmp_path):
     chat = process.new_chat()
     accepted = [english(0)]
     chat.turn(accepted[0])
-    # Writes past this size fail, as they do on a full disk.
+    # Writes past this size fail, as they do on a full disk. Migrating has made SQLite's log the largest file.
     size = max(path.stat().st_size for path in tmp_path.iterdir())
     resource.prlimit(process.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
     assert error_code(chat.post("/turns", content="Refused.", key="k")) == "unavailable"

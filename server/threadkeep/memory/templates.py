@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -59,7 +60,7 @@ class Templates:
 
     def __init__(self, folder: Path | None = None) -> None:
         self._by_name = {
-            path.stem: _load(path)
+            path.stem: _load_built_in(path) if place is _BUILT_IN else _load(path)
             for place in filter(None, (_BUILT_IN, folder))
             for path in sorted(place.iterdir())
             if path.suffix.lower() in _SUFFIXES and path.is_file() and not path.name.startswith(".")
@@ -129,6 +130,9 @@ def _load(path: Path) -> _Loaded:
         required=sorted(variables - optional),
     )
     return _Loaded(info, template)
+
+
+_load_built_in = cache(_load)
 
 
 def _check_variables(info: TemplateInfo, given: Mapping[str, Any]) -> None:

@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import select
 
 from tests.support.fake_provider import Reply
-from tests.support.server import Chat
+from tests.support.server import TLS, Chat
 from tests.support.talk import english
 from threadkeep.store.db.database import Database
 from threadkeep.store.db.schema import history_marks
@@ -15,7 +15,7 @@ sqlite_only = pytest.mark.sqlite_only
 
 
 def sdk(server, **options):
-    defaults = {"api_key": "unused", "max_retries": 0}
+    defaults = {"api_key": "unused", "max_retries": 0, "http_client": openai.DefaultHttpxClient(verify=TLS)}
     return openai.OpenAI(base_url=f"{server.url}/v1", _strict_response_validation=True, **defaults | options)
 
 
@@ -109,11 +109,13 @@ async def test_the_agents_sdk_keeps_one_conversation(server, counting):
     [{}, {"user": "u1", "keep": 10}, {"name": "named", "keep": 4}, {"name": "named", "keep": 1}],
     ids=str,
 )
-def test_a_history_far_past_the_window_is_stored_once(server, fake, how):
+def test_a_history_far_past_the_window_is_stored_once(server, fake, database_url, how):
+    # Folding the text is most of the cost, and is the same work on either database.
+    windows = 3 if how.get("name") else 20 if database_url.startswith("sqlite") else 6
     talker = Talker(server, **how)
-    for n in range(8 if how.get("name") else 42):
+    for n in range(2 * windows + 2):
         talker.say(english(n, padding=100), system=f"The time is 10:{n:02}.")
-    assert how.get("name") or sum(map(fake.count, talker.texts)) > 20 * 2000
+    assert sum(map(fake.count, talker.texts)) > windows * 2000
     assert len(conversations(server)) == 1
     assert talker.chat.texts() == talker.texts
     assert fake.requests[-1].messages[0]["content"].startswith(f"The time is 10:{n:02}.")

@@ -3,7 +3,7 @@ import pytest
 from tests.support.accounting import check_receipt, check_replies
 from tests.support.fake_provider import Reply
 from tests.support.server import wait_until
-from tests.support.talk import chinese, english, good_summarizer, is_fold, requests_to
+from tests.support.talk import chinese, english, good_summarizer, is_compression, is_fold, requests_to
 
 sqlite_only = pytest.mark.sqlite_only
 TOO_LONG = "\n".join(f"add fact: Amara sent {n} parcels to Lisbon in week {n}." for n in range(100, 160))
@@ -164,15 +164,17 @@ def test_turns_do_not_try_a_failed_fold_again_during_its_pause(summarised, fake)
 
 
 @sqlite_only
-def test_over_two_thousand_turns_the_summary_stays_small_and_is_seldom_rebuilt(summarised, fake):
-    chat = summarised(recall="off").new_chat()
+def test_over_many_turns_the_summary_stays_small_and_is_seldom_rebuilt(summarised, fake):
+    # In a small window, the summary fills and is compressed many times over.
+    chat = summarised(recall="off", context_window=1000, output_reserve=125).new_chat()
     with chat.socket() as socket:
-        for n in range(2000):
+        for n in range(500):
             socket.send(content=english(n, padding=0))
             assert socket.until_final(2 * n + 2)["status"] == "complete"
     versions = chat.read("/summaries", limit=1000)["data"]
-    assert 20 < len(versions) < 200
-    assert max(version["tokens"] for version in versions) <= 1750 // 4
+    assert 10 < len(versions) < 100
+    assert sum(map(is_compression, fake.requests)) > 3
+    assert max(version["tokens"] for version in versions) <= 875 // 4
 
 
 @sqlite_only

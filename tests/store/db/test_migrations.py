@@ -8,6 +8,7 @@ from threadkeep.store.db.migrate import open_database
 from threadkeep.store.db.schema import metadata
 
 
+@pytest.mark.no_tables
 def test_migrations_make_the_tables_that_the_code_declares(database):
     def declared(name, kind, _):
         return kind != "table" or name in metadata.tables
@@ -24,6 +25,7 @@ def test_a_schema_from_a_later_release_is_refused(database, database_url):
         open_database(database_url)
 
 
+@pytest.mark.no_tables
 def test_another_programs_tables_are_refused(database_url):
     foreign = Database(database_url)
     with foreign.transaction(write=True) as connection:

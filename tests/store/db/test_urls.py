@@ -20,6 +20,7 @@ def pasted(url):
     return f"{url.replace('postgresql', 'postgresql+asyncpg', 1)}?{ASYNCPG_QUERY}"
 
 
+@pytest.mark.no_tables
 def test_copy_serve_and_doctor_take_a_pasted_url(fake, database_url, tmp_path):
     source = settings_for(fake, f"sqlite+aiosqlite:///{tmp_path / 'source.db'}")
     key = run_command(source, "keys", "create").stdout.strip()
