@@ -18,7 +18,7 @@ _PAGE_MARK_TOKENS = 6
 def whole_tokens(documents: Sequence[Attachment], count: TokenCounter) -> int:
     """What these cost together, if shown whole."""
     sizes = (count(wording.fenced(each)) if each.tokens is None else each.tokens for each in documents)
-    return count(wording.WHOLE_INTRO) + sum(size + 1 for size in sizes) if documents else 0
+    return sum(map(count, wording.WHOLE_FRAME)) + sum(size + 1 for size in sizes) if documents else 0
 
 
 def attach(
@@ -31,7 +31,7 @@ def attach(
     if not documents:
         return Attached(), 0
     most -= MESSAGE_OVERHEAD
-    intro = count(wording.WHOLE_INTRO)
+    frame = sum(map(count, wording.WHOLE_FRAME))
     whole: set[str] = set()
     used = 0
 
@@ -39,13 +39,13 @@ def attach(
         nonlocal used
         for each in documents:
             if each.pinned is pinned and each.is_whole:
-                more = whole_tokens([each], count) - intro * bool(whole)
+                more = whole_tokens([each], count) - frame * bool(whole)
                 if used + more <= min(limit, most):
                     whole.add(each.id)
                     used += more
 
     take(True, for_pinned)
-    take(None, (used or intro) + int((room - used) * WHOLE_SHARE))
+    take(None, (used or frame) + int((room - used) * WHOLE_SHARE))
 
     others = [each for each in documents if each.id not in whole]
     limit = min(most - used - 1, max(_LEAST_FOR_NAMES, int(room * _NAMES_SHARE)))
