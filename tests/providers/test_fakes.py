@@ -1,5 +1,6 @@
 """Keeps the fakes honest: each vendor's own SDK reads them as it would the vendor, and they are strict."""
 
+import json
 import subprocess
 import sys
 from contextlib import closing
@@ -7,12 +8,13 @@ from contextlib import closing
 import httpx
 import pytest
 
-from tests.support.fake_calls import FAKES, PROMPT, SCHEMA
-from tests.support.fake_provider import FakeProvider, Reply
+from tests.support.fake_calls import FAKES, PROMPT, SCHEMA, TOOLS
+from tests.support.fake_provider import Call, FakeProvider, Reply
 from tests.support.fake_vendor import embedding_of
 
 KEY = "the-key"
 SYSTEM, USER, ASSISTANT, _ = PROMPT
+TOOL = TOOLS[0].model_dump()
 
 
 class OpenAISdk:
@@ -34,6 +36,20 @@ class OpenAISdk:
         [choice] = answer.choices
         usage = answer.usage
         return choice.message.content, choice.finish_reason, usage.prompt_tokens, usage.completion_tokens
+
+    def loop(self):
+        """Each `loop` gives the calls that it read, after sending them back with their results."""
+        request = {"model": "chat", "tools": [{"type": "function", "function": TOOL | {"strict": True}}]}
+        with self.client.chat.completions.stream(messages=[USER], **request) as stream:
+            calls = stream.get_final_completion().choices[0].message.tool_calls
+        made = [
+            call.model_dump(include={"id": True, "type": True, "function": {"name", "arguments"}})
+            for call in calls
+        ]
+        results = [{"role": "tool", "tool_call_id": call.id, "content": "Rain"} for call in calls]
+        messages = [USER, {"role": "assistant", "content": None, "tool_calls": made}, *results]
+        self.client.chat.completions.create(messages=messages, **request)
+        return [Call(call.function.name, json.loads(call.function.arguments)) for call in calls]
 
     def window(self):
         return self.client.models.list().data[0].max_model_len
@@ -62,6 +78,19 @@ class OllamaSdk:
         )
         text = "".join(part.message.content for part in parts)
         return text, last.done_reason, last.prompt_eval_count, last.eval_count
+
+    def loop(self):
+        request = {
+            "tools": [{"type": "function", "function": TOOL}],
+            "options": {"num_ctx": 999},
+            "stream": True,
+        }
+        calls = [
+            c for part in self.client.chat("chat", [USER], **request) for c in part.message.tool_calls or ()
+        ]
+        results = [{"role": "tool", "tool_name": call.function.name, "content": "Rain"} for call in calls]
+        list(self.client.chat("chat", [USER, ASSISTANT | {"tool_calls": calls}, *results], **request))
+        return [Call(call.function.name, call.function.arguments) for call in calls]
 
     def window(self):
         return self.client.show("chat").modelinfo["llama.context_length"]
@@ -92,6 +121,18 @@ class GeminiSdk:
         text = "".join(part.text or "" for part in parts)
         return text, last.candidates[0].finish_reason, usage.prompt_token_count, output
 
+    def loop(self):
+        declared = {"name": TOOL["name"], "parameters_json_schema": TOOL["parameters"]}
+        request = {"model": "chat", "config": {"tools": [{"function_declarations": [declared]}]}}
+        contents = [{"role": "user", "parts": [{"text": USER["content"]}]}]
+        events = self.client.models.generate_content_stream(contents=contents, **request)
+        parts = [part for event in events for part in event.parts if part.function_call]
+        answers = [{"name": part.function_call.name, "response": {"output": "Rain"}} for part in parts]
+        contents.append({"role": "model", "parts": parts})
+        contents.append({"role": "user", "parts": [{"function_response": each} for each in answers]})
+        list(self.client.models.generate_content_stream(contents=contents, **request))
+        return [Call(part.function_call.name, part.function_call.args) for part in parts]
+
     def window(self):
         return self.client.models.get(model="chat").input_token_limit
 
@@ -119,6 +160,18 @@ class AnthropicSdk:
         usage = answer.usage
         prompt = usage.input_tokens + usage.cache_creation_input_tokens + usage.cache_read_input_tokens
         return answer.content[-1].text, answer.stop_reason, prompt, usage.output_tokens
+
+    def loop(self):
+        tools = [{"name": TOOL["name"], "input_schema": TOOL["parameters"]}]
+        request = {"model": "chat", "max_tokens": 99, "tools": tools}
+        with self.client.messages.stream(messages=[USER], **request) as stream:
+            blocks = stream.get_final_message().content
+        calls = [block for block in blocks if block.type == "tool_use"]
+        results = [{"type": "tool_result", "tool_use_id": call.id, "content": "Rain"} for call in calls]
+        messages = [USER, {"role": "assistant", "content": blocks}, {"role": "user", "content": results}]
+        with self.client.messages.stream(messages=messages, **request) as stream:
+            stream.until_done()
+        return [Call(call.name, call.input) for call in calls]
 
     def window(self):
         return self.client.models.retrieve("chat").max_input_tokens
@@ -151,6 +204,14 @@ def test_the_sdk_reads_text_finish_reason_usage_and_window(fake, sdk):
 @pytest.mark.parametrize("provider", ["openai", "ollama", "gemini"])
 def test_the_sdk_reads_embeddings(sdk):
     assert sdk.embed("a cat") == embedding_of("a cat")
+
+
+def test_the_sdk_reads_calls_and_sends_them_back_as_the_fake_expects(fake, sdk):
+    calls = [Call("weather", {"city": "台北"}), Call("weather", {"city": "Oslo"})]
+    fake.script(Reply("Looking.", calls=calls, reasoning="hmm"))
+    assert sdk.loop() == calls
+    assert [message["content"] for message in fake.requests[1].messages[2:]] == ["Rain", "Rain"]
+    assert fake.requests[1].tools[0]["parameters"] == TOOL["parameters"]
 
 
 def test_the_sdk_sends_a_schema_where_the_fake_looks_for_it(fake, sdk):

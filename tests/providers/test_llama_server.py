@@ -4,7 +4,9 @@ import shutil
 
 import pytest
 
-from threadkeep.providers.base import PromptTooLargeError, Text
+from tests.support.fake_calls import TOOLS, exchange
+from threadkeep.objects import ToolCall
+from threadkeep.providers.base import PromptTooLargeError, Text, ToolsUnsupportedError
 
 WINDOW = 512
 QUESTION = [
@@ -38,6 +40,15 @@ async def test_it_answers_and_reports_usage_with_cache_hits(llama):
     reason, usage = llama.events[-1].reason, llama.events[-1].usage
     assert (reason, usage.output_tokens, usage.estimated) == ("truncated", 2, False)
     assert 0 < usage.cached_tokens <= usage.input_tokens
+
+
+async def test_it_tells_that_the_model_has_no_tools_or_vision_and_still_reads_past_calls(llama):
+    model = await llama.chat_model()
+    assert (model.takes_tools, model.takes_images) == (False, False)
+    with pytest.raises(ToolsUnsupportedError):
+        await llama.complete(QUESTION, tools=TOOLS)
+    past = exchange([ToolCall(id="a", name="atlas", arguments='{"country": "France"}')], "Paris")
+    assert await llama.reply([*QUESTION, *past], output_reserve=4)
 
 
 async def test_it_accepts_the_summarisers_parameters(llama):

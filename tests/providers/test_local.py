@@ -114,6 +114,11 @@ async def test_it_answers_and_reports_true_usage(provider, chat_format):
     assert finished.usage.output_tokens == count(text) + 1
 
 
+async def test_it_tells_that_it_takes_neither_tools_nor_images(provider):
+    info = await provider.describe(MODEL)
+    assert (info.tools, info.images) == (False, False)
+
+
 async def test_a_reply_is_truncated_at_its_limit(provider):
     _, finished = await answer(provider, request(BRIEF, user("Tell a long story."), limit=3))
     assert (finished.reason, finished.usage.output_tokens) == ("truncated", 3)

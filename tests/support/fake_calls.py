@@ -6,7 +6,7 @@ from tests.support.fake_anthropic import FakeAnthropic
 from tests.support.fake_gemini import FakeGemini
 from tests.support.fake_ollama import FakeOllama
 from tests.support.fake_provider import FakeProvider
-from threadkeep.objects import ConversationSettings
+from threadkeep.objects import ConversationSettings, ToolDefinition
 from threadkeep.providers.base import Text
 from threadkeep.providers.catalog import Models
 from threadkeep.settings import Settings
@@ -27,6 +27,26 @@ SCHEMA = {
     "required": ["kind", "notes"],
     "additionalProperties": False,
 }
+
+TOOLS = [
+    ToolDefinition(
+        name="weather",
+        description="Today's weather.",
+        parameters={"type": "object", "properties": {"city": {"type": "string"}}},
+    ),
+    ToolDefinition(name="clock"),
+]
+
+
+def exchange(calls, *results, text=""):
+    """A reply that made `calls`, and their results."""
+    made = {"role": "assistant", "content": text, "tool_calls": [call.for_prompt() for call in calls]}
+    pairs = zip(calls, results, strict=False)
+    return [made, *({"role": "tool", "content": result, "tool_call_id": call.id} for call, result in pairs)]
+
+
+def state_of(*answers):
+    return {answer.tool_calls[0].id: answer.vendor_state for answer in answers if answer.vendor_state}
 
 
 class Caller:
@@ -61,8 +81,8 @@ class Caller:
             self.events.append(event)
         return self.text
 
-    async def complete(self, messages=PROMPT, schema=None, **extras):
-        model = await self.chat_model()
+    async def complete(self, messages=PROMPT, schema=None, thinking=None, **extras):
+        model = await self.chat_model(thinking=thinking)
         tokens = model.count.request(messages)
         return await model.complete(
             messages, input_tokens=tokens, purpose="reply", calls=self.calls, schema=schema, **extras

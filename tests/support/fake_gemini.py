@@ -1,10 +1,12 @@
 """A strict server with the Gemini API, and the ways in which Gemma differs on it."""
 
+from tests.support.fake_tools import decoded, message_of, prompt_call, result_of, signature_of
 from tests.support.fake_vendor import (
     FakeVendor,
     Rejection,
     Request,
     check_enforceable,
+    image_bytes,
     only_fields,
     refers_to_itself,
     require,
@@ -21,6 +23,9 @@ SCHEMA_KEYWORDS = (
     *("items", "prefixItems", "minItems", "maxItems", "minimum", "maximum"),
     *("properties", "additionalProperties", "required", "propertyOrdering"),
 )
+MEDIA_TYPES = ("image/png", "image/jpeg", "image/webp")
+MODES = {None: None, "AUTO": "auto", "NONE": "none", "ANY": "required"}
+SKIP_SIGNATURE = "skip_thought_signature_validator"
 RPC = "type.googleapis.com/google.rpc"
 
 
@@ -37,6 +42,7 @@ def quota_error(quota_id, value, retry_delay="14s"):
 class FakeGemini(FakeVendor):
     key_header, key_format = "x-goog-api-key", "{}"
     finish_reasons = FINISH_REASONS
+    tool_name = r"[a-zA-Z_][\w.:-]{0,63}"
     no_tools = "Function calling is not enabled for models/chat"
     no_images = "Image input modality is not enabled for models/chat"
     no_schemas = "JSON mode is not enabled for this model"
@@ -59,7 +65,7 @@ class FakeGemini(FakeVendor):
         return None
 
     def _request(self, model, body):
-        only_fields(body, "systemInstruction", "contents", "generationConfig")
+        only_fields(body, "systemInstruction", "contents", "generationConfig", "tools", "toolConfig")
         config = body.get("generationConfig", {})
         only_fields(config, *CONFIG_FIELDS)
         schema = config.get("responseJsonSchema")
@@ -71,12 +77,26 @@ class FakeGemini(FakeVendor):
             )
             require(not thinking, "Thinking is not enabled for this model")
             require("responseMimeType" not in config, self.no_schemas)
+            require("tools" not in body, self.no_tools)
         elif model.startswith("gemma") and thinking:
             require(thinking.get("thinkingLevel") in ("minimal", "high"), "Thinking level is not supported")
-        messages = [{"role": ROLES[turn["role"]], "content": _text(turn)} for turn in body["contents"]]
+        tools, choice = _tools(body)
+        if tools and schema:
+            is_taken = choice in (None, "auto", "none") and not model.startswith(("gemini-2", "gemma"))
+            require(is_taken, "Function calling with a response mime type: 'application/json' is unsupported")
+        messages = _messages(body["contents"], needs_signatures=not model.startswith(("gemini-2", "gemma")))
         if "systemInstruction" in body:
             messages.insert(0, {"role": "system", "content": _text(body["systemInstruction"])})
-        return Request(model, messages, body, config.get("maxOutputTokens"), stream=True, schema=schema)
+        return Request(
+            model,
+            messages,
+            body,
+            config.get("maxOutputTokens"),
+            stream=True,
+            schema=schema,
+            tools=tools,
+            tool_choice=choice,
+        )
 
     def check_schema(self, request):
         for part in subschemas(request.schema):
@@ -103,6 +123,18 @@ class FakeGemini(FakeVendor):
     def delta(self, request, text):
         return sse(_candidate({"text": text}))
 
+    def call_chunks(self, request, reply):
+        """Only the first call is signed, and only Gemini 3 gives ids."""
+        for number, call in enumerate(reply.calls):
+            called = {"name": call.name, "args": call.arguments}
+            if request.model.startswith("gemini-3"):
+                called["id"] = f"gemini-{len(request.messages)}-{number}"
+            yield sse(
+                _candidate(
+                    {"functionCall": called} | ({} if number else {"thoughtSignature": signature_of(called)})
+                )
+            )
+
     def closing(self, request, reason, usage):
         event = _candidate({"text": ""}, **({"finishReason": reason} if reason else {}))
         if usage:
@@ -116,8 +148,58 @@ class FakeGemini(FakeVendor):
         return sse(event)
 
 
+def _tools(body):
+    tools = []
+    for declared in (each for tool in body.get("tools", ()) for each in tool["functionDeclarations"]):
+        if "parameters_json_schema" in declared:  # the SDK's spelling; the API takes both
+            declared["parametersJsonSchema"] = declared.pop("parameters_json_schema")
+        only_fields(declared, "name", "description", "parametersJsonSchema")
+        description, parameters = declared.get("description", ""), declared["parametersJsonSchema"]
+        tools.append({"name": declared["name"], "description": description, "parameters": parameters})
+    config = (body.get("toolConfig") or {}).get("functionCallingConfig", {})
+    only_fields(config, "mode", "allowedFunctionNames")
+    if names := config.get("allowedFunctionNames"):
+        require(config["mode"] == "ANY", "allowed_function_names needs the mode ANY")
+        return tools, {"name": names[0]}
+    return tools, MODES[config.get("mode")]
+
+
+def _messages(contents, needs_signatures):
+    messages, waiting = [], []
+    for place, content in enumerate(contents):
+        parts = content["parts"]
+        require(parts, "contents.parts must not be empty")
+        for part in parts:
+            only_fields(part, "text", "inlineData", "functionCall", "functionResponse", "thoughtSignature")
+        responses = [part["functionResponse"] for part in parts if "functionResponse" in part]
+        require(len(responses) >= len(waiting), "a call without its result")
+        require(len(responses) <= len(waiting), "a result without its call")
+        for number, (call, answer) in enumerate(zip(waiting, responses, strict=True)):
+            require(
+                (call["name"], call.get("id")) == (answer["name"], answer.get("id")), "a result out of order"
+            )
+            [(key, text)] = answer["response"].items()
+            messages.append(result_of(f"call_{place - 1}_{number}", text, is_error=key == "error"))
+        signed = [part for part in parts if "functionCall" in part]
+        waiting = [part["functionCall"] for part in signed]
+        if signed and needs_signatures:
+            require("thoughtSignature" in signed[0], "Function call is missing a thought_signature")
+            # It is bytes, so either alphabet of base64 will do.
+            is_sound = decoded(signed[0]["thoughtSignature"]) in map(
+                decoded, (signature_of(waiting[0]), SKIP_SIGNATURE)
+            )
+            require(is_sound, "Corrupted thought signature.")
+        require(all(isinstance(call["args"], dict) for call in waiting), "args: not an object")
+        if not responses:
+            calls = [prompt_call(f"call_{place}_{n}", c["name"], c["args"]) for n, c in enumerate(waiting)]
+            blobs = [part["inlineData"] for part in parts if "inlineData" in part]
+            images = [image_bytes(blob["data"], blob["mimeType"], MEDIA_TYPES) for blob in blobs]
+            messages.append(message_of(ROLES[content["role"]], _text(content), calls, images))
+    return messages
+
+
 def _text(content):
-    return "".join(part["text"] for part in content["parts"])
+    return "".join(part.get("text", "") for part in content["parts"])
 
 
 def _candidate(part, **fields):

@@ -3,6 +3,7 @@
 import json
 import re
 
+from tests.support.fake_tools import decoded, media_type_of, message_of, prompt_call, result_of
 from tests.support.fake_vendor import FakeVendor, Request, only_fields, require, subschemas
 
 
@@ -32,11 +33,19 @@ class FakeOllama(FakeVendor):
                 require("num_ctx" in options, "without num_ctx a long prompt is cut in silence")
                 limit = options.get("num_predict")
                 return Request(
-                    body["model"], body["messages"], body, limit, body.get("stream", True), body.get("format")
+                    body["model"],
+                    _messages(body),
+                    body,
+                    limit,
+                    body.get("stream", True),
+                    body.get("format"),
+                    tools=_tools(body),
                 )
             case "POST", "/api/show":
                 window = {"llama.context_length": self.window_of(body["model"])} if self.tell_window else {}
-                return {"model_info": {"general.architecture": "llama"} | window}
+                abilities = ["completion", *["tools"] * self.tools, *["vision"] * self.vision]
+                told = {"capabilities": abilities} if self.tell_window else {}
+                return {"model_info": {"general.architecture": "llama"} | window} | told
             case "POST", "/api/embed":
                 only_fields(body, "model", "input")
                 vectors = self.embed(body["model"], body["input"])
@@ -64,12 +73,59 @@ class FakeOllama(FakeVendor):
     def delta(self, request, text):
         return _line(request, {"content": text})
 
+    def call_chunks(self, request, reply):
+        """Older releases give no ids."""
+        for call in reply.calls:
+            yield _line(
+                request, {"tool_calls": [{"function": {"name": call.name, "arguments": call.arguments}}]}
+            )
+
     def closing(self, request, reason, usage):
         counts = {"prompt_eval_count": usage["input"], "eval_count": usage["output"]} if usage else {}
         return _line(request, {}, done=True, **counts, **({"done_reason": reason} if reason else {}))
 
     def stream_error(self, body):
         return json.dumps(body).encode() + b"\n"
+
+
+def _messages(body):
+    messages, waiting = [], []
+    for sent in body["messages"]:
+        only_fields(sent, "role", "content", "thinking", "images", "tool_calls", "tool_name", "tool_call_id")
+        require(isinstance(sent["content"], str), "json: cannot unmarshal array into a string")
+        if sent["role"] == "tool":
+            # Ollama would answer, but most templates match a result with its call by their order alone.
+            require(waiting, "a result without its call")
+            call = waiting.pop(0)
+            require(sent["tool_name"] == call["function"]["name"], "a result out of order")
+            messages.append(result_of(sent.get("tool_call_id", call["id"]), sent["content"]))
+            continue
+        calls = sent.get("tool_calls", ())
+        for call in calls:
+            require(
+                isinstance(call["function"]["arguments"], dict),
+                "json: cannot unmarshal string into arguments",
+            )
+        require(body.get("tools") or not calls, "some templates drop calls when there is nothing to call")
+        waiting = [
+            prompt_call(call.get("id", f"call_{n}"), **call["function"]) for n, call in enumerate(calls)
+        ]
+        images = [decoded(image) for image in sent.get("images", ())]
+        require(
+            all(media_type_of(image) in ("image/png", "image/jpeg") for image in images),
+            "image: unknown format",
+        )
+        messages.append(message_of(sent["role"], sent["content"], waiting, images))
+    return messages
+
+
+def _tools(body):
+    tools = [tool["function"] for tool in body.get("tools") or ()]
+    for part in (part for tool in tools for part in subschemas(tool["parameters"])):
+        require("$ref" not in part, "tools: a reference would be dropped in silence")
+        is_readable = all(isinstance(each, dict) for each in part.get("properties", {}).values())
+        require(is_readable, "json: cannot unmarshal bool into .tools.function.parameters.properties")
+    return tools
 
 
 def _line(request, message, done=False, **fields):

@@ -5,6 +5,7 @@ import json
 import re
 import threading
 from contextlib import suppress
+from itertools import pairwise
 
 from tests.support.fake_tools import MAGIC, Call
 from tests.support.fake_vendor import (
@@ -41,8 +42,6 @@ class FakeProvider(FakeVendor):
     no_tools = "Unsupported parameter: 'tools' is not supported with this model."
     no_images = "Invalid content type. image_url is only supported by certain models."
     calls_reason = "tool_calls"
-    call_id = r".{1,40}"
-    media_types = tuple(MAGIC)
 
     @property
     def base_url(self):
@@ -54,7 +53,8 @@ class FakeProvider(FakeVendor):
                 only_fields(body, *CHAT_FIELDS)
                 require(body.get("stream") or "stream_options" not in body, "stream_options without stream")
                 require(not {"max_tokens", "max_completion_tokens"} <= set(body), "two output limits")
-                messages = [self.message(message) for message in body["messages"]]
+                messages = [self._message(message) for message in body["messages"]]
+                _check_by_model(body)
                 limit = body.get("max_tokens") or body.get("max_completion_tokens")
                 return Request(
                     body["model"],
@@ -80,13 +80,14 @@ class FakeProvider(FakeVendor):
                 return {"object": "list", "model": body["model"], "data": rows[::-1], "usage": usage}
         return None
 
-    def message(self, sent):
-        extra = {"assistant": ["tool_calls"], "tool": ["tool_call_id"]}.get(sent["role"], ())
-        only_fields(sent, "role", "content", *extra)
+    def _message(self, sent):
+        extra = {"assistant": ["tool_calls", "reasoning_content"], "tool": ["tool_call_id"]}
+        only_fields(sent, "role", "content", *extra.get(sent["role"], ()))
+        sent = {key: value for key, value in sent.items() if key != "reasoning_content"}
         require(sent.get("tool_calls") != [], "tool_calls: empty array")
         for call in sent.get("tool_calls", ()):
-            only_fields(call, "id", "type", "function")
-            require(re.fullmatch(self.call_id, call["id"]), f"Tool call id must match {self.call_id}")
+            only_fields(call, "id", "type", "function", "extra_content")
+            require(0 < len(call["id"]) <= 40, "tool_calls: id: string too long")
             require(call["type"] == "function", "tool_calls: not a function")
             # OpenAI takes any text, but vLLM and llama.cpp parse it for their templates.
             require(isinstance(json.loads(call["function"]["arguments"]), dict), "arguments: not an object")
@@ -101,7 +102,7 @@ class FakeProvider(FakeVendor):
             return url
         inline = re.fullmatch(r"data:([\w/]+);base64,(.+)", url)
         require(inline, "Invalid image URL")
-        return image_bytes(inline[2], inline[1], self.media_types)
+        return image_bytes(inline[2], inline[1], MAGIC)
 
     def call_chunks(self, request, reply):
         """As on some servers, every reply uses the same ids."""
@@ -111,6 +112,8 @@ class FakeProvider(FakeVendor):
                 "type": "function",
                 "function": {"name": call.name, "arguments": ""},
             }
+            if "gemini" in request.model and not index:
+                first["extra_content"] = {"google": {"thought_signature": "signed"}}
             for piece in [first, *({"function": {"arguments": text}} for text in call.fragments)]:
                 yield self._chunk(request, {"tool_calls": [{"index": index} | piece]})
 
@@ -168,6 +171,35 @@ class FakeProvider(FakeVendor):
     def _chunk(self, request, delta, reason=None):
         choice = {"index": 0, "delta": delta, "finish_reason": reason}
         return sse(_envelope(request, "chat.completion.chunk", [choice]))
+
+
+def _check_by_model(body):
+    """What the servers of some models add to OpenAI's rules."""
+    model, messages, has_tools = body["model"], body["messages"], "tools" in body
+    callers = [message["tool_calls"] for message in messages if "tool_calls" in message]
+    if "mistral" in model:
+        for call in (call for calls in callers for call in calls):
+            why = f"Tool call id was {call['id']} but must be a-z, A-Z, 0-9, with a length of 9."
+            require(re.fullmatch(r"[a-zA-Z0-9]{9}", call["id"]), why)
+        roles = [message["role"] for message in messages]
+        require(("tool", "user") not in pairwise(roles), "Unexpected role 'user' after role 'tool'")
+    if "deepseek" in model and has_tools:
+        require(
+            body.get("tool_choice", "auto") in ("auto", "none"), "Thinking does not support this tool_choice"
+        )
+        has_all = all("reasoning_content" in each for each in messages if each["role"] == "assistant")
+        require(has_all, "The `reasoning_content` in the thinking mode must be passed back to the API.")
+    if "gemini" in model:
+        require(
+            all("extra_content" in calls[0] for calls in callers),
+            "Function call is missing a thought_signature",
+        )
+    if "bedrock" in model:
+        require(has_tools or not callers, "The toolConfig field must be defined when using toolUse blocks.")
+    if model in ("gpt-5.4", "gpt-6-astra") and has_tools:
+        why = f"Function tools with reasoning_effort are not supported for {model} in /v1/chat/completions."
+        require(body.get("reasoning_effort") == "none", why)
+        require(model == "gpt-5.4", "Unsupported value: 'reasoning_effort' does not support 'none'.")
 
 
 def _tools(body):

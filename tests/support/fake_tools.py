@@ -1,6 +1,8 @@
 """What the fake providers share about tool calls and images."""
 
 import base64
+import hashlib
+import io
 import json
 import re
 from dataclasses import dataclass, field
@@ -30,7 +32,28 @@ def media_type_of(data):
 
 
 def decoded(data):
-    return base64.b64decode(data, validate=True)
+    return base64.b64decode(data.replace("-", "+").replace("_", "/"), validate=True)
+
+
+def size_of(data):
+    import PIL.Image
+
+    return PIL.Image.open(io.BytesIO(data)).size
+
+
+def signature_of(*signed):
+    return base64.b64encode(hashlib.sha256(json.dumps(signed, sort_keys=True).encode()).digest()).decode()
+
+
+def message_of(role, content, calls=(), images=()):
+    more = {"tool_calls": list(calls), "images": list(images)}
+    return {"role": role, "content": content} | {key: value for key, value in more.items() if value}
+
+
+def result_of(call_id, content, is_error=False):
+    return {"role": "tool", "content": content, "tool_call_id": call_id} | (
+        {"is_error": True} if is_error else {}
+    )
 
 
 def prompt_call(call_id, name, arguments):

@@ -306,6 +306,8 @@ class FakeVendor(HttpServer):
         require(len(set(names)) == len(names), "tools: names must be unique")
         for tool in request.tools:
             require(tool["parameters"].get("type") == "object", "tools: parameters must be of type object")
+            is_one_shape = tool["parameters"].keys().isdisjoint({"oneOf", "allOf", "anyOf"})
+            require(is_one_shape, "tools: oneOf, allOf and anyOf are not supported at the top level")
         require(names or not request.tool_choice, "tool_choice is only allowed when tools are specified")
         if isinstance(request.tool_choice, dict):
             require(request.tool_choice["name"] in names, "tool_choice names an unknown function")

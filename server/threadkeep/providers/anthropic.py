@@ -5,11 +5,17 @@ from dataclasses import replace
 from typing import ClassVar
 from urllib.parse import quote
 
+from threadkeep.context.openai_shape import is_plain
 from threadkeep.errors import ProviderError
-from threadkeep.providers.base import ChatRequest, FinishReason, ModelInfo, Reasoning
+from threadkeep.objects import NamedTool
+from threadkeep.providers import image_costs
+from threadkeep.providers.anthropic_blocks import THINKING, is_in_a_loop_without_thoughts, messages_of
+from threadkeep.providers.base import ChatRequest, FinishReason, ImageLimits, ModelInfo, Reasoning
 from threadkeep.providers.dialects import for_anthropic
 from threadkeep.providers.failures import Failure, out_of_quota
-from threadkeep.providers.remote import Json, Reading, RemoteProvider, split_system, without_none
+from threadkeep.providers.reading import Json, Reading
+from threadkeep.providers.remote import RemoteProvider, split_system, without_none
+from threadkeep.providers.tool_calls import Draft
 
 MIN_THINKING_TOKENS = 1024
 
@@ -30,10 +36,13 @@ class AnthropicProvider(RemoteProvider):
     finish_reasons: ClassVar[dict[str, FinishReason]] = {
         "end_turn": "complete",
         "stop_sequence": "complete",
+        "tool_use": "complete",
         "max_tokens": "truncated",
         "model_context_window_exceeded": "truncated",
         "refusal": "filtered",
     }
+    tools_overhead = 530
+    takes_image_urls = True
 
     def _headers(self) -> dict[str, str]:
         return without_none(
@@ -42,13 +51,20 @@ class AnthropicProvider(RemoteProvider):
 
     def _chat(self, request: ChatRequest) -> tuple[str, Json]:
         system, turns = split_system(request.messages)
-        messages: list[Json] = [dict(turn) for turn in turns]
+        messages: list[Json] = [dict(turn) for turn in turns] if is_plain(turns) else messages_of(request)
         # Writing to the cache costs extra, and only the next reply's prompt starts as this one does.
         is_cached = request.purpose != "fold"
         if is_cached and len(messages) > 1:
             # Not the last message: it holds this turn's recalled text, which the next prompt will not.
-            messages[-2]["content"] = _cached(messages[-2]["content"])
+            # But a loop's next step begins with all of this one.
+            marked = messages[-1 if turns[-1]["role"] == "tool" else -2]
+            marked["content"] = _cached(marked["content"])
         options = self._thinking(request)
+        if request.tools:
+            is_budgeted = "budget_tokens" in options.get("thinking", ())
+            if is_budgeted and (request.must_call or is_in_a_loop_without_thoughts(messages)):
+                options = {}
+            options |= self._tools(request)
         if request.schema and (schema := for_anthropic(request.schema)):
             options.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": schema}
         return "/v1/messages", options | without_none(
@@ -58,6 +74,29 @@ class AnthropicProvider(RemoteProvider):
             messages=messages,
             stream=True,
             temperature=request.temperature,
+        )
+
+    def _tools(self, request: ChatRequest) -> Json:
+        tools, choice = request.tools, request.tool_choice
+        if request.must_call and (request.model, "no_forcing") in self._quirks:
+            tools, choice = request.chosen_tools, None
+        declarations = [self.declared(tool) for tool in tools]
+        for declaration in declarations:
+            declaration["input_schema"] = declaration.pop("parameters")
+        if isinstance(choice, NamedTool):
+            return {"tools": declarations, "tool_choice": {"type": "tool", "name": choice.name}}
+        chosen = {"type": "any" if choice == "required" else choice} if choice else None
+        return without_none(tools=declarations, tool_choice=chosen)
+
+    def image_tokens(self, model: str, width: int, height: int) -> int:
+        return image_costs.of_anthropic(model, width, height)
+
+    def image_limits(self, request: ChatRequest) -> ImageLimits:
+        return ImageLimits(
+            ("image/png", "image/jpeg", "image/webp", "image/gif"),
+            side=2000 if len(request.image_urls) > 20 else 8000,
+            each_bytes=3_750_000,
+            total_bytes=22_000_000,
         )
 
     def _thinking(self, request: ChatRequest) -> Json:
@@ -71,10 +110,12 @@ class AnthropicProvider(RemoteProvider):
         return {"thinking": {"type": "enabled", "budget_tokens": budget}}
 
     def _quirk_shown(self, failure: Failure, body: Json) -> str | None:
+        if body.get("tool_choice", {}).get("type") in ("any", "tool") and failure.says("tool_choice"):
+            return "no_forcing"
         is_refused = "effort" in body.get("output_config", ()) and failure.says(
             "adaptive", "effort", "output_config"
         )
-        is_about_another = failure.says("temperature", "output_config.format")
+        is_about_another = failure.says("temperature", "output_config.format", "signature")
         return "thinking_budget" if is_refused and not is_about_another else None
 
     def _read(self, event: Json, reading: Reading) -> Iterator[str | Reasoning]:
@@ -82,15 +123,12 @@ class AnthropicProvider(RemoteProvider):
             case "content_block_delta":
                 delta = event["delta"]
                 if delta["type"] == "text_delta":
+                    reading.has_text = True
                     yield delta["text"]
-                elif delta["type"] == "thinking_delta":
-                    yield Reasoning()
+                else:
+                    yield from _note_delta(delta, event.get("index"), reading)
             case "content_block_start":
-                block = event["content_block"]
-                if block["type"] in ("thinking", "redacted_thinking"):
-                    yield Reasoning()
-                elif block["type"] == "text" and block.get("text"):
-                    yield block["text"]
+                yield from _note_block(event["content_block"], event.get("index"), reading)
             case "message_start":
                 _note_usage(event["message"].get("usage") or {}, reading)
             case "message_delta":
@@ -109,11 +147,43 @@ class AnthropicProvider(RemoteProvider):
     async def describe(self, model: str) -> ModelInfo:
         with self._our_errors():
             limits = await self._fetch(f"/v1/models/{quote(model)}")
-            return ModelInfo.of(limits.get("max_input_tokens"), limits.get("max_tokens"))
+            vision = (limits.get("capabilities") or {}).get("image_input") or {}
+            return ModelInfo.of(
+                limits.get("max_input_tokens"), limits.get("max_tokens"), images=vision.get("supported")
+            )
 
 
-def _cached(text: str) -> list[Json]:
-    return [{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}]
+def _cached(content: str | list[Json]) -> list[Json]:
+    blocks: list[Json] = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    blocks[-1]["cache_control"] = {"type": "ephemeral"}
+    return blocks
+
+
+def _note_block(block: Json, index: int | None, reading: Reading) -> Iterator[str | Reasoning]:
+    if block["type"] in THINKING:
+        if reading.may_call:
+            # It must go back where it stood among the text and the calls.
+            place = reading.has_text + len(reading.drafts)
+            reading.thoughts.setdefault("blocks", []).append({"place": place, "block": block})
+            reading.kept_length += len(str(block))
+        yield Reasoning()
+    elif block["type"] == "tool_use":
+        reading.begin_call(Draft(block["name"], block["id"]), block.get("input") or None, index)
+        yield ""
+    elif block["type"] == "text" and block.get("text"):
+        reading.has_text = True
+        yield block["text"]
+
+
+def _note_delta(delta: Json, index: int | None, reading: Reading) -> Iterator[str | Reasoning]:
+    if delta["type"] == "input_json_delta" and (draft := reading.open_drafts.get(index)):
+        reading.kept_length += draft.add(delta["partial_json"])
+        yield ""
+    elif delta["type"] in ("thinking_delta", "signature_delta"):
+        if thoughts := reading.thoughts.get("blocks"):
+            key = delta["type"].removesuffix("_delta")
+            reading.think(thoughts[-1]["block"], key, delta[key])
+        yield Reasoning()
 
 
 def _note_usage(usage: Json, reading: Reading) -> None:

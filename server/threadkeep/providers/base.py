@@ -1,5 +1,6 @@
 """What every adapter takes, yields and raises. No network exception or vendor JSON gets past an adapter."""
 
+import base64
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from threadkeep.objects import (
     Usage,
 )
 from threadkeep.providers import image_costs
+from threadkeep.providers.tool_schemas import with_an_object_root
 
 FinishReason = Literal["complete", "truncated", "filtered"]
 Ability = Literal["tools", "images", "image_urls"]
@@ -28,6 +30,20 @@ VendorState = dict[str, Any]
 class Image:
     media_type: str
     data: bytes = field(repr=False)
+
+    @property
+    def base64(self) -> str:
+        return base64.b64encode(self.data).decode()
+
+
+@dataclass(frozen=True, slots=True)
+class ImageLimits:
+    """By default, what any server of open models takes. Bytes are before base64, which adds a third."""
+
+    media_types: tuple[str, ...] = ("image/png", "image/jpeg")
+    side: int = image_costs.OPEN_MODEL_SIDE
+    each_bytes: int = 14_000_000
+    total_bytes: int = 32_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +69,10 @@ class ChatRequest:
     """The stored images in `messages`, by URL."""
     vendor_state: Mapping[str, VendorState] | None = None
     """What this very model left with its calls, by the id of a message's first call."""
+
+    @property
+    def image_urls(self) -> list[str]:
+        return [url for message in self.messages for url in message.get("images", ())]
 
     @property
     def may_call(self) -> bool:
@@ -154,12 +174,21 @@ class ImageUrlsUnsupportedError(UnsupportedError):
         )
 
 
+class ToolsRefusedError(InvalidRequestError, ProviderError):
+    """The model takes tools, but not one of these."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The provider refused a tool's definition. Simplify its `parameters`, or send fewer tools."
+        )
+
+
 class ImageRefusedError(InvalidRequestError, ProviderError):
     """The model takes images, but not one of these, or not so many."""
 
     def __init__(self) -> None:
         super().__init__(
-            "The provider refused an image. It may be damaged, one too many, or at a URL that the provider "
+            "An image was refused. It may be damaged, one too many, or at a URL that the provider "
             "cannot read. Send fewer, or the image itself in place of a URL."
         )
 
@@ -195,6 +224,20 @@ class Provider(ABC):
 
     def image_tokens(self, model: str, width: int, height: int) -> int:
         return image_costs.of_an_open_model(model, width, height)
+
+    def image_limits(self, request: ChatRequest) -> ImageLimits:
+        return ImageLimits()
+
+    def declared(self, tool: ToolDefinition) -> dict[str, Any]:
+        """The tool's name, description and parameters, as this vendor takes them."""
+        return {
+            "name": tool.name,
+            "description": tool.description,
+            "parameters": with_an_object_root(tool.parameters),
+        }
+
+    def needs_calls_as_text(self, request: ChatRequest) -> bool:
+        return not request.tools
 
     @abstractmethod
     def stream(self, request: ChatRequest) -> AsyncGenerator[ProviderEvent, None]:

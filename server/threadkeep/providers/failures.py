@@ -17,6 +17,7 @@ from typing import Any, Literal, Self
 from threadkeep.errors import ProviderError
 from threadkeep.providers.base import ChatRequest, PromptTooLargeError, TransientProviderError
 from threadkeep.providers.endpoints import Endpoint
+from threadkeep.providers.refusals import lack_shown, part_refused
 
 Parameter = Literal["temperature", "thinking", "schema"]
 
@@ -54,6 +55,10 @@ class ParameterRefusedError(ProviderError):
 
 class ResendError(ProviderError):
     """The adapter has learnt another way to put this request, so it can be sent again at once."""
+
+
+class StaleStateError(ResendError):
+    """The vendor no longer takes what it left with its calls, so the request must go without."""
 
 
 @dataclass(frozen=True)
@@ -138,6 +143,8 @@ def explain(failure: Failure, request: ChatRequest | None, endpoint: Endpoint) -
         return out_of_quota()
     if status == 413 or (status != 429 and failure.says(*_OVERFLOW)):
         return too_large(failure)
+    if request and (refusal := _refused_extra(failure, request)):
+        return refusal
     # Ollama and llama.cpp report a schema that they cannot compile as a fault of their own.
     if request and request.schema and status == 500 and failure.says("schema", "grammar", "for format"):
         return ParameterRefusedError("schema")
@@ -162,6 +169,16 @@ def explain(failure: Failure, request: ChatRequest | None, endpoint: Endpoint) -
     else:
         advice = "Check the model's name and settings. The provider's own log may say more."
     return ProviderError(f"The provider refused the request ({label}). {advice}")
+
+
+def _refused_extra(failure: Failure, request: ChatRequest) -> ProviderError | None:
+    if lack := lack_shown(failure.says, request):
+        return lack
+    if not failure.is_bad_request:
+        return None
+    if request.vendor_state and failure.says("signature", "cannot be modified", "encrypted"):
+        return StaleStateError("The model refused its own earlier thoughts.")
+    return part_refused(failure.says, request)
 
 
 def _refused_setting(failure: Failure, request: ChatRequest) -> ProviderError | None:

@@ -6,11 +6,14 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar
 from urllib.parse import quote
 
+from threadkeep.context.openai_shape import is_plain
 from threadkeep.errors import ProviderError
-from threadkeep.objects import Thinking, Usage
+from threadkeep.objects import NamedTool, Thinking, Usage
+from threadkeep.providers import image_costs
 from threadkeep.providers.base import (
     ChatRequest,
     FinishReason,
+    ImageLimits,
     ModelInfo,
     PromptTooLargeError,
     Reasoning,
@@ -18,12 +21,17 @@ from threadkeep.providers.base import (
 )
 from threadkeep.providers.dialects import for_gemini
 from threadkeep.providers.failures import Failure, key_refused, out_of_quota
-from threadkeep.providers.remote import Json, Reading, RemoteProvider, split_system, without_none
+from threadkeep.providers.past_calls import SKIP_SIGNATURE, Group, groups_of
+from threadkeep.providers.reading import Json, Reading
+from threadkeep.providers.remote import RemoteProvider, split_system, without_none
+from threadkeep.providers.tool_calls import Draft
 
 GEMMA_WINDOW = 6000
 """Gemma's quota is 16,000 input tokens a minute, which chat and summaries share."""
 
 _THINKING_BUDGETS = {"off": 0, "low": 1024, "high": -1}  # -1 leaves it to the model
+_ROLES = {"user": "user", "assistant": "model"}
+_MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
 _NO_ALLOWANCE = re.compile(r"limit: 0(?![\d.]\d)")
 _RETRY_DELAY = re.compile(r'"retrydelay": "(\d{1,9})')
 
@@ -38,23 +46,36 @@ class GeminiProvider(RemoteProvider):
         "BLOCKLIST": "filtered",
         "PROHIBITED_CONTENT": "filtered",
         "SPII": "filtered",
+        "IMAGE_SAFETY": "filtered",
+        "IMAGE_PROHIBITED_CONTENT": "filtered",
     }
+    tools_overhead = 50
 
     def _headers(self) -> dict[str, str]:
         return without_none(**{"x-goog-api-key": self._endpoint.key})
 
     def _chat(self, request: ChatRequest) -> tuple[str, Json]:
         system, turns = split_system(request.messages)
-        contents: list[Json] = [
-            {"role": "user" if turn["role"] == "user" else "model", "parts": [{"text": turn["content"]}]}
-            for turn in turns
-        ]
+        contents: list[Json]
+        if is_plain(turns):
+            contents = [
+                {"role": _ROLES[turn["role"]], "parts": [{"text": turn["content"]}]} for turn in turns
+            ]
+        else:
+            groups = [group for group in groups_of(request) if group.message["role"] != "system"]
+            contents = [content for group in groups for content in _contents(group, request)]
         if system and (request.model, "no_system") in self._quirks:
-            contents[0]["parts"], system = [{"text": f"{system}\n\n{turns[0]['content']}"}], ""
-        schema = for_gemini(request.schema) if request.schema else None
+            images = [part for part in contents[0]["parts"] if "text" not in part]
+            contents[0]["parts"], system = [*images, {"text": f"{system}\n\n{turns[0]['content']}"}], ""
+        # Only Gemini 3 and later take a schema along with tools, and none with a forced call.
+        is_either_or = request.must_call or "gemini-2" in request.model or _is_gemma(request.model)
+        schema = (
+            for_gemini(request.schema) if request.schema and not (request.tools and is_either_or) else None
+        )
         return f"{_path(request.model)}:streamGenerateContent?alt=sse", without_none(
             systemInstruction={"parts": [{"text": system}]} if system else None,
             contents=contents,
+            **(self._tools(request) if request.tools else {}),
             generationConfig=without_none(
                 maxOutputTokens=request.max_output_tokens,
                 temperature=request.temperature,
@@ -63,6 +84,26 @@ class GeminiProvider(RemoteProvider):
                 responseJsonSchema=schema,
             ),
         )
+
+    def _tools(self, request: ChatRequest) -> Json:
+        declarations = [self.declared(tool) for tool in request.tools]
+        for declaration in declarations:
+            declaration["parametersJsonSchema"] = declaration.pop("parameters")
+        choice, config = request.tool_choice, None
+        if isinstance(choice, NamedTool):
+            config = {"mode": "ANY", "allowedFunctionNames": [choice.name]}
+        elif choice:
+            config = {"mode": _MODES[choice]}
+        return {
+            "tools": [{"functionDeclarations": declarations}],
+            "toolConfig": config and {"functionCallingConfig": config},
+        }
+
+    def image_tokens(self, model: str, width: int, height: int) -> int:
+        return image_costs.of_gemini(model, width, height)
+
+    def image_limits(self, request: ChatRequest) -> ImageLimits:
+        return ImageLimits(("image/png", "image/jpeg", "image/webp"), side=8000, total_bytes=14_000_000)
 
     def _quirk_shown(self, failure: Failure, body: Json) -> str | None:
         is_refused = "systemInstruction" in body and failure.says("developer instruction is not enabled")
@@ -79,7 +120,13 @@ class GeminiProvider(RemoteProvider):
             for part in (candidate.get("content") or {}).get("parts") or ():
                 if part.get("thought"):
                     yield Reasoning()
+                elif call := part.get("functionCall"):
+                    echo = without_none(id=call.get("id"), thoughtSignature=part.get("thoughtSignature"))
+                    reading.begin_call(Draft(call["name"], echo=echo), call.get("args"))
+                    yield ""
                 elif text := part.get("text"):
+                    if signature := part.get("thoughtSignature"):
+                        reading.thoughts["thoughtSignature"] = signature
                     yield text
             if reason := candidate.get("finishReason"):
                 reading.reason = self._finish_reason(reason)
@@ -111,6 +158,32 @@ class GeminiProvider(RemoteProvider):
         with self._our_errors():
             answer = await self._fetch(f"{_path(model)}:batchEmbedContents", {"requests": requests})
             return [row["values"] for row in answer["embeddings"]], None
+
+
+def _contents(group: Group, request: ChatRequest) -> Iterator[Json]:
+    message = group.message
+    images = [(request.images or {})[url] for url in message.get("images", ())]
+    parts: list[Json] = [
+        {"inlineData": {"mimeType": each.media_type, "data": each.base64}} for each in images
+    ]
+    if message["content"].strip():
+        parts.append({"text": message["content"]} | group.thoughts)
+    for number, call in enumerate(group.calls):
+        # Only the first of parallel calls is signed. An id goes back only if Gemini gave it.
+        signature = call.echo.get("thoughtSignature", None if number else SKIP_SIGNATURE)
+        called = without_none(id=call.echo.get("id"), name=call.name, args=call.arguments)
+        parts.append(without_none(functionCall=called, thoughtSignature=signature))
+    yield {"role": _ROLES[message["role"]], "parts": parts}
+    responses = [
+        without_none(
+            id=call.echo.get("id"),
+            name=call.name,
+            response={"error" if result.get("is_error") else "output": result["content"]},
+        )
+        for call, result in group.results
+    ]
+    if responses:
+        yield {"role": "user", "parts": [{"functionResponse": response} for response in responses]}
 
 
 def _resource(model: str) -> str:

@@ -29,8 +29,10 @@ from threadkeep.providers.base import (
     UnsupportedError,
     VendorState,
 )
-from threadkeep.providers.failures import Parameter, ParameterRefusedError, ResendError
+from threadkeep.providers.failures import Parameter, ParameterRefusedError, ResendError, StaleStateError
 from threadkeep.providers.image_costs import UNKNOWN_SIDE
+from threadkeep.providers.images import fitted_images
+from threadkeep.providers.past_calls import with_calls_as_text
 from threadkeep.providers.reply_text import without_unopened_thinking
 from threadkeep.providers.retry import RetryPolicy
 from threadkeep.text.tokens import TokenCounter
@@ -122,7 +124,9 @@ class Model:
 
     def tool_tokens(self, tools: Sequence[ToolDefinition]) -> int:
         """By `count`, so the factor applies."""
-        each = sum(self.count(to_json(tool).decode()) + _TOOL_OVERHEAD for tool in tools)
+        each = sum(
+            self.count(to_json(self.provider.declared(tool)).decode()) + _TOOL_OVERHEAD for tool in tools
+        )
         return each and each + self.provider.tools_overhead
 
     def state_tokens(self, state: VendorState | None) -> int:
@@ -179,14 +183,18 @@ class Model:
 
     def _request(self, messages: Sequence[PromptMessage], **fields: Any) -> ChatRequest:
         name, window = self.id.partition(":")[2], self.loaded_window or self.window
-        if fields.get("tools") or not is_plain(messages):
-            urls = (url for message in messages for url in message.get("images", ()))
-            self.check(tools=fields.get("tools", ()), images=urls)
         if states := fields.get("vendor_state"):
             fields["vendor_state"] = {
                 key: each for key, each in states.items() if each.get("model") == self.id
             }
         return ChatRequest(name, messages, context_window=window, **self.parameters, **fields)
+
+    async def _fitted(self, request: ChatRequest) -> ChatRequest:
+        """With its calls and images in a form that the provider takes."""
+        self.check(tools=request.tools, images=request.image_urls)
+        if self.takes_tools is False or self.provider.needs_calls_as_text(request):
+            request = replace(request, messages=with_calls_as_text(request), vendor_state=None)
+        return replace(request, images=await fitted_images(request, self.provider.image_limits(request)))
 
     async def _try(
         self,
@@ -201,6 +209,8 @@ class Model:
         while not finished:
             left_out: dict[str, Any] = dict.fromkeys(self.refused or ())
             request = replace(wanted, **left_out) if left_out else wanted
+            if request.tools or not is_plain(request.messages):
+                request = await self._fitted(request)
             has_sent_schema |= request.schema is not None
             failed = is_thinking = False
             try:
@@ -224,6 +234,8 @@ class Model:
                 assert finished, "an adapter raises if it cannot finish"
             except Exception as error:
                 failed = True
+                if isinstance(error, StaleStateError):
+                    wanted = replace(wanted, vendor_state=None)
                 if pieces or not self._has_adapted_to(error):
                     if has_sent_schema and not request.schema and self.refused:
                         self.refused.discard("schema")  # it fails without, so the schema was not to blame

@@ -1,15 +1,20 @@
 """Ollama's own API. Its OpenAI routes cannot set the window, and cut a long prompt in silence."""
 
 from collections.abc import Iterator, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
+from threadkeep.context.openai_shape import is_plain, result_text
 from threadkeep.errors import ProviderError
-from threadkeep.objects import Usage
+from threadkeep.objects import ToolDefinition, Usage
 from threadkeep.providers.base import ChatRequest, FinishReason, ModelInfo, Reasoning
 from threadkeep.providers.dialects import for_a_grammar
 from threadkeep.providers.failures import Failure
 from threadkeep.providers.framing import Lines
-from threadkeep.providers.remote import Json, Reading, RemoteProvider, without_none
+from threadkeep.providers.past_calls import groups_of
+from threadkeep.providers.reading import Json, Reading
+from threadkeep.providers.remote import RemoteProvider, is_listed, without_none
+from threadkeep.providers.tool_calls import Draft
+from threadkeep.providers.tool_schemas import written_out
 
 
 class OllamaProvider(RemoteProvider):
@@ -23,12 +28,16 @@ class OllamaProvider(RemoteProvider):
             think = False
         elif request.thinking and (request.model, "no_levels") in self._quirks:
             think = True
+        # Ollama has no `tool_choice`, so the model is shown only what it may call.
+        tools = request.chosen_tools if request.may_call else ()
         return "/api/chat", without_none(
             model=request.model,
-            messages=list(request.messages),
+            messages=list(request.messages) if is_plain(request.messages) else _messages(request),
+            tools=[{"type": "function", "function": self.declared(tool)} for tool in tools] or None,
             stream=True,
             think=think,
-            format=for_a_grammar(request.schema) if request.schema else None,
+            # A format holds from the first token, which leaves no way to make a call.
+            format=for_a_grammar(request.schema) if request.schema and not tools else None,
             truncate=False,
             shift=False,
             options=without_none(
@@ -38,15 +47,31 @@ class OllamaProvider(RemoteProvider):
             ),
         )
 
+    def declared(self, tool: ToolDefinition) -> dict[str, Any]:
+        return {
+            "name": tool.name,
+            "description": tool.description,
+            "parameters": written_out(tool.parameters),
+        }
+
+    def needs_calls_as_text(self, request: ChatRequest) -> bool:
+        return not request.may_call
+
     def _quirk_shown(self, failure: Failure, body: Json) -> str | None:
         return "no_levels" if isinstance(body.get("think"), str) and failure.says("think") else None
 
     def _read(self, event: Json, reading: Reading) -> Iterator[str | Reasoning]:
         message = event.get("message") or {}
-        if message.get("thinking"):
+        if thinking := message.get("thinking"):
+            reading.think(reading.thoughts, "thinking", thinking)
             yield Reasoning()
         if text := message.get("content"):
             yield text
+        for call in message.get("tool_calls") or ():
+            reading.begin_call(
+                Draft(call["function"]["name"], call.get("id")), call["function"].get("arguments")
+            )
+            yield ""
         if event.get("done"):
             reading.reason = self._finish_reason(event.get("done_reason", ""))
             reading.input_tokens = event.get("prompt_eval_count") or 0
@@ -63,11 +88,31 @@ class OllamaProvider(RemoteProvider):
 
     async def describe(self, model: str) -> ModelInfo:
         with self._our_errors():
-            facts = (await self._fetch("/api/show", {"model": model})).get("model_info") or {}
-            return ModelInfo.of(facts.get(f"{facts.get('general.architecture')}.context_length"))
+            shown = await self._fetch("/api/show", {"model": model})
+            facts, abilities = shown.get("model_info") or {}, shown.get("capabilities")
+            return ModelInfo.of(
+                facts.get(f"{facts.get('general.architecture')}.context_length"),
+                tools=is_listed("tools", abilities),
+                images=is_listed("vision", abilities),
+            )
 
     async def embed(self, model: str, texts: Sequence[str]) -> tuple[list[list[float]], Usage | None]:
         with self._our_errors():
             answer = await self._fetch("/api/embed", {"model": model, "input": list(texts)})
             tokens = answer.get("prompt_eval_count")
             return list(answer["embeddings"]), Usage(input_tokens=tokens) if tokens else None
+
+
+def _messages(request: ChatRequest) -> list[Json]:
+    messages = []
+    for group in groups_of(request):
+        message = group.message
+        calls = [{"id": c.id, "function": {"name": c.name, "arguments": c.arguments}} for c in group.calls]
+        images = [(request.images or {})[url].base64 for url in message.get("images", ())]
+        more = without_none(tool_calls=calls or None, images=images or None)
+        messages.append({"role": message["role"], "content": message["content"]} | more | group.thoughts)
+        messages += [
+            {"role": "tool", "content": result_text(result), "tool_name": call.name, "tool_call_id": call.id}
+            for call, result in group.results
+        ]
+    return messages

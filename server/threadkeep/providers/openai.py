@@ -1,22 +1,30 @@
 """OpenAI's chat completions, and the servers that copy them: vLLM, llama.cpp, OpenRouter, DeepSeek."""
 
-import base64
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from tiktoken.model import encoding_name_for_model
 
-from threadkeep.context.openai_shape import in_openai_shape, is_plain
+from threadkeep.context.openai_shape import is_plain
 from threadkeep.errors import ProviderError
 from threadkeep.objects import NamedTool, Thinking, Usage
 from threadkeep.providers import image_costs
-from threadkeep.providers.base import ChatRequest, FinishReason, ModelInfo, Reasoning, TransientProviderError
+from threadkeep.providers.base import (
+    ChatRequest,
+    FinishReason,
+    ImageLimits,
+    ModelInfo,
+    Reasoning,
+    ToolsUnsupportedError,
+    TransientProviderError,
+)
 from threadkeep.providers.dialects import for_openai
 from threadkeep.providers.failures import Failure, out_of_quota, too_large
-from threadkeep.providers.remote import Json, Reading, RemoteProvider, without_none
-from threadkeep.providers.tool_calls import Draft
+from threadkeep.providers.openai_calls import messages_of, note_calls, note_thoughts, quirk_of_calls
+from threadkeep.providers.reading import Json, Reading
+from threadkeep.providers.remote import RemoteProvider, is_listed, without_none
 
 _OPENROUTER, _DEEPSEEK = "openrouter.ai", "api.deepseek.com"
 _NO_CREDIT = ("insufficient_quota", "billing_not_active", "credit_balance_exhausted", "_spend_limit_exceeded")
@@ -37,42 +45,56 @@ class OpenAIProvider(RemoteProvider):
     }
 
     def _chat(self, request: ChatRequest) -> tuple[str, Json]:
+        messages: Sequence[Any] = request.messages
+        if not is_plain(messages) or request.tools:
+            messages = messages_of(request, self._quirks_of(request.model))
         body = without_none(
             model=request.model,
-            messages=self._messages(request),
+            messages=list(messages),
             stream=True,
             temperature=request.temperature,
         )
         if request.tools:
-            body |= self._tools(request)
+            body |= self._tools(request, self._quirks_of(request.model))
         body[self._output_limit_field(request.model)] = request.max_output_tokens
         if (request.model, "stream_options") not in self._quirks:
             body["stream_options"] = {"include_usage": True}
         if request.thinking:
             body |= self._thinking(request.thinking)
-        if request.schema and (fitted := for_openai(request.schema)):
+        # Other servers enforce a schema from the first token, which leaves no way to make a call.
+        is_enforceable = not request.may_call or self._endpoint.is_the_vendors_own
+        if request.schema and is_enforceable and (fitted := for_openai(request.schema)):
             body["response_format"] = {"type": "json_schema", "json_schema": {"name": "answer"} | fitted}
         if self._url.host == _OPENROUTER:
             # Or it may cut the middle out of a prompt, and the receipt would be false.
             body["plugins"] = [{"id": "context-compression", "enabled": False}]
         return "/chat/completions", body
 
-    def _messages(self, request: ChatRequest) -> Sequence[Any]:
-        if is_plain(request.messages):
-            return list(request.messages)
-        messages = []
-        for message in request.messages:
-            if "images" in message:
-                message = message | {"images": [_url(url, request) for url in message["images"]]}
-            messages.append(in_openai_shape(message))
-        return messages
+    def _tools(self, request: ChatRequest, quirks: Collection[str]) -> Json:
+        tools, choice = request.tools, cast("str | Json | None", request.tool_choice)
+        if request.must_call and ("no_forcing" in quirks or "llama.cpp" in quirks):
+            # llama.cpp reads the choice only as a word.
+            tools, choice = request.chosen_tools, None if "no_forcing" in quirks else "required"
+        elif isinstance(request.tool_choice, NamedTool):
+            choice = {"type": "function", "function": {"name": request.tool_choice.name}}
+        return without_none(
+            tools=[{"type": "function", "function": self.declared(tool)} for tool in tools],
+            tool_choice=choice,
+            reasoning_effort="none" if "no_thinking_with_tools" in quirks else None,
+        )
 
-    def _tools(self, request: ChatRequest) -> Json:
-        choice: Any = request.tool_choice
-        if isinstance(choice, NamedTool):
-            choice = {"type": "function", "function": {"name": choice.name}}
-        tools = [{"type": "function", "function": tool.model_dump()} for tool in request.tools]
-        return without_none(tools=tools, tool_choice=choice)
+    def _quirks_of(self, model: str) -> set[str]:
+        known = {"needs_reasoning"} if self._url.host == _DEEPSEEK else set()
+        return known | {quirk for name, quirk in self._quirks if name == model}
+
+    def needs_calls_as_text(self, request: ChatRequest) -> bool:
+        return not request.tools and (request.model, "no_bare_calls") in self._quirks
+
+    def image_limits(self, request: ChatRequest) -> ImageLimits:
+        if (request.model, "llama.cpp") in self._quirks:
+            return ImageLimits()  # it cannot read WebP
+        side = image_costs.OPEN_MODEL_SIDE if image_costs.is_open(request.model) else 6000
+        return ImageLimits(("image/png", "image/jpeg", "image/webp", "image/gif"), side)
 
     def image_tokens(self, model: str, width: int, height: int) -> int:
         return image_costs.of_any_model(model, width, height)
@@ -93,7 +115,9 @@ class OpenAIProvider(RemoteProvider):
         if "stream_options" in body and failure.says("stream_options"):
             return "stream_options"
         may_choose = "max_tokens" in body and not self._settings.output_limit_field
-        return "max_tokens" if may_choose and failure.says("use 'max_completion_tokens'") else None
+        if may_choose and failure.says("use 'max_completion_tokens'"):
+            return "max_tokens"
+        return quirk_of_calls(failure, body)
 
     def _read(self, event: Json, reading: Reading) -> Iterator[str | Reasoning]:
         if usage := event.get("usage"):
@@ -105,11 +129,12 @@ class OpenAIProvider(RemoteProvider):
             # A server that cannot stream sends the whole `message` at once.
             delta = choice.get("delta") or choice.get("message") or {}
             if delta.get("reasoning_content") or delta.get("reasoning") or delta.get("reasoning_details"):
+                note_thoughts(delta, reading)
                 yield Reasoning()
             if text := delta.get("content") or delta.get("refusal"):
                 yield text
             if pieces := delta.get("tool_calls"):
-                _note_calls(pieces, reading)
+                note_calls(pieces, reading)
                 yield ""
             reading.has_refused |= bool(delta.get("refusal"))
             if reason := choice.get("finish_reason"):
@@ -127,6 +152,10 @@ class OpenAIProvider(RemoteProvider):
             limit, requested = failure.number(_LIMIT), failure.number(_REQUESTED)
             if limit is None or requested is None or requested > limit:
                 return too_large(failure)
+        if request and request.tools and failure.is_bad_request and not request.thinking:
+            thinks_anyway = (request.model, "no_thinking_with_tools") in self._quirks
+            if thinks_anyway and failure.says("reasoning_effort"):
+                return ToolsUnsupportedError("It takes them only through OpenAI's Responses API.")
         return super()._explain(failure, request)
 
     async def describe(self, model: str) -> ModelInfo:
@@ -137,13 +166,23 @@ class OpenAIProvider(RemoteProvider):
             if any(entry.get("owned_by") == "llamacpp" for entry in listed):
                 # The list tells the window that the model was trained with, not the one that it runs with.
                 at_root = "/../props" if self._url.path.endswith("/v1") else "/props"
-                running = (await self._fetch(at_root))["default_generation_settings"]
-                return ModelInfo.of(running["n_ctx"])
+                running = await self._fetch(at_root)
+                self._quirks |= {(model, "llama.cpp")}
+                return ModelInfo.of(
+                    running["default_generation_settings"]["n_ctx"],
+                    tools=(running.get("chat_template_caps") or {}).get("supports_tool_calls"),
+                    images=(running.get("modalities") or {}).get("vision"),
+                )
             entry: Json = next((entry for entry in listed if entry.get("id") == model), {})
             served = entry.get("top_provider") or {}
             windows = [entry.get(name) for name in ("max_model_len", "context_length", "context_window")]
             window = min(filter(None, [*windows, served.get("context_length")]), default=None)
-            return ModelInfo.of(window, served.get("max_completion_tokens"))
+            return ModelInfo.of(
+                window,
+                served.get("max_completion_tokens"),
+                tools=is_listed("tools", entry.get("supported_parameters")),
+                images=is_listed("image", (entry.get("architecture") or {}).get("input_modalities")),
+            )
 
     async def embed(self, model: str, texts: Sequence[str]) -> tuple[list[list[float]], Usage | None]:
         with self._our_errors():
@@ -152,26 +191,6 @@ class OpenAIProvider(RemoteProvider):
             rows = sorted(answer["data"], key=lambda row: row["index"])
             tokens = (answer.get("usage") or {}).get("prompt_tokens")
             return [row["embedding"] for row in rows], Usage(input_tokens=tokens) if tokens else None
-
-
-def _note_calls(pieces: list[Json], reading: Reading) -> None:
-    for piece in pieces:
-        function, index = piece.get("function") or {}, piece.get("index")
-        draft, call_id, name = reading.open_drafts.get(index), piece.get("id"), function.get("name")
-        # Some servers number no call, or all alike, and some repeat the id and the name with every piece.
-        if draft is None or (
-            name and draft.name and (index is None or call_id not in (None, "", draft.vendor_id))
-        ):
-            reading.begin_call(draft := Draft(), index=index)
-        draft.name, draft.vendor_id = draft.name or name or "", draft.vendor_id or call_id
-        draft.signature = piece.get("extra_content") or draft.signature
-        reading.kept_length += draft.add(function.get("arguments"))
-
-
-def _url(url: str, request: ChatRequest) -> str:
-    if image := (request.images or {}).get(url):
-        return f"data:{image.media_type};base64,{base64.b64encode(image.data).decode()}"
-    return url
 
 
 def _tokenizer_of(model: str) -> str | None:

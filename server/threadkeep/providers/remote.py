@@ -6,7 +6,6 @@ import json
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 from contextlib import aclosing, asynccontextmanager, contextmanager
-from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, ClassVar
 
@@ -15,10 +14,9 @@ from pydantic_core import to_json
 from yarl import URL
 
 from threadkeep.errors import ProviderError
-from threadkeep.objects import MAX_MESSAGE_BYTES, PromptMessage, Usage
+from threadkeep.objects import MAX_MESSAGE_BYTES, PromptMessage
 from threadkeep.providers.base import (
     ChatRequest,
-    Finished,
     FinishReason,
     Provider,
     ProviderEvent,
@@ -29,85 +27,17 @@ from threadkeep.providers.base import (
 from threadkeep.providers.endpoints import Endpoint
 from threadkeep.providers.failures import Failure, ResendError, explain
 from threadkeep.providers.framing import Lines, ServerSentEvents
-from threadkeep.providers.reply_text import ReplyText, mended
-from threadkeep.providers.tool_calls import Draft
+from threadkeep.providers.reading import Json, Reading
+from threadkeep.providers.reply_text import ReplyText
 from threadkeep.providers.transport import NETWORK_FAULTS, chunks_of, open_session
 from threadkeep.settings import Settings
-
-Json = dict[str, Any]
 
 SILENCES_PER_CALL = 30
 """A whole call may last this many times the longest silence."""
 USAGE_WAIT_SECONDS = 2
 """After its finish reason a reply is whole, and only the usage is still to come."""
-MAX_CALLS = 128
-"""In one reply. A model that makes more is in a loop."""
 
 _UNEXPECTED_JSON = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
-
-
-@dataclass(slots=True)
-class Reading:
-    """What a stream has told so far, besides its text."""
-
-    may_call: bool = False
-    """If not, neither calls nor thoughts are kept."""
-    reason: FinishReason | None = None
-    has_refused: bool = False
-    input_tokens: int = 0
-    cached_tokens: int = 0
-    output_tokens: int = 0
-    counts: Json = field(default_factory=dict)
-    """The vendor's own figures, where it sends them a few at a time."""
-    drafts: list[Draft] = field(default_factory=list)
-    open_drafts: dict[Any, Draft] = field(default_factory=dict)
-    """By the index under which the vendor sends the rest."""
-    thoughts: Json = field(default_factory=dict)
-    """What the vendor wants back along with the calls, in its own shape."""
-    kept_length: int = 0
-    """Of the drafts and the thoughts."""
-
-    def begin_call(self, draft: Draft, arguments: Any = None, index: Any = None) -> None:
-        self.drafts.append(draft)
-        self.open_drafts[index] = draft
-        self.kept_length += draft.add(arguments)
-
-    def think(self, holder: Json, key: str, text: str) -> None:
-        if self.may_call:
-            holder[key] = (holder.get(key) or "") + text
-            self.kept_length += len(text)
-
-    def finished(self, has_text: bool) -> Finished:
-        assert self.reason
-        if not (self.drafts and self.may_call and self.reason == "complete"):
-            return Finished(self.reason, self.usage)
-        whole = [(draft, call) for draft in self.drafts if (call := draft.whole())]
-        if not whole and has_text:
-            return Finished("truncated", self.usage)
-        if not whole:
-            raise TransientProviderError("The model wrote a tool call that cannot be read. Try again.")
-        state = None
-        if self.thoughts or any(draft.signature for draft, _ in whole):
-            calls = {
-                call.id: without_none(id=draft.vendor_id, signature=draft.signature) for draft, call in whole
-            }
-            state = json.loads(
-                mended(json.dumps({"thoughts": self.thoughts, "calls": calls}, ensure_ascii=False))
-            )
-        return Finished("complete", self.usage, [call for _, call in whole], state)
-
-    @property
-    def usage(self) -> Usage | None:
-        """Some servers send zeros in place of a count."""
-        if not self.input_tokens:
-            return None
-        if not all(
-            0 <= count < 2**31 for count in (self.input_tokens, self.cached_tokens, self.output_tokens)
-        ):
-            raise ValueError("not a count of tokens")
-        return Usage(
-            input_tokens=self.input_tokens, cached_tokens=self.cached_tokens, output_tokens=self.output_tokens
-        )
 
 
 class RemoteProvider(Provider):
@@ -120,7 +50,7 @@ class RemoteProvider(Provider):
         self._settings = settings
         self._url = URL(endpoint.url)
         self._session = open_session(self._url)
-        self._quirks: set[tuple[str, str]] = set()
+        self._quirks: frozenset[tuple[str, str]] = frozenset()
 
     @abstractmethod
     def _chat(self, request: ChatRequest) -> tuple[str, Json]:
@@ -145,6 +75,8 @@ class RemoteProvider(Provider):
 
     async def stream(self, request: ChatRequest) -> AsyncGenerator[ProviderEvent, None]:
         reading, reply, length = Reading(request.may_call), ReplyText(request.model), 0
+        # Where a call is required, text waits for it, so that a reply without one can be tried again.
+        must_call, held = request.must_call, ""
         with self._our_errors():
             async with aclosing(self._arrivals(request, reading)) as arrivals:
                 async for pieces in arrivals:
@@ -159,11 +91,13 @@ class RemoteProvider(Provider):
                             break
                     if has_thought:
                         yield Reasoning()
-                    if text:
+                    if must_call:
+                        held += text
+                    elif text:
                         yield Text(text)
                     # Only a server that ignores the output limit gets this far.
                     length += len(text)
-                    if length + reading.kept_length > MAX_MESSAGE_BYTES or len(reading.drafts) > MAX_CALLS:
+                    if length > MAX_MESSAGE_BYTES or (reading.kept_length and reading.is_endless):
                         reading.reason = "truncated"
                         break
             if reading.reason is None:
@@ -171,9 +105,11 @@ class RemoteProvider(Provider):
                     "The provider's stream ended before the reply did. "
                     f"If this keeps happening, check {self._endpoint.url_setting}."
                 )
-            if text := reply.finish():
+            text = held + reply.finish()
+            finished = reading.finished(request, has_text=bool(length or text))
+            if text:
                 yield Text(text)
-            yield reading.finished(has_text=bool(length or text))
+            yield finished
 
     async def aclose(self) -> None:
         await self._session.close()
@@ -225,7 +161,7 @@ class RemoteProvider(Provider):
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         if self.vendor_needs_key and self._endpoint.is_the_vendors_own and not self._endpoint.key:
             raise ProviderError(f"The provider needs a key. Set {self._endpoint.key_setting}.")
-        seconds = self._settings.provider_timeout_seconds
+        seconds, allowed_for = self._settings.provider_timeout_seconds, self._quirks
         async with asyncio.timeout(seconds):
             response = await self._request(path, body)
         # Leaving with the body unread hangs up, so that the model stops generating.
@@ -235,9 +171,11 @@ class RemoteProvider(Provider):
                 return
             async with asyncio.timeout(seconds):
                 failure = Failure.of_response(response.status, response.headers, await response.read())
-        if request and body and failure.is_bad_request and (quirk := self._quirk_shown(failure, body)):
-            self._quirks.add((request.model, quirk))
-            raise ResendError("The model needs the request in another form.")
+        if request and body and failure.is_bad_request:
+            quirk = self._quirk_shown(failure, body)
+            if quirk and (request.model, quirk) not in allowed_for:
+                self._quirks |= {(request.model, quirk)}
+                raise ResendError("The model needs the request in another form.")
         raise self._explain(failure, request)
 
     async def _request(self, path: str, body: Json | None) -> aiohttp.ClientResponse:
@@ -301,6 +239,11 @@ def split_system(messages: Sequence[PromptMessage]) -> tuple[str, Sequence[Promp
     if messages[0]["role"] == "system":
         return messages[0]["content"], messages[1:]
     return "", messages
+
+
+def is_listed(name: str, told: Any) -> bool | None:
+    """None if the provider gave no list."""
+    return name in told if isinstance(told, list) and told else None
 
 
 def without_none(**fields: Any) -> Json:

@@ -25,7 +25,7 @@ class Draft:
 
     name: str = ""
     vendor_id: str | None = None
-    signature: Any = None
+    echo: dict[str, Any] = field(default_factory=dict)
     """What the vendor wants back on this very call."""
     fragments: list[str] = field(default_factory=list)
 
