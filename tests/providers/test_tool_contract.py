@@ -198,6 +198,25 @@ async def test_a_heavy_image_is_made_lighter(connect):
     assert (sent[:2], size_of(sent)) == (b"\xff\xd8", (1200, 1200))
 
 
+async def test_a_converted_image_looks_as_it_did(connect):
+    sideways = PIL.Image.Exif()
+    sideways[0x0112] = 6
+    images = []
+    for mode, colour, kind, options in [
+        ("I;16", 0x8000, "png", {}),
+        ("RGBA", (0, 0, 0, 0), "png", {}),
+        ("CMYK", (0, 0, 0, 255), "jpeg", {"exif": sideways}),
+    ]:
+        PIL.Image.new(mode, (3584, 4), colour).save(written := io.BytesIO(), kind, **options)
+        images.append(Image(f"image/{kind}", written.getvalue()))
+    sent = [PIL.Image.open(io.BytesIO(data)) for data in await show(await connect(), *images)]
+    assert [(each.size, each.getpixel((0, 0))[0]) for each in sent] == [
+        ((1792, 2), 128),
+        ((1792, 2), 255),
+        ((2, 1792), 0),
+    ]
+
+
 async def test_a_url_is_passed_on_or_refused_by_name(caller, provider):
     messages = [THANKS | {"images": [URL]}]
     if provider in ("openai", "anthropic"):

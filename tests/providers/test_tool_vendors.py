@@ -224,6 +224,9 @@ def test_definitions_that_double_are_not_written_out_for_ever():
         f"d{n}": {"properties": {k: {"$ref": f"#/$defs/d{n + 1}"} for k in "abcdefgh"}} for n in range(40)
     }
     assert len(json.dumps(written_out({"$ref": "#/$defs/d0", "$defs": definitions}))) < 50_000
+    repeated = {"properties": {f"p{n}": {"$ref": "#/$defs/long"} for n in range(500)}}
+    long = {"description": "x" * 30_000, "properties": {"a": {"$ref": "https://example.com/a"}}}
+    assert len(json.dumps(written_out(repeated | {"$defs": {"long": long}}))) < 50_000
 
 
 async def test_a_prompts_hash_is_of_what_openai_is_sent(connect):

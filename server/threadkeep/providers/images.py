@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import threading
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 _REMEMBERED = 32
 _JPEG_QUALITY = 85
 _SMALLEST_SIDE = 64
+_converting = threading.Lock()
+"""One at a time, since the largest image takes hundreds of megabytes while it is decoded."""
 
 
 async def fitted_images(request: ChatRequest, limits: ImageLimits) -> dict[str, Image]:
@@ -46,7 +49,8 @@ def _fitted(url: str, image: Image, limits: ImageLimits) -> Image:
             ):
                 return image
             if not (kept := _conversion_of(url, limits)):
-                kept.append(_converted(picture, limits))
+                with _converting:
+                    kept[:] = kept or [_converted(picture, limits)]
             return kept[0]
     except (OSError, ValueError, SyntaxError, EOFError, PIL.Image.DecompressionBombError):
         raise ImageRefusedError from None

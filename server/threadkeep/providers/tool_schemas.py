@@ -6,20 +6,22 @@ from typing import Any
 
 from threadkeep.providers.schemas import Schema, walk
 
-_MAX_INLINED = 2000
-"""Values, past which a reference is left open. Definitions that each use the next twice double each time."""
+_MAX_INLINED = 20_000
+"""Characters, roughly, past which a reference is left open. Definitions can multiply without end."""
 _MAX_DEPTH = 8
+_MAX_BRANCHES = 32
 _DEFINITIONS = ("$defs", "definitions")
 
 
 def with_an_object_root(schema: Mapping[str, Any]) -> Schema:
     """OpenAI and Anthropic refuse alternatives at the root, so there their properties are pooled."""
-    root = copy.deepcopy(dict(schema))
+    schema = root = copy.deepcopy(dict(schema))
     root = copy.deepcopy(_target(root.pop("$ref", None), schema)) | root
     properties = root["properties"] = _object(root.get("properties"))
     for keyword in ("allOf", "anyOf", "oneOf"):
-        for branch in _list(root.pop(keyword, None)):
-            whole = copy.deepcopy(_target(_object(branch).get("$ref"), schema)) | _object(branch)
+        branches = _list(root.pop(keyword, None))[:_MAX_BRANCHES]
+        for branch in (each for place, each in enumerate(branches) if each not in branches[:place]):
+            whole = _target(_object(branch).get("$ref"), schema) | _object(branch)
             for name, part in _object(whole.get("properties")).items():
                 known = properties.setdefault(name, part)
                 if known != part and keyword != "allOf":
@@ -41,7 +43,9 @@ def written_out(schema: Mapping[str, Any]) -> Schema:
 
     def write(value: Any, within: tuple[str, ...]) -> Any:
         nonlocal inlined
-        inlined += bool(within)
+        if within:
+            inlined += len(value) if isinstance(value, str) else 1
+            inlined += sum(map(len, value)) if isinstance(value, dict) else 0
         if isinstance(value, list):
             return [write(each, within) for each in value]
         if not isinstance(value, dict):
@@ -49,8 +53,9 @@ def written_out(schema: Mapping[str, Any]) -> Schema:
         part = {key: write(each, within) for key, each in value.items()}
         if isinstance(ref := part.get("$ref"), str):
             del part["$ref"]
-            target = _target(ref, schema)
-            if ref in within or len(within) >= _MAX_DEPTH or inlined > _MAX_INLINED:
+            target = _target(ref, schema) if inlined < _MAX_INLINED else {}
+            if ref in within or len(within) >= _MAX_DEPTH:
+                inlined += len(target)
                 target = {"type": target["type"]} if "type" in target else {}
             return write(target, (*within, ref)) | part
         return part
