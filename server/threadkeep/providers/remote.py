@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any, ClassVar
 
 import aiohttp
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 from yarl import URL
 
 from threadkeep.errors import ProviderError
@@ -191,7 +191,10 @@ class RemoteProvider(Provider):
         return await self._session.post(url, headers=headers, data=to_json(body), allow_redirects=False)
 
     def _parse(self, payload: bytes, request: ChatRequest | None) -> Any:
-        event = json.loads(payload.decode(errors="replace"))
+        try:
+            event = from_json(payload, cache_strings="keys")
+        except ValueError:  # the quick parser refuses broken UTF-8 and half a surrogate pair
+            event = json.loads(payload.decode(errors="replace"))
         if isinstance(event, list):
             event = event[0]
         if error := event.get("error"):

@@ -48,8 +48,8 @@ class Draft:
 def object_in(text: str) -> dict[str, Any] | None:
     """The JSON object that the text is, if it is one that can be sent on."""
     try:
-        value = from_json(text, allow_inf_nan=False)
-        from_json(to_json(value), allow_inf_nan=False)  # 1e999 is read as infinity
+        value = from_json(text, allow_inf_nan=False, cache_strings=False)
+        from_json(to_json(value), allow_inf_nan=False, cache_strings=False)  # 1e999 is read as infinity
     except ValueError:
         return None
     return value if isinstance(value, dict) else None
