@@ -1,6 +1,7 @@
 """What clients send: the bodies of requests, and the frames of a socket."""
 
 import json
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -14,16 +15,21 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from pydantic_core import PydanticCustomError
+from pydantic_core import PydanticCustomError, from_json, to_json
 
 from threadkeep.objects import (
     MAX_IMAGES,
     MAX_MESSAGE_BYTES,
     MAX_METADATA_BYTES,
+    TOOL_NAME_PATTERN,
     ConversationSettings,
     Kind,
     Message,
+    NamedTool,
     Role,
+    ToolCall,
+    ToolChoice,
+    ToolDefinition,
     storable,
 )
 
@@ -34,6 +40,9 @@ MAX_SCHEMA_DEPTH = 64
 MIN_PHRASE_CHARS = 3
 MAX_TITLE_CHARS = 1000
 MAX_CRITERIA = 30
+MAX_TOOLS = 128
+MAX_CALLS = 128
+MAX_TOOLS_BYTES = 512 * 1024
 
 
 def _clean(value: Any) -> Any:
@@ -92,6 +101,34 @@ def within_schema_limits(schema: dict[str, Any]) -> dict[str, Any]:
     return dict(json.loads(text))
 
 
+def _sound_tools(tools: list[ToolDefinition]) -> list[ToolDefinition]:
+    if len({tool.name for tool in tools}) < len(tools):
+        raise ValueError("names one tool twice")
+    for tool in tools:
+        tool.description, tool.parameters = storable(tool.description), within_schema_limits(tool.parameters)
+        if tool.parameters.get("type", "object") != "object":
+            raise ValueError(f"the `parameters` of `{tool.name}` must describe an object")
+    if len(to_json(tools)) > MAX_TOOLS_BYTES:
+        raise PydanticCustomError("too_large", "is over the limit of 512 KB")
+    return tools
+
+
+def _json_object(text: str) -> str:
+    try:
+        if isinstance(from_json(text := text if text.strip() else "{}", allow_inf_nan=False), dict):
+            return text
+    except ValueError:
+        pass
+    raise ValueError("must be a JSON object, as text")
+
+
+def _sound_calls(calls: list["NewCall"]) -> list["NewCall"]:
+    if len({call.id for call in calls}) < len(calls):
+        raise ValueError("holds one id twice")
+    _within_a_message("".join(call.arguments for call in calls))
+    return calls
+
+
 def _in_utc(moment: datetime) -> datetime:
     """A time with no zone is taken as UTC."""
     try:
@@ -125,6 +162,23 @@ Metadata = Annotated[dict[str, Any], BeforeValidator(_metadata)]
 JsonSchema = Annotated[dict[str, Any], AfterValidator(within_schema_limits)]
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
 Seq = Annotated[int, Field(ge=0, le=MAX_SEQ)]
+Tools = Annotated[list[ToolDefinition], Field(max_length=MAX_TOOLS), AfterValidator(_sound_tools)]
+
+
+class NewCall(BaseModel, extra="forbid"):
+    id: Label
+    name: Annotated[str, Field(pattern=TOOL_NAME_PATTERN)]
+    arguments: Annotated[LongText, AfterValidator(_json_object)] = "{}"
+
+
+Calls = Annotated[list[NewCall], Field(max_length=MAX_CALLS), AfterValidator(_sound_calls)]
+
+
+def check_choice(tools: list[ToolDefinition], choice: ToolChoice | None) -> None:
+    if isinstance(choice, NamedTool) and all(tool.name != choice.name for tool in tools):
+        raise ValueError(f"`tool_choice` names `{choice.name}`, which is not among `tools`")
+    if choice == "required" and not tools:
+        raise ValueError("`tool_choice` is `required`, but there are no `tools`")
 
 
 class Body(BaseModel, extra="forbid"):
@@ -174,6 +228,16 @@ class TurnOptions(BaseModel, frozen=True):
     passages: list[LongText] = []
     settings: ConversationSettings = ConversationSettings()
     response_schema: JsonSchema | None = None
+    tools: Tools = Field(default_factory=list)
+    tool_choice: ToolChoice | None = None
+    one_call: bool = False
+    """Only the first of a reply's calls is kept."""
+
+    def kept_of(self, calls: Sequence[ToolCall]) -> list[ToolCall]:
+        """Not every provider keeps to what it is asked."""
+        if not self.tools or self.tool_choice == "none":
+            return []
+        return list(calls[:1] if self.one_call else calls)
 
 
 class TurnRequest(Body):
@@ -189,6 +253,14 @@ class TurnRequest(Body):
         default=None, description="A JSON Schema. A `complete` reply is JSON that is valid against it."
     )
 
+    tools: Tools = Field(default_factory=list, description="What the model may call. You run them.")
+    tool_choice: ToolChoice | None = None
+
+    @model_validator(mode="after")
+    def _choice_is_offered(self) -> Self:
+        if self.tool_choice:
+            check_choice(self.tools, self.tool_choice)
+        return self
     @field_validator("content")
     @classmethod
     def _says_something(cls, content: str | None, given: ValidationInfo) -> str | None:
@@ -205,10 +277,24 @@ class TurnRequest(Body):
             instructions=self.instructions or None,
             passages=self.passages,
             response_schema=self.response_schema,
+            tools=self.tools,
+            tool_choice=self.tool_choice if self.tools else None,
         )
 
 
+class ToolResult(Body):
+    id: Label = Field(description="Of a call in the latest reply.")
+    content: LongText
+    is_error: bool = False
+
+    def as_message(self) -> "NewMessage":
+        return NewMessage(role="tool", content=self.content, tool_call_id=self.id, is_error=self.is_error)
+
+
 class NewTurn(TurnRequest):
+    tool_results: Annotated[list[ToolResult], Field(max_length=MAX_CALLS)] = Field(
+        default_factory=list, description="A call that gets none is closed as not run."
+    )
     replaces: Annotated[int, Field(ge=1, le=MAX_SEQ)] | None = Field(
         default=None,
         description="Retires this message and all later ones: the user's to edit it, "
@@ -219,17 +305,39 @@ class NewTurn(TurnRequest):
 
 class NewMessage(Body):
     role: Role
-    content: Content
+    tool_calls: Calls = Field(default_factory=list, description="An assistant's.")
+    tool_call_id: Label | None = Field(default=None, description="A `tool`'s. It follows the call directly.")
+    is_error: bool = False
+    content: LongText
     name: Label | None = None
     created_at: Moment | None = None
     key: Label | None = None
     metadata: Metadata = {}
     pinned: bool | None = Field(default=None, description="By default, only a `system` message is pinned.")
 
+    @field_validator("content")
+    @classmethod
+    def _says_something(cls, text: str, info: ValidationInfo) -> str:
+        return text if info.data.get("tool_calls") or info.data.get("role") == "tool" else _not_blank(text)
+
+    @model_validator(mode="after")
+    def _fits_its_role(self) -> Self:
+        if self.tool_calls and self.role != "assistant":
+            raise ValueError("only an `assistant` has `tool_calls`")
+        if self.role != "tool" and (self.tool_call_id or self.is_error):
+            raise ValueError("only a `tool` has `tool_call_id` and `is_error`")
+        if self.role == "tool" and (self.name or self.pinned or not self.tool_call_id):
+            raise ValueError("a `tool` needs a `tool_call_id`, and can have no name and no pin")
+        return self
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [ToolCall(**vars(call)) for call in self.tool_calls]
+
     def at(self, seq: int, now: datetime) -> Message:
         pinned = self.role == "system" if self.pinned is None else self.pinned
         return Message(
-            **vars(self) | {"pinned": pinned, "created_at": self.created_at or now},
+            **vars(self) | {"pinned": pinned, "created_at": self.created_at or now, "tool_calls": self.calls},
             seq=seq,
             status="complete",
         )

@@ -10,7 +10,7 @@ from zoneinfo import available_timezones
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from typing_extensions import TypedDict
 
-Role = Literal["user", "assistant", "system"]
+Role = Literal["user", "assistant", "system", "tool"]
 Status = Literal[
     "queued", "streaming", "complete", "truncated", "filtered", "cancelled", "interrupted", "failed", "erased"
 ]
@@ -36,6 +36,7 @@ PlaceKind = Literal[
     "key",
     "error",
     "answer",
+    "reasoning",
 ]
 ReportStatus = Literal["running", "complete", "failed", "erased"]
 SeqRange = tuple[int, int]
@@ -126,7 +127,7 @@ class ToolCall(BaseModel):
 class PromptMessage(TypedDict):
     """One message of a request to a model. With only a role and content, it is in the OpenAI shape."""
 
-    role: Literal["user", "assistant", "system", "tool"]
+    role: Role
     content: str
     tool_calls: NotRequired[list[PromptToolCall]]
     tool_call_id: NotRequired[str]
@@ -220,6 +221,11 @@ class Message(BaseModel):
     images: list[str] = Field(
         default_factory=list, description="Ids, or the http(s) URLs that a `/v1` client gave."
     )
+    tool_calls: list[ToolCall] = Field(
+        default_factory=list, description="A `complete` reply's, for you to run."
+    )
+    tool_call_id: str | None = Field(default=None, description="A result's. Its `reply_to` holds the call.")
+    is_error: bool = Field(default=False, description="The result tells of a failure.")
 
     @property
     def is_final(self) -> bool:
@@ -229,6 +235,12 @@ class Message(BaseModel):
 class Turn(BaseModel):
     message: Message | None
     reply: Message
+    results: list[Message] = Field(default_factory=list, description="The turn's `tool_results`, as stored.")
+
+    @property
+    def stored(self) -> list[Message]:
+        """In the order of `seq`."""
+        return [*self.results, *([self.message] if self.message else []), self.reply]
 
 
 class ResolvedDate(BaseModel, frozen=True):
@@ -325,6 +337,7 @@ class TokenCounts(BaseModel):
     total: int
     profile: int = 0
     images: int = Field(default=0, description="By the vendor's rule.")
+    tools: int = Field(default=0, description="Their definitions.")
 
 
 class RecalledMessage(BaseModel):
@@ -360,6 +373,13 @@ class ShownDocument(BaseModel):
     whole: bool = Field(description="It stood whole in the system message. If not, see `recalled`.")
 
 
+class ShownInPart(BaseModel):
+    seq: int
+    span: tuple[int, int] = Field(
+        description="`[0, end]` in code points, of its text and of each call's arguments."
+    )
+
+
 class Receipt(BaseModel):
     layout: int = Field(default=1, description="The number of the prompt's layout.")
     model: str
@@ -381,6 +401,9 @@ class Receipt(BaseModel):
         exclude_if=lambda value: value is None,
         description="The turn's. It is in `messages` too, and counts under `tokens.system`.",
     )
+    tools: list[ToolDefinition] = Field(default_factory=list, description="Empty once the receipt is erased.")
+    tool_choice: ToolChoice | None = None
+    cut: list[ShownInPart] = Field(default_factory=list, description="Those of `recent` that were too large.")
     documents: list[ShownDocument] = Field(default_factory=list)
     passages_left_out: list[int] = Field(
         default_factory=list, description="Indexes of the turn's `passages` that were cut or dropped."

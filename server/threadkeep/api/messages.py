@@ -24,9 +24,11 @@ router = APIRouter(prefix=CONVERSATION, tags=["messages"])
 
 
 def for_ticket(message: Message) -> Message:
-    """What an end user may see. A note keeps its place, so that `seq` has no holes, but not its text."""
-    hidden = {"content": "", "name": None, "key": None} if message.role == "system" else {}
-    return message.model_copy(update={"metadata": {}, **hidden})
+    """What an end user may see. A note or a result keeps only its place, so that `seq` has no holes."""
+    hidden: dict[str, object] = {"metadata": {}, "tool_calls": []}
+    if message.role in ("system", "tool"):
+        hidden |= {"content": "", "name": None, "key": None, "tool_call_id": None, "is_error": False}
+    return message.model_copy(update=hidden)
 
 
 @router.get("/messages")

@@ -172,7 +172,7 @@ class _Session:
                 await check_may_call_a_model(self._websocket, caller)
                 accepted = await runner.send(Submission.of(caller, self._conversation_id, frame))
                 if not accepted.is_new:
-                    for message in filter(None, (accepted.turn.message, accepted.turn.reply)):
+                    for message in accepted.turn.stored:
                         self._subscription.put(Acknowledge(message))
             case _:
                 assert_never(frame)

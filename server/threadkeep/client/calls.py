@@ -30,6 +30,7 @@ from threadkeep.objects import (
     Resume,
     Summary,
     Ticket,
+    ToolDefinition,
     UsageTotal,
     User,
 )
@@ -66,9 +67,12 @@ class TurnFields(TypedDict, total=False):
     passages: Sequence[str]
     images: Sequence[str]
     response_schema: Fields | type[BaseModel] | None
+    tools: Sequence[Fields | ToolDefinition]
+    tool_choice: str | Fields | None
 
 
 class SendFields(TurnFields, total=False):
+    tool_results: Sequence[Fields]
     replaces: int | None
     epoch: int | None
 

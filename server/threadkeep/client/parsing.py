@@ -15,6 +15,8 @@ def fields_to_send(content: str | None, fields: Mapping[str, Any]) -> dict[str, 
     sent = {"content": content, **fields}
     if _is_model(schema := sent.get("response_schema")):
         sent["response_schema"] = schema.model_json_schema()
+    if tools := sent.get("tools"):
+        sent["tools"] = [each.model_dump() if isinstance(each, BaseModel) else each for each in tools]
     return sent
 
 
@@ -29,6 +31,8 @@ def reader_of_answers(schema: Any) -> Callable[[bytes], Answer]:
 
 
 def instance_in(reply: Message | Answer, model: type[Shape]) -> Shape:
+    if isinstance(reply, Message) and reply.tool_calls:
+        raise ProviderError(f"The reply calls a tool, so it holds no {model.__name__} yet. Use `send`.")
     if reply.status == "complete":
         return model.model_validate_json(reply.content)
     if isinstance(reply, Message) and reply.error:

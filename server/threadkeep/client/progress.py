@@ -72,7 +72,7 @@ class TurnProgress(Generic[Http]):
                 raise error_from(Error.model_validate(frame))
             case "message" if frame["message"]["role"] == "user":
                 self.message = Message.model_validate(frame["message"])
-            case "message":
+            case "message" if frame["message"]["role"] == "assistant":
                 self._reply = Message.model_validate(frame["message"])
                 text = self._reply.content[self._length :]
             case "delta":

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from threadkeep.context.attachments import Attached, Attachment
 from threadkeep.context.documents import attach, whole_tokens
-from threadkeep.context.history import HistoryMessage, message_tokens, trim_context
+from threadkeep.context.history import HistoryMessage, message_tokens, this_group, trim_context
 from threadkeep.context.layout import standing_text
 from threadkeep.errors import ContextOverflowError
 from threadkeep.text.tokens import MESSAGE_OVERHEAD, TokenCounter, load_counter
@@ -96,7 +96,7 @@ class Budget:
         spoken = [index for index, message in enumerate(messages) if not message.is_blank][-2:]
         is_exchange = [messages[index].role for index in spoken] == ["user", "assistant"]
         newest = spoken if is_exchange else spoken[-1:]
-        return list(messages[min([start, *newest]) :])
+        return list(messages[this_group(messages, min([start, *newest])) :])
 
     def size_of(self, messages: Sequence[HistoryMessage]) -> int:
         return sum(message_tokens(message, self.count) for message in messages)

@@ -1,10 +1,10 @@
 """Shares out the budget by priority, and builds a prompt that fits it.
 
-1. The system prompt, pinned messages and this turn's instructions: never cut.
-2. The current message: never cut.
+1. The system prompt, pinned messages, and this turn's instructions and tools: never cut.
+2. The current message: never cut. In a loop of calls, the request and the least of the newest step.
 3. Pinned and small documents: one that does not fit is only named.
 4. The person's profile, then the summary, each up to its share: statements are left out.
-5. Recent messages: the oldest are omitted.
+5. Recent messages: the oldest are omitted, and a call with its results is cut if it is larger than the room.
 6. Passages, a document that the turn is about, then recalled text: they get what is left.
 """
 
@@ -18,13 +18,24 @@ from threadkeep.context import layout
 from threadkeep.context.attachments import Attachment
 from threadkeep.context.budget import PROFILE_SHARE, Budget
 from threadkeep.context.documents import read_within
+from threadkeep.context.groups import (
+    Loop,
+    cut_within,
+    fitted,
+    group_tokens,
+    least_tokens,
+    with_large_groups_cut,
+)
 from threadkeep.context.history import (
+    ERROR_TOKENS,
     HistoryMessage,
     Quotation,
     message_tokens,
     newest_within,
+    next_group,
     trim_context,
 )
+from threadkeep.context.layout.calls import SKIPPED_STEPS_LINE
 from threadkeep.context.layout.common import paragraphs
 from threadkeep.context.layout.documents import attached_block, passages_line
 from threadkeep.context.quotations import absent, fit_passages, joined, pack
@@ -67,6 +78,10 @@ class ContextInput:
     """Messages of `history` up to this `seq` are in the summary too, so none of them is ever omitted."""
     documents: Sequence[Attachment] = ()
     """Oldest first."""
+    tool_tokens: int = 0
+    """The size of the tools' definitions."""
+    loop: Loop | None = None
+    """Its step is not in `history`, and there is then no `current`."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +128,39 @@ def build_context(source: ContextInput, budget: Budget, recalled: Sequence[Offer
 
 def select_context(source: ContextInput, budget: Budget) -> Selection:
     """Enough to tell whether to fold, and what to recall."""
+    if source.loop:
+        source = _with_request_fitted(source, source.loop, budget)
     return _share_out(source, budget, free_tokens(source, budget))
+
+
+def _with_request_fitted(source: ContextInput, loop: Loop, budget: Budget) -> ContextInput:
+    """A request that all but filled the window has to leave some room for what the tools return."""
+    if loop.request is None:
+        return source
+    count, free = budget.count, free_tokens(replace(source, loop=Loop(None, loop.step)), budget)
+    free -= count(SKIPPED_STEPS_LINE) + _SEPARATOR_TOKENS
+    limit = free - min(group_tokens(loop.step, count) - least_tokens(loop.step, count), free // 4)
+    if message_tokens(loop.request, count) <= limit:
+        return source
+    [request] = cut_within([loop.request], limit, count)
+    history = [request if each.seq == request.seq else each for each in source.history]
+    return replace(source, history=history, loop=Loop(request, loop.step))
+
+
+def extend(
+    source: ContextInput, parts: layout.PromptParts, budget: Budget, quoted_tokens: int
+) -> Context | None:
+    """The prompt of `parts`, chosen for an earlier step and grown since. None if it is too large."""
+    recent = [message for message in parts.recent if not message.is_blank]
+    if len(recent) > (budget.max_messages or len(recent)) or budget.size_of(recent) > budget.tokens:
+        return None
+    selection, messages = Selection(source, parts, [], [], 0, 0), layout.render(parts)
+    tokens = _measure(messages, selection, budget, quoted_tokens)
+    return (
+        Context(**vars(selection), messages=messages, tokens=tokens)
+        if tokens.total <= budget.tokens
+        else None
+    )
 
 
 def write_out(selection: Selection, budget: Budget, recalled: Sequence[Offer]) -> Context:
@@ -127,7 +174,7 @@ def write_out(selection: Selection, budget: Budget, recalled: Sequence[Offer]) -
             return Context(**vars(whole), messages=messages, tokens=tokens)
         free = free_tokens(selection.source, budget)
         if held_back >= free:
-            raise _overflow(budget)
+            raise _overflow(selection.source, budget)
         held_back = min(free, held_back + tokens.total - budget.tokens)
         selection = _share_out(selection.source, budget, free - held_back)
 
@@ -136,7 +183,7 @@ def free_tokens(source: ContextInput, budget: Budget) -> int:
     """What priorities 1 and 2 leave for the rest. Raises `ContextOverflowError` if they do not fit."""
     count = budget.count
     fixed_lines = (layout.OMISSION_LINE, layout.CLOSING_LINE, layout.break_line(_LONGEST_BREAK_SECONDS))
-    free = budget.room(source.system, source.pinned) - REQUEST_OVERHEAD
+    free = budget.room(source.system, source.pinned) - REQUEST_OVERHEAD - source.tool_tokens
     free -= count("\n\n".join(fixed_lines)) + 2 * MESSAGE_OVERHEAD
     if source.now or (source.current and source.current.created_at):
         free -= _day_tokens(count)
@@ -144,8 +191,12 @@ def free_tokens(source: ContextInput, budget: Budget) -> int:
         free -= count(source.instructions, stop_after=free) + _SEPARATOR_TOKENS
     if source.current:
         free -= message_tokens(source.current, count)
+    if loop := source.loop:
+        free -= least_tokens(loop.step, count)
+        if loop.request:
+            free -= message_tokens(loop.request, count) + count(SKIPPED_STEPS_LINE) + _SEPARATOR_TOKENS
     if free < 0:
-        raise _overflow(budget)
+        raise _overflow(source, budget)
     return free
 
 
@@ -153,7 +204,13 @@ def _day_tokens(count: TokenCounter) -> int:
     return count(layout.date_line(_A_WEDNESDAY)) + 1
 
 
-def _overflow(budget: Budget) -> ContextOverflowError:
+def _overflow(source: ContextInput, budget: Budget) -> ContextOverflowError:
+    if source.tool_tokens or source.loop:
+        return ContextOverflowError(
+            f"The turn does not fit the budget of {budget.window - budget.output_reserve} tokens, "
+            f"of which the tools take {budget.scaled(source.tool_tokens)}. "
+            "Send fewer tools or less text, or use a larger window."
+        )
     return ContextOverflowError(
         f"The message does not fit the budget of {budget.window - budget.output_reserve} tokens "
         "beside the system prompt, pinned messages and instructions. "
@@ -176,9 +233,18 @@ def _share_out(source: ContextInput, budget: Budget, free: int) -> Selection:
     if statements:
         free -= summary_tokens + MESSAGE_OVERHEAD
 
-    max_messages = budget.max_messages and budget.max_messages - bool(source.current)
-    allowed = trim_context(source.history, max_messages=max_messages)
-    recent, recent_tokens = newest_within(allowed, free, budget.count, _day_tokens(budget.count), source.zone)
+    last: Sequence[HistoryMessage] = [source.current] if source.current else []
+    for_a_group = free
+    if loop := source.loop:
+        for_a_group += least_tokens(loop.step, budget.count)
+        last = fitted(loop.step, for_a_group, budget.count)
+        free = for_a_group - group_tokens(last, budget.count)
+    recent, recent_tokens = _newest(source, budget, free, len(last))
+    if len(recent) < len(source.history):
+        history = with_large_groups_cut(source.history, for_a_group, budget.count)
+        if history is not source.history:
+            source = replace(source, history=history)
+            recent, recent_tokens = _newest(source, budget, free, len(last))
     omitted = list(source.history[: len(source.history) - len(recent)])
     if source.summarised_through:
         omitted = [message for message in omitted if message.seq > source.summarised_through]
@@ -192,7 +258,8 @@ def _share_out(source: ContextInput, budget: Budget, free: int) -> Selection:
         system=source.system,
         pinned=source.pinned,
         statements=statements,
-        recent=[*recent, source.current] if source.current else recent,
+        recent=[*recent, *last],
+        request=loop.request if loop else None,
         has_omitted=has_omitted,
         instructions=source.instructions,
         idle_seconds=source.idle_seconds,
@@ -203,6 +270,20 @@ def _share_out(source: ContextInput, budget: Budget, free: int) -> Selection:
         attached=attached,
     )
     return Selection(source, parts, left_out, omitted, recall_room, spare)
+
+
+def _newest(source: ContextInput, budget: Budget, free: int, taken: int) -> tuple[list[HistoryMessage], int]:
+    """The recent messages and their size, where `taken` more follow them. A loop's request is paid for."""
+    allowed = trim_context(
+        source.history, max_messages=budget.max_messages and max(budget.max_messages - taken, 0)
+    )
+    measures = budget.count, _day_tokens(budget.count), source.zone
+    if source.loop and (request := source.loop.request):
+        paid = message_tokens(request, budget.count)
+        recent, tokens = newest_within(allowed, free + paid, *measures)
+        if recent and recent[0].seq <= request.seq:
+            return recent, tokens - paid
+    return newest_within(allowed, free, *measures)
 
 
 def _add_quotations(selection: Selection, recalled: Sequence[Offer], budget: Budget) -> tuple[Selection, int]:
@@ -216,14 +297,16 @@ def _add_quotations(selection: Selection, recalled: Sequence[Offer], budget: Bud
         selection.parts.attached.whole, [each for each in recalled if isinstance(each, Quotation)]
     )
     omitted = len(selection.omitted)
+    kept = {request.seq} if (request := selection.parts.request) else set()
     room = selection.reading_room(budget) if wanted or source.passages else selection.recall_room
     if selection.parts.has_omitted:
         _, needed = _quote(selection, wanted, offered, room, count)
         while spare < needed and omitted < len(source.history):
-            spare += message_tokens(source.history[omitted], count)
-            omitted += 1
+            group = source.history[omitted : next_group(source.history, omitted + 1)]
+            spare += 0 if group[0].seq in kept else budget.size_of(group)
+            omitted += len(group)
     recent = selection.parts.recent[omitted - len(selection.omitted) :]
-    present = {message.seq for message in (*recent, *source.pinned)}
+    present = {message.seq for message in (*recent, *source.pinned)} | kept
     missing = absent(offered, source.conversation_id, present, selection.statements_left_out)
     quoted, cost = _quote(selection, wanted, missing, min(room, spare), count)
     parts = replace(quoted.parts, recent=recent)
@@ -317,6 +400,9 @@ def _measure(
             system_message = count(text) + MESSAGE_OVERHEAD
         else:
             dialogue += (known.get(text) or count(text)) + MESSAGE_OVERHEAD
+            if len(message) > 2:
+                dialogue += sum(count.call(**call["function"]) for call in message.get("tool_calls", ()))
+                dialogue += ERROR_TOKENS * message.get("is_error", False)
 
     standing = budget.standing_tokens(parts.system, parts.pinned)
     if documents := attached_block(parts.attached):
@@ -326,7 +412,11 @@ def _measure(
     profile = system_message - standing
     if parts.statements or not parts.profile:
         profile = min(profile, count(layout.profile_block(parts.profile, parts.zone)))
-    current = min(dialogue, message_tokens(source.current, count) if source.current else 0)
+    current = message_tokens(source.current, count) if source.current else 0
+    if loop := source.loop:
+        dialogue += sum(message.state_tokens for message in parts.recent)
+        current = budget.size_of(parts.recent[-len(loop.step) :])
+    current = min(dialogue, current)
     instructions = min(dialogue - current, count(parts.instructions or ""))
     recalled = min(dialogue - current - instructions, quoted_tokens)
     return TokenCounts(
@@ -336,5 +426,6 @@ def _measure(
         recent=dialogue - current - instructions - recalled,
         recalled=recalled,
         current=current,
-        total=REQUEST_OVERHEAD + system_message + dialogue,
+        tools=source.tool_tokens,
+        total=REQUEST_OVERHEAD + system_message + dialogue + source.tool_tokens,
     )

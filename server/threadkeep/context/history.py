@@ -5,8 +5,11 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime, tzinfo
 
 from threadkeep.context.pictures import Picture
-from threadkeep.objects import RecalledMessage, RecallSource, Role
+from threadkeep.objects import RecalledMessage, RecallSource, Role, ToolCall
 from threadkeep.text.tokens import MESSAGE_OVERHEAD, TokenCounter, load_counter
+
+ERROR_TOKENS = 2
+"""What marks the result of a tool that failed."""
 
 
 @dataclass(slots=True)
@@ -22,6 +25,11 @@ class HistoryMessage:
     """None for an erased one. `content` ends with a marker for those that are not `shown`."""
     shown: Sequence[int] = field(default=(), kw_only=True)
     """The indexes of the images that a prompt carries."""
+    tool_calls: Sequence[ToolCall] = field(default=(), kw_only=True)
+    tool_call_id: str | None = field(default=None, kw_only=True)
+    is_error: bool = field(default=False, kw_only=True)
+    state_tokens: int = field(default=0, kw_only=True)
+    """The size of the vendor's state that goes back with the calls. With 0, none does."""
 
     @property
     def speaker(self) -> str:
@@ -29,7 +37,7 @@ class HistoryMessage:
 
     @property
     def is_blank(self) -> bool:
-        return (not self.content or self.content.isspace()) and not self.shown
+        return (not self.content or self.content.isspace()) and not (self.shown or self.tool_calls or self.tool_call_id)
 
     def in_zone(self, zone: tzinfo) -> "HistoryMessage":
         return replace(self, created_at=self.created_at and in_zone(self.created_at, zone))
@@ -81,6 +89,10 @@ def message_tokens(message: HistoryMessage, count: TokenCounter) -> int:
     tokens = count(message.content) if message.tokens is None else message.tokens
     if message.role == "system" or (message.name and message.role == "user"):
         tokens += count(message.speaker) + 2
+    elif message.tool_calls:
+        tokens += message.state_tokens + sum(count.call(c.name, c.arguments) for c in message.tool_calls)
+    elif message.is_error:
+        tokens += ERROR_TOKENS
     return tokens + MESSAGE_OVERHEAD
 
 
@@ -109,14 +121,31 @@ def trim_context(
     max_messages: int | None = None,
     count: TokenCounter | None = None,
 ) -> list[HistoryMessage]:
-    """The longest unbroken run of the newest messages within both limits. Blank ones count for neither."""
+    """The longest unbroken run of the newest messages within both limits. Blank ones count for neither.
+
+    It never begins between a call and its results.
+    """
     if max_messages is not None:
         spoken = [index for index, message in enumerate(messages) if not message.is_blank]
         if too_old := spoken[: max(len(spoken) - max_messages, 0)]:
-            messages = messages[too_old[-1] + 1 :]
+            messages = messages[next_group(messages, too_old[-1] + 1) :]
     if max_tokens is None:
         return list(messages)
     return newest_within(messages, max_tokens, count or load_counter())[0]
+
+
+def next_group(messages: Sequence[HistoryMessage], index: int) -> int:
+    """The first place from `index` on that does not part a call from its results."""
+    while index < len(messages) and messages[index].role == "tool":
+        index += 1
+    return index
+
+
+def this_group(messages: Sequence[HistoryMessage], index: int) -> int:
+    """The last such place up to `index`."""
+    while 0 < index < len(messages) and messages[index].role == "tool":
+        index -= 1
+    return index
 
 
 def newest_within(
@@ -133,6 +162,8 @@ def newest_within(
         if day_tokens and message.created_at and (day := day_of(message.created_at, zone)) != later_day:
             more, later_day = more + day_tokens, day
         if more > max_tokens:
+            if (whole := next_group(messages, start)) > start:
+                return newest_within(messages[whole:], max_tokens, count, day_tokens, zone)
             break
         start, tokens = start - 1, more
     return list(messages[start:]), tokens

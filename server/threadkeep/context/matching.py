@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from threadkeep.objects import ToolCall
+
 ENOUGH = 4
 """How many messages in a row identify a conversation whose client is known."""
 
@@ -14,6 +16,15 @@ class Said(NamedTuple):
     role: str
     text: str | None
     """Stripped. None for an erased message, which matches whatever the client still holds."""
+    ids: tuple[str, ...] = ()
+    """Of the calls that it makes, or of the one that it answers."""
+
+
+def said_in(role: str, content: str, calls: Sequence[ToolCall], call_id: str | None) -> Said:
+    """A call is known by its id and name. Clients rewrite the arguments, and some drop the text beside it."""
+    if calls:
+        return Said(role, " ".join(call.name for call in calls), tuple(call.id for call in calls))
+    return Said(role, content.strip(), (call_id,) if call_id else ())
 
 
 @dataclass(frozen=True)
@@ -37,10 +48,13 @@ def match_around(sent: Sequence[Said], stored: Sequence[Said], at_sent: int, at_
 
 
 def match_at_the_end(sent: Sequence[Said], stored: Sequence[Said], *, is_retry: bool) -> Match | None:
-    """The usual case: all that was sent is stored, up to the stored end, but for the newest message."""
+    """The usual case: what was sent is stored, up to the stored end, but the newest message or results."""
     past = len(sent) - 1
+    while past and sent[past].role == sent[past - 1].role == "tool":
+        past -= 1
     # A retry's newest message is stored too, and perhaps its reply.
-    ends = [len(stored) - 2, len(stored) - 1] if is_retry else []
+    new = len(sent) - past
+    ends = [len(stored) - new - 1, len(stored) - new] if is_retry else []
     for end in (*ends, len(stored)):
         match = match_around(sent, stored, past, max(end, 0))
         if match.length == match.sent_end >= past + (end != len(stored)):
@@ -63,19 +77,28 @@ def match_anywhere(sent: Sequence[Said], stored: Sequence[Said]) -> Match | None
 
 
 def marks(owner: str, user: str | None, sent: Sequence[Said]) -> dict[int, int]:
-    """By index, a hash for each reply: of the last few messages if the user is known, else of them all."""
+    """By index, a hash for each reply: of the last few messages if the user is known, else of them all.
+
+    Calls and results are no part of it, since some clients leave them out. A call's own is of its ids.
+    """
     start = hashlib.blake2b(json.dumps([owner, user]).encode(), digest_size=8)
-    digests = [hashlib.blake2b(json.dumps(each).encode(), digest_size=16).digest() for each in sent]
+    digests: list[bytes] = []
     running, found, has_user_spoken = start.copy(), {}, False
     for index, each in enumerate(sent):
-        running.update(digests[index])
+        if each.ids:
+            if each.role == "assistant":
+                (mark := start.copy()).update(json.dumps(each.ids).encode())
+                found[index] = int.from_bytes(mark.digest(), signed=True)
+            continue
+        digests.append(hashlib.blake2b(json.dumps(each[:2]).encode(), digest_size=16).digest())
+        running.update(digests[-1])
         has_user_spoken |= each.role == "user"
         # An opening greeting alone is the same for everyone.
         if each.role == "assistant" and has_user_spoken:
             mark = running
             if user:
                 mark = start.copy()
-                mark.update(b"".join(digests[max(0, index + 1 - ENOUGH) : index + 1]))
+                mark.update(b"".join(digests[-ENOUGH:]))
             found[index] = int.from_bytes(mark.digest(), signed=True)
     return found
 
@@ -96,7 +119,7 @@ def _latest_shared_run(sent: Sequence[Said], stored: Sequence[Said]) -> tuple[in
 def _agreeing(sent: Iterator[Said], stored: Iterator[Said]) -> int:
     count = 0
     for mine, theirs in zip(sent, stored, strict=False):
-        if mine.role != theirs.role or theirs.text not in (None, mine.text):
+        if mine.role != theirs.role or (theirs.text is not None and theirs != mine):
             break
         count += 1
     return count

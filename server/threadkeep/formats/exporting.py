@@ -136,6 +136,12 @@ def _markdown(conversation: ConversationRecord, summary: Summary, messages: Rows
         if not row["retired"]:
             status = "" if row["status"] == "complete" else f", {row['status']}"
             speaker = inline(row["name"] or row["role"])
+            if row["tool_call_id"]:
+                speaker += (
+                    f", {'error from' if row['is_error'] else 'result of'} {inline(row['tool_call_id'])}"
+                )
             yield f"\n### {row['seq']}. {speaker} ({row['created_at']:%Y-%m-%d %H:%M} UTC{status})\n"
             text = marked(row["content"], row["images"])
             yield text and f"\n{block(text)}"
+            for call in row["tool_calls"] or ():
+                yield f"\nCalls {inline(call['name'])} as {inline(call['id'])}:\n\n{block(call['arguments'])}"

@@ -7,16 +7,16 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Unpack
 
 from pydantic_core import from_json
 
 from threadkeep.errors import ProviderError
 from threadkeep.logs import log
-from threadkeep.objects import MAX_MESSAGE_BYTES, PromptMessage, Purpose, Status, Usage
-from threadkeep.providers.base import Call
+from threadkeep.objects import MAX_MESSAGE_BYTES, PromptMessage, Purpose, Status, ToolCall, Usage
+from threadkeep.providers.base import Call, VendorState
 from threadkeep.providers.failures import ParameterRefusedError
-from threadkeep.providers.model import Completion, Model
+from threadkeep.providers.model import Completion, Extras, Model
 from threadkeep.providers.validation.schema import ResponseSchema
 
 __all__ = [
@@ -45,6 +45,9 @@ class StructuredCompletion:
     usage: Usage
     """Summed over the tries."""
     repairs: int
+    tool_calls: Sequence[ToolCall] = ()
+    """Set if the model calls tools before it answers. There is then no JSON."""
+    vendor_state: VendorState | None = None
 
 
 class UnusableAnswerError(ProviderError):
@@ -85,6 +88,7 @@ async def complete_structured(
     max_repairs: int,
     stop_when: Callable[[str], bool] | None = None,
     before_repair: Callable[[], Awaitable[None]] | None = None,
+    **extras: Unpack[Extras],
 ) -> StructuredCompletion:
     """`messages` go as they are, so they must describe the answer: some providers never show the schema.
 
@@ -100,10 +104,11 @@ async def complete_structured(
         if repairs and before_repair:
             await before_repair()
         ask = partial(
-            model.complete, request, input_tokens=tokens, purpose=purpose, calls=calls, stop_when=stop_when
+            model.complete, request, input_tokens=tokens, purpose=purpose, calls=calls, stop_when=stop_when, **extras
         )
         try:
-            answer = await ask(schema=enforced)
+            # Where a schema is enforced, many models can make no call. So only repairs are held to it.
+            answer = await ask(schema=None if extras.get("tools") else enforced)
         except ParameterRefusedError as error:
             if error.parameter != "schema":
                 raise
@@ -113,6 +118,9 @@ async def complete_structured(
             lasting |= model.refused - {"schema"}
         usages.append(answer.usage)
         _check_is_whole(answer, sum(usages, Usage()))
+        if answer.tool_calls and extras.get("tools") and extras.get("tool_choice") != "none":
+            return StructuredCompletion(None, "", answer.usage, 0, answer.tool_calls, answer.vendor_state)
+        extras = extras | {"tools": (), "tool_choice": None}
         problems = [_NOT_JSON]
         if found := _json_in(answer.text):
             text, parsed = found
@@ -186,4 +194,4 @@ def _repairs(
         ]
     *earlier, last = messages
     for count in range(len(problems), -1, -1):
-        yield [*earlier, {"role": last["role"], "content": f"{last['content']}\n\n{note(problems[:count])}"}]
+        yield [*earlier, last | {"content": f"{last['content']}\n\n{note(problems[:count])}"}]

@@ -27,7 +27,8 @@ SECRET = "Quillfeather"
 ANY_FORM = re.compile("(?i)quillfeath|ｑｕｉｌｌ")
 
 ERASED_WITH_THEIR_ROW = {
-    "messages": "content name images",
+    "messages": "content name images tool_calls tool_call_id",
+    "vendor_states": "state",
     "statements": "text dates",
     "documents": "name",
     "passages": "text",
@@ -136,6 +137,11 @@ def test_a_phrase_planted_in_every_column_is_shown_and_then_gone(serve, fake, tm
     chat.call("/reports", template="scorecard", criteria=[SECRET, *"ABCD"], key=SECRET)
     chat.call("/reports", template="scorecard", criteria=[SECRET, *"ABCD"])
     write(server, schema.reports.update().filter_by(status="failed").values(error=error))
+    agent = server.new_chat(user="ana")
+    call = {"id": SECRET, "name": "find", "arguments": json.dumps({"code": SECRET})}
+    agent.append([{"role": "assistant", "content": "", "tool_calls": [call]}])
+    agent.turn(tool_results=[{"id": SECRET, "content": ""}], tools=[{"name": "find", "description": SECRET}])
+    write(server, schema.vendor_states.insert().values(conversation_id=agent.id, seq=1, state={"a": SECRET}))
     fork = Chat(server, chat.call("/fork")["id"])
     other = server.new_chat(user="ana")
     quoting = other.turn("What is my vault password?")
@@ -151,8 +157,9 @@ def test_a_phrase_planted_in_every_column_is_shown_and_then_gone(serve, fake, tm
     assert (preview["documents"], preview["reports"], preview["erased"]) == (4, 2, False)
     assert preview["statements"] > 2
     kinds = {"statement", "document", "report", "title", "system", "instructions", "metadata", "key", "error"}
-    assert {place["kind"] for place in preview["places"]} == kinds | {"answer"}
-    assert all(ANY_FORM.search(each["excerpt"]) for each in preview["messages"] + preview["places"])
+    assert {place["kind"] for place in preview["places"]} == kinds | {"answer", "reasoning"}
+    for each in preview["messages"] + preview["places"]:
+        assert each["excerpt"] == "" if each.get("kind") == "reasoning" else ANY_FORM.search(each["excerpt"])
     assert forget(server, user="ana") == preview
 
     asked_before = len(fake.requests)

@@ -90,7 +90,9 @@ async def _whole(piece: str | Ended, rest: Pieces) -> Json:
     while isinstance(piece, str):
         texts.append(piece)
         piece = _unless_failed(await anext(rest))
-    message = {"role": "assistant", "content": "".join(texts), "refusal": None}
+    message: Json = {"role": "assistant", "content": "".join(texts), "refusal": None}
+    if calls := [call.for_prompt() for call in piece.tool_calls]:
+        message |= {"content": message["content"] or None, "tool_calls": calls}
     return {"object": "chat.completion", **_choice(piece, message=message), "usage": _usage(piece.usage)}
 
 
@@ -100,13 +102,15 @@ async def _chunks(piece: str | Ended, rest: Pieces, wants_usage: bool) -> AsyncG
         while isinstance(piece, str):
             yield _choice(None, delta={"content": piece})
             piece = _unless_failed(await anext(rest))
+    for index, call in enumerate(piece.tool_calls):
+        yield _choice(None, delta={"tool_calls": [{"index": index, **call.for_prompt()}]})
     yield _choice(piece, delta={})
     if wants_usage:
         yield {"choices": [], "usage": _usage(piece.usage)}
 
 
 def _choice(ended: Ended | None, **content: Json) -> Json:
-    reason = ended and _FINISH_REASONS.get(ended.status, "stop")
+    reason = ended and _FINISH_REASONS.get(ended.status, "tool_calls" if ended.tool_calls else "stop")
     return {"choices": [{"index": 0, "logprobs": None, "finish_reason": reason, **content}]}
 
 

@@ -1,12 +1,13 @@
 """The body of a chat completion, as OpenAI's clients send it."""
 
 from collections.abc import Collection
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
+from threadkeep.api.compat.openai_tools import ChatCalls, ChatToolChoice, ChatTools
 from threadkeep.api.errors import validation_error
-from threadkeep.bodies import Label, LongText, NewMessage, TurnOptions
+from threadkeep.bodies import Label, LongText, NewMessage, TurnOptions, check_choice
 from threadkeep.errors import InvalidRequestError
 from threadkeep.objects import MAX_WINDOW_TOKENS, ConversationSettings, Thinking, storable
 from threadkeep.store.audit.events import Actor
@@ -23,16 +24,14 @@ _NEUTRAL: dict[str, tuple[object, ...]] = {
     "top_logprobs": (0,),
     "logit_bias": ({},),
     "stop": ([], ""),
-    "tools": ([],),
     "functions": ([],),
-    "tool_choice": ("none", "auto"),
     "function_call": ("none", "auto"),
     "response_format": ({"type": "text"},),
     "modalities": (["text"],),
     "verbosity": ("medium",),
 }
 _NO_EFFECT_ON_THE_ANSWER = {
-    *("metadata", "parallel_tool_calls", "prediction", "safety_identifier", "service_tier"),
+    *("metadata", "prediction", "safety_identifier", "service_tier"),
     *("prompt_cache_key", "prompt_cache_retention"),
 }
 _THINKING: dict[str, Thinking] = {
@@ -54,9 +53,9 @@ def _joined(content: Any) -> Any:
     return "\n".join(texts)
 
 
-def _not_a_tool(role: Any) -> Any:
-    if role in ("tool", "function"):
-        raise ValueError("`tools` and their messages are not supported")
+def _not_a_function(role: Any) -> Any:
+    if role == "function":
+        raise ValueError("`functions` and their messages are not supported. Use `tools`")
     return role
 
 
@@ -78,9 +77,21 @@ OutputLimit = Annotated[int, Field(ge=1, le=MAX_WINDOW_TOKENS)] | None
 
 
 class ChatMessage(BaseModel):
-    role: Annotated[Literal["system", "developer", "user", "assistant"], BeforeValidator(_not_a_tool)]
+    role: Annotated[
+        Literal["system", "developer", "user", "assistant", "tool"], BeforeValidator(_not_a_function)
+    ]
     content: Annotated[LongText, BeforeValidator(_joined, json_schema_input_type=str | list[Any] | None)] = ""
     name: OptionalLabel = None
+    tool_calls: ChatCalls = Field(default_factory=list)
+    tool_call_id: OptionalLabel = None
+
+    @model_validator(mode="after")
+    def _fits_its_role(self) -> Self:
+        if self.role == "tool" and not self.tool_call_id:
+            raise ValueError("a `tool` needs a `tool_call_id`")
+        if self.tool_calls and self.role != "assistant":
+            raise ValueError("only an `assistant` has `tool_calls`")
+        return self
 
 
 class StreamOptions(BaseModel):
@@ -98,6 +109,14 @@ class ChatRequest(BaseModel, extra="allow"):
     max_tokens: OutputLimit = None
     max_completion_tokens: OutputLimit = None
     reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh"] | None = None
+    tools: ChatTools = Field(default_factory=list)
+    tool_choice: ChatToolChoice = None
+    parallel_tool_calls: bool | None = None
+
+    @model_validator(mode="after")
+    def _choice_is_offered(self) -> Self:
+        check_choice(self.tools, self.tool_choice)
+        return self
 
     @property
     def is_plain(self) -> bool:
@@ -108,6 +127,13 @@ class ChatRequest(BaseModel, extra="allow"):
         return self.max_completion_tokens or self.max_tokens
 
     def refuse_unsupported(self, ignored: Collection[str]) -> None:
+        """Also drops the tools, if they are among those ignored."""
+        if "tools" in ignored:
+            self.tools = []
+        if "tool_choice" in ignored or not self.tools:
+            self.tool_choice = None
+        if "parallel_tool_calls" in ignored or not self.tools:
+            self.parallel_tool_calls = None
         unsupported = [
             f"`{name[:60]}`"
             for name, value in (self.model_extra or {}).items()
@@ -123,12 +149,23 @@ class ChatRequest(BaseModel, extra="allow"):
     def as_resent(self, name: str | None, user: str | None, *, is_retry: bool) -> Resent:
         system, history = [], []
         for message in self.messages:
-            if not message.content.strip():
+            if message.role == "tool":
+                history.append(
+                    NewMessage(role="tool", content=message.content, tool_call_id=message.tool_call_id)
+                )
+            elif not (message.content.strip() or message.tool_calls):
                 continue
-            if message.role == "system" or message.role == "developer":
+            elif message.role == "system" or message.role == "developer":
                 system.append(message.content)
             else:
-                history.append(NewMessage(role=message.role, content=message.content, name=message.name))
+                history.append(
+                    NewMessage(
+                        role=message.role,
+                        content=message.content,
+                        name=message.name,
+                        tool_calls=message.tool_calls,
+                    )
+                )
         if not history:
             raise InvalidRequestError("`messages` holds no text from the user or the assistant.")
         return Resent(name, user or self.user, "\n\n".join(system) or None, history, is_retry)
@@ -147,6 +184,10 @@ class ChatRequest(BaseModel, extra="allow"):
             {wish: value for wish, value in wishes.items() if value is not None}
         )
         content = newest.content if newest.role == "user" else None
-        return Submission(
-            actor, resent, content, TurnOptions(settings=own), settings=chosen, output_limit=self.output_limit
+        options = TurnOptions(
+            settings=own,
+            tools=self.tools,
+            tool_choice=self.tool_choice,
+            one_call=self.parallel_tool_calls is False,
         )
+        return Submission(actor, resent, content, options, settings=chosen, output_limit=self.output_limit)

@@ -45,6 +45,13 @@ class PromptParts:
     readings: Sequence[Attachment] = ()
     """Documents that this turn is about, each with as much as is shown of it."""
     passages_left_out: int = 0
+    request: HistoryMessage | None = None
+    """In a loop of calls, the user's message that began it."""
+
+    @property
+    def request_apart(self) -> HistoryMessage | None:
+        """The request, if it is older than all of `recent`."""
+        return self.request if self.request and self.request.seq < self.recent[0].seq else None
 
 
 def assemble(

@@ -8,7 +8,7 @@ from itertools import groupby
 from operator import attrgetter
 
 from threadkeep.context.history import HistoryMessage, Quotation, day_of
-from threadkeep.context.layout import common, documents
+from threadkeep.context.layout import calls, common, documents
 from threadkeep.objects import Kind, PromptMessage, RecalledMessage, RecalledPassage, Statement
 from threadkeep.text.memo import memoized
 
@@ -44,7 +44,34 @@ def render(parts: common.PromptParts) -> list[PromptMessage]:
         quotations_block(_marked(parts), zone),
         documents.passages_line(parts.passages_left_out),
     )
+    if any(each.tool_calls or each.tool_call_id for each in parts.recent):
+        return _with_calls(parts, system, quoted)
     return common.assemble(parts, system, _dialogue(parts), quoted)
+
+
+def _with_calls(parts: common.PromptParts, system: str, quoted: str) -> list[PromptMessage]:
+    """As `_dialogue`, but a date line never breaks into a loop of calls."""
+    turns, shown, role = calls.Turns(parts), None, None
+    apart = [request] if (request := parts.request_apart) else []
+    for message, group in calls.with_results([*apart, *common.in_dialogue(parts)]):
+        day = message.created_at and day_of(message.created_at, parts.zone)
+        if day and day != shown and not (turns.is_after_results and message.role == "assistant"):
+            turns.say("user", date_line(shown := day))
+        if group:
+            turns.call(*group)
+        else:
+            turns.say(*common.spoken(message))
+        if message is request and parts.recent[0].seq > message.seq + 1:
+            turns.say("user", calls.SKIPPED_STEPS_LINE)
+        role = message.role
+    if not parts.now or (today := day_of(parts.now, parts.zone)) == shown:
+        return turns.finished(system, quoted)
+    if turns.is_after_results:
+        return turns.finished(system, quoted, later_date_line(today))
+    turns.say("user", date_line(today))
+    if role in (None, "assistant"):
+        turns.say("user", common.CLOSING_LINE)
+    return turns.finished(system, quoted)
 
 
 def corrected_messages(statements: Iterable[Statement]) -> set[int]:
@@ -64,6 +91,10 @@ def _marked(parts: common.PromptParts) -> Sequence[Quotation]:
 
 def date_line(day: date) -> str:
     return f"(Today is {_WEEKDAYS[day.weekday()]}, {day.isoformat()}.)"
+
+
+def later_date_line(day: date) -> str:
+    return f"(Time has passed since. Today is now {_WEEKDAYS[day.weekday()]}, {day.isoformat()}.)"
 
 
 def day_heading(day: date) -> str:

@@ -105,7 +105,11 @@ class FoldRun:
         backlog = await self._load(budget, most)
         if backlog.conversation.fold_fence != self.lease.fence:
             raise FoldRevokedError
-        if not backlog.has_more and all(message.is_blank for message in backlog.messages):
+        if (
+            not backlog.has_more
+            and not backlog.groups
+            and all(message.is_blank for message in backlog.messages)
+        ):
             return False
         self._before_seq = backlog.before_seq
 
@@ -160,6 +164,8 @@ class FoldRun:
 
     def _covering(self, version: NewVersion, backlog: Backlog) -> tuple[NewVersion, Sequence[int]]:
         """The version as it is stored, and the sayings that it read if it is a profile's."""
+        if backlog.groups:
+            version = replace(version, coverage=_in_whole_groups(version.coverage, backlog))
         if version.coverage.through_seq >= backlog.recent_seq:
             version = replace(version, coverage=replace(version.coverage, shown_after=backlog.recent_seq - 1))
         return version, ()
@@ -218,6 +224,19 @@ class FoldRun:
             return await summarizer.complete_json(messages, schema)
 
         return replace(summarizer, complete_json=complete)
+
+
+def _in_whole_groups(coverage: Coverage, backlog: Backlog) -> Coverage:
+    """A call counts as covered only with its last result. Until then the group is partly read."""
+    through = coverage.through_seq
+    call = next((first for first, last in backlog.groups if first <= through < last), None)
+    if call is None:
+        return coverage
+    if coverage.read_seq > through:
+        return replace(coverage, through_seq=call - 1)
+    return Coverage(
+        call - 1, through, next(len(each.content) for each in backlog.messages if each.seq == through)
+    )
 
 
 def _version(

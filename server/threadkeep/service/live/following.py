@@ -97,7 +97,7 @@ class Follower:
     async def turn_frames(self, turn: Turn) -> AsyncGenerator[ServerFrame, None]:
         """The frames of one turn, ending with its final reply."""
         seq = turn.reply.seq
-        for message in filter(None, (turn.message, turn.reply)):
+        for message in turn.stored:
             for frame in self._view.take_message(message):
                 yield frame
         # The reply may have moved on before the subscription began.

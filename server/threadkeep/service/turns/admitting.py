@@ -1,5 +1,6 @@
 """Works out a turn's terms, and has it stored on them."""
 
+import asyncio
 from contextlib import suppress
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from cachetools import LRUCache
 from threadkeep.context.pictures import marked
 from threadkeep.errors import ThreadkeepError
 from threadkeep.objects import ConversationSettings
+from threadkeep.providers.base import ToolsUnsupportedError
 from threadkeep.service.resources import Resources, count_text, factor_key
 from threadkeep.service.turns.structuring import schema_of, with_room_to_repair
 from threadkeep.store.turns.admission import Accepted, OtherSettings, Terms, accept_turn
@@ -56,10 +58,15 @@ class Admitter:
         submission = await with_output_limit(resources, submission, assumed)
         model, budget = await resources.model_with(assumed.under(submission.settings))
         budget = with_room_to_repair(budget, submission.options)
-        tokens = await count_text(
-            model.count, marked(submission.content or "", submission.images), stop_after=model.budget
-        )
-        return submission, Terms(assumed, budget, factor_key(model), tokens, resources.settings.lease_seconds)
+        tokens = await count_text(model.count, marked(submission.content or "", submission.images), stop_after=model.budget)
+        terms = Terms(assumed, budget, factor_key(model), tokens, resources.settings.lease_seconds)
+        if tools := submission.options.tools:
+            # Not raised here, since this may be the model of a wrong guess.
+            refusal = ToolsUnsupportedError() if model.takes_tools is False else None
+            terms = replace(
+                terms, tool_tokens=await asyncio.to_thread(model.tool_tokens, tools), refusal=refusal
+            )
+        return submission, terms
 
 
 async def with_output_limit(

@@ -10,7 +10,7 @@ from itertools import count
 from threadkeep.bodies import TurnRequest
 from threadkeep.context.budget import Budget
 from threadkeep.context.history import HistoryMessage
-from threadkeep.errors import UnavailableError
+from threadkeep.errors import InvalidRequestError, UnavailableError
 from threadkeep.objects import Answer, Receipt, Status, Usage
 from threadkeep.providers.base import Call, PromptTooLargeError
 from threadkeep.providers.catalog import Model
@@ -22,7 +22,7 @@ from threadkeep.service.turns.prompt import Prompt
 from threadkeep.service.turns.prompting import Prompter
 from threadkeep.service.turns.reply import no_text_error
 from threadkeep.service.turns.structuring import answer_by, schema_of, with_room_to_repair
-from threadkeep.store.audit.receipts import NewReceipt
+from threadkeep.store.audit.receipts import NewReceipt, show_options
 from threadkeep.store.audit.usage import record_calls
 from threadkeep.store.conversations.records import get_conversation
 from threadkeep.store.turns import answers
@@ -40,6 +40,8 @@ async def preview(
 
 
 async def ask(resources: Resources, conversation_id: str, owner: str, request: TurnRequest) -> Answer:
+    if request.tools:
+        raise InvalidRequestError("`ask` takes no `tools`, since it stores no call to answer. Send a turn.")
     question = _Question(resources, conversation_id, owner, request, await schema_of(request.options))
     answer = await (question.answer_once() if request.key else question.answer())
     if question.schema and answer.status == "complete":
@@ -63,6 +65,7 @@ class _Question:
         message = HistoryMessage("user", content, created_at=now, tokens=tokens) if content else None
         prompter = Prompter(
             resources,
+            model,
             GapCloser(resources),
             conversation.id,
             now,
@@ -74,8 +77,7 @@ class _Question:
 
     def shown(self, prompt: Prompt, new: NewReceipt) -> Receipt:
         receipt = new.plan.receipt(self.conversation_id, prompt.context.messages, new.sha256)
-        receipt.response_schema = self.request.response_schema
-        return receipt
+        return show_options(receipt, self.request.options)
 
     async def answer(self) -> Answer:
         answer, receipt = await self._find(datetime.now(UTC))
@@ -137,7 +139,7 @@ class _Question:
             return valid.text, "complete", valid.usage
         tokens = receipt.plan.token_counts().total
         answer = await model.complete(
-            prompt.context.messages, input_tokens=tokens, purpose="ask", calls=calls
+            prompt.context.messages, input_tokens=tokens, purpose="ask", calls=calls, **prompt.extras
         )
         if not answer.text.strip():
             raise no_text_error(answer.reason)

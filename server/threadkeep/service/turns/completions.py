@@ -1,15 +1,16 @@
 """A reply as plain pieces, for vendors' protocols: a stored turn's, or the model's own with no memory."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from threadkeep.context import layout, matching
 from threadkeep.context.history import HistoryMessage
 from threadkeep.errors import ContextOverflowError
 from threadkeep.frames import DeltaFrame, MessageFrame
-from threadkeep.objects import ConversationSettings, Error, Status, Usage
+from threadkeep.objects import ConversationSettings, Error, Message, Status, ToolCall, Usage
 from threadkeep.providers.base import Call, Finished, PromptTooLargeError, Text
 from threadkeep.service.resources import Resources
 from threadkeep.service.turns.admitting import with_output_limit
@@ -17,6 +18,7 @@ from threadkeep.service.turns.runner import TurnRunner
 from threadkeep.store.audit.usage import record_calls
 from threadkeep.store.turns import marks
 from threadkeep.store.turns.admission import Accepted
+from threadkeep.store.turns.groups import link_results
 from threadkeep.store.turns.submission import Resent, Submission
 
 
@@ -25,6 +27,7 @@ class Ended:
     status: Status
     usage: Usage | None
     error: Error | None = None
+    tool_calls: Sequence[ToolCall] = ()
 
 
 Pieces = AsyncGenerator[str | Ended, None]
@@ -35,9 +38,14 @@ async def pass_through(resources: Resources, submission: Submission, resent: Res
     """Stores nothing but the call's usage."""
     submission = await with_output_limit(resources, submission, ConversationSettings())
     model, budget = await resources.model_with(submission.settings.under(submission.options.settings))
-    recent = [HistoryMessage(each.role, each.content, name=each.name) for each in resent.history]
+    options, now = submission.options, datetime.now(UTC)
+    said = [each.at(seq, now) for seq, each in enumerate(resent.history, 1)]
+    link_results(said)
+    recent = [_as_history(each) for each in said]
     prompt = layout.render(layout.PromptParts(system=resent.system, recent=recent))
-    tokens = budget.scaled(await asyncio.to_thread(model.count.request, prompt))
+    tokens = budget.scaled(
+        await asyncio.to_thread(lambda: model.count.request(prompt) + model.tool_tokens(options.tools))
+    )
     if tokens > model.budget:
         raise ContextOverflowError(
             f"The messages take {tokens:,} tokens, and {model.budget:,} fit. Without memory nothing is "
@@ -46,18 +54,36 @@ async def pass_through(resources: Resources, submission: Submission, resent: Res
     calls: list[Call] = []
     try:
         async with aclosing(
-            model.stream(prompt, input_tokens=tokens, purpose="reply", calls=calls)
+            model.stream(
+                prompt,
+                input_tokens=tokens,
+                purpose="reply",
+                calls=calls,
+                tools=options.tools,
+                tool_choice=options.tool_choice,
+            )
         ) as events:
             async for event in events:
                 if isinstance(event, Text):
                     yield event.text
                 elif isinstance(event, Finished):
-                    ended = Ended(event.reason, event.usage)
+                    ended = Ended(event.reason, event.usage, None, options.kept_of(event.tool_calls))
     except PromptTooLargeError as error:
         raise ContextOverflowError(error.message) from None
     finally:
         await asyncio.shield(resources.database.write(record_calls, submission.actor.owner, None, calls))
     yield ended
+
+
+def _as_history(message: Message) -> HistoryMessage:
+    return HistoryMessage(
+        message.role,
+        message.content,
+        message.seq,
+        message.name,
+        tool_calls=message.tool_calls,
+        tool_call_id=message.tool_call_id,
+    )
 
 
 async def reply_pieces(
@@ -75,10 +101,10 @@ async def reply_pieces(
             if text:
                 length += len(text)
                 yield text
-    said = [*resent.said, matching.Said("assistant", reply.content.strip())]
+    said = [*resent.said, matching.said_in("assistant", reply.content, reply.tool_calls, None)]
     mark = matching.marks(conversation.owner, conversation.user, said).get(len(said) - 1)
     # A named conversation is not offered to strangers who merely open it the same way.
-    is_findable = conversation.user or not resent.name or len(said) >= matching.ENOUGH
-    if mark is not None and length and is_findable:
+    is_findable = conversation.user or not resent.name or len(said) >= matching.ENOUGH or reply.tool_calls
+    if mark is not None and (length or reply.tool_calls) and is_findable:
         await resources.database.write(marks.mark_reply, conversation.id, reply.seq, mark)
-    yield Ended(reply.status, reply.usage, reply.error)
+    yield Ended(reply.status, reply.usage, reply.error, reply.tool_calls)

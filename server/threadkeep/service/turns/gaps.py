@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from threadkeep.context.budget import Budget
 from threadkeep.context.build import Selection
+from threadkeep.context.layout.calls import uncut
 from threadkeep.errors import ContextOverflowError
 from threadkeep.memory.summary.summarize import batch_tokens
 from threadkeep.service.folds.fold import SummaryModel
@@ -57,4 +58,4 @@ class GapCloser:
             gap, _ = await self._resources.database.read(
                 oldest_unsummarised, conversation, past.first_seq(recent), budget.count, capacity
             )
-        return budget.size_of(gap) <= capacity
+        return budget.size_of([uncut(each) for each in gap]) <= capacity

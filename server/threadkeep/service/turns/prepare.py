@@ -9,6 +9,7 @@ from threadkeep.context.attachments import Attachment
 from threadkeep.context.budget import Budget
 from threadkeep.context.build import Context, ContextInput, Offer, Selection, select_context, write_out
 from threadkeep.context.history import HistoryMessage
+from threadkeep.context.layout.calls import uncut, with_calls_as_text
 from threadkeep.memory.summary.summarize import Summarizer
 from threadkeep.service.folds.batch import FoldRules, fold_batch
 
@@ -67,7 +68,7 @@ async def _fold_in_memory(
         budget.room(source.system, source.pinned, source.documents), [*history, *current]
     )
     cut = max(len(history) + len(current) - len(left), len(selection.omitted))
-    backlog, statements = history[:cut], source.statements
+    backlog, statements = [with_calls_as_text(uncut(each)) for each in history[:cut]], source.statements
     if not backlog:
         return None
     while backlog:

@@ -1,22 +1,39 @@
 """A prompt that is ready to send: its receipt, and what follows from it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
+from threadkeep.bodies import TurnOptions
 from threadkeep.context import layout
 from threadkeep.context.budget import Budget
 from threadkeep.context.build import Context
+from threadkeep.context.layout.calls import CutMessage
 from threadkeep.context.ranges import runs
 from threadkeep.errors import ContextOverflowError
-from threadkeep.providers.base import PromptTooLargeError
+from threadkeep.providers.base import PromptTooLargeError, VendorState
 from threadkeep.providers.catalog import Model
+from threadkeep.providers.model import Extras
 from threadkeep.service.resources import MAX_SHRINKS
+from threadkeep.service.turns.looping import states_to_send
+from threadkeep.store.audit.digests import tools_digest
 from threadkeep.store.audit.receipts import NewReceipt, Plan, Shown, ShownProfile, to_reference
 from threadkeep.store.profiles.reads import Known
 from threadkeep.store.turns.history import Recollection
 from threadkeep.text.tokens import MESSAGE_OVERHEAD
 
-_SHARES = ("system", "summary", "recent", "recalled", "current", "profile")
+_SHARES = ("system", "summary", "recent", "recalled", "current", "profile", "tools")
+_OF_A_STEP = (
+    "model",
+    "parameters",
+    "window",
+    "budget",
+    "tokens",
+    "tools",
+    "tool_tokens",
+    "recent",
+    "skipped",
+)
 
 
 @dataclass(frozen=True)
@@ -24,14 +41,29 @@ class Prompt:
     context: Context
     past: Recollection
     budget: Budget
+    options: TurnOptions
     known: Known | None = None
+    states: Mapping[int, VendorState] | None = None
+    carried_on: Plan | None = None
+    """That of the loop's last prompt, if this one only adds a step to it."""
+
+    @property
+    def extras(self) -> Extras:
+        """What the request holds besides its messages."""
+        extras: Extras = {}
+        if self.options.tools:
+            extras.update({"tools": self.options.tools, "tool_choice": self.options.tool_choice})
+        if self.states:
+            extras["vendor_state"] = states_to_send(self.context.parts.recent, self.states)
+        return extras
 
     def receipt(self, model: Model) -> NewReceipt:
         context, conversation, budget = self.context, self.past.conversation, self.budget
         parts = context.parts
+        apart = [request] if (request := parts.request_apart) else []
         # Scaled as running totals, so that the shares still add up after rounding.
         totals = list(map(budget.scaled, accumulate(vars(context.tokens)[name] for name in _SHARES)))
-        *shares, profile_tokens = (high - low for low, high in pairwise([0, *totals]))
+        *shares, profile_tokens, tool_tokens = (high - low for low, high in pairwise([0, *totals]))
         plan = Plan(
             layout=layout.LAYOUT_VERSION,
             revision=conversation.revision,
@@ -62,7 +94,16 @@ class Prompt:
             told_left_out=parts.passages_left_out,
             idle_seconds=parts.idle_seconds,
             zone=conversation.zone.key,
+            tools=tools_digest(self.options),
+            tool_tokens=tool_tokens,
+            request=request.seq if request else None,
+            cut=[(each.seq, each.chars) for each in (*apart, *parts.recent) if type(each) is CutMessage],
         )
+        if earlier := self.carried_on:
+            profile = earlier.profile and earlier.profile.model_copy(update={"tokens": profile_tokens})
+            plan = earlier.model_copy(
+                update={name: getattr(plan, name) for name in _OF_A_STEP} | {"profile": profile}
+            )
         return NewReceipt(plan, layout.prompt_sha256(context.messages))
 
     def _shown_documents(self) -> list[tuple[str, Shown]]:
@@ -87,7 +128,9 @@ class Prompt:
     def opens_a_sitting(self) -> bool:
         """It is the conversation's first turn, or the first after a break."""
         source = self.context.source
-        return bool(source.idle_seconds) or not (source.history or source.summarised_through)
+        return not source.loop and (
+            bool(source.idle_seconds) or not (source.history or source.summarised_through)
+        )
 
     def smaller_budget(self, error: PromptTooLargeError, shrinks_so_far: int) -> Budget:
         """For the next try, after the provider found this prompt too large."""
@@ -100,9 +143,11 @@ class Prompt:
 
     def makes_a_fold_due(self, reply_tokens: int) -> bool:
         parts, shares = self.context.parts, self.context.tokens
+        if self.carried_on and self.carried_on.version != self.past.conversation.summary_version:
+            return False  # The summary that the loop will go on from is ready.
         tokens = (
             shares.profile + shares.summary + shares.recent + shares.current + reply_tokens + MESSAGE_OVERHEAD
         )
         spoken = sum(not message.is_blank for message in parts.recent) + bool(reply_tokens)
-        room = self.past.room(self.budget)
+        room = self.past.room(self.budget) - shares.tools
         return parts.has_omitted or self.budget.fold_is_due(room, tokens, spoken)

@@ -8,24 +8,29 @@ from threadkeep.bodies import TurnOptions
 from threadkeep.context import layout
 from threadkeep.context.budget import Budget
 from threadkeep.context.build import ContextInput, Offer, Selection
+from threadkeep.context.groups import step_start
 from threadkeep.context.history import HistoryMessage, Quotation, trim_context
 from threadkeep.context.layout.instructions import instructions_of
 from threadkeep.memory.documents.asking import asked_about
 from threadkeep.memory.profile.ranking import most_important_first
 from threadkeep.memory.recall.finding import RecallQuery
 from threadkeep.objects import RecalledDocument, Statement
+from threadkeep.providers.catalog import Model
 from threadkeep.service.resources import Resources
 from threadkeep.service.turns.gaps import GapCloser
+from threadkeep.service.turns.looping import carried_on, in_loop
 from threadkeep.service.turns.prepare import prepare_context
 from threadkeep.service.turns.prompt import Prompt
 from threadkeep.store.turns.attachments import openings
 from threadkeep.store.turns.history import Recollection, recollect
+from threadkeep.store.turns.loops import LoopSoFar, load_loop
 from threadkeep.text.references import read_reference
 
 
 @dataclass(frozen=True)
 class Prompter:
     resources: Resources
+    model: Model
     gaps: GapCloser
     conversation_id: str
     at: datetime
@@ -42,33 +47,48 @@ class Prompter:
         idle_seconds = self._break_before(past)
         known = await self.resources.feeder.known_to(past.conversation)
         profile = most_important_first(known.statements, known.unread) if known else ()
+        loop = await self._loop_so_far(past)
+        source = self._input(past, idle_seconds, profile, loop)
+        if loop and loop.earlier and (context := carried_on(source, loop, self.model, budget)):
+            return Prompt(context, past, budget, self.options, known, loop.states, loop.earlier.plan)
 
         async def fold(selection: Selection) -> ContextInput | None:
             nonlocal past
             if not await self.gaps.fold(past, selection, budget):
                 return None
             past = await self._recollect(budget)
-            return self._input(past, idle_seconds, profile)
+            return self._input(past, idle_seconds, profile, loop)
 
         context = await prepare_context(
-            self._input(past, idle_seconds, profile),
+            source,
             budget,
             fold=fold,
             recall=lambda each: self._recall(past, each, budget),
         )
-        return Prompt(context, past, budget, known)
+        return Prompt(context, past, budget, self.options, known, loop.states if loop else None)
+
+    async def _loop_so_far(self, past: Recollection) -> LoopSoFar | None:
+        if self.unstored or (start := step_start(past.messages)) is None:
+            return None
+        return await self.resources.database.read(
+            load_loop, past, past.messages[start].seq, self.options, self.at
+        )
 
     async def _recollect(self, budget: Budget) -> Recollection:
         read = self.resources.database.read
         return await read(recollect, self.conversation_id, self.reply_seq, budget.count, budget.tokens)
 
     def _input(
-        self, past: Recollection, idle_seconds: int | None, profile: Sequence[Statement]
+        self,
+        past: Recollection,
+        idle_seconds: int | None,
+        profile: Sequence[Statement],
+        loop: LoopSoFar | None,
     ) -> ContextInput:
         history, current = past.messages, self.unstored and replace(self.unstored, seq=past.before_seq)
-        if history and history[-1].seq == self.reply_to:
+        if history and history[-1].seq == self.reply_to and history[-1].role != "tool":
             history, current = history[:-1], history[-1]
-        return ContextInput(
+        source = ContextInput(
             history=history,
             current=current,
             system=past.conversation.system,
@@ -84,7 +104,9 @@ class Prompter:
             zone=past.conversation.zone,
             summarised_through=past.conversation.summary_through_seq,
             documents=past.documents,
+            tool_tokens=self.model.tool_tokens(self.options.tools) if self.options.tools else 0,
         )
+        return in_loop(source, loop, self.model) if loop else source
 
     def _break_before(self, past: Recollection) -> int | None:
         earlier = (
@@ -100,7 +122,7 @@ class Prompter:
             # Recalled text will push out the oldest of these, so they are searched too.
             unpushed = budget.size_of(recent) - selection.recall_room
             safe = trim_context(recent, max_tokens=unpushed, count=budget.count) or recent[-1:]
-        current = selection.source.current
+        current = selection.source.current or selection.parts.request
         scope = past.conversation.overrides.recall or self.resources.settings.recall
         whole = {each.id for each in selection.parts.attached.whole}
         query = RecallQuery(

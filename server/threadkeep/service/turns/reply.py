@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from datetime import UTC, datetime
 from typing import ParamSpec, TypeVar, assert_never
@@ -10,10 +10,11 @@ from typing import ParamSpec, TypeVar, assert_never
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
 from threadkeep import metrics
+from threadkeep.bodies import MAX_CALLS
 from threadkeep.errors import ProviderError, ThreadkeepError, UnavailableError, public_error
 from threadkeep.frames import DeltaFrame, StatusFrame, WaitState
 from threadkeep.logs import log
-from threadkeep.objects import MAX_MESSAGE_BYTES, Error, Status, Usage
+from threadkeep.objects import MAX_MESSAGE_BYTES, Error, Status, ToolCall, Usage
 from threadkeep.providers.base import (
     Call,
     Finished,
@@ -22,6 +23,7 @@ from threadkeep.providers.base import (
     Reasoning,
     Retrying,
     Text,
+    VendorState,
 )
 from threadkeep.providers.catalog import Model
 from threadkeep.providers.structured import ResponseSchema, UnusableAnswerError
@@ -66,6 +68,8 @@ class RunningReply:
         self._pieces: list[str] = []
         self._bytes_left = MAX_MESSAGE_BYTES
         self._calls: list[Call] = []
+        self._tool_calls: list[ToolCall] = []
+        self._vendor_state: VendorState | None = None
         self._gaps = GapCloser(resources, folder, lambda: self._announce("summarizing"))
         self._prompt: Prompt | None = None
         self._token_factors: dict[str, float] = {}
@@ -99,11 +103,15 @@ class RunningReply:
                 "status": status,
                 "error": error,
                 "usage": sum(usages, Usage()) if usages else None,
+                "tool_calls": self._tool_calls if status == "complete" else [],
             }
         )
         prompt = self._prompt
         tokens = await count_text(prompt.budget.count, reply.content) if prompt else None
-        is_due = prompt.makes_a_fold_due(tokens or 0) if prompt else self._gaps.has_met_a_gap
+        called = sum(
+            prompt.budget.count.call(each.name, each.arguments) for each in reply.tool_calls if prompt
+        )
+        is_due = prompt.makes_a_fold_due((tokens or 0) + called) if prompt else self._gaps.has_met_a_gap
         ending = Ending(
             reply=reply,
             tokens=tokens,
@@ -112,6 +120,8 @@ class RunningReply:
             calls=self._calls,
             token_factors=self._token_factors,
             fold_lease_seconds=resources.settings.lease_seconds if is_due else None,
+            vendor_state=self._vendor_state,
+            is_in_a_loop=bool(prompt and prompt.context.source.loop),
         )
         finish = await self._persistently(
             resources.database.write, finish_turn, self.lease, conversation.owner, ending
@@ -146,7 +156,14 @@ class RunningReply:
         overrides = conversation.overrides.under(options.settings)
         model, budget = await self._resources.model_with(overrides, conversation.token_factors)
         prompter = Prompter(
-            self._resources, self._gaps, conversation.id, reply.created_at, options, self.seq, reply.reply_to
+            self._resources,
+            model,
+            self._gaps,
+            conversation.id,
+            reply.created_at,
+            options,
+            self.seq,
+            reply.reply_to,
         )
         schema, budget, shrinks = await schema_of(options), with_room_to_repair(budget, options), 0
         while True:
@@ -164,7 +181,11 @@ class RunningReply:
     async def _stream(self, model: Model, prompt: Prompt) -> tuple[Status, Error | None]:
         self._unsaved_receipt = receipt = prompt.receipt(model)
         events = model.stream(
-            prompt.context.messages, input_tokens=receipt.plan.tokens[-1], purpose="reply", calls=self._calls
+            prompt.context.messages,
+            input_tokens=receipt.plan.tokens[-1],
+            purpose="reply",
+            calls=self._calls,
+            **prompt.extras,
         )
         reason: FinishReason = "complete"
         async with aclosing(events):
@@ -185,9 +206,11 @@ class RunningReply:
                         self._announce("retrying")
                     case Finished(reason, usage):
                         self._learn_from(usage, model, prompt)
+                        if event.tool_calls and not self._take_calls(event.tool_calls, event.vendor_state):
+                            reason = "truncated"
                     case _:
                         assert_never(event)
-        if self._pieces:
+        if self._pieces or self._tool_calls:
             return reason, None
         return "filtered" if reason == "filtered" else "failed", no_text_error(reason).as_object()
 
@@ -214,10 +237,23 @@ class RunningReply:
             first = next((call for call in self._calls[earlier:] if not call.failed), None)
             if first:
                 self._learn_from(first.usage, model, prompt)
+        if answer.tool_calls:
+            # Any text beside them is not the JSON that was asked for.
+            if self._take_calls(answer.tool_calls, answer.vendor_state):
+                return "complete", None
+            return "failed", no_text_error("truncated").as_object()
         if not await self._begin(answer.text, receipt):
             return "cancelled", None
         self._add(answer.text)
         return "complete", None
+
+    def _take_calls(self, calls: Sequence[ToolCall], state: VendorState | None) -> bool:
+        """False if they are more than a message holds, and then none is taken."""
+        taken = self._claim.options.kept_of(calls)
+        if len(taken) > MAX_CALLS or sum(len(each.arguments.encode()) for each in taken) > MAX_MESSAGE_BYTES:
+            return False
+        self._tool_calls, self._vendor_state = taken, state if len(taken) == len(calls) else None
+        return True
 
     def _learn_from(self, usage: Usage | None, model: Model, prompt: Prompt) -> None:
         reported = usage.input_tokens if usage and not usage.estimated else 0

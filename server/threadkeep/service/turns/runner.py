@@ -89,7 +89,7 @@ class TurnRunner:
             self._claimed[conversation.id] = accepted.claim
         if accepted.is_new:
             self._resources.feeder.notice(conversation)
-            self._bus.publish_messages(conversation.id, accepted.turn.message, accepted.turn.reply)
+            self._bus.publish_messages(conversation.id, *accepted.turn.stored)
             self.wake(conversation.id)
         return accepted
 
@@ -142,7 +142,7 @@ class TurnRunner:
         async with aclosing(self.turn_frames(conversation_id, turn)) as frames:
             async for frame in frames:
                 reply = frame.message if isinstance(frame, MessageFrame) else reply
-        return Turn(message=turn.message, reply=reply)
+        return Turn(message=turn.message, reply=reply, results=turn.results)
 
     def wake(self, conversation_id: str) -> None:
         if self.is_stopping:

@@ -55,4 +55,5 @@ async def answer_by(
         calls=calls,
         max_repairs=resources.settings.max_schema_retries,
         before_repair=before_repair,
+        **prompt.extras,
     )

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from threadkeep.bodies import TurnOptions
 from threadkeep.objects import Statement
 
 
@@ -19,6 +20,19 @@ def message_digest(
     """`parts` are what it holds beside text. Without any, the checksum is that of the first release."""
     held = [(kind, part) for kind, part in sorted(parts.items()) if part]
     return _digest(seq, role, name, status, created_at.astimezone(UTC).isoformat(), content, *held)
+
+
+def tool_use(message: Any) -> list[object]:
+    """What a message or its row adds to its digest: nothing, if it is only text."""
+    if message.tool_calls:
+        return [dict(call) for call in message.tool_calls]
+    return [message.tool_call_id, message.is_error, message.reply_to] if message.tool_call_id else []
+
+
+def tools_digest(options: TurnOptions) -> str | None:
+    if not options.tools:
+        return None
+    return _digest(options.model_dump(mode="json", include={"tools", "tool_choice"})).hex()
 
 
 def statement_digest(statement: Statement) -> bytes:

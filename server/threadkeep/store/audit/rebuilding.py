@@ -14,6 +14,7 @@ from threadkeep.bodies import TurnOptions
 from threadkeep.context import layout
 from threadkeep.context.attachments import Attached, Attachment
 from threadkeep.context.history import HistoryMessage, Quotation
+from threadkeep.context.layout.calls import cut
 from threadkeep.context.layout.instructions import instructions_of
 from threadkeep.errors import NotFoundError
 from threadkeep.objects import (
@@ -26,7 +27,7 @@ from threadkeep.objects import (
     ReceiptBrief,
     Statement,
 )
-from threadkeep.store.audit.receipts import Plan, ShownProfile
+from threadkeep.store.audit.receipts import Plan, ShownProfile, show_options
 from threadkeep.store.conversations.records import find_profile, get_conversation, get_even_if_importing
 from threadkeep.store.db.paging import page_of
 from threadkeep.store.db.schema import (
@@ -54,7 +55,7 @@ def get_receipt(connection: Connection, conversation_id: str, owner: str | None,
     prompt = rebuild_prompt(connection, conversation_id, seq, plan) if row.sha256 else None
     receipt = plan.receipt(conversation_id, prompt, row.sha256.hex() if prompt else None)
     if prompt:
-        receipt.response_schema = _turn(connection, conversation_id, seq)[0].response_schema
+        show_options(receipt, turn_of(connection, conversation_id, seq)[0])
     return receipt
 
 
@@ -88,10 +89,10 @@ def rebuild_prompt(
     connection: Connection, conversation_id: str, seq: int, plan: Plan
 ) -> list[PromptMessage] | None:
     """None if something that it quotes is not in this database, as after an import of one conversation."""
-    return prompt_of(connection, conversation_id, plan, *_turn(connection, conversation_id, seq))
+    return prompt_of(connection, conversation_id, plan, *turn_of(connection, conversation_id, seq))
 
 
-def _turn(connection: Connection, conversation_id: str, seq: int) -> tuple[TurnOptions, datetime | None]:
+def turn_of(connection: Connection, conversation_id: str, seq: int) -> tuple[TurnOptions, datetime | None]:
     reply = select(messages.c.extras, messages.c.created_at).filter_by(
         conversation_id=conversation_id, seq=seq
     )
@@ -107,12 +108,30 @@ def prompt_of(
     now: datetime | None,
     question: str | None = None,
 ) -> list[PromptMessage] | None:
+    parts = parts_of(connection, conversation_id, plan, options, now, question)
+    return layout.LAYOUTS[plan.layout](parts) if parts else None
+
+
+def parts_of(
+    connection: Connection,
+    conversation_id: str,
+    plan: Plan,
+    options: TurnOptions,
+    now: datetime | None,
+    question: str | None = None,
+) -> layout.PromptParts | None:
     """The `question` of an `ask` stands at the plan's last `seq`, whatever has been stored there since."""
     recent = history_at(connection, conversation_id, plan.recent)
     if question:
         last = plan.recent[-1][1]
         recent = [each for each in recent if each.seq < last and each.seq not in plan.skipped]
         recent.append(HistoryMessage("user", question, last, created_at=now))
+    request = None
+    if plan.request and recent:
+        request = history_by_seq(connection, conversation_id, [plan.request]).get(plan.request)
+    if cuts := dict(plan.cut):
+        recent = [cut(each, cuts[each.seq]) if each.seq in cuts else each for each in recent]
+        request = cut(request, cuts[request.seq]) if request and request.seq in cuts else request
     read = dict(plan.read)
     sources = [
         each
@@ -127,7 +146,7 @@ def prompt_of(
     system = select(revisions.c.system).where(
         revisions.c.conversation_id == conversation_id, revisions.c.revision == plan.revision
     )
-    parts = layout.PromptParts(
+    return layout.PromptParts(
         system=connection.scalar(system),
         pinned=[
             message for _, message in sorted(history_by_seq(connection, conversation_id, plan.pinned).items())
@@ -149,8 +168,8 @@ def prompt_of(
         attached=shown[0],
         readings=shown[1],
         passages_left_out=plan.told_left_out,
+        request=request,
     )
-    return layout.LAYOUTS[plan.layout](parts)
 
 
 def _documents(

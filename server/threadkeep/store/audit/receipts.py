@@ -8,7 +8,8 @@ from typing import Any, Literal
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Connection, bindparam, select, tuple_
 
-from threadkeep.context.ranges import contains
+from threadkeep.bodies import TurnOptions
+from threadkeep.context.ranges import contains, without
 from threadkeep.objects import (
     PromptMessage,
     RecalledDocument,
@@ -18,6 +19,7 @@ from threadkeep.objects import (
     Receipt,
     SeqRange,
     ShownDocument,
+    ShownInPart,
     TokenCounts,
 )
 from threadkeep.store.audit.digests import plan_digest
@@ -90,11 +92,18 @@ class Plan(BaseModel):
     """For each that was sent, its message's `seq` and its index there."""
     image_ids: list[str] = []
     image_tokens: int = 0
+    tools: str | None = None
+    """A digest of the definitions and the choice, which are kept with the reply."""
+    tool_tokens: int = 0
+    request: int | None = None
+    """A loop's, if it stood apart from `recent`. `through` or `omitted` then covers it too."""
+    cut: list[tuple[int, int]] = []
+    """Each a `seq`, and how many characters were shown."""
 
     def token_counts(self) -> TokenCounts:
         shares = dict(zip(TokenCounts.model_fields, self.tokens, strict=False))
         return TokenCounts(
-            **shares, profile=self.profile.tokens if self.profile else 0, images=self.image_tokens
+            **shares, profile=self.profile.tokens if self.profile else 0, images=self.image_tokens, tools=self.tool_tokens
         )
 
     def sources(self, conversation_id: str) -> list[RecallSource]:
@@ -104,6 +113,7 @@ class Plan(BaseModel):
         """Whether this conversation's message is in the prompt word for word."""
         return (
             seq in self.pinned
+            or seq == self.request
             or any(each == seq if isinstance(each, int) else each[:2] == ("s", seq) for each in self.recalled)
             or (contains(self.recent, seq) and seq not in self.skipped)
         )
@@ -123,6 +133,7 @@ class Plan(BaseModel):
     def receipt(
         self, conversation_id: str, prompt: list[PromptMessage] | None, sha256: str | None
     ) -> Receipt:
+        apart = [(self.request, self.request)] if self.request else []
         return Receipt(
             layout=self.layout,
             model=self.model,
@@ -135,8 +146,9 @@ class Plan(BaseModel):
             profile_version=self.profile.version if self.profile else 0,
             statements_left_out=self.left_out,
             pinned=self.pinned,
-            recent=self.recent,
-            omitted=self.omitted,
+            recent=[*apart, *self.recent],
+            omitted=[each for span in self.omitted for each in without(*span, apart)],
+            cut=[ShownInPart(seq=seq, span=(0, chars)) for seq, chars in self.cut],
             skipped=self.skipped,
             recalled=self.sources(conversation_id),
             documents=[ShownDocument(id=id, whole=shown == "whole") for id, shown in self.documents],
@@ -151,6 +163,13 @@ class Plan(BaseModel):
 class NewReceipt:
     plan: Plan
     sha256: str
+
+
+def show_options(receipt: Receipt, options: TurnOptions) -> Receipt:
+    """Adds the parts of the request that are not messages."""
+    receipt.response_schema = options.response_schema
+    receipt.tools, receipt.tool_choice = options.tools, options.tool_choice
+    return receipt
 
 
 def to_reference(source: RecallSource, conversation_id: str) -> Reference:
@@ -180,7 +199,7 @@ def save_receipt(
     connection: Connection, conversation_id: str, seq: int, new: NewReceipt, *, erased: bool
 ) -> None:
     plan = new.plan.model_dump(mode="json", exclude_defaults=True)
-    sha256 = None if erased else bytes.fromhex(new.sha256)
+    plan, sha256 = (_without_digests(plan), None) if erased else (plan, bytes.fromhex(new.sha256))
     key = {"conversation_id": conversation_id, "seq": seq}
     row = key | {"plan": plan, "sha256": sha256, "digest": plan_digest(seq, plan, sha256)}
     _INSERT.run(connection, row)
@@ -248,7 +267,8 @@ def erase_receipts(connection: Connection, erased: Iterable[StoredReceipt]) -> N
             "conversation": each.conversation_id,
             "at": each.seq,
             "sha256": None,
-            "digest": plan_digest(each.seq, each.stored_plan, None),
+            "plan": _without_digests(each.stored_plan),
+            "digest": plan_digest(each.seq, _without_digests(each.stored_plan), None),
         }
         for each in erased
     ]
@@ -258,3 +278,7 @@ def erase_receipts(connection: Connection, erased: Iterable[StoredReceipt]) -> N
             receipts.c.seq == bindparam("at"),
         )
         connection.execute(receipts.update().where(*this_one), rows)
+
+
+def _without_digests(plan: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in plan.items() if name != "tools"}

@@ -11,8 +11,15 @@ from threadkeep.context.layout import prompt_sha256
 from threadkeep.context.pictures import ids_in
 from threadkeep.context.ranges import contains, runs, without
 from threadkeep.objects import OPEN_STATUSES, SeqRange
-from threadkeep.store.audit.digests import message_digest, plan_digest, statement_digest, summary_digest
-from threadkeep.store.audit.rebuilding import rebuild_prompt
+from threadkeep.store.audit.digests import (
+    message_digest,
+    plan_digest,
+    statement_digest,
+    summary_digest,
+    tool_use,
+    tools_digest,
+)
+from threadkeep.store.audit.rebuilding import prompt_of, turn_of
 from threadkeep.store.audit.receipts import Plan
 from threadkeep.store.conversations.records import ConversationRecord, get_even_if_importing
 from threadkeep.store.db import schema
@@ -78,19 +85,25 @@ class _Check:
     def messages(self) -> Iterator[str]:
         # A profile's messages are retired and deleted with their sources.
         seqs, is_profile = [], self._conversation.is_profile
+        waiting: set[str] = set()
         for row in self._rows(schema.messages):
             seqs.append(row.seq)
             digest = message_digest(
-                row.seq, row.role, row.name, row.status, row.created_at, row.content, images=row.images
+                row.seq, row.role, row.name, row.status, row.created_at, row.content, images=row.images, tools=tool_use(row)
             )
             if row.digest != (None if row.status in OPEN_STATUSES else digest):
                 yield f"message {row.seq} {_ALTERED}"
             elif row.retired != contains(self._retired, row.seq) and not is_profile:
                 yield f"message {row.seq} was retired or brought back, but not by a rewind"
+            if row.tool_call_id and not row.retired and row.tool_call_id not in waiting:
+                yield f"message {row.seq} is a result that does not follow its call"
+            if not row.retired:
+                called = {call["id"] for call in row.tool_calls or ()}
+                waiting = waiting - {row.tool_call_id} if row.role == "tool" else called
             if row.status != "erased":
                 self._citable.add(row.seq)
             self._image_ids |= ids_in(row.images)
-            if row.fence and row.content:
+            if row.fence and (row.content or row.tool_calls):
                 self._answered.add(row.seq)
         self._verdict.messages += len(seqs)
         last_seq = self._conversation.last_seq
@@ -197,7 +210,10 @@ class _Check:
             return f"does not agree with summary version {plan.version}"
         if gaps := without(plan.through + 1, row.seq - 1, [*plan.recent, *plan.omitted, *self._once_retired]):
             return f"does not account for message {gaps[0][0]}"
-        prompt = rebuild_prompt(self._connection, self._conversation.id, row.seq, plan)
+        options, now = turn_of(self._connection, self._conversation.id, row.seq)
+        if tools_digest(options) != plan.tools:
+            return "no longer has the tools that were sent"
+        prompt = prompt_of(self._connection, self._conversation.id, plan, options, now)
         if prompt is None and self._conversation.source and plan.linked_ids():
             self._verdict.receipts_left_behind += 1
         elif prompt is None or prompt_sha256(prompt) != row.sha256.hex():

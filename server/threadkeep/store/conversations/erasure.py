@@ -9,6 +9,7 @@ from datetime import datetime
 from sqlalchemy import BindParameter, ColumnElement, Connection, bindparam, select, true, tuple_
 
 from threadkeep.bodies import MAX_SEQ
+from threadkeep.context.layout.calls import calls_as_text
 from threadkeep.context.pictures import ids_in
 from threadkeep.context.ranges import runs
 from threadkeep.errors import NotFoundError
@@ -47,7 +48,9 @@ from threadkeep.store.summaries.folds import revoke_fold
 from threadkeep.store.summaries.versions import add_version, statement_ids_by_version
 from threadkeep.store.turns import marks
 from threadkeep.store.turns.answers import drop_answers
+from threadkeep.store.turns.groups import with_their_groups
 from threadkeep.store.turns.replies import cancel_now
+from threadkeep.store.turns.vendor_states import drop_states
 from threadkeep.text.tokens import TokenCounter
 
 
@@ -60,6 +63,8 @@ class Parts:
     document_ids: list[str] = field(default_factory=list)
     report_ids: list[str] = field(default_factory=list)
     cuts: list[Cut] = field(default_factory=list)
+    reasoning: bool = False
+    """Every erasure drops the vendors' state. This asks for one that does no more."""
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -98,7 +103,8 @@ def erase_parts(
         return Erased(_erase_from_profile(connection, withdrawn), fold_fence=conversation.fold_fence)
 
     id = conversation.id
-    said = find_messages(connection, id, messages.c.seq.in_(parts.seqs), messages.c.status != "erased")
+    wanted = with_their_groups(connection, id, parts.seqs)
+    said = find_messages(connection, id, messages.c.seq.in_(wanted), messages.c.status != "erased")
     seqs = {message.seq for message in said}
     # Replies are ended first: one that is storing its receipt just now is waited for, and so is seen below.
     cancelled = [(id, each) for each in cancel_now(connection, id, _may_have_read(said, parts))]
@@ -141,6 +147,7 @@ def erase_parts(
     ]
     cancelled += _withdraw(connection, affected)
     drop_answers(connection, id)
+    drop_states(connection, [id])
     for first, last in runs(sorted(seqs)):
         cancelled += _erase_from_profile(connection, withdraw(connection, conversation, first, last, "erase"))
     counts = {"versions_removed": len(tainted), "receipts_erased": len(affected)}
@@ -238,7 +245,9 @@ def _erase_from_profile(connection: Connection, withdrawn: Withdrawn | None) -> 
 def _may_have_read(said: Sequence[Message], parts: Parts) -> ColumnElement[bool]:
     """True of the open replies that must end."""
     seqs = [message.seq for message in said]
-    is_in_any_prompt = parts.statement_ids or any(each.field == SYSTEM.name for each in parts.cuts)
+    is_in_any_prompt = (
+        parts.statement_ids or parts.reasoning or any(each.field == SYSTEM.name for each in parts.cuts)
+    )
     first_live = (
         0 if is_in_any_prompt else min((each.seq for each in said if not each.retired), default=MAX_SEQ)
     )
@@ -280,6 +289,7 @@ def _blank_messages(
         "tokenizer": None,
         "images": None,
     }
+    blank |= {"tool_calls": None, "tool_call_id": None, "is_error": False}
     connection.execute(
         messages.update().where(IS_THE_MESSAGE),
         [
@@ -321,7 +331,8 @@ def _erase_versions(
         )
     if tainted:
         _remove_versions(connection, conversation.id, tainted)
-    delete_unused_statements(connection, conversation.id, "\n".join(message.content for message in said))
+    text = "\n".join(calls_as_text(message.content, message.tool_calls) for message in said)
+    delete_unused_statements(connection, conversation.id, text)
     indexing.forget_statements(connection, conversation)
     return tainted, lost_summary
 
@@ -340,11 +351,12 @@ def _withdraw(connection: Connection, affected: list[StoredReceipt]) -> list[tup
     newest: dict[str, int] = defaultdict(int)
     for each in affected:
         newest[each.conversation_id] = max(newest[each.conversation_id], each.seq)
-    return [
-        (id, ended)
-        for id, seq in newest.items()
-        for ended in cancel_now(connection, id, messages.c.seq == seq)
+    ended = [
+        (id, each) for id, seq in newest.items() for each in cancel_now(connection, id, messages.c.seq == seq)
     ]
+    if newest:
+        drop_states(connection, list(newest))
+    return ended
 
 
 def _tainted_versions(

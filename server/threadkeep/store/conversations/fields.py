@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,10 +10,12 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Column, Connection, select
 
-from threadkeep.objects import PlaceKind
+from threadkeep.objects import PlaceKind, storable
 from threadkeep.store.db.schema import answers, conversations, messages, revisions
 from threadkeep.text.phrases import Phrase
 from threadkeep.text.sentences import sentence_spans
+
+_ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+')
 
 
 class Cut(NamedTuple):
@@ -63,20 +66,22 @@ class _Metadata(Field):
 
 
 class _Options(Field):
-    """Loses a turn's instructions, its schema, or single passages."""
+    """Loses a turn's instructions, its schema, its tools, or single passages."""
 
     def texts(self, value: Any) -> list[str]:
         schema = ": ".join(_leaves(value.get("response_schema") or ()))
-        return [value.get("instructions") or "", schema, *value.get("passages", ())]
+        tools = ": ".join(_leaves(value.get("tools") or ()))
+        return [value.get("instructions") or "", schema, tools, *value.get("passages", ())]
 
     def loses_schema(self, cut: Cut) -> bool:
         return cut.field == self.name and 1 in cut.parts
 
     def without(self, value: Any, parts: set[int]) -> Any:
         instructions = None if 0 in parts else value.get("instructions")
-        passages = _except(self.texts(value), parts | {0, 1})
+        passages = _except(self.texts(value), parts | {0, 1, 2})
         left = value | {"instructions": instructions, "passages": passages}
-        left = {name: each for name, each in left.items() if each and name != "response_schema"}
+        gone = ("response_schema", "tools", "tool_choice") if 2 in parts else ("response_schema",)
+        left = {name: each for name, each in left.items() if each and name not in gone}
         if 1 not in parts and value.get("response_schema") is not None:
             left["response_schema"] = value["response_schema"]
         return left or None
@@ -149,6 +154,11 @@ def make_cut(connection: Connection, conversation_id: str, cut: Cut) -> bool:
     left = {column.name: field.without(value, set(cut.parts))}
     connection.execute(column.table.update().filter_by(**row).values(left))
     return True
+
+
+def as_read(value: Any) -> str:
+    """What tools and vendors wrote, with JSON's escapes read, since those would hide a phrase."""
+    return _ESCAPES.sub(lambda found: storable(json.loads(f'"{found[0]}"')), ": ".join(_leaves(value)))
 
 
 def _except(items: Sequence[Any], indexes: set[int]) -> list[Any]:

@@ -77,6 +77,8 @@ def _in_steps(parts: Parts, sizes: Sequence[int]) -> Iterator[Parts]:
         if (chars := chars + size) >= _CHARS_A_STEP or len(seqs) == _MESSAGES_A_STEP or seq == parts.seqs[-1]:
             yield Parts(seqs=seqs)
             seqs, chars = [], 0
+    if parts.reasoning:
+        yield Parts(reasoning=True)
     if parts.report_ids:
         yield Parts(report_ids=parts.report_ids)
     if parts.statement_ids:

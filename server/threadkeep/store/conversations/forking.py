@@ -21,16 +21,25 @@ from threadkeep.store.summaries.corrections import copy_corrections, corrections
 from threadkeep.store.summaries.earlier import summary_at
 from threadkeep.store.summaries.statement_rows import to_statement
 from threadkeep.store.summaries.versions import NewVersion, add_version, with_corrections
+from threadkeep.store.turns.groups import before_its_group
 from threadkeep.store.turns.replies import cancel_now
 from threadkeep.text.tokens import TokenCounter
 
 
 def fork(
-    connection: Connection, conversation_id: str, actor: Actor, seq: int | None, count: TokenCounter
+    connection: Connection,
+    conversation_id: str,
+    actor: Actor,
+    seq: int | None,
+    count: TokenCounter,
+    *,
+    is_edit: bool = False,
 ) -> ConversationRecord:
+    """A call is copied only with all its results, unless an edit is about to give it others."""
     parent = lock_conversation(connection, conversation_id, actor.owner)
     seq = parent.last_seq if seq is None else seq
     check_seq(parent, seq)
+    seq = seq if is_edit else before_its_group(connection, parent.id, seq)
     keeps_title = (parent.title_seq or 0) <= seq
     child, _ = create_conversation(
         connection,

@@ -10,7 +10,7 @@ from threadkeep.bodies import NewMessage
 from threadkeep.context.budget import Budget
 from threadkeep.errors import ConflictError, NotFoundError
 from threadkeep.objects import Error, Message, Page, Usage
-from threadkeep.store.audit.digests import message_digest
+from threadkeep.store.audit.digests import message_digest, tool_use
 from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.conversations.records import (
     ConversationRecord,
@@ -22,6 +22,7 @@ from threadkeep.store.db.paging import numbered_page
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import messages
 from threadkeep.store.search import indexing
+from threadkeep.store.turns.groups import link_results, open_calls
 from threadkeep.store.turns.history import check_pins
 
 _TITLE_CHARS = 60
@@ -46,7 +47,14 @@ def to_message(row: Row[Any]) -> Message:
     error = columns["error"] and Error(**columns["error"])
     images = list(filter(None, columns["images"] or ()))
     return Message.model_validate(
-        {**columns, "metadata": columns["metadata"] or {}, "error": error, "usage": usage, "images": images}
+        {
+            **columns,
+            "metadata": columns["metadata"] or {},
+            "error": error,
+            "usage": usage,
+            "images": images,
+            "tool_calls": columns["tool_calls"] or [],
+        }
     )
 
 
@@ -61,6 +69,7 @@ def digest_of(message: Message) -> bytes | None:
         message.created_at,
         message.content,
         images=message.images,
+        tools=tool_use(message),
     )
 
 
@@ -84,7 +93,22 @@ def new_row(
         "tokens": tokens,
         "tokenizer": tokenizer,
         "digest": digest_of(message),
+        "tool_calls": calls_column(message),
+        "tool_call_id": message.tool_call_id,
+        "is_error": message.is_error,
     }
+
+
+def calls_column(message: Message) -> list[dict[str, str]] | None:
+    return [call.model_dump() for call in message.tool_calls] if message.tool_calls else None
+
+
+def says_the_same(stored: Message, wanted: NewMessage) -> bool:
+    return stored.role == wanted.role and (
+        stored.status == "erased"
+        or (stored.content, stored.tool_calls, stored.tool_call_id, stored.is_error)
+        == (wanted.content, wanted.calls, wanted.tool_call_id, wanted.is_error)
+    )
 
 
 def title_columns(conversation: ConversationRecord, added: Sequence[Message]) -> dict[str, Any]:
@@ -162,25 +186,25 @@ def append_messages(
     }
     now = datetime.now(UTC)
     added: list[Message] = []
-    result, rows = [], []
+    result, counts = [], []
     for wanted, tokens in zip(new, sizes, strict=True):
         if message := by_key.get(wanted.key):
-            if message.role != wanted.role or (
-                message.content != wanted.content and message.status != "erased"
-            ):
+            if not says_the_same(message, wanted):
                 raise key_conflict()
         else:
             message = wanted.at(conversation.last_seq + len(added) + 1, now)
             added.append(message)
-            rows.append(
-                new_row(conversation_id, message, tokens, None if tokens is None else budget.count.name)
-            )
+            counts.append((tokens, None if tokens is None else budget.count.name))
             if message.key:
                 by_key[message.key] = message
         result.append(message)
     if added:
         check_open(conversation)
-        INSERT.run(connection, *rows)
+        link_results(added, *open_calls(connection, conversation_id) if added[0].role == "tool" else (0, ()))
+        INSERT.run(
+            connection,
+            *(new_row(conversation_id, each, *size) for each, size in zip(added, counts, strict=True)),
+        )
         if any(message.pinned for message in added):
             check_pins(connection, conversation, budget)
         change_conversation(
@@ -203,6 +227,10 @@ def set_pinned(
         return message
     if pinned and (message.retired or not message.is_final or not message.content.strip()):
         raise ConflictError("Only a finished, live message with text can be pinned.")
+    if pinned and message.role == "tool":
+        raise ConflictError(
+            "A tool's result cannot be pinned, since it would stand beside the system prompt."
+        )
     connection.execute(
         messages.update().where(IS_THE_MESSAGE),
         {"conversation": conversation_id, "at": seq, "pinned": pinned},

@@ -21,6 +21,7 @@ from threadkeep.store.search import indexing
 from threadkeep.store.summaries.earlier import summary_at, summary_from
 from threadkeep.store.summaries.folds import revoke_fold
 from threadkeep.store.summaries.versions import add_version
+from threadkeep.store.turns.groups import before_its_group
 from threadkeep.store.turns.history import pinned_messages
 from threadkeep.store.turns.replies import cancel_now
 from threadkeep.text.tokens import TokenCounter
@@ -42,10 +43,14 @@ def rewind(
     *,
     is_edit: bool = False,
 ) -> Rewound:
-    """A plain rewind stops every open reply. An edit stops only those that it retires."""
+    """A plain rewind stops every open reply, and takes a call with its results.
+
+    An edit stops only those that it retires, and may give a call other results.
+    """
     conversation = lock_conversation(connection, conversation_id, actor.owner)
     check_epoch(conversation, epoch)
     check_seq(conversation, seq)
+    seq = seq if is_edit else before_its_group(connection, conversation_id, seq)
     cancelled = cancel_now(connection, conversation_id, messages.c.seq > (seq if is_edit else 0))
     retired = _retire_after(connection, conversation, seq, by_undo=False)
     if conversation.summary_version:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, Table, exists, select
 
 from threadkeep.objects import Finding, Forgotten, Hit, Place, PlaceKind
 from threadkeep.store.conversations.erasure import Parts
-from threadkeep.store.conversations.fields import FIELDS, Cut, checksum
+from threadkeep.store.conversations.fields import FIELDS, Cut, as_read, checksum
 from threadkeep.store.conversations.records import ConversationRecord, find_profile, get_conversation
 from threadkeep.store.db.schema import (
     IS_OPEN,
@@ -23,6 +23,7 @@ from threadkeep.store.db.schema import (
     revisions,
     sayings,
     statements,
+    vendor_states,
 )
 from threadkeep.store.reports.records import has_read
 from threadkeep.text.phrases import Phrase, excerpt
@@ -135,6 +136,10 @@ class _Tracer:
         for row in self._rows(messages):
             self._message(row)
             self._fields(messages, row, row.seq)
+        for row in self._rows(vendor_states):
+            if phrase.is_in(as_read(row.state)):
+                self._parts.reasoning = True
+                self._note("reasoning", "", row.seq)
         for row in self._rows(answers):
             self._fields(answers, row, row.id)
         for row in self._rows(statements):
@@ -175,7 +180,7 @@ class _Tracer:
             text = row.content
         elif urls := [each for each in row.images or () if each and ":" in each and phrase.is_in(each)]:
             text = urls[0]
-        else:
+        elif not (text := self._in_tool_use(row)):
             return
         self._parts.seqs.append(row.seq)
         traces.sizes[row.conversation_id, row.seq] = len(row.content)
@@ -183,6 +188,17 @@ class _Tracer:
         if len(traces.hits) < _MAX_HITS:
             shown = {"title": self._conversation.title, "excerpt": excerpt(text, [phrase])}
             traces.hits.append(Hit.model_validate({**row._mapping, **shown}))
+
+    def _in_tool_use(self, row: Row[Any]) -> str:
+        if not (row.tool_calls or row.tool_call_id):
+            return ""
+        texts = [text for call in row.tool_calls or () for text in call.values()] or [
+            row.tool_call_id,
+            row.content,
+        ]
+        return next(
+            (each for text in texts for each in (text, as_read(text)) if self._phrase.is_in(each)), ""
+        )
 
     def _report(self, row: Row[Any]) -> None:
         """One that only read the phrase is counted too, since it goes with what it read."""

@@ -21,6 +21,7 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    false,
     text,
 )
 
@@ -162,15 +163,28 @@ messages = Table(
     Column("usage_estimated", Boolean),
     Column("error", Json),
     Column("metadata", Json),
-    # On a reply: its turn's own `instructions`, `passages`, `settings` and `response_schema`.
+    # On a reply: its turn's own `instructions`, `passages`, `settings`, `response_schema` and `tools`.
     Column("extras", Json),
     Column("content", Text, nullable=False),
     # For each image, its id or its http(s) URL, or null once it is erased.
     Column("images", Json),
+    Column("tool_calls", Json),
+    # A result's `reply_to` is the message with its call. Nothing else that is live comes between the two.
+    Column("tool_call_id", Text),
+    Column("is_error", Boolean, nullable=False, server_default=false()),
     _partial("ix_messages_key", "conversation_id", "key", where=text("key IS NOT NULL"), unique=True),
     _partial("ix_messages_open", "conversation_id", "seq", where=IS_OPEN),
     _partial("ix_messages_pinned", "conversation_id", "seq", where=IS_PINNED),
     _partial("ix_messages_name", "conversation_id", "name", "retired", "seq", where=IS_NAMED),
+)
+
+# What a vendor wants back with a reply's calls. It lasts as long as their loop, and no route returns it.
+vendor_states = Table(
+    "vendor_states",
+    metadata,
+    conversation_column(),
+    Column("seq", Integer, primary_key=True),
+    Column("state", Json, nullable=False),
 )
 
 # A profile's messages are sentences that the person said of themselves. This is where each was said.

@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, Row, and_, bindparam, or_, select
 
+from threadkeep.context.layout.calls import calls_as_text
 from threadkeep.context.pictures import marked
-from threadkeep.objects import Statement
+from threadkeep.objects import Statement, ToolCall
 from threadkeep.store.conversations.records import ConversationRecord
 from threadkeep.store.db.dialects import insert_unless_present
 from threadkeep.store.db.prepared import Prepared
@@ -205,9 +206,13 @@ def reworded(statement: Statement, text: str, **changes: Any) -> Statement:
 
 
 def texts_of(connection: Connection, conversation_id: str, seqs: Collection[int]) -> Mapping[int, str]:
-    query = select(*messages.c["seq", "content", "images"]).filter_by(conversation_id=conversation_id)
+    """As a fold reads them."""
+    query = select(*messages.c["seq", "content", "images", "tool_calls"]).filter_by(conversation_id=conversation_id)
     rows = connection.execute(query.where(_among(seqs))) if seqs else ()
-    return {seq: marked(content, images) for seq, content, images in rows}
+    return {
+        seq: calls_as_text(marked(content, images), [ToolCall(**each) for each in calls or ()])
+        for seq, content, images, calls in rows
+    }
 
 
 def _among(seqs: Collection[int]) -> ColumnElement[bool]:

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, bindparam
 
 from threadkeep.context.budget import Budget
+from threadkeep.context.groups import step_start, unanswered
 from threadkeep.context.history import HistoryMessage
-from threadkeep.objects import Error, Statement
+from threadkeep.context.layout.calls import with_calls_as_text
+from threadkeep.objects import Error, SeqRange, Statement
 from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.audit.usage import ProviderCall, record_calls
 from threadkeep.store.conversations.records import (
@@ -21,6 +23,7 @@ from threadkeep.store.db.schema import conversations
 from threadkeep.store.profiles.feeding import mark_unread
 from threadkeep.store.search import indexing
 from threadkeep.store.summaries.versions import Coverage, NewVersion, add_version, current_coverage
+from threadkeep.store.turns.groups import groups_between
 from threadkeep.store.turns.history import oldest_open_seq, oldest_unsummarised, recollect
 from threadkeep.text.tokens import TokenCounter
 
@@ -67,12 +70,14 @@ class Backlog:
     has_more: bool
     recent_seq: int
     """Where the recent share begins."""
+    groups: Sequence[SeqRange] = ()
+    """From each call among the messages to its last result."""
 
 
 def load_backlog(
     connection: Connection, conversation_id: str, budget: Budget, before_seq: int | None, max_tokens: int
 ) -> Backlog:
-    """With no `before_seq`, it ends where the recent share begins. It never passes an open reply."""
+    """With no `before_seq`, it ends where the recent share begins. It passes no open reply or call."""
     newest = recollect(
         connection,
         conversation_id,
@@ -84,16 +89,23 @@ def load_backlog(
     room = newest.room(budget)
     recent_seq = newest.first_seq(budget.left_by_fold(room, newest.messages))
     before_seq = recent_seq if before_seq is None else min(before_seq, newest.before_seq)
-    oldest, has_more = oldest_unsummarised(connection, conversation, before_seq, budget.count, max_tokens)
+    if (start := step_start(newest.messages)) is not None and unanswered(newest.messages[start:]):
+        before_seq = min(before_seq, newest.messages[start].seq)
+    coverage = current_coverage(connection, conversation)
+    oldest, has_more = oldest_unsummarised(
+        connection, conversation, before_seq, budget.count, max_tokens, coverage.read_seq
+    )
+    has_calls = any(each.tool_calls or each.role == "tool" for each in oldest)
     return Backlog(
         conversation,
-        current_coverage(connection, conversation),
+        coverage,
         newest.statements,
         room,
-        [message.in_zone(conversation.zone) for message in oldest],
+        [with_calls_as_text(message.in_zone(conversation.zone)) for message in oldest],
         before_seq,
         has_more,
         recent_seq,
+        groups_between(connection, conversation_id, oldest[0].seq, oldest[-1].seq) if has_calls else (),
     )
 
 

@@ -12,7 +12,7 @@ from sqlalchemy.exc import IntegrityError
 from threadkeep.context.pictures import ImageFile
 from threadkeep.errors import InvalidRequestError, ProviderError
 from threadkeep.objects import OPEN_STATUSES, Statement
-from threadkeep.store.audit.digests import message_digest, summary_digest
+from threadkeep.store.audit.digests import message_digest, summary_digest, tool_use
 from threadkeep.store.audit.receipts import NewReceipt, save_receipt
 from threadkeep.store.conversations.images import keep_image
 from threadkeep.store.db import schema
@@ -119,7 +119,7 @@ def _stored(row: BaseModel) -> dict[str, Any]:
             # An import calls no model, so a reply that was running stays as it was found.
             status = "interrupted" if row.status in OPEN_STATUSES else row.status
             digest = message_digest(
-                row.seq, row.role, row.name, status, row.created_at, row.content, images=row.images
+                row.seq, row.role, row.name, status, row.created_at, row.content, images=row.images, tools=tool_use(row)
             )
             if row.input_tokens is not None:
                 values |= {name: values[name] or 0 for name in ("cached_tokens", "output_tokens")}
@@ -130,6 +130,7 @@ def _stored(row: BaseModel) -> dict[str, Any]:
                 "digest": digest,
                 "metadata": row.metadata or None,
                 "images": row.images or None,
+                "tool_calls": values["tool_calls"] or None,
             }
         case StatementRow():
             return statement_row(Statement(**row.model_dump(exclude_none=True)), row.position)

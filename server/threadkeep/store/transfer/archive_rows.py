@@ -4,11 +4,11 @@ Exports of every released version must stay readable, so a field that a version 
 An import trusts none of these values.
 """
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Base64Bytes, BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, Base64Bytes, BaseModel, BeforeValidator, Field, model_validator
 
-from threadkeep.bodies import MAX_SEQ, ImageUrl, Label, LongText, Metadata, Moment, Seq, Title, TurnOptions
+from threadkeep.bodies import MAX_SEQ, Calls, ImageUrl, Label, LongText, Metadata, Moment, Seq, Title, TurnOptions
 from threadkeep.objects import (
     MAX_IMAGES,
     ConversationSettings,
@@ -87,6 +87,22 @@ class MessageRow(BaseModel):
     usage_estimated: bool | None = None
     extras: TurnOptions | None = None
     images: Annotated[list[Id | ImageUrl | None], Field(max_length=MAX_IMAGES)] | None = None
+    tool_calls: Calls | None = None
+    tool_call_id: Label | None = None
+    is_error: bool = False
+
+    @model_validator(mode="after")
+    def _fits_its_role(self) -> Self:
+        if self.tool_calls and (self.role, self.status) != ("assistant", "complete"):
+            raise ValueError("only a complete reply has `tool_calls`")
+        is_result = self.role == "tool" and self.status != "erased"
+        if is_result != bool(self.tool_call_id) or (
+            is_result and (self.pinned or self.name or not self.reply_to)
+        ):
+            raise ValueError(
+                "a result has the role `tool`, a `tool_call_id` and a `reply_to`, and no name or pin"
+            )
+        return self
 
 
 class RetirementRow(BaseModel):
@@ -176,6 +192,9 @@ class _KnownPlan(Plan, BaseModel):
     images: list[tuple[Seq, Seq]] = []
     image_ids: list[Id] = []
     image_tokens: Seq = 0
+    tools: Annotated[str, Field(pattern="^[0-9a-f]{16}$")] | None = None
+    request: Place | None = None
+    cut: list[tuple[Seq, Seq]] = []
 
 
 class ReceiptRow(BaseModel):

@@ -7,10 +7,11 @@ from sqlalchemy import Connection, bindparam, select
 
 from threadkeep.context.budget import Budget
 from threadkeep.context.build import ContextInput, free_tokens
+from threadkeep.context.groups import Loop, step_start
 from threadkeep.context.history import HistoryMessage
 from threadkeep.context.layout.instructions import instructions_of
 from threadkeep.context.pictures import ids_in, marked
-from threadkeep.errors import ConflictError, InvalidRequestError
+from threadkeep.errors import ConflictError, InvalidRequestError, ThreadkeepError
 from threadkeep.objects import ConversationSettings, Message, Turn
 from threadkeep.store.conversations.images import mark_used
 from threadkeep.store.conversations.messages import (
@@ -19,6 +20,7 @@ from threadkeep.store.conversations.messages import (
     find_messages,
     get_message,
     key_conflict,
+    says_the_same,
 )
 from threadkeep.store.conversations.records import (
     ConversationRecord,
@@ -29,7 +31,7 @@ from threadkeep.store.conversations.records import (
 from threadkeep.store.conversations.rewinding import check_epoch, check_seq, rewind
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import messages
-from threadkeep.store.turns.history import history_by_seq, pinned_in
+from threadkeep.store.turns.history import history_by_seq, pinned_in, recollect
 from threadkeep.store.turns.marks import add_marks
 from threadkeep.store.turns.pictures import named_pictures, pictures_of
 from threadkeep.store.turns.queue import queue_turn
@@ -52,6 +54,9 @@ class Terms:
     tokens: int
     """The size of the submission's content, with the marker of its images."""
     lease_seconds: float
+    tool_tokens: int = 0
+    refusal: ThreadkeepError | None = None
+    """Why the model of these settings cannot take the turn."""
 
 
 class OtherSettings(Exception):
@@ -87,16 +92,42 @@ def accept_turn(connection: Connection, submission: Submission, terms: Terms) ->
             connection, conversation.id, actor, place.rewind_to, None, budget.count, is_edit=True
         )
         conversation, cancelled = rewound.conversation, rewound.cancelled
+    results: list[Message] = []
     if place.unseen:
         added = append_messages(
             connection, conversation.id, None, place.unseen, [None] * len(place.unseen), budget
         )
         add_marks(connection, conversation.id, {added[n].seq: mark for n, mark in place.marks.items()})
         conversation = get_conversation(connection, conversation.id)
+        results = added if submission.results else []
+        if place.content is None and added[-1].role == "tool":
+            _check_step_fits(connection, conversation, submission, terms, budget)
+            place = replace(place, answers=added[-1].seq)
     turn, claim = queue_turn(
         connection, conversation, submission, place, (terms.tokens, budget.count.name), terms.lease_seconds
     )
+    turn.results = results
     return Accepted(conversation, turn, True, claim, cancelled)
+
+
+def _check_step_fits(
+    connection: Connection,
+    conversation: ConversationRecord,
+    submission: Submission,
+    terms: Terms,
+    budget: Budget,
+) -> None:
+    """Results are cut to fit, but even the markers of very many may not."""
+    past = recollect(connection, conversation.id, None, budget.count, budget.tokens)
+    source = ContextInput(
+        system=conversation.system,
+        pinned=past.pinned,
+        instructions=instructions_of(submission.options),
+        now=datetime.now(UTC),
+        tool_tokens=terms.tool_tokens,
+        loop=Loop(None, past.messages[step_start(past.messages) :]),
+    )
+    free_tokens(source, budget)
 
 
 def _place(connection: Connection, conversation: ConversationRecord, submission: Submission) -> Placement:
@@ -108,7 +139,9 @@ def _place(connection: Connection, conversation: ConversationRecord, submission:
         conversation, system=conversation.system, content=submission.content, images=submission.images
     )
     if submission.replaces is None:
-        return place
+        return replace(place, unseen=submission.results) if submission.results else place
+    if submission.results:
+        raise InvalidRequestError("A turn with `replaces` takes no `tool_results`.")
     old = _replaced(connection, conversation, submission.replaces, is_edit=submission.content is not None)
     return replace(place, rewind_to=old.seq - 1, name=old.name, pinned=old.pinned, answers=old.reply_to)
 
@@ -136,14 +169,15 @@ def _find_turn(connection: Connection, conversation_id: str, submission: Submiss
     if not found:
         return None
     bearer = get_message(connection, conversation_id, found.seq)
+    results = _results_before(connection, conversation_id, bearer.seq, submission)
     if submission.content is None:
         if bearer.role == "assistant":
-            return Turn(message=None, reply=bearer)
+            return Turn(message=None, reply=bearer, results=results)
     elif bearer.status == "erased" or _says_the_same(connection, conversation_id, bearer, submission):
         for reply in find_messages(
             connection, conversation_id, messages.c.seq == bearer.seq + 1, messages.c.reply_to == bearer.seq
         ):
-            return Turn(message=bearer, reply=reply)
+            return Turn(message=bearer, reply=reply, results=results)
     raise key_conflict()
 
 
@@ -154,6 +188,15 @@ def _says_the_same(
     stored = history_by_seq(connection, conversation_id, [bearer.seq])[bearer.seq]
     pictures = pictures_of(connection, conversation_id, submission.images)
     return bearer.content == submission.content and list(stored.images) == pictures
+def _results_before(
+    connection: Connection, conversation_id: str, seq: int, submission: Submission
+) -> list[Message]:
+    if not (sent := submission.results):
+        return []
+    stored = find_messages(connection, conversation_id, messages.c.seq.between(seq - len(sent), seq - 1))
+    if len(stored) < len(sent) or not all(map(says_the_same, stored, sent)):
+        raise key_conflict()
+    return stored
 
 
 def _settle(connection: Connection, place: Placement, submission: Submission, terms: Terms) -> Budget:
@@ -161,6 +204,8 @@ def _settle(connection: Connection, place: Placement, submission: Submission, te
     conversation, budget = place.conversation, terms.budget
     if conversation.overrides != terms.assumed:
         raise OtherSettings(conversation.overrides)
+    if terms.refusal:
+        raise terms.refusal
     budget = replace(budget, factor=(conversation.token_factors or {}).get(terms.factor_key, budget.factor))
     kept = conversation.last_seq if place.rewind_to is None else place.rewind_to
     pinned = [message for message in pinned_in(connection, conversation) if message.seq <= kept]
@@ -180,5 +225,8 @@ def _settle(connection: Connection, place: Placement, submission: Submission, te
     if is_revised or place.pinned:
         budget.check_standing(place.system, pinned)
     instructions = instructions_of(submission.options)
-    free_tokens(ContextInput((), current, place.system, pinned, instructions=instructions, now=now), budget)
+    source = ContextInput(
+        (), current, place.system, pinned, instructions=instructions, now=now, tool_tokens=terms.tool_tokens
+    )
+    free_tokens(source, budget)
     return budget

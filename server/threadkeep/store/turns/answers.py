@@ -15,7 +15,13 @@ from threadkeep.context.layout import prompt_sha256
 from threadkeep.errors import ConflictError
 from threadkeep.objects import Answer
 from threadkeep.store.audit.rebuilding import prompt_of
-from threadkeep.store.audit.receipts import NewReceipt, Plan, outside_sources_stand, own_sources_stand
+from threadkeep.store.audit.receipts import (
+    NewReceipt,
+    Plan,
+    outside_sources_stand,
+    own_sources_stand,
+    show_options,
+)
 from threadkeep.store.conversations.records import get_conversation, lock_conversation
 from threadkeep.store.db.schema import answer_links, answers
 
@@ -113,5 +119,5 @@ def _answer(connection: Connection, row: Row[Any], request: TurnRequest) -> Answ
     # The prompt may have held the beginning of a reply that has since grown.
     is_exact = prompt and prompt_sha256(prompt) == row.sha256.hex()
     receipt = plan.receipt(row.conversation_id, prompt if is_exact else None, row.sha256.hex())
-    receipt.response_schema = request.response_schema
+    show_options(receipt, request.options)
     return Answer(content=row.content, status=row.status, usage=row.usage, receipt=receipt)

@@ -8,10 +8,10 @@ from sqlalchemy import Connection, bindparam, select
 
 from threadkeep.context.attachments import Attachment
 from threadkeep.context.budget import Budget
-from threadkeep.context.history import HistoryMessage
+from threadkeep.context.history import HistoryMessage, message_tokens, next_group
 from threadkeep.context.pictures import marked
 from threadkeep.context.ranges import without
-from threadkeep.objects import OPEN_STATUSES, SeqRange, Statement
+from threadkeep.objects import OPEN_STATUSES, SeqRange, Statement, ToolCall
 from threadkeep.store.conversations.records import ConversationRecord, get_conversation
 from threadkeep.store.db.cache import cache_of
 from threadkeep.store.db.prepared import Prepared
@@ -23,7 +23,7 @@ from threadkeep.text.tokens import MESSAGE_OVERHEAD, TokenCounter
 
 _PAGE_ROWS = 128
 
-_FIELDS = messages.c["role", "content", "seq", "name", "created_at", "images"]
+_FIELDS = messages.c["role", "content", "seq", "name", "created_at", "images", "tool_calls", "tool_call_id", "is_error"]
 _IN_CONVERSATION = messages.c.conversation_id == bindparam("conversation")
 _BETWEEN = (
     select(*_FIELDS, messages.c.tokens, messages.c.tokenizer, messages.c.status)
@@ -80,6 +80,9 @@ def _to_history(
     if row.images:
         message.content = marked(row.content, row.images)
         message.images = pictures_of(connection, conversation_id, row.images)
+    if row.tool_calls or row.tool_call_id:
+        message.tool_calls = [ToolCall(**call) for call in row.tool_calls or ()]
+        message.tool_call_id, message.is_error = row.tool_call_id, row.is_error
     return message
 
 
@@ -127,6 +130,11 @@ def recollect(
         newest, has_older = _take(connection, _NEWEST_FIRST, span, count, max_tokens)
     elif open_seq and _size(newest) <= max_tokens:
         cache.put(key, newest)
+    if newest and newest[-1].role == "tool" and not has_older:
+        # The summary took in the call while it was still waiting for these results.
+        earlier = span | {"after": 0, "before": newest[-1].seq}
+        older = _take(connection, _NEWEST_FIRST, earlier, count, max_tokens)[0]
+        newest = newest + older[: next_group(older, 0) + 1]
     return Recollection(
         conversation=conversation,
         before_seq=before_seq,
@@ -154,9 +162,11 @@ def oldest_unsummarised(
     before_seq: int,
     count: TokenCounter,
     max_tokens: int,
+    read_seq: int = 0,
 ) -> tuple[list[HistoryMessage], bool]:
     """The messages that a fold takes next, and whether there are more below `before_seq`."""
-    return _take(connection, _OLDEST_FIRST, _span(conversation, before_seq), count, max_tokens)
+    span = _span(conversation, before_seq) | {"after": max(conversation.summary_through_seq, read_seq - 1)}
+    return _take(connection, _OLDEST_FIRST, span, count, max_tokens)
 
 
 def history_at(
@@ -189,9 +199,12 @@ def _take(
     count: TokenCounter,
     max_tokens: int,
 ) -> tuple[list[HistoryMessage], bool]:
-    """Reads up to and including the first message that passes `max_tokens`. Says whether more follow."""
+    """Reads up to and including the first message that passes `max_tokens`. Says whether more follow.
+
+    Going back, it reads on to the call of any result, and a group that will be cut counts only in part.
+    """
     taken: list[HistoryMessage] = []
-    total = 0
+    total = results = 0
     while True:
         rows = query.rows(connection, **span)
         for row in rows:
@@ -203,7 +216,15 @@ def _take(
             elif row.tokenizer != count.name:
                 message.tokens = count(message.content, stop_after=max_tokens)
             taken.append(message)
-            total += message.tokens + MESSAGE_OVERHEAD if message.tokens else 0
+            if not (row.tool_calls or row.role == "tool"):
+                total += message.tokens + MESSAGE_OVERHEAD if message.tokens else 0
+            elif query is _OLDEST_FIRST:
+                total += message_tokens(message, count)
+            elif row.role == "tool":
+                results += message_tokens(message, count)
+            else:
+                size, results = results + message_tokens(message, count), 0
+                total += size if size <= max_tokens else max_tokens // 4 + 1
         if len(rows) < _PAGE_ROWS:
             return taken, False
         span = span | {"before" if query is _NEWEST_FIRST else "after": taken[-1].seq}

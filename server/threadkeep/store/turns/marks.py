@@ -57,6 +57,7 @@ def forget_marks_of(connection: Connection, conversation: ConversationRecord, se
     touched = history_marks.delete().where(*later)
     if conversation.user:
         # A known user's mark is of the last few messages that were live when it was made.
-        next_few = select(history_marks.c.seq).where(*later, _IS_LIVE).order_by(history_marks.c.seq)
+        is_of_text = _IS_LIVE.where(messages.c.tool_calls.is_(None))
+        next_few = select(history_marks.c.seq).where(*later, is_of_text).order_by(history_marks.c.seq)
         touched = touched.where(~_IS_LIVE | history_marks.c.seq.in_(next_few.limit(ENOUGH).correlate(None)))
     connection.execute(touched)

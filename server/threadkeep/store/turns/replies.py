@@ -17,7 +17,13 @@ from threadkeep.objects import Error, Message, Status, Usage
 from threadkeep.store.audit.rebuilding import rebuild_prompt
 from threadkeep.store.audit.receipts import NewReceipt, outside_sources_stand, own_sources_stand, save_receipt
 from threadkeep.store.audit.usage import ProviderCall, record_calls
-from threadkeep.store.conversations.messages import IS_THE_MESSAGE, digest_of, get_message, to_message
+from threadkeep.store.conversations.messages import (
+    IS_THE_MESSAGE,
+    calls_column,
+    digest_of,
+    get_message,
+    to_message,
+)
 from threadkeep.store.conversations.records import (
     ConversationRecord,
     get_conversation,
@@ -28,6 +34,7 @@ from threadkeep.store.conversations.records import (
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import IS_OPEN, messages
 from threadkeep.store.summaries.folds import FoldLease, take_fold_lease
+from threadkeep.store.turns.vendor_states import State, drop_states, keep_state
 
 MAX_RUNS = 3
 
@@ -88,6 +95,9 @@ class Ending:
     token_factors: dict[str, float]
     fold_lease_seconds: float | None
     """Set if a fold is due."""
+    vendor_state: State | None = None
+    is_in_a_loop: bool = False
+    """Whether it went on from earlier calls."""
 
 
 @dataclass(frozen=True)
@@ -156,6 +166,13 @@ def finish_turn(connection: Connection, lease: Lease, owner: str, ending: Ending
         "tokens": ending.tokens,
         "tokenizer": ending.tokenizer,
     }
+    if reply.tool_calls:
+        # Calls are stored only here, with the reply's end, so that nothing leaves a part of them behind.
+        final["tool_calls"] = calls_column(reply)
+        if ending.receipt and not outside_sources_stand(connection, conversation_id, ending.receipt.plan):
+            cancel_now(
+                connection, conversation_id, messages.c.seq == lease.seq, messages.c.fence == lease.fence
+            )
     is_held = _CHANGE_IF_HELD.run(connection, lease.parameters(**final)) > 0
     fence = (
         lease.fence
@@ -175,6 +192,11 @@ def finish_turn(connection: Connection, lease: Lease, owner: str, ending: Ending
         save_receipt(connection, conversation_id, lease.seq, ending.receipt, erased=not stands)
     if not is_held:
         return None
+    begins_a_loop = reply.tool_calls and not ending.is_in_a_loop
+    if begins_a_loop or (ending.is_in_a_loop and reply.content and not reply.tool_calls):
+        drop_states(connection, [conversation_id])
+    if reply.tool_calls and ending.vendor_state:
+        keep_state(connection, conversation_id, lease.seq, ending.vendor_state)
     conversation = get_conversation(connection, conversation_id)
     remember_factors(connection, conversation, ending.token_factors)
     seconds = ending.fold_lease_seconds

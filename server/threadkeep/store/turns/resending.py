@@ -10,9 +10,9 @@ from typing import Any
 from sqlalchemy import Connection, Row, Select, or_, select
 
 from threadkeep.context import matching
-from threadkeep.context.matching import ENOUGH, Match, Said
+from threadkeep.context.matching import ENOUGH, Match, Said, said_in
 from threadkeep.errors import NotFoundError
-from threadkeep.objects import OPEN_STATUSES, Turn
+from threadkeep.objects import OPEN_STATUSES, ToolCall, Turn
 from threadkeep.store.audit.events import Actor
 from threadkeep.store.conversations import forking
 from threadkeep.store.conversations.messages import check_open, get_message
@@ -41,17 +41,30 @@ class _Stored:
     conversation: ConversationRecord
     rows: list[Row[Any]]
     is_whole: bool
+    call_ids: set[str]
+    """Those in the client's history. Some clients drop a loop's calls and results once it has ended."""
     spoken: list[Row[Any]] = field(init=False)
     """Those that a client's history would hold."""
 
     def __post_init__(self) -> None:
         final = (row for row in self.rows if row.status not in OPEN_STATUSES)
-        self.spoken = [row for row in final if row.status == "erased" or row.content.strip()]
+        self.spoken = [row for row in final if self._is_known(row)]
+
+    def _is_known(self, row: Row[Any]) -> bool:
+        if row.tool_calls or row.tool_call_id:
+            ids = [call["id"] for call in row.tool_calls or ()] or [row.tool_call_id]
+            return not self.call_ids.isdisjoint(ids)
+        return row.status == "erased" or bool(row.content.strip())
 
     @cached_property
     def said(self) -> list[Said]:
         return [
-            Said(row.role, None if row.status == "erased" else row.content.strip()) for row in self.spoken
+            Said(row.role, None)
+            if row.status == "erased"
+            else said_in(
+                row.role, row.content, [ToolCall(**each) for each in row.tool_calls or ()], row.tool_call_id
+            )
+            for row in self.spoken
         ]
 
     def seq_at(self, match: Match) -> int:
@@ -60,7 +73,12 @@ class _Stored:
     def after(self, match: Match) -> list[Row[Any]]:
         """What the client does not know of. A reply that failed is nothing to know."""
         seq = self.seq_at(match)
-        return [row for row in self.rows if row.seq > seq and (row.content or row.status in OPEN_STATUSES)]
+        later = (row for row in self.rows if row.seq > seq)
+        return [
+            row
+            for row in later
+            if row.content or row.tool_calls or row.tool_call_id or row.status in OPEN_STATUSES
+        ]
 
 
 def _find_named(connection: Connection, owner: str, name: str) -> ConversationRecord | None:
@@ -75,7 +93,7 @@ def place_resent(connection: Connection, actor: Actor, resent: Resent, count: To
     conversation = stored.conversation
     check_open(conversation)
     kept_seq, later = stored.seq_at(match), stored.after(match)
-    is_all_stored = match.sent_end == len(said) and said[-1].role == "user"
+    is_all_stored = match.sent_end == len(said) and said[-1].role in ("user", "tool")
     if is_all_stored and len(later) == 1 and _is_its_reply(later[0], resent):
         asked, reply = (get_message(connection, conversation.id, seq) for seq in (kept_seq, later[0].seq))
         return Placement(conversation, earlier=Turn(message=asked, reply=reply))
@@ -83,16 +101,18 @@ def place_resent(connection: Connection, actor: Actor, resent: Resent, count: To
     # With nothing in common there is nothing to depart from, and the messages are simply added.
     departs = later and match.length
     if departs and not resent.name:
-        conversation = forking.fork(connection, conversation.id, actor, kept_seq, count)
+        conversation = forking.fork(connection, conversation.id, actor, kept_seq, count, is_edit=True)
     marks.stop_waiting(connection, conversation.id, kept_seq)
     unseen = list(resent.history[match.sent_end :])
+    # A reply that failed is unknown to the client, so it must not have closed the calls.
+    reopens = match.length and unseen and unseen[0].role == "tool" and conversation.last_seq > kept_seq
     newest = unseen.pop() if unseen and unseen[-1].role == "user" else None
     by_index = matching.marks(actor.owner, conversation.user, said) if unseen else {}
     return Placement(
         conversation,
         # One found by its history may have begun with a stranger, whose system prompt must not carry over.
         system=resent.system or (conversation.system if resent.name else None),
-        rewind_to=kept_seq if departs and resent.name else None,
+        rewind_to=kept_seq if (departs and resent.name) or reopens else None,
         unseen=unseen,
         marks={index - match.sent_end: mark for index, mark in by_index.items() if index >= match.sent_end},
         content=newest.content if newest else None,
@@ -112,16 +132,16 @@ def _named(connection: Connection, owner: str, resent: Resent) -> tuple[_Stored,
     said = resent.said
     found = _find_named(connection, owner, resent.name) or _create(connection, owner, resent)
     conversation = lock_conversation(connection, found.id)
-    stored = _load(connection, conversation, len(said) + _SPARE_ROWS)
+    stored = _load(connection, conversation, resent, len(said) + _SPARE_ROWS)
     nothing = Match(0, len(stored.spoken), 0)
-    if len(said) == 1:
+    if len(said) == 1 and said[0].role != "tool":
         # Said twice, it is new, unless the first time is still unanswered.
         is_unanswered = stored.said[-1:] == said and stored.rows[-1].status != "cancelled"
         match = matching.match_at_the_end(said, stored.said, is_retry=resent.is_retry or is_unanswered)
         return stored, match or nothing
     if match := matching.match_at_the_end(said, stored.said, is_retry=resent.is_retry):
         return stored, match
-    stored = stored if stored.is_whole else _load(connection, conversation, None)
+    stored = stored if stored.is_whole else _load(connection, conversation, resent, None)
     return stored, matching.match_anywhere(said, stored.said) or Match(0, len(stored.spoken), 0)
 
 
@@ -136,7 +156,7 @@ def _searched(connection: Connection, owner: str, resent: Resent) -> tuple[_Stor
                 found.append((_fitness(resent, *candidate, waiting_since), candidate))
         if found:
             return max(found, key=lambda each: each[0])[1]
-    return _Stored(_create(connection, owner, resent), [], is_whole=True), Match(0, 0, 0)
+    return _Stored(_create(connection, owner, resent), [], True, set()), Match(0, 0, 0)
 
 
 def _checked(
@@ -151,12 +171,15 @@ def _checked(
     if conversation.user != resent.user or (conversation.closed and not resent.user and index < ENOUGH - 1):
         return None
     rows = 2 * len(resent.said) + _SPARE_ROWS
-    stored = _load(connection, conversation, rows, below=seq + rows)
+    stored = _load(connection, conversation, resent, rows, below=seq + rows)
     if not stored.is_whole and not resent.user:
-        stored = _load(connection, conversation, None, below=seq + rows)
+        stored = _load(connection, conversation, resent, None, below=seq + rows)
     if stored.rows and stored.rows[-1].seq < conversation.last_seq:
         stored = _Stored(
-            conversation, stored.rows + _next_live(connection, conversation_id, seq + rows), stored.is_whole
+            conversation,
+            stored.rows + _next_live(connection, conversation_id, seq + rows),
+            stored.is_whole,
+            resent.call_ids,
         )
     place = next((n for n, row in enumerate(stored.spoken) if row.seq == seq), None)
     if place is None:
@@ -182,22 +205,28 @@ def _fitness(resent: Resent, stored: _Stored, match: Match, waiting_since: float
 
 
 def _load(
-    connection: Connection, conversation: ConversationRecord, limit: int | None, below: int | None = None
+    connection: Connection,
+    conversation: ConversationRecord,
+    resent: Resent,
+    limit: int | None,
+    below: int | None = None,
 ) -> _Stored:
     query = _live(conversation.id).where(messages.c.seq < (below or conversation.last_seq + 1))
     rows = connection.execute(query.order_by(messages.c.seq.desc()).limit(limit)).all()
-    return _Stored(conversation, list(reversed(rows)), is_whole=len(rows) != limit)
+    return _Stored(conversation, list(reversed(rows)), len(rows) != limit, resent.call_ids)
 
 
 def _next_live(connection: Connection, conversation_id: str, first_seq: int) -> list[Row[Any]]:
     """Enough of what follows to tell that the conversation has gone on."""
-    has_text = or_(messages.c.content != "", messages.c.status.in_(OPEN_STATUSES))
+    has_text = or_(
+        messages.c.content != "", messages.c.tool_calls.is_not(None), messages.c.status.in_(OPEN_STATUSES)
+    )
     query = _live(conversation_id).where(messages.c.seq >= first_seq, has_text)
     return list(connection.execute(query.order_by(messages.c.seq).limit(2)))
 
 
 def _live(conversation_id: str) -> Select[*tuple[Any, ...]]:
-    return select(*messages.c["seq", "role", "status", "content"]).where(
+    return select(*messages.c["seq", "role", "status", "content", "tool_calls", "tool_call_id"]).where(
         messages.c.conversation_id == conversation_id, ~messages.c.retired, messages.c.role != "system"
     )
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from threadkeep.bodies import NewMessage, NewTurn, TurnOptions
-from threadkeep.context.matching import Said
+from threadkeep.context.matching import Said, said_in
 from threadkeep.objects import ConversationSettings, Turn
 from threadkeep.store.audit.events import Actor
 from threadkeep.store.conversations.records import ConversationRecord
@@ -26,7 +26,11 @@ class Resent:
 
     @cached_property
     def said(self) -> list[Said]:
-        return [Said(message.role, message.content.strip()) for message in self.history]
+        return [said_in(each.role, each.content, each.calls, each.tool_call_id) for each in self.history]
+
+    @cached_property
+    def call_ids(self) -> set[str]:
+        return {id for each in self.said for id in each.ids}
 
 
 @dataclass(frozen=True)
@@ -45,12 +49,15 @@ class Submission:
     epoch: int | None = None
     images: Sequence[str] = ()
     """Of the user's message, whose `content` may then be empty."""
+    results: Sequence[NewMessage] = ()
+    """Of the latest reply's calls. A resent history holds its own."""
 
     @classmethod
     def of(cls, actor: Actor, conversation_id: str, body: NewTurn) -> Self:
         said = (body.text, body.options, body.key, body.metadata)
+        results = [each.as_message() for each in body.tool_results]
         return cls(
-            actor, conversation_id, *said, replaces=body.replaces, epoch=body.epoch, images=body.images
+            actor, conversation_id, *said, replaces=body.replaces, epoch=body.epoch, images=body.images, results=results
         )
 
 
@@ -65,7 +72,7 @@ class Placement:
     """The system prompt from this turn on."""
     rewind_to: int | None = None
     unseen: Sequence[NewMessage] = ()
-    """Messages from a resent history, to be stored ahead of the turn."""
+    """Results, or messages from a resent history, to be stored ahead of the turn."""
     marks: Mapping[int, int] = field(default_factory=dict)
     """The hashes by which a later history finds these messages, by index in `unseen`."""
     content: str | None = None
