@@ -261,6 +261,7 @@ class TurnRequest(Body):
         if self.tool_choice:
             check_choice(self.tools, self.tool_choice)
         return self
+
     @field_validator("content")
     @classmethod
     def _says_something(cls, content: str | None, given: ValidationInfo) -> str | None:

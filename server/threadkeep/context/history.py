@@ -37,7 +37,9 @@ class HistoryMessage:
 
     @property
     def is_blank(self) -> bool:
-        return (not self.content or self.content.isspace()) and not (self.shown or self.tool_calls or self.tool_call_id)
+        return (not self.content or self.content.isspace()) and not (
+            self.shown or self.tool_calls or self.tool_call_id
+        )
 
     def in_zone(self, zone: tzinfo) -> "HistoryMessage":
         return replace(self, created_at=self.created_at and in_zone(self.created_at, zone))

@@ -104,7 +104,13 @@ async def complete_structured(
         if repairs and before_repair:
             await before_repair()
         ask = partial(
-            model.complete, request, input_tokens=tokens, purpose=purpose, calls=calls, stop_when=stop_when, **extras
+            model.complete,
+            request,
+            input_tokens=tokens,
+            purpose=purpose,
+            calls=calls,
+            stop_when=stop_when,
+            **extras,
         )
         try:
             # Where a schema is enforced, many models can make no call. So only repairs are held to it.

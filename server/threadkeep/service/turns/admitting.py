@@ -58,7 +58,9 @@ class Admitter:
         submission = await with_output_limit(resources, submission, assumed)
         model, budget = await resources.model_with(assumed.under(submission.settings))
         budget = with_room_to_repair(budget, submission.options)
-        tokens = await count_text(model.count, marked(submission.content or "", submission.images), stop_after=model.budget)
+        tokens = await count_text(
+            model.count, marked(submission.content or "", submission.images), stop_after=model.budget
+        )
         terms = Terms(assumed, budget, factor_key(model), tokens, resources.settings.lease_seconds)
         if tools := submission.options.tools:
             # Not raised here, since this may be the model of a wrong guess.

@@ -103,7 +103,10 @@ class Plan(BaseModel):
     def token_counts(self) -> TokenCounts:
         shares = dict(zip(TokenCounts.model_fields, self.tokens, strict=False))
         return TokenCounts(
-            **shares, profile=self.profile.tokens if self.profile else 0, images=self.image_tokens, tools=self.tool_tokens
+            **shares,
+            profile=self.profile.tokens if self.profile else 0,
+            images=self.image_tokens,
+            tools=self.tool_tokens,
         )
 
     def sources(self, conversation_id: str) -> list[RecallSource]:

@@ -89,7 +89,14 @@ class _Check:
         for row in self._rows(schema.messages):
             seqs.append(row.seq)
             digest = message_digest(
-                row.seq, row.role, row.name, row.status, row.created_at, row.content, images=row.images, tools=tool_use(row)
+                row.seq,
+                row.role,
+                row.name,
+                row.status,
+                row.created_at,
+                row.content,
+                images=row.images,
+                tools=tool_use(row),
             )
             if row.digest != (None if row.status in OPEN_STATUSES else digest):
                 yield f"message {row.seq} {_ALTERED}"

@@ -207,7 +207,9 @@ def reworded(statement: Statement, text: str, **changes: Any) -> Statement:
 
 def texts_of(connection: Connection, conversation_id: str, seqs: Collection[int]) -> Mapping[int, str]:
     """As a fold reads them."""
-    query = select(*messages.c["seq", "content", "images", "tool_calls"]).filter_by(conversation_id=conversation_id)
+    query = select(*messages.c["seq", "content", "images", "tool_calls"]).filter_by(
+        conversation_id=conversation_id
+    )
     rows = connection.execute(query.where(_among(seqs))) if seqs else ()
     return {
         seq: calls_as_text(marked(content, images), [ToolCall(**each) for each in calls or ()])

@@ -119,7 +119,14 @@ def _stored(row: BaseModel) -> dict[str, Any]:
             # An import calls no model, so a reply that was running stays as it was found.
             status = "interrupted" if row.status in OPEN_STATUSES else row.status
             digest = message_digest(
-                row.seq, row.role, row.name, status, row.created_at, row.content, images=row.images, tools=tool_use(row)
+                row.seq,
+                row.role,
+                row.name,
+                status,
+                row.created_at,
+                row.content,
+                images=row.images,
+                tools=tool_use(row),
             )
             if row.input_tokens is not None:
                 values |= {name: values[name] or 0 for name in ("cached_tokens", "output_tokens")}

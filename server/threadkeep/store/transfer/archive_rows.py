@@ -8,7 +8,18 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Base64Bytes, BaseModel, BeforeValidator, Field, model_validator
 
-from threadkeep.bodies import MAX_SEQ, Calls, ImageUrl, Label, LongText, Metadata, Moment, Seq, Title, TurnOptions
+from threadkeep.bodies import (
+    MAX_SEQ,
+    Calls,
+    ImageUrl,
+    Label,
+    LongText,
+    Metadata,
+    Moment,
+    Seq,
+    Title,
+    TurnOptions,
+)
 from threadkeep.objects import (
     MAX_IMAGES,
     ConversationSettings,

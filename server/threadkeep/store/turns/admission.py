@@ -188,6 +188,8 @@ def _says_the_same(
     stored = history_by_seq(connection, conversation_id, [bearer.seq])[bearer.seq]
     pictures = pictures_of(connection, conversation_id, submission.images)
     return bearer.content == submission.content and list(stored.images) == pictures
+
+
 def _results_before(
     connection: Connection, conversation_id: str, seq: int, submission: Submission
 ) -> list[Message]:

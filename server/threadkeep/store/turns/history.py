@@ -23,7 +23,9 @@ from threadkeep.text.tokens import MESSAGE_OVERHEAD, TokenCounter
 
 _PAGE_ROWS = 128
 
-_FIELDS = messages.c["role", "content", "seq", "name", "created_at", "images", "tool_calls", "tool_call_id", "is_error"]
+_FIELDS = messages.c[
+    "role", "content", "seq", "name", "created_at", "images", "tool_calls", "tool_call_id", "is_error"
+]
 _IN_CONVERSATION = messages.c.conversation_id == bindparam("conversation")
 _BETWEEN = (
     select(*_FIELDS, messages.c.tokens, messages.c.tokenizer, messages.c.status)

@@ -57,7 +57,13 @@ class Submission:
         said = (body.text, body.options, body.key, body.metadata)
         results = [each.as_message() for each in body.tool_results]
         return cls(
-            actor, conversation_id, *said, replaces=body.replaces, epoch=body.epoch, images=body.images, results=results
+            actor,
+            conversation_id,
+            *said,
+            replaces=body.replaces,
+            epoch=body.epoch,
+            images=body.images,
+            results=results,
         )
 
 
