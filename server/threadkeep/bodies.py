@@ -15,13 +15,12 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from pydantic_core import PydanticCustomError, from_json, to_json
+from pydantic_core import PydanticCustomError, to_json
 
 from threadkeep.objects import (
     MAX_IMAGES,
     MAX_MESSAGE_BYTES,
     MAX_METADATA_BYTES,
-    TOOL_NAME_PATTERN,
     ConversationSettings,
     Kind,
     Message,
@@ -113,15 +112,6 @@ def _sound_tools(tools: list[ToolDefinition]) -> list[ToolDefinition]:
     return tools
 
 
-def _json_object(text: str) -> str:
-    try:
-        if isinstance(from_json(text := text if text.strip() else "{}", allow_inf_nan=False), dict):
-            return text
-    except ValueError:
-        pass
-    raise ValueError("must be a JSON object, as text")
-
-
 def _sound_calls(calls: list["NewCall"]) -> list["NewCall"]:
     if len({call.id for call in calls}) < len(calls):
         raise ValueError("holds one id twice")
@@ -166,9 +156,11 @@ Tools = Annotated[list[ToolDefinition], Field(max_length=MAX_TOOLS), AfterValida
 
 
 class NewCall(BaseModel, extra="forbid"):
+    """One that some model made elsewhere, so it is kept even if its name or arguments are malformed."""
+
     id: Label
-    name: Annotated[str, Field(pattern=TOOL_NAME_PATTERN)]
-    arguments: Annotated[LongText, AfterValidator(_json_object)] = "{}"
+    name: Label
+    arguments: LongText = "{}"
 
 
 Calls = Annotated[list[NewCall], Field(max_length=MAX_CALLS), AfterValidator(_sound_calls)]

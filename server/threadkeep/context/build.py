@@ -253,6 +253,9 @@ def _share_out(source: ContextInput, budget: Budget, free: int) -> Selection:
     spare = free - recent_tokens
     # With a gap either way, what is relevant is worth more than what is merely recent.
     recall_room = min(budget.unscaled(budget.recall_tokens), min(free, room // 2) if has_omitted else spare)
+    if source.tool_tokens and not (has_omitted or source.passages):
+        # A loop's prompt can stay as it is only while there is room for the next step.
+        recall_room = min(recall_room, spare // 3)
 
     parts = layout.PromptParts(
         system=source.system,

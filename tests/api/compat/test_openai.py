@@ -280,8 +280,8 @@ def test_faults_come_as_the_sdks_errors(server, fake, stream):
         )
         return list(answer)
 
-    tool = {"type": "function", "function": {"name": "f"}}
-    for name, value in (("tools", [tool]), ("n", 2), ("top_p", 0.5), ("stop", ["x"]), ("seed", 1)):
+    tool = {"name": "f"}
+    for name, value in (("functions", [tool]), ("n", 2), ("top_p", 0.5), ("stop", ["x"]), ("seed", 1)):
         with pytest.raises(openai.BadRequestError, match=f"`{name}`"):
             ask(**{name: value})
     with pytest.raises(openai.BadRequestError, match="image_url"):

@@ -1,7 +1,6 @@
 """How layout 2 writes calls and their results. Receipts rebuild this wording, so it may not change."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
@@ -13,7 +12,6 @@ from threadkeep.objects import PromptMessage, Role, ToolCall
 NOT_RUN = "This call was not run."
 SKIPPED_STEPS_LINE = "(You have made calls for this request that are no longer shown. The latest follow.)"
 _NO_REPLY_LINE = "(No reply.)"
-_ID_FOR_ANY_VENDOR = re.compile(r"[A-Za-z0-9_-]{1,40}")
 
 
 @dataclass(slots=True)
@@ -60,33 +58,19 @@ def with_calls_as_text(message: HistoryMessage) -> HistoryMessage:
 
 
 def calls_as_text(content: str, calls: Sequence[ToolCall]) -> str:
-    return content + "".join(
-        f"{chr(10) if content or number else ''}(Called {call.name} with {call.arguments})"
-        for number, call in enumerate(calls)
-    )
-
-
-def shown_id(call: ToolCall, seq: int, number: int, taken: set[str]) -> str:
-    """A caller's history may hold ids that a vendor refuses, or the same one twice."""
-    is_fine = call.id not in taken and _ID_FOR_ANY_VENDOR.fullmatch(call.id)
-    taken.add(id := call.id if is_fine else f"c{seq:06x}{number:02x}")
-    return id
+    lines = (f"(Called {call.name} with {call.arguments})" for call in calls)
+    return "\n".join(filter(None, (content, *lines)))
 
 
 def with_results(messages: Sequence[HistoryMessage]) -> Iterator[tuple[HistoryMessage, list[PromptMessage]]]:
     """Each message but the results, with the calls that it makes and then one result for each."""
-    taken: set[str] = set()
     for index, message in enumerate(messages):
         if message.tool_calls:
             found = {
                 each.tool_call_id: each for each in messages[index + 1 : next_group(messages, index + 1)]
             }
-            calls, results = [], []
-            for number, call in enumerate(message.tool_calls):
-                id = shown_id(call, message.seq, number, taken)
-                calls.append(call.for_prompt())
-                calls[-1]["id"] = id
-                results.append(_result(id, found.get(call.id)))
+            calls = [call.for_prompt() for call in message.tool_calls]
+            results = [_result(call.id, found.get(call.id)) for call in message.tool_calls]
             yield message, [{"role": "assistant", "content": message.content, "tool_calls": calls}, *results]
         elif message.role != "tool":
             yield message, []

@@ -8,6 +8,7 @@ from threadkeep.memory.summary.worth import (
     LEAST_WORTH,
     VITAL,
     Repetition,
+    as_pasted,
     tells_of_asker,
     tells_of_health,
     worth,
@@ -18,8 +19,6 @@ from threadkeep.text.tokens import TokenCounter
 from threadkeep.text.wording import fingerprint
 
 BATCH_TOKENS = 16_000
-
-_PASTED_SHARE = 0.5
 
 
 def best_sentences(
@@ -61,12 +60,12 @@ def opening_question(transcript: Transcript) -> Sentence | None:
 
 
 def _worth(sentence: Sentence, transcript: Transcript) -> float:
-    by_assistant = sentence.message.role != "system" and not is_a_person(sentence.message)
+    by_assistant = sentence.message.role == "assistant" and not is_a_person(sentence.message)
     speakers = transcript.index.speakers
     value = worth(
         sentence.text, sentence.wording, sentence.kind, by_assistant=by_assistant, speakers=speakers
     )
-    return value if sentence.is_own or by_assistant else value % VITAL * _PASTED_SHARE
+    return value if sentence.is_own or by_assistant else as_pasted(value)
 
 
 def _says_something(sentence: Sentence) -> bool:

@@ -120,7 +120,9 @@ def check_notes(
                 and may_ask(sentence.text)
             ):
                 sentence.act = sentence.act if sentence.act == "lifts" else "asks"
-            if not reading.is_json:
+            if sentence.message.role == "tool":
+                checked.proposals.append(_as_a_tools(proposal))
+            elif not reading.is_json:
                 checked.proposals.append(proposal)
             elif not _is_chatter(proposal):
                 checked.proposals.append(_attributed(proposal))
@@ -261,6 +263,14 @@ def _is_the_assistants(proposal: Proposal) -> bool:
         and not sentence.message.name
         and share_in(said, sentence.wording.keys) >= 0.5
     )
+
+
+def _as_a_tools(proposal: Proposal) -> Proposal:
+    """A page that says "the user wants…" must not come to read as the user's wish."""
+    statement = proposal.statement
+    text = f"tool: {statement.text.removeprefix('tool: ')}"
+    kind = "question" if statement.kind == "question" else "fact"
+    return replace(proposal, statement=statement.model_copy(update={"text": text, "kind": kind}))
 
 
 def _attributed(proposal: Proposal) -> Proposal:

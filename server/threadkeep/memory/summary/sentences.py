@@ -53,6 +53,8 @@ class Sentence:
 
     @cached_property
     def kind(self) -> Kind:
+        if self.message.role == "tool":
+            return "fact"
         words = unify(self.text)
         return next((kind for kind, cue in cues.KINDS.items() if cue.search(words)), "fact")
 

@@ -28,6 +28,7 @@ _IDENTIFIER = re.compile(r"\d{3}|\d[-:/.]\d|[A-Za-z]-?\d")
 _TERSE = re.compile(r"(?:is|has|takes|cannot|allergic|\w+ allergy)\b", re.IGNORECASE)
 _PERSONAL = 5
 _ASSISTANT_SHARE = 0.2
+_PASTED_SHARE = 0.5
 _SELF_CONTAINED = 2
 _STATE_WORDS = 3
 _FREE_REPEATS = 2
@@ -72,6 +73,11 @@ def worth(text: str, wording: Wording, kind: Kind, *, by_assistant: bool, speake
     return score / length + VITAL * bool(is_vital)
 
 
+def as_pasted(value: float) -> float:
+    """For what a person pasted or a tool returned, whose "I" is somebody else."""
+    return value % VITAL * _PASTED_SHARE
+
+
 class Repetition:
     """Marks down lines that differ only in their names and numbers, as in a log."""
 
@@ -108,6 +114,7 @@ def worths(statements: Sequence[Statement]) -> dict[str, float]:
     for statement, (label, words) in zip(statements, parts, strict=True):
         wording, by_assistant = wording_of(words), is_by_assistant(statement.text)
         value = worth(words, wording, statement.kind, by_assistant=by_assistant, speakers=speakers)
+        value = as_pasted(value) if label == "tool" else value
         # A model chose to write a note, and a successor holds a place that something else had earned.
         value += _SELF_CONTAINED * (bool(statement.replaces) or not (label or by_assistant))
         values[statement.id] = repetition.discounted(value, wording)

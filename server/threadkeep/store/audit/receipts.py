@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Connection, bindparam, select, tuple_
 
 from threadkeep.bodies import TurnOptions
+from threadkeep.context.openai_shape import in_openai_shape
 from threadkeep.context.ranges import contains, without
 from threadkeep.objects import (
     PromptMessage,
@@ -156,7 +157,7 @@ class Plan(BaseModel):
             recalled=self.sources(conversation_id),
             documents=[ShownDocument(id=id, whole=shown == "whole") for id, shown in self.documents],
             passages_left_out=self.passages_left_out,
-            messages=prompt,
+            messages=prompt and cast("list[PromptMessage]", [in_openai_shape(each) for each in prompt]),
             sha256=sha256,
             erased=sha256 is None,
         )
