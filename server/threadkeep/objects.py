@@ -136,6 +136,15 @@ class PromptMessage(TypedDict):
     """A user's: `sha256:HEX` for a stored image, or an http(s) URL, which is only ever passed on."""
 
 
+class ShownMessage(TypedDict):
+    """A `PromptMessage` in OpenAI's shape. With images, its content is `image_url` and `text` parts."""
+
+    role: Role
+    content: str | list[dict[str, Any]]
+    tool_calls: NotRequired[list[PromptToolCall]]
+    tool_call_id: NotRequired[str]
+
+
 class Error(BaseModel):
     code: str
     message: str
@@ -408,7 +417,7 @@ class Receipt(BaseModel):
     passages_left_out: list[int] = Field(
         default_factory=list, description="Indexes of the turn's `passages` that were cut or dropped."
     )
-    messages: list[PromptMessage] | None = Field(default=None, exclude_if=lambda value: value is None)
+    messages: list[ShownMessage] | None = Field(default=None, exclude_if=lambda value: value is None)
     sha256: str | None = Field(default=None, exclude_if=lambda value: value is None)
     erased: bool = False
 

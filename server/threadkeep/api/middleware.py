@@ -4,6 +4,7 @@ import re
 import secrets
 import time
 from collections.abc import Callable
+from functools import partial
 
 import structlog
 from starlette.datastructures import MutableHeaders
@@ -20,6 +21,8 @@ MAX_BODY_BYTES = 16 * 1024 * 1024
 _GUARDED = ("/api/", "/v1/", "/metrics")
 # These read their files as streams, under limits of their own.
 _UPLOADS = re.compile(r"/api/import|/api/conversations/[^/]+/(documents|images)")
+# Clients resend every image with the history.
+_LARGER_BODIES = {"/v1/chat/completions": 64 * 1024 * 1024}
 _USABLE_REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 
 
@@ -80,14 +83,15 @@ class Guarded:
             return await self._app(scope, receive, send)
         connection = HTTPConnection(scope)
         is_upload = _UPLOADS.fullmatch(scope["path"])
+        check = partial(_check_size, _LARGER_BODIES.get(scope["path"], MAX_BODY_BYTES))
         try:
             if scope["path"].startswith(_GUARDED):
                 connection.state.caller = await gate_of(connection).identify(connection)
             if not is_upload:
-                _check_size(int(connection.headers.get("content-length", 0)))
+                check(int(connection.headers.get("content-length", 0)))
         except ThreadkeepError as error:
             return await error_response(error, scope["path"])(scope, receive, send)
-        return await self._app(scope, receive if is_upload else measured(receive, _check_size), send)
+        return await self._app(scope, receive if is_upload else measured(receive, check), send)
 
 
 def measured(receive: Receive, check: Callable[[int], None]) -> Receive:
@@ -104,6 +108,6 @@ def measured(receive: Receive, check: Callable[[int], None]) -> Receive:
     return receive_within_limit
 
 
-def _check_size(size: int) -> None:
-    if size > MAX_BODY_BYTES:
-        raise TooLargeError("The body is over the limit of 16 MB. Send it in smaller parts.")
+def _check_size(limit: int, size: int) -> None:
+    if size > limit:
+        raise TooLargeError(f"The body is over the limit of {limit >> 20} MB. Send it in smaller parts.")

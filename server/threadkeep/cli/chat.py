@@ -14,6 +14,7 @@ from threadkeep.cli.common import err, printable
 from threadkeep.client import Client, Conversation, Message, ThreadkeepError, UnavailableError
 from threadkeep.client.calls import SendFields
 from threadkeep.client.wire import DEFAULT_URL
+from threadkeep.context.pictures import marked
 from threadkeep.errors import InvalidRequestError
 from threadkeep.frames import WaitState
 from threadkeep.objects import Role
@@ -104,7 +105,14 @@ class _Chat:
             _note("Write the new text after /edit.")
             self._prefilled = f"/edit {old.content}"
             return
-        reply = _take_turn(self._client, self._id, content, replaces=old.seq, epoch=epoch)
+        reply = _take_turn(
+            self._client,
+            self._id,
+            content,
+            replaces=old.seq,
+            epoch=epoch,
+            images=[each for each in old.images if ":" not in each],
+        )
         self._offer_undo(epoch, reply)
 
     def _regenerate(self) -> None:
@@ -175,7 +183,14 @@ def _show_the_past(client: Client, conversation: Conversation) -> None:
 
 def _show_messages(client: Client, conversation_id: str, count: int) -> None:
     for message in client.messages(conversation_id, before=MAX_SEQ, limit=count).data:
-        print(printable(f"you> {message.content}" if message.role == "user" else message.content), flush=True)
+        print(
+            printable(
+                f"you> {marked(message.content, message.images)}"
+                if message.role == "user"
+                else message.content
+            ),
+            flush=True,
+        )
         _show_ending(message)
 
 

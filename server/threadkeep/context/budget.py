@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from threadkeep.context.attachments import Attached, Attachment
 from threadkeep.context.documents import attach, whole_tokens
@@ -36,6 +37,8 @@ class Budget:
     recall_tokens: int = 2500
     summarizer_window: int | None = None
     summary_share: float = 1 / 4
+    earlier_images: Literal["all", "stored", "none"] = "all"
+    """Which images of earlier messages may be sent."""
 
     @property
     def tokens(self) -> int:
@@ -47,6 +50,10 @@ class Budget:
 
     def unscaled(self, tokens: int) -> int:
         return int(tokens / self.factor)
+
+    def taken_by_images(self, tokens: int) -> int:
+        """Their cost is in the provider's tokens already, so the factor must not raise it."""
+        return math.ceil(tokens / self.factor)
 
     def standing_tokens(self, system: str | None, pinned: Sequence[HistoryMessage]) -> int:
         text = standing_text(system, pinned)

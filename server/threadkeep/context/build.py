@@ -6,6 +6,8 @@
 4. The person's profile, then the summary, each up to its share: statements are left out.
 5. Recent messages: the oldest are omitted, and a call with its results is cut if it is larger than the room.
 6. Passages, a document that the turn is about, then recalled text: they get what is left.
+
+The current message's images are never cut either. Earlier ones come last of all: see `showing`.
 """
 
 from bisect import bisect_right
@@ -82,6 +84,8 @@ class ContextInput:
     """The size of the tools' definitions."""
     loop: Loop | None = None
     """Its step is not in `history`, and there is then no `current`."""
+    image_tokens: int = 0
+    """What the provider counts for the images of `current`."""
 
 
 @dataclass(frozen=True)
@@ -170,13 +174,25 @@ def write_out(selection: Selection, budget: Budget, recalled: Sequence[Offer]) -
         messages = layout.render(whole.parts)
         tokens = _measure(messages, whole, budget, quoted_tokens)
         # Joined text can take a token or two more than its parts did, so the whole is what is judged.
-        if tokens.total <= budget.tokens:
+        if (
+            over := tokens.total + budget.taken_by_images(selection.source.image_tokens) - budget.tokens
+        ) <= 0:
             return Context(**vars(whole), messages=messages, tokens=tokens)
         free = free_tokens(selection.source, budget)
         if held_back >= free:
             raise _overflow(selection.source, budget)
-        held_back = min(free, held_back + tokens.total - budget.tokens)
+        held_back = min(free, held_back + over)
         selection = _share_out(selection.source, budget, free - held_back)
+
+
+def rewritten(context: Context, recent: Sequence[HistoryMessage], budget: Budget) -> Context:
+    """With the same recent messages in a shorter form."""
+    source = replace(context.source, current=recent[-1]) if context.source.current else context.source
+    context = replace(context, source=source, parts=replace(context.parts, recent=recent))
+    messages = layout.render(context.parts)
+    return replace(
+        context, messages=messages, tokens=_measure(messages, context, budget, context.tokens.recalled)
+    )
 
 
 def free_tokens(source: ContextInput, budget: Budget) -> int:
@@ -190,7 +206,7 @@ def free_tokens(source: ContextInput, budget: Budget) -> int:
     if source.instructions:
         free -= count(source.instructions, stop_after=free) + _SEPARATOR_TOKENS
     if source.current:
-        free -= message_tokens(source.current, count)
+        free -= message_tokens(source.current, count) + budget.taken_by_images(source.image_tokens)
     if loop := source.loop:
         free -= least_tokens(loop.step, count)
         if loop.request:
@@ -205,6 +221,11 @@ def _day_tokens(count: TokenCounter) -> int:
 
 
 def _overflow(source: ContextInput, budget: Budget) -> ContextOverflowError:
+    if source.image_tokens:
+        return ContextOverflowError(
+            f"The message, whose images take {source.image_tokens} tokens, does not fit the budget of "
+            f"{budget.window - budget.output_reserve}. Send fewer or smaller images, or use a larger window."
+        )
     if source.tool_tokens or source.loop:
         return ContextOverflowError(
             f"The turn does not fit the budget of {budget.window - budget.output_reserve} tokens, "

@@ -36,6 +36,10 @@ class HistoryMessage:
         return self.name or self.role
 
     @property
+    def shown_images(self) -> list[Picture]:
+        return [picture for index in self.shown if (picture := self.images[index])]
+
+    @property
     def is_blank(self) -> bool:
         return (not self.content or self.content.isspace()) and not (
             self.shown or self.tool_calls or self.tool_call_id

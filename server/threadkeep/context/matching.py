@@ -18,13 +18,17 @@ class Said(NamedTuple):
     """Stripped. None for an erased message, which matches whatever the client still holds."""
     ids: tuple[str, ...] = ()
     """Of the calls that it makes, or of the one that it answers."""
+    images: tuple[str | None, ...] = ()
+    """Their URLs in a prompt. None for an erased one, which matches any."""
 
 
-def said_in(role: str, content: str, calls: Sequence[ToolCall], call_id: str | None) -> Said:
+def said_in(
+    role: str, content: str, calls: Sequence[ToolCall], call_id: str | None, images: Sequence[str | None] = ()
+) -> Said:
     """A call is known by its id and name. Clients rewrite the arguments, and some drop the text beside it."""
     if calls:
         return Said(role, " ".join(call.name for call in calls), tuple(call.id for call in calls))
-    return Said(role, content.strip(), (call_id,) if call_id else ())
+    return Said(role, content.strip(), (call_id,) if call_id else (), tuple(images))
 
 
 @dataclass(frozen=True)
@@ -105,6 +109,10 @@ def marks(owner: str, user: str | None, sent: Sequence[Said]) -> dict[int, int]:
 
 def _latest_shared_run(sent: Sequence[Said], stored: Sequence[Said]) -> tuple[int, int] | None:
     """Where `ENOUGH` messages in a row end on each side. Up to half of the stored ones may be erased."""
+    # The caller's match checks the images, of which any may be erased.
+    sent, stored = (
+        [each._replace(images=()) if each.images else each for each in side] for side in (sent, stored)
+    )
     places = {tuple(stored[end - ENOUGH : end]): end for end in range(ENOUGH, len(stored) + 1)}
     erasures = {tuple(each.text is None for each in run) for run in places}
     masks = sorted((mask for mask in erasures if sum(mask) <= ENOUGH // 2), key=lambda it: (sum(it), it))
@@ -119,7 +127,17 @@ def _latest_shared_run(sent: Sequence[Said], stored: Sequence[Said]) -> tuple[in
 def _agreeing(sent: Iterator[Said], stored: Iterator[Said]) -> int:
     count = 0
     for mine, theirs in zip(sent, stored, strict=False):
-        if mine.role != theirs.role or (theirs.text is not None and theirs != mine):
+        if mine.role != theirs.role or (
+            theirs.text is not None and theirs != mine and not _is_but_for_erased_images(mine, theirs)
+        ):
             break
         count += 1
     return count
+
+
+def _is_but_for_erased_images(sent: Said, stored: Said) -> bool:
+    return (
+        sent[:3] == stored[:3]
+        and len(sent.images) == len(stored.images)
+        and all(theirs in (None, mine) for mine, theirs in zip(sent.images, stored.images, strict=True))
+    )

@@ -48,7 +48,8 @@ def marked(text: str, images: Sequence[object] | None) -> str:
 
 
 def unmarked(text: str, images: Sequence[object]) -> str:
-    return text.removesuffix(_marker(len(images), after_text=False)).removesuffix("\n") if images else text
+    marker = _marker(len(images), after_text=False)
+    return text.removesuffix(marker).removesuffix("\n") if images and text.endswith(marker) else text
 
 
 def _marker(number: int, *, after_text: bool) -> str:

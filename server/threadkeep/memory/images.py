@@ -1,11 +1,16 @@
 """Checks the images that users hand in. The bytes decide the type, never a name or a header."""
 
 import hashlib
+import re
 import warnings
+from base64 import b64decode
 from io import BytesIO
+from typing import NamedTuple
 
 from PIL import Image, UnidentifiedImageError
+from pydantic import TypeAdapter, ValidationError
 
+from threadkeep.bodies import ImageUrl
 from threadkeep.context.pictures import ImageFile
 from threadkeep.errors import InvalidRequestError, ThreadkeepError, TooLargeError
 
@@ -13,9 +18,38 @@ MAX_IMAGE_BYTES = 20 * 1024 * 1024
 MAX_PIXELS = 50_000_000
 
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF")
+_DATA_URL = re.compile(r"data:[^,]{0,200};base64,", re.IGNORECASE)
+_WEB_URL: TypeAdapter[str] = TypeAdapter(ImageUrl)
 
 # Ours is the lower limit, and is checked before anything is decoded.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+class Inline(NamedTuple):
+    """The bytes of a `data:` URL, not yet checked."""
+
+    data: bytes
+    sha256: str
+
+
+Given = ImageFile | str | ThreadkeepError
+"""An image, an http(s) URL to pass on, or why it is neither."""
+
+
+def unpack_url(url: str) -> Inline | str:
+    """Blocking."""
+    if opening := _DATA_URL.match(url):
+        try:
+            data = b64decode("".join(url[opening.end() :].split()).rstrip("=") + "==")
+        except ValueError:
+            raise InvalidRequestError("The `data:` URL is not valid base64.") from None
+        return Inline(data, hashlib.sha256(data).hexdigest())
+    try:
+        return _WEB_URL.validate_python(url)
+    except ValidationError:
+        raise InvalidRequestError(
+            "Give a `data:` URL in base64, or an http(s) URL of at most 8,192 characters."
+        ) from None
 
 
 def read_image(data: bytes) -> ImageFile:

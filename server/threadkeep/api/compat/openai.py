@@ -48,7 +48,8 @@ async def complete_chat(
     body.refuse_unsupported(service.settings.ignore_parameters)
     # OpenAI's SDKs count their own retries here, which tells one from a request to regenerate.
     is_retry = request.headers.get("x-stainless-retry-count", "0") != "0"
-    resent = body.as_resent(x_conversation_id, x_user_id, is_retry=is_retry)
+    images = await service.images.read_urls(caller.owner, urls) if (urls := body.image_urls) else {}
+    resent = body.as_resent(x_conversation_id, x_user_id, images, is_retry=is_retry)
     submission = body.as_submission(caller, resent, service.settings.model)
     headers = {}
     if body.is_plain or x_passthrough.strip():

@@ -1,17 +1,21 @@
 """The body of a chat completion, as OpenAI's clients send it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import AliasPath, BaseModel, BeforeValidator, Field, ValidationError, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
+from threadkeep.api.compat.openai_images import image_urls_in, is_image, with_images
 from threadkeep.api.compat.openai_tools import ChatCalls, ChatToolChoice, ChatTools
 from threadkeep.api.errors import validation_error
 from threadkeep.bodies import Label, LongText, NewMessage, TurnOptions, check_choice
+from threadkeep.context.pictures import ImageFile
 from threadkeep.errors import InvalidRequestError
+from threadkeep.memory.images import Given
 from threadkeep.objects import MAX_WINDOW_TOKENS, ConversationSettings, Thinking, storable
 from threadkeep.store.audit.events import Actor
-from threadkeep.store.turns.submission import Resent, Submission
+from threadkeep.store.turns.submission import Resent, Submission, images_of
 
 PLAIN_SUFFIX = ":plain"
 
@@ -46,9 +50,11 @@ def _joined(content: Any) -> Any:
         return "" if content is None else content
     texts = []
     for part in content:
+        if is_image(part):
+            continue
         kind = part.get("type") if isinstance(part, dict) else None
         if kind not in ("text", "refusal") or not isinstance(text := part.get(kind), str):
-            raise ValueError(f"only text parts are supported, not `{str(kind)[:40]}`")
+            raise ValueError(f"only `text` and `image_url` parts are supported, not `{str(kind)[:40]}`")
         texts.append(text)
     return "\n".join(texts)
 
@@ -84,6 +90,9 @@ class ChatMessage(BaseModel):
     name: OptionalLabel = None
     tool_calls: ChatCalls = Field(default_factory=list)
     tool_call_id: OptionalLabel = None
+    image_urls: SkipJsonSchema[Annotated[list[Any], BeforeValidator(image_urls_in)]] = Field(
+        default_factory=list, validation_alias=AliasPath("content")
+    )
 
     @model_validator(mode="after")
     def _fits_its_role(self) -> Self:
@@ -91,6 +100,8 @@ class ChatMessage(BaseModel):
             raise ValueError("a `tool` needs a `tool_call_id`")
         if self.tool_calls and self.role != "assistant":
             raise ValueError("only an `assistant` has `tool_calls`")
+        if self.image_urls and self.role != "user":
+            raise ValueError("only a `user` has `image_url` parts")
         return self
 
 
@@ -146,12 +157,25 @@ class ChatRequest(BaseModel, extra="allow"):
                 + "Leave that out, or have it dropped with THREADKEEP_IGNORE_PARAMETERS."
             )
 
-    def as_resent(self, name: str | None, user: str | None, *, is_retry: bool) -> Resent:
+    @property
+    def image_urls(self) -> set[str]:
+        return {url for message in self.messages for url in message.image_urls}
+
+    def as_resent(
+        self, name: str | None, user: str | None, images: Mapping[str, Given], *, is_retry: bool
+    ) -> Resent:
+        """`images` says what each of `image_urls` stands for."""
         system, history = [], []
+        spoken = [each for each in self.messages if each.role not in ("system", "developer")]
         for message in self.messages:
             if message.role == "tool":
                 history.append(
                     NewMessage(role="tool", content=message.content, tool_call_id=message.tool_call_id)
+                )
+            elif message.image_urls:
+                given = [images[url] for url in message.image_urls]
+                history.append(
+                    with_images(message.content, message.name, given, is_newest=message is spoken[-1])
                 )
             elif not (message.content.strip() or message.tool_calls):
                 continue
@@ -168,7 +192,8 @@ class ChatRequest(BaseModel, extra="allow"):
                 )
         if not history:
             raise InvalidRequestError("`messages` holds no text from the user or the assistant.")
-        return Resent(name, user or self.user, "\n\n".join(system) or None, history, is_retry)
+        files = {each.picture.url: each for each in images.values() if isinstance(each, ImageFile)}
+        return Resent(name, user or self.user, "\n\n".join(system) or None, history, is_retry, files)
 
     def as_submission(self, actor: Actor, resent: Resent, default_model: str) -> Submission:
         """`default_model` is `provider:name`."""
@@ -190,4 +215,12 @@ class ChatRequest(BaseModel, extra="allow"):
             tool_choice=self.tool_choice,
             one_call=self.parallel_tool_calls is False,
         )
-        return Submission(actor, resent, content, options, settings=chosen, output_limit=self.output_limit)
+        return Submission(
+            actor,
+            resent,
+            content,
+            options,
+            settings=chosen,
+            output_limit=self.output_limit,
+            images=images_of(newest),
+        )

@@ -100,13 +100,15 @@ class Turns:
     def is_after_results(self) -> bool:
         return self._turns[-1]["role"] == "tool"
 
-    def say(self, role: Role, text: str) -> None:
+    def say(self, role: Role, text: str, images: Sequence[str] = ()) -> None:
         # Some templates refuse a user who speaks straight after a tool.
         if role == "user" and self.is_after_results:
             self._turns.append({"role": "assistant", "content": _NO_REPLY_LINE})
         if self._turns[-1]["role"] != role:
             self._turns.append({"role": role, "content": ""})
         self._turns[-1]["content"] = common.paragraphs(self._turns[-1]["content"], text)
+        if images:
+            self._turns[-1].setdefault("images", []).extend(images)
 
     def call(self, calls: PromptMessage, *results: PromptMessage) -> None:
         self.say("assistant", calls["content"])
@@ -118,7 +120,8 @@ class Turns:
         turns, parts = self._turns, self._parts
         if turns[-1]["role"] == "assistant":
             self.say("user", common.CLOSING_LINE)
-        turns[0]["content"] = turns[0]["content"] or common.OPENING_LINE
+        if not (turns[0]["content"] or "images" in turns[0]):
+            turns[0]["content"] = common.OPENING_LINE
         last = next(each for each in reversed(turns) if each["role"] == "user")
         head = (parts.instructions, quoted_text, common.break_line(parts.idle_seconds))
         last["content"] = common.paragraphs(*head, last["content"], last_line)

@@ -44,13 +44,13 @@ def render(parts: common.PromptParts) -> list[PromptMessage]:
         quotations_block(_marked(parts), zone),
         documents.passages_line(parts.passages_left_out),
     )
-    if any(each.tool_calls or each.tool_call_id for each in parts.recent):
-        return _with_calls(parts, system, quoted)
+    if any(each.tool_calls or each.tool_call_id or each.shown for each in parts.recent):
+        return _with_parts(parts, system, quoted)
     return common.assemble(parts, system, _dialogue(parts), quoted)
 
 
-def _with_calls(parts: common.PromptParts, system: str, quoted: str) -> list[PromptMessage]:
-    """As `_dialogue`, but a date line never breaks into a loop of calls."""
+def _with_parts(parts: common.PromptParts, system: str, quoted: str) -> list[PromptMessage]:
+    """As `_dialogue`, with calls and images. A date line never breaks into a loop of calls."""
     turns, shown, role = calls.Turns(parts), None, None
     apart = [request] if (request := parts.request_apart) else []
     for message, group in calls.with_results([*apart, *common.in_dialogue(parts)]):
@@ -60,7 +60,7 @@ def _with_calls(parts: common.PromptParts, system: str, quoted: str) -> list[Pro
         if group:
             turns.call(*group)
         else:
-            turns.say(*common.spoken(message))
+            turns.say(*common.spoken(message), [each.url for each in message.shown_images])
         if message is request and parts.recent[0].seq > message.seq + 1:
             turns.say("user", calls.SKIPPED_STEPS_LINE)
         role = message.role

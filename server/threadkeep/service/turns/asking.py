@@ -5,14 +5,14 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import count
 
 from threadkeep.bodies import TurnRequest
 from threadkeep.context.budget import Budget
 from threadkeep.context.history import HistoryMessage
-from threadkeep.errors import InvalidRequestError, UnavailableError
+from threadkeep.context.pictures import marked
+from threadkeep.errors import InvalidRequestError, ProviderError, UnavailableError
 from threadkeep.objects import Answer, Receipt, Status, Usage
-from threadkeep.providers.base import Call, PromptTooLargeError
+from threadkeep.providers.base import Call
 from threadkeep.providers.catalog import Model
 from threadkeep.providers.structured import CutOffAnswerError, RefusedAnswerError, ResponseSchema
 from threadkeep.service.resources import Resources, count_text
@@ -26,6 +26,7 @@ from threadkeep.store.audit.receipts import NewReceipt, show_options
 from threadkeep.store.audit.usage import record_calls
 from threadkeep.store.conversations.records import get_conversation
 from threadkeep.store.turns import answers
+from threadkeep.store.turns.pictures import named_pictures
 
 _LOOK_AGAIN_SECONDS = 0.2
 
@@ -58,11 +59,16 @@ class _Question:
     schema: ResponseSchema | None
 
     async def set_up(self, now: datetime, *, may_embed: bool = True) -> tuple[Prompter, Model, Budget]:
-        resources, content, options = self.resources, self.request.content, self.request.options
+        resources, content, options = self.resources, self.request.text, self.request.options
         conversation = await resources.database.read(get_conversation, self.conversation_id, self.owner)
         model, budget = await resources.model_for(conversation)
-        tokens = await count_text(budget.count, content or "", stop_after=budget.tokens)
-        message = HistoryMessage("user", content, created_at=now, tokens=tokens) if content else None
+        message = None
+        if content is not None:
+            text = marked(content, ids := self.request.images)
+            tokens = await count_text(budget.count, text, stop_after=budget.tokens)
+            message = HistoryMessage("user", text, created_at=now, tokens=tokens)
+            if ids:
+                message.images = await resources.database.read(named_pictures, conversation.id, ids)
         prompter = Prompter(
             resources,
             model,
@@ -112,15 +118,16 @@ class _Question:
     async def _find(self, now: datetime) -> tuple[Answer, NewReceipt]:
         prompter, model, budget = await self.set_up(now)
         calls: list[Call] = []
+        shrinks = 0
         try:
-            for shrinks in count():
-                prompt = await prompter.build(budget)
+            while True:
+                prompt = await prompter.build_to_send(budget)
                 receipt = prompt.receipt(model)
                 try:
                     content, status, usage = await self._call(model, prompt, receipt, calls)
                     break
-                except PromptTooLargeError as error:
-                    budget = prompt.smaller_budget(error, shrinks)
+                except ProviderError as error:
+                    budget, shrinks = prompt.next_try(error, shrinks)
         finally:
             if calls:
                 await self.resources.database.write(record_calls, self.owner, self.conversation_id, calls)

@@ -6,13 +6,18 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from threadkeep.bodies import TurnOptions
 from threadkeep.context import layout, matching
+from threadkeep.context.budget import Budget
 from threadkeep.context.history import HistoryMessage
-from threadkeep.errors import ContextOverflowError
+from threadkeep.context.pictures import Picture, marked
+from threadkeep.errors import ContextOverflowError, ProviderError
 from threadkeep.frames import DeltaFrame, MessageFrame
-from threadkeep.objects import ConversationSettings, Error, Message, Status, ToolCall, Usage
-from threadkeep.providers.base import Call, Finished, PromptTooLargeError, Text
+from threadkeep.objects import ConversationSettings, Error, Message, PromptMessage, Status, ToolCall, Usage
+from threadkeep.providers.base import Call, Finished, Image, PromptTooLargeError, Text
+from threadkeep.providers.catalog import Model
 from threadkeep.service.resources import Resources
+from threadkeep.service.turns import seeing
 from threadkeep.service.turns.admitting import with_output_limit
 from threadkeep.service.turns.runner import TurnRunner
 from threadkeep.store.audit.usage import record_calls
@@ -41,33 +46,36 @@ async def pass_through(resources: Resources, submission: Submission, resent: Res
     options, now = submission.options, datetime.now(UTC)
     said = [each.at(seq, now) for seq, each in enumerate(resent.history, 1)]
     link_results(said)
-    recent = [_as_history(each) for each in said]
-    prompt = layout.render(layout.PromptParts(system=resent.system, recent=recent))
-    tokens = budget.scaled(
-        await asyncio.to_thread(lambda: model.count.request(prompt) + model.tool_tokens(options.tools))
-    )
-    if tokens > model.budget:
-        raise ContextOverflowError(
-            f"The messages take {tokens:,} tokens, and {model.budget:,} fit. Without memory nothing is "
-            "summarised, so send fewer."
-        )
+    recent = [_as_history(each, resent) for each in said]
     calls: list[Call] = []
+    has_text = False
     try:
-        async with aclosing(
-            model.stream(
+        while True:
+            shown, prompt, tokens = await asyncio.to_thread(
+                _whole_prompt, recent, resent, options, model, budget
+            )
+            events = model.stream(
                 prompt,
                 input_tokens=tokens,
                 purpose="reply",
                 calls=calls,
                 tools=options.tools,
                 tool_choice=options.tool_choice,
+                images={url: Image(file.media_type, file.data) for url, file in resent.files.items()},
             )
-        ) as events:
-            async for event in events:
-                if isinstance(event, Text):
-                    yield event.text
-                elif isinstance(event, Finished):
-                    ended = Ended(event.reason, event.usage, None, options.kept_of(event.tool_calls))
+            try:
+                async with aclosing(events):
+                    async for event in events:
+                        if isinstance(event, Text):
+                            has_text = True
+                            yield event.text
+                        elif isinstance(event, Finished):
+                            ended = Ended(event.reason, event.usage, None, options.kept_of(event.tool_calls))
+                break
+            except ProviderError as error:
+                if has_text or not (fewer := seeing.with_fewer_images(budget, shown[:-1], error)):
+                    raise
+                budget = fewer
     except PromptTooLargeError as error:
         raise ContextOverflowError(error.message) from None
     finally:
@@ -75,14 +83,33 @@ async def pass_through(resources: Resources, submission: Submission, resent: Res
     yield ended
 
 
-def _as_history(message: Message) -> HistoryMessage:
+def _whole_prompt(
+    recent: Sequence[HistoryMessage], resent: Resent, options: TurnOptions, model: Model, budget: Budget
+) -> tuple[Sequence[HistoryMessage], list[PromptMessage], int]:
+    """The messages as they are shown, the prompt and its size. Only earlier images are ever left out."""
+    prompt = layout.render(layout.PromptParts(system=resent.system, recent=recent))
+    text_tokens = model.count.request(prompt) + model.tool_tokens(options.tools)
+    if any(each.images for each in recent):
+        recent = seeing.show(recent, True, text_tokens, model, budget)
+        prompt = layout.render(layout.PromptParts(system=resent.system, recent=recent))
+    tokens = budget.scaled(text_tokens) + seeing.tokens_of_shown(model, recent)
+    if tokens > model.budget:
+        raise ContextOverflowError(
+            f"The messages take {tokens:,} tokens, and {model.budget:,} fit. Without memory nothing is "
+            "summarised, so send fewer."
+        )
+    return recent, prompt, tokens
+
+
+def _as_history(message: Message, resent: Resent) -> HistoryMessage:
     return HistoryMessage(
         message.role,
-        message.content,
+        marked(message.content, message.images),
         message.seq,
         message.name,
         tool_calls=message.tool_calls,
         tool_call_id=message.tool_call_id,
+        images=[resent.files[url].picture if url in resent.files else Picture(url) for url in message.images],
     )
 
 

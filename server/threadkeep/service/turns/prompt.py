@@ -2,20 +2,24 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, pairwise
 
 from threadkeep.bodies import TurnOptions
 from threadkeep.context import layout
 from threadkeep.context.budget import Budget
 from threadkeep.context.build import Context
+from threadkeep.context.history import HistoryMessage
 from threadkeep.context.layout.calls import CutMessage
 from threadkeep.context.ranges import runs
-from threadkeep.errors import ContextOverflowError
-from threadkeep.providers.base import PromptTooLargeError, VendorState
+from threadkeep.context.showing import shown_in
+from threadkeep.errors import ContextOverflowError, ProviderError
+from threadkeep.providers.base import Image, PromptTooLargeError, VendorState
 from threadkeep.providers.catalog import Model
 from threadkeep.providers.model import Extras
 from threadkeep.service.resources import MAX_SHRINKS
 from threadkeep.service.turns.looping import states_to_send
+from threadkeep.service.turns.seeing import tokens_of_shown, with_fewer_images
 from threadkeep.store.audit.digests import tools_digest
 from threadkeep.store.audit.receipts import NewReceipt, Plan, Shown, ShownProfile, to_reference
 from threadkeep.store.profiles.reads import Known
@@ -31,6 +35,7 @@ _OF_A_STEP = (
     "tokens",
     "tools",
     "tool_tokens",
+    "image_tokens",
     "recent",
     "skipped",
 )
@@ -46,6 +51,15 @@ class Prompt:
     states: Mapping[int, VendorState] | None = None
     carried_on: Plan | None = None
     """That of the loop's last prompt, if this one only adds a step to it."""
+    files: Mapping[str, Image] | None = None
+
+    @cached_property
+    def with_images(self) -> list[HistoryMessage]:
+        return [each for each in self.context.parts.recent if each.shown]
+
+    @property
+    def image_ids(self) -> list[str]:
+        return sorted({each.id for each in shown_in(self.with_images) if each.id})
 
     @property
     def extras(self) -> Extras:
@@ -55,6 +69,8 @@ class Prompt:
             extras.update({"tools": self.options.tools, "tool_choice": self.options.tool_choice})
         if self.states:
             extras["vendor_state"] = states_to_send(self.context.parts.recent, self.states)
+        if self.files:
+            extras["images"] = self.files
         return extras
 
     def receipt(self, model: Model) -> NewReceipt:
@@ -64,6 +80,7 @@ class Prompt:
         # Scaled as running totals, so that the shares still add up after rounding.
         totals = list(map(budget.scaled, accumulate(vars(context.tokens)[name] for name in _SHARES)))
         *shares, profile_tokens, tool_tokens = (high - low for low, high in pairwise([0, *totals]))
+        image_tokens = tokens_of_shown(model, self.with_images)
         plan = Plan(
             layout=layout.LAYOUT_VERSION,
             revision=conversation.revision,
@@ -71,7 +88,7 @@ class Prompt:
             parameters=model.parameters,
             window=budget.window,
             budget=model.budget,
-            tokens=(*shares, totals[-1]),
+            tokens=(*shares, totals[-1] + image_tokens),
             profile=self._shown_profile(profile_tokens),
             version=conversation.summary_version,
             through=conversation.summary_through_seq,
@@ -96,6 +113,9 @@ class Prompt:
             zone=conversation.zone.key,
             tools=tools_digest(self.options),
             tool_tokens=tool_tokens,
+            images=[(each.seq, index) for each in self.with_images for index in each.shown],
+            image_ids=self.image_ids,
+            image_tokens=image_tokens,
             request=request.seq if request else None,
             cut=[(each.seq, each.chars) for each in (*apart, *parts.recent) if type(each) is CutMessage],
         )
@@ -132,14 +152,20 @@ class Prompt:
             bool(source.idle_seconds) or not (source.history or source.summarised_through)
         )
 
-    def smaller_budget(self, error: PromptTooLargeError, shrinks_so_far: int) -> Budget:
-        """For the next try, after the provider found this prompt too large."""
+    def next_try(self, error: ProviderError, shrinks_so_far: int) -> tuple[Budget, int]:
+        """After the provider refused this prompt: the budget, and the shrinks. Raises if nothing can help."""
+        earlier = [each for each in self.with_images if each is not self.context.source.current]
+        if budget := with_fewer_images(self.budget, earlier, error):
+            return budget, shrinks_so_far
+        if not isinstance(error, PromptTooLargeError):
+            raise error
         if shrinks_so_far >= MAX_SHRINKS:
             raise ContextOverflowError(
                 f"The provider still finds the prompt too large after it was cut {MAX_SHRINKS} times. "
                 f"Set THREADKEEP_CONTEXT_WINDOW to the model's real window. {error}"
             )
-        return self.budget.shrunk(self.context.tokens.total, error.prompt_tokens, error.limit_tokens)
+        counted = self.context.tokens.total + self.budget.taken_by_images(self.context.source.image_tokens)
+        return self.budget.shrunk(counted, error.prompt_tokens, error.limit_tokens), shrinks_so_far + 1
 
     def makes_a_fold_due(self, reply_tokens: int) -> bool:
         parts, shares = self.context.parts, self.context.tokens

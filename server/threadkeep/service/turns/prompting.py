@@ -11,12 +11,15 @@ from threadkeep.context.build import ContextInput, Offer, Selection
 from threadkeep.context.groups import step_start
 from threadkeep.context.history import HistoryMessage, Quotation, trim_context
 from threadkeep.context.layout.instructions import instructions_of
+from threadkeep.context.pictures import unmarked
 from threadkeep.memory.documents.asking import asked_about
 from threadkeep.memory.profile.ranking import most_important_first
 from threadkeep.memory.recall.finding import RecallQuery
 from threadkeep.objects import RecalledDocument, Statement
+from threadkeep.providers.base import Image
 from threadkeep.providers.catalog import Model
 from threadkeep.service.resources import Resources
+from threadkeep.service.turns import seeing
 from threadkeep.service.turns.gaps import GapCloser
 from threadkeep.service.turns.looping import carried_on, in_loop
 from threadkeep.service.turns.prepare import prepare_context
@@ -24,6 +27,7 @@ from threadkeep.service.turns.prompt import Prompt
 from threadkeep.store.turns.attachments import openings
 from threadkeep.store.turns.history import Recollection, recollect
 from threadkeep.store.turns.loops import LoopSoFar, load_loop
+from threadkeep.store.turns.pictures import files_of
 from threadkeep.text.references import read_reference
 
 
@@ -49,7 +53,12 @@ class Prompter:
         profile = most_important_first(known.statements, known.unread) if known else ()
         loop = await self._loop_so_far(past)
         source = self._input(past, idle_seconds, profile, loop)
-        if loop and loop.earlier and (context := carried_on(source, loop, self.model, budget)):
+        if (
+            loop
+            and loop.earlier
+            and (context := carried_on(source, loop, self.model, budget))
+            and seeing.still_fits(context, self.model, budget)
+        ):
             return Prompt(context, past, budget, self.options, known, loop.states, loop.earlier.plan)
 
         async def fold(selection: Selection) -> ContextInput | None:
@@ -65,7 +74,16 @@ class Prompter:
             fold=fold,
             recall=lambda each: self._recall(past, each, budget),
         )
+        context = seeing.with_images(context, self.model, budget)
         return Prompt(context, past, budget, self.options, known, loop.states if loop else None)
+
+    async def build_to_send(self, budget: Budget) -> Prompt:
+        """With the bytes of its images, which a preview does not need."""
+        prompt = await self.build(budget)
+        if not (ids := prompt.image_ids):
+            return prompt
+        files = await self.resources.database.read(files_of, self.conversation_id, ids)
+        return replace(prompt, files={url: Image(*file) for url, file in files.items()})
 
     async def _loop_so_far(self, past: Recollection) -> LoopSoFar | None:
         if self.unstored or (start := step_start(past.messages)) is None:
@@ -105,6 +123,7 @@ class Prompter:
             summarised_through=past.conversation.summary_through_seq,
             documents=past.documents,
             tool_tokens=self.model.tool_tokens(self.options.tools) if self.options.tools else 0,
+            image_tokens=seeing.image_tokens(self.model, current.images) if current and current.images else 0,
         )
         return in_loop(source, loop, self.model) if loop else source
 
@@ -128,7 +147,7 @@ class Prompter:
         query = RecallQuery(
             conversation=past.conversation,
             scope="conversation" if scope == "user" and past.conversation.isolated else scope,
-            text=current.content if current else _unanswered(recent),
+            text=unmarked(current.content, current.images) if current else _unanswered(recent),
             before_seq=past.first_seq(safe),
             max_tokens=selection.recall_room,
             count=budget.count,
@@ -174,4 +193,4 @@ def _documents_in(found: Sequence[Quotation]) -> set[str]:
 def _unanswered(recent: Sequence[HistoryMessage]) -> str | None:
     """A turn with no message of its own answers the last one."""
     last = next((message for message in reversed(recent) if not message.is_blank), None)
-    return last.content if last and last.role == "user" else None
+    return unmarked(last.content, last.images) if last and last.role == "user" else None

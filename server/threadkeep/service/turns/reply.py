@@ -19,7 +19,6 @@ from threadkeep.providers.base import (
     Call,
     Finished,
     FinishReason,
-    PromptTooLargeError,
     Reasoning,
     Retrying,
     Text,
@@ -167,15 +166,15 @@ class RunningReply:
         )
         schema, budget, shrinks = await schema_of(options), with_room_to_repair(budget, options), 0
         while True:
-            prompt = self._prompt = await self._persistently(prompter.build, budget)
+            prompt = self._prompt = await self._persistently(prompter.build_to_send, budget)
             try:
                 return await (
                     self._answer_by(schema, model, prompt) if schema else self._stream(model, prompt)
                 )
-            except PromptTooLargeError as error:
+            except ProviderError as error:
                 if self._pieces:
                     raise
-                budget, shrinks = prompt.smaller_budget(error, shrinks), shrinks + 1
+                budget, shrinks = prompt.next_try(error, shrinks)
                 self._announce("retrying")
 
     async def _stream(self, model: Model, prompt: Prompt) -> tuple[Status, Error | None]:
@@ -256,6 +255,8 @@ class RunningReply:
         return True
 
     def _learn_from(self, usage: Usage | None, model: Model, prompt: Prompt) -> None:
+        if prompt.with_images:
+            return  # The provider's count does not say how much of it was text.
         reported = usage.input_tokens if usage and not usage.estimated else 0
         learnt = prompt.budget.corrected(prompt.context.tokens.total, reported)
         self._token_factors = {factor_key(model): learnt.factor}

@@ -16,6 +16,7 @@ from threadkeep.context.attachments import Attached, Attachment
 from threadkeep.context.history import HistoryMessage, Quotation
 from threadkeep.context.layout.calls import cut
 from threadkeep.context.layout.instructions import instructions_of
+from threadkeep.context.showing import showing
 from threadkeep.errors import NotFoundError
 from threadkeep.objects import (
     Page,
@@ -106,7 +107,7 @@ def prompt_of(
     plan: Plan,
     options: TurnOptions,
     now: datetime | None,
-    question: str | None = None,
+    question: HistoryMessage | None = None,
 ) -> list[PromptMessage] | None:
     parts = parts_of(connection, conversation_id, plan, options, now, question)
     return layout.LAYOUTS[plan.layout](parts) if parts else None
@@ -118,20 +119,22 @@ def parts_of(
     plan: Plan,
     options: TurnOptions,
     now: datetime | None,
-    question: str | None = None,
+    question: HistoryMessage | None = None,
 ) -> layout.PromptParts | None:
     """The `question` of an `ask` stands at the plan's last `seq`, whatever has been stored there since."""
     recent = history_at(connection, conversation_id, plan.recent)
     if question:
         last = plan.recent[-1][1]
         recent = [each for each in recent if each.seq < last and each.seq not in plan.skipped]
-        recent.append(HistoryMessage("user", question, last, created_at=now))
+        recent.append(replace(question, seq=last, created_at=now))
     request = None
     if plan.request and recent:
         request = history_by_seq(connection, conversation_id, [plan.request]).get(plan.request)
     if cuts := dict(plan.cut):
         recent = [cut(each, cuts[each.seq]) if each.seq in cuts else each for each in recent]
         request = cut(request, cuts[request.seq]) if request and request.seq in cuts else request
+    if plan.images:
+        recent = [showing(each, [index for seq, index in plan.images if seq == each.seq]) for each in recent]
     read = dict(plan.read)
     sources = [
         each

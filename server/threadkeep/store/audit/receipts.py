@@ -21,6 +21,7 @@ from threadkeep.objects import (
     SeqRange,
     ShownDocument,
     ShownInPart,
+    ShownMessage,
     TokenCounts,
 )
 from threadkeep.store.audit.digests import plan_digest
@@ -157,7 +158,7 @@ class Plan(BaseModel):
             recalled=self.sources(conversation_id),
             documents=[ShownDocument(id=id, whole=shown == "whole") for id, shown in self.documents],
             passages_left_out=self.passages_left_out,
-            messages=prompt and cast("list[PromptMessage]", [in_openai_shape(each) for each in prompt]),
+            messages=prompt and cast("list[ShownMessage]", [in_openai_shape(each) for each in prompt]),
             sha256=sha256,
             erased=sha256 is None,
         )

@@ -73,6 +73,14 @@ def file_id_of(owner: str, sha256: str) -> str:
     return f"{sha256}:{owner}"
 
 
+def facts_of(connection: Connection, owner: str, hashes: Collection[str]) -> dict[str, tuple[str, int, int]]:
+    """The media type, width and height of those that the owner has stored."""
+    file_ids = [file_id_of(owner, each) for each in hashes]
+    wanted = images.c.file_id.in_(file_ids)
+    rows = connection.execute(select(*images.c["sha256", "media_type", "width", "height"]).where(wanted))
+    return {row.sha256: (row.media_type, row.width, row.height) for row in rows}
+
+
 def get_image(connection: Connection, conversation_id: str, owner: str, id: str) -> tuple[str, bytes]:
     """Its media type and its bytes."""
     get_conversation(connection, conversation_id, owner)

@@ -1,5 +1,6 @@
 """The one transaction that takes a turn in. Whatever refuses the turn also undoes all that it did."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -10,7 +11,7 @@ from threadkeep.context.build import ContextInput, free_tokens
 from threadkeep.context.groups import Loop, step_start
 from threadkeep.context.history import HistoryMessage
 from threadkeep.context.layout.instructions import instructions_of
-from threadkeep.context.pictures import ids_in, marked
+from threadkeep.context.pictures import Picture, ids_in, marked
 from threadkeep.errors import ConflictError, InvalidRequestError, ThreadkeepError
 from threadkeep.objects import ConversationSettings, Message, Turn
 from threadkeep.store.conversations.images import mark_used
@@ -57,6 +58,8 @@ class Terms:
     tool_tokens: int = 0
     refusal: ThreadkeepError | None = None
     """Why the model of these settings cannot take the turn."""
+    image_tokens: Callable[[Sequence[Picture]], int] = lambda _: 0
+    """What these images cost that model. Raises if it does not take them."""
 
 
 class OtherSettings(Exception):
@@ -212,12 +215,12 @@ def _settle(connection: Connection, place: Placement, submission: Submission, te
     kept = conversation.last_seq if place.rewind_to is None else place.rewind_to
     pinned = [message for message in pinned_in(connection, conversation) if message.seq <= kept]
     now = datetime.now(UTC)
-    current = None
+    current, image_tokens = None, 0
     if submission.content is not None:
         text = marked(submission.content, submission.images)
         current = HistoryMessage("user", text, 0, place.name, now, terms.tokens)
         if place.images:
-            current.images = named_pictures(connection, conversation.id, place.images)
+            image_tokens = terms.image_tokens(named_pictures(connection, conversation.id, place.images))
             mark_used(connection, conversation.id, ids_in(place.images))
     is_revised = revise(
         connection, conversation, place.system, vars(terms.assumed.under(submission.settings))
@@ -228,7 +231,14 @@ def _settle(connection: Connection, place: Placement, submission: Submission, te
         budget.check_standing(place.system, pinned)
     instructions = instructions_of(submission.options)
     source = ContextInput(
-        (), current, place.system, pinned, instructions=instructions, now=now, tool_tokens=terms.tool_tokens
+        (),
+        current,
+        place.system,
+        pinned,
+        instructions=instructions,
+        now=now,
+        tool_tokens=terms.tool_tokens,
+        image_tokens=image_tokens,
     )
     free_tokens(source, budget)
     return budget

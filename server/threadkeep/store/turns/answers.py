@@ -11,7 +11,9 @@ from typing import Any
 from sqlalchemy import Connection, Row, select
 
 from threadkeep.bodies import TurnRequest
+from threadkeep.context.history import HistoryMessage
 from threadkeep.context.layout import prompt_sha256
+from threadkeep.context.pictures import marked
 from threadkeep.errors import ConflictError
 from threadkeep.objects import Answer
 from threadkeep.store.audit.rebuilding import prompt_of
@@ -24,6 +26,7 @@ from threadkeep.store.audit.receipts import (
 )
 from threadkeep.store.conversations.records import get_conversation, lock_conversation
 from threadkeep.store.db.schema import answer_links, answers
+from threadkeep.store.turns.pictures import pictures_of
 
 
 @dataclass(frozen=True)
@@ -108,14 +111,16 @@ def drop_answers(connection: Connection, source_id: str) -> None:
 
 
 def _stored(request: TurnRequest) -> dict[str, Any]:
-    return {"content": request.content} | request.options.model_dump(exclude_defaults=True)
+    images = {"images": request.images} if request.images else {}
+    return {"content": request.content} | images | request.options.model_dump(exclude_defaults=True)
 
 
 def _answer(connection: Connection, row: Row[Any], request: TurnRequest) -> Answer:
-    plan = Plan.model_validate(row.plan)
-    prompt = prompt_of(
-        connection, row.conversation_id, plan, request.options, row.created_at, request.content
-    )
+    plan, question = Plan.model_validate(row.plan), None
+    if request.text is not None:
+        question = HistoryMessage("user", marked(request.text, request.images))
+        question.images = pictures_of(connection, row.conversation_id, request.images)
+    prompt = prompt_of(connection, row.conversation_id, plan, request.options, row.created_at, question)
     # The prompt may have held the beginning of a reply that has since grown.
     is_exact = prompt and prompt_sha256(prompt) == row.sha256.hex()
     receipt = plan.receipt(row.conversation_id, prompt if is_exact else None, row.sha256.hex())

@@ -9,12 +9,15 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, Select, or_, select
 
+from threadkeep.bodies import NewMessage
 from threadkeep.context import matching
 from threadkeep.context.matching import ENOUGH, Match, Said, said_in
+from threadkeep.context.pictures import ids_in
 from threadkeep.errors import NotFoundError
 from threadkeep.objects import OPEN_STATUSES, ToolCall, Turn
 from threadkeep.store.audit.events import Actor
 from threadkeep.store.conversations import forking
+from threadkeep.store.conversations.images import keep_image, mark_used
 from threadkeep.store.conversations.messages import check_open, get_message
 from threadkeep.store.conversations.records import (
     ConversationRecord,
@@ -26,7 +29,8 @@ from threadkeep.store.conversations.records import (
 )
 from threadkeep.store.db.schema import messages
 from threadkeep.store.turns import marks
-from threadkeep.store.turns.submission import Placement, Resent
+from threadkeep.store.turns.pictures import pictures_of
+from threadkeep.store.turns.submission import Placement, Resent, images_of
 from threadkeep.text.tokens import TokenCounter
 
 _MAX_PROBES = 500
@@ -43,6 +47,8 @@ class _Stored:
     is_whole: bool
     call_ids: set[str]
     """Those in the client's history. Some clients drop a loop's calls and results once it has ended."""
+    urls: dict[str, str] = field(default_factory=dict)
+    """Of the rows' images in a prompt, by what a row lists."""
     spoken: list[Row[Any]] = field(init=False)
     """Those that a client's history would hold."""
 
@@ -54,7 +60,7 @@ class _Stored:
         if row.tool_calls or row.tool_call_id:
             ids = [call["id"] for call in row.tool_calls or ()] or [row.tool_call_id]
             return not self.call_ids.isdisjoint(ids)
-        return row.status == "erased" or bool(row.content.strip())
+        return row.status == "erased" or bool(row.content.strip() or row.images)
 
     @cached_property
     def said(self) -> list[Said]:
@@ -62,7 +68,11 @@ class _Stored:
             Said(row.role, None)
             if row.status == "erased"
             else said_in(
-                row.role, row.content, [ToolCall(**each) for each in row.tool_calls or ()], row.tool_call_id
+                row.role,
+                row.content,
+                [ToolCall(**each) for each in row.tool_calls or ()],
+                row.tool_call_id,
+                [self.urls.get(each) for each in row.images] if row.images else (),
             )
             for row in self.spoken
         ]
@@ -77,7 +87,7 @@ class _Stored:
         return [
             row
             for row in later
-            if row.content or row.tool_calls or row.tool_call_id or row.status in OPEN_STATUSES
+            if row.content or row.images or row.tool_calls or row.tool_call_id or row.status in OPEN_STATUSES
         ]
 
 
@@ -106,6 +116,8 @@ def place_resent(connection: Connection, actor: Actor, resent: Resent, count: To
     unseen = list(resent.history[match.sent_end :])
     # A reply that failed is unknown to the client, so it must not have closed the calls.
     reopens = match.length and unseen and unseen[0].role == "tool" and conversation.last_seq > kept_seq
+    if resent.files:
+        unseen = [_with_images_stored(connection, conversation, each, resent) for each in unseen]
     newest = unseen.pop() if unseen and unseen[-1].role == "user" else None
     by_index = matching.marks(actor.owner, conversation.user, said) if unseen else {}
     return Placement(
@@ -116,8 +128,25 @@ def place_resent(connection: Connection, actor: Actor, resent: Resent, count: To
         unseen=unseen,
         marks={index - match.sent_end: mark for index, mark in by_index.items() if index >= match.sent_end},
         content=newest.content if newest else None,
+        images=images_of(newest) if newest else (),
         name=newest.name if newest else None,
+        # So that a reply which is asked for again is sure to be shown them.
+        answers=kept_seq if is_all_stored and said[-1].images else None,
     )
+
+
+def _with_images_stored(
+    connection: Connection, conversation: ConversationRecord, message: NewMessage, resent: Resent
+) -> NewMessage:
+    entries = [
+        keep_image(connection, conversation.id, conversation.owner, resent.files[url], None)
+        if url in resent.files
+        else url
+        for url in images_of(message)
+    ]
+    if ids := ids_in(entries):
+        mark_used(connection, conversation.id, ids)
+    return message.model_copy(update={"images": entries}) if ids else message
 
 
 def _is_its_reply(row: Row[Any], resent: Resent) -> bool:
@@ -180,6 +209,7 @@ def _checked(
             stored.rows + _next_live(connection, conversation_id, seq + rows),
             stored.is_whole,
             resent.call_ids,
+            stored.urls,
         )
     place = next((n for n, row in enumerate(stored.spoken) if row.seq == seq), None)
     if place is None:
@@ -213,22 +243,28 @@ def _load(
 ) -> _Stored:
     query = _live(conversation.id).where(messages.c.seq < (below or conversation.last_seq + 1))
     rows = connection.execute(query.order_by(messages.c.seq.desc()).limit(limit)).all()
-    return _Stored(conversation, list(reversed(rows)), len(rows) != limit, resent.call_ids)
+    entries = [each for row in rows if row.images for each in row.images]
+    pictures = zip(entries, pictures_of(connection, conversation.id, entries), strict=True)
+    urls = {entry: picture.url for entry, picture in pictures if picture}
+    return _Stored(conversation, list(reversed(rows)), len(rows) != limit, resent.call_ids, urls)
 
 
 def _next_live(connection: Connection, conversation_id: str, first_seq: int) -> list[Row[Any]]:
     """Enough of what follows to tell that the conversation has gone on."""
     has_text = or_(
-        messages.c.content != "", messages.c.tool_calls.is_not(None), messages.c.status.in_(OPEN_STATUSES)
+        messages.c.content != "",
+        messages.c.images.is_not(None),
+        messages.c.tool_calls.is_not(None),
+        messages.c.status.in_(OPEN_STATUSES),
     )
     query = _live(conversation_id).where(messages.c.seq >= first_seq, has_text)
     return list(connection.execute(query.order_by(messages.c.seq).limit(2)))
 
 
 def _live(conversation_id: str) -> Select[*tuple[Any, ...]]:
-    return select(*messages.c["seq", "role", "status", "content", "tool_calls", "tool_call_id"]).where(
-        messages.c.conversation_id == conversation_id, ~messages.c.retired, messages.c.role != "system"
-    )
+    return select(
+        *messages.c["seq", "role", "status", "content", "images", "tool_calls", "tool_call_id"]
+    ).where(messages.c.conversation_id == conversation_id, ~messages.c.retired, messages.c.role != "system")
 
 
 def _create(connection: Connection, owner: str, resent: Resent) -> ConversationRecord:

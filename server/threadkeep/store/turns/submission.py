@@ -7,9 +7,21 @@ from typing import Any, Self
 
 from threadkeep.bodies import NewMessage, NewTurn, TurnOptions
 from threadkeep.context.matching import Said, said_in
+from threadkeep.context.pictures import ImageFile
 from threadkeep.objects import ConversationSettings, Turn
 from threadkeep.store.audit.events import Actor
 from threadkeep.store.conversations.records import ConversationRecord
+
+
+class WithImages(NewMessage):
+    """A user's message in a resent history. Its text may be blank."""
+
+    images: list[str]
+    """Their URLs in a prompt, until they are stored and have ids."""
+
+
+def images_of(message: NewMessage) -> list[str]:
+    return message.images if isinstance(message, WithImages) else []
 
 
 @dataclass(frozen=True)
@@ -23,10 +35,15 @@ class Resent:
     history: Sequence[NewMessage]
     """Never empty, and with no system message."""
     is_retry: bool
+    files: Mapping[str, ImageFile] = field(default_factory=dict)
+    """The images that came with their bytes, by their URL in a prompt."""
 
     @cached_property
     def said(self) -> list[Said]:
-        return [said_in(each.role, each.content, each.calls, each.tool_call_id) for each in self.history]
+        return [
+            said_in(each.role, each.content, each.calls, each.tool_call_id, images_of(each))
+            for each in self.history
+        ]
 
     @cached_property
     def call_ids(self) -> set[str]:
