@@ -49,6 +49,7 @@ _SEPARATOR_TOKENS = 2
 _LONGEST_BREAK_SECONDS = 360 * 86400
 _A_WEDNESDAY = date(2000, 10, 25)
 _RECALL_BESIDE_A_READING = 1 / 3
+_SHARE_BESIDE_A_GAP = 3 / 4
 
 Offer = Quotation | Attachment
 """Recalled text, or the opening of a document that the turn is about."""
@@ -266,6 +267,10 @@ def _share_out(source: ContextInput, budget: Budget, free: int) -> Selection:
         if history is not source.history:
             source = replace(source, history=history)
             recent, recent_tokens = _newest(source, budget, free, len(last))
+    if loop and (source.has_older or len(recent) < len(source.history)):
+        # With a gap either way, a wider one lets the next steps be added without another change.
+        free = int(free * _SHARE_BESIDE_A_GAP)
+        recent, recent_tokens = _newest(source, budget, free, len(last))
     omitted = list(source.history[: len(source.history) - len(recent)])
     if source.summarised_through:
         omitted = [message for message in omitted if message.seq > source.summarised_through]

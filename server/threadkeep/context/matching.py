@@ -25,10 +25,18 @@ class Said(NamedTuple):
 def said_in(
     role: str, content: str, calls: Sequence[ToolCall], call_id: str | None, images: Sequence[str | None] = ()
 ) -> Said:
-    """A call is known by its id and name. Clients rewrite the arguments, and some drop the text beside it."""
+    """A call is known without the text beside it, which some clients drop."""
     if calls:
-        return Said(role, " ".join(call.name for call in calls), tuple(call.id for call in calls))
+        return Said(role, " ".join(call.name + _normal(call.arguments) for call in calls), tuple(call.id for call in calls))
     return Said(role, content.strip(), (call_id,) if call_id else (), tuple(images))
+
+
+def _normal(arguments: str) -> str:
+    """Clients parse the arguments and write them out again."""
+    try:
+        return json.dumps(json.loads(arguments), sort_keys=True)
+    except (ValueError, RecursionError):
+        return arguments
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,8 @@ def _with_parts(parts: common.PromptParts, system: str, quoted: str) -> list[Pro
     apart = [request] if (request := parts.request_apart) else []
     for message, group in calls.with_results([*apart, *common.in_dialogue(parts)]):
         day = message.created_at and day_of(message.created_at, parts.zone)
-        if day and day != shown and not (turns.is_after_results and message.role == "assistant"):
+        goes_on = message.role == "assistant" and (turns.is_after_results or (group and role == "user"))
+        if day and day != shown and not goes_on:
             turns.say("user", date_line(shown := day))
         if group:
             turns.call(*group)

@@ -128,9 +128,10 @@ def recollect(
     unread = span | {"after": known[0].seq} if known else span
     newest, has_older = _take(connection, _NEWEST_FIRST, unread, count, max_tokens)
     newest += known
-    if known and _size(newest) > max_tokens:
+    is_all = not has_older and _size(newest, count) <= max_tokens
+    if known and not is_all:
         newest, has_older = _take(connection, _NEWEST_FIRST, span, count, max_tokens)
-    elif open_seq and _size(newest) <= max_tokens:
+    elif open_seq and is_all:
         cache.put(key, newest)
     if newest and newest[-1].role == "tool" and not has_older:
         # The summary took in the call while it was still waiting for these results.
@@ -150,8 +151,12 @@ def recollect(
     )
 
 
-def _size(messages: Iterable[HistoryMessage]) -> int:
-    return sum(message.tokens + MESSAGE_OVERHEAD for message in messages if message.tokens)
+def _size(messages: Iterable[HistoryMessage], count: TokenCounter) -> int:
+    return sum(
+        message_tokens(each, count) if each.tool_calls else (each.tokens or 0) + MESSAGE_OVERHEAD
+        for each in messages
+        if each.tokens or each.tool_calls
+    )
 
 
 def _span(conversation: ConversationRecord, before_seq: int) -> dict[str, Any]:

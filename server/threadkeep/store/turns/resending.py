@@ -168,7 +168,9 @@ def _named(connection: Connection, owner: str, resent: Resent) -> tuple[_Stored,
         is_unanswered = stored.said[-1:] == said and stored.rows[-1].status != "cancelled"
         match = matching.match_at_the_end(said, stored.said, is_retry=resent.is_retry or is_unanswered)
         return stored, match or nothing
-    if match := matching.match_at_the_end(said, stored.said, is_retry=resent.is_retry):
+    # A call has one result, so one that comes again is never new.
+    may_be_stored = resent.is_retry or said[-1].role == "tool"
+    if match := matching.match_at_the_end(said, stored.said, is_retry=may_be_stored):
         return stored, match
     stored = stored if stored.is_whole else _load(connection, conversation, resent, None)
     return stored, matching.match_anywhere(said, stored.said) or Match(0, len(stored.spoken), 0)
