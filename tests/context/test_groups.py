@@ -32,7 +32,9 @@ def made_up(chance):
             add(chance.choice(["user", "user", "assistant", "system"]), text()[:1500])
             continue
         arguments = (json.dumps({"text": text()}) for _ in range(chance.randint(1, 3)))
-        calls = [ToolCall(id=f"{len(said)}x{n}", name="f", arguments=each) for n, each in enumerate(arguments)]
+        calls = [
+            ToolCall(id=f"{len(said)}x{n}", name="f", arguments=each) for n, each in enumerate(arguments)
+        ]
         add("assistant", text()[:50], tool_calls=calls, state_tokens=chance.choice([0, 0, 50, 2000]))
         for call in chance.sample(calls, chance.choice([len(calls), chance.randint(0, len(calls))])):
             add("tool", text(), tool_call_id=call.id, is_error=chance.random() < 0.2)
@@ -61,7 +63,7 @@ def test_no_prompt_holds_a_call_or_a_result_without_the_other():
             built += 1
             recent, prompt = context.parts.recent, context.messages
             check_order(prompt)
-            hidden = source.tool_tokens + sum(each.state_tokens for each in recent)
+            hidden = source.tool_tokens + sum(each.state_tokens for each in recent if source.loop)
             assert budget.count.request(prompt) + hidden <= context.tokens.total <= budget.tokens, seed
             assert [each.seq for each in (*context.omitted, *recent)] == [each.seq for each in said], seed
             assert all(each.seq in firsts for each in recent[:1]), seed
@@ -80,7 +82,9 @@ def test_the_wording_of_a_loop_is_pinned():
 
     calls = [ToolCall(id=id, name="f", arguments="{}") for id in "ab"]
     recent = [at(8, "assistant", "", tool_calls=calls), at(9, "tool", "Fine.", tool_call_id="b")]
-    parts = PromptParts(recent=recent, request=at(1, "user", "Go."), instructions="Hurry.", now=recent[1].created_at)
+    parts = PromptParts(
+        recent=recent, request=at(1, "user", "Go."), instructions="Hurry.", now=recent[1].created_at
+    )
     assert render(parts)[2:] == [
         {"role": "tool", "content": "This call was not run.", "tool_call_id": "a", "is_error": True},
         {"role": "tool", "content": "Fine.", "tool_call_id": "b"},

@@ -8,6 +8,7 @@ from tests.support.crowd import crash_run
 from tests.support.fake_provider import Reply
 from tests.support.server import ServerProcess, error_code, settings_for, wait_until
 from tests.support.talk import english
+from tests.support.tooling import TOOLS, calling
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -23,20 +24,24 @@ def saved_text(chat, seq):
 
 
 def test_after_a_kill_text_is_kept_and_a_reply_with_none_runs_again(process, fake):
-    speaking, silent = process.new_chat(), process.new_chat()
+    speaking, silent, calling_chat = process.new_chat(), process.new_chat(), process.new_chat()
     fake.script(Reply("One two three four", hold_after=3), unanswered := Reply(hold_after=0))
-    with speaking.socket() as first, silent.socket() as second:
+    fake.script(in_mid_call := calling("Oslo", hold_after=2))
+    with speaking.socket() as first, silent.socket() as second, calling_chat.socket() as third:
         first.send(content="Count.")
         first.send(content="Queued behind it.")
         wait_until(lambda: len(speaking.messages()) == 4 and saved_text(speaking, 2) == "One two three")
         second.send(content="Think.")
         assert unanswered.reached.wait(30)
+        third.send(content="Weather?", tools=TOOLS)
+        assert in_mid_call.reached.wait(30)
         process.kill()
     process.start()
     assert speaking.turn("Go on.")["status"] == "complete"
     replies = [(each["status"], each["content"]) for each in speaking.messages()[1::2]]
     assert replies == [("interrupted", "One two three"), ("complete", "Noted."), ("complete", "Noted.")]
-    wait_until(lambda: saved_text(silent, 2) == "Noted.")
+    wait_until(lambda: saved_text(silent, 2) == saved_text(calling_chat, 2) == "Noted.")
+    assert calling_chat.messages()[1]["tool_calls"] == [] and any(each.tools for each in fake.requests[3:])
     assert process.faults() == []
 
 

@@ -183,14 +183,14 @@ def _show_the_past(client: Client, conversation: Conversation) -> None:
 
 def _show_messages(client: Client, conversation_id: str, count: int) -> None:
     for message in client.messages(conversation_id, before=MAX_SEQ, limit=count).data:
-        print(
-            printable(
-                f"you> {marked(message.content, message.images)}"
-                if message.role == "user"
-                else message.content
-            ),
-            flush=True,
-        )
+        if message.role == "user":
+            print(printable(f"you> {marked(message.content, message.images)}"), flush=True)
+        elif message.role == "tool":
+            _note(f"(A tool returned {counted(len(message.content), 'character')}.)")
+        elif message.content or not message.tool_calls:
+            print(printable(message.content), flush=True)
+        for call in message.tool_calls:
+            _note(f"(Called {call.name}.)")
         _show_ending(message)
 
 

@@ -101,7 +101,10 @@ class Budget:
         if 0 < start < len(messages) and messages[start].role == "assistant":
             start += 1
         spoken = [index for index, message in enumerate(messages) if not message.is_blank][-2:]
-        is_exchange = [messages[index].role for index in spoken] in (["user", "assistant"], ["tool", "assistant"])
+        is_exchange = [messages[index].role for index in spoken] in (
+            ["user", "assistant"],
+            ["tool", "assistant"],
+        )
         newest = spoken if is_exchange else spoken[-1:]
         return list(messages[this_group(messages, min([start, *newest])) :])
 

@@ -52,7 +52,11 @@ def test_a_resent_loop_is_matched_and_stored_once(server, fake):
                 arguments = json.loads(call["function"]["arguments"])
                 call["function"]["arguments"] = json.dumps(arguments, indent=1)
                 history.append(result(call, f"Cold in {arguments['city']}."))
-        assert (history[1]["content"] or None, history[-1]["content"], reason) == (None, "Pack a coat.", "stop")
+        assert (history[1]["content"] or None, history[-1]["content"], reason) == (
+            None,
+            "Pack a coat.",
+            "stop",
+        )
         assert fake.requests[-1].tools == TOOLS
 
         history.append(user("Thanks."))
@@ -109,7 +113,7 @@ def test_passthrough_the_choice_and_what_is_refused(server, fake):
     for fields, words in [
         ({"tools": [{"type": "custom", "custom": {"name": "a"}}]}, "is supported"),
         ({"tools": [], "tool_choice": choice}, "not among"),
-        ({"tools": [large], "store": False}, "context_length_exceeded"),
+        ({"tools": [large], "store": False}, "send fewer"),
     ]:
         with pytest.raises(openai.BadRequestError, match=words):
             complete(client, [user("Hi")], **fields)

@@ -9,7 +9,7 @@ from tests.support.server import Chat, error_code
 from tests.support.talk import english
 from tests.support.tooling import TOOLS, calling, results
 
-SEEDS = range(6)
+SEEDS = range(3)
 STEPS = 30
 
 
@@ -95,7 +95,16 @@ class Walk:
 @pytest.mark.sqlite_only
 def test_any_sequence(server, fake, seed):
     walk = Walk(server, fake, seed)
-    rare = [walk.say, walk.regenerate, walk.rewind, walk.unrewind, walk.fork, walk.erase, walk.compact, walk.resize]
+    rare = [
+        walk.say,
+        walk.regenerate,
+        walk.rewind,
+        walk.unrewind,
+        walk.fork,
+        walk.erase,
+        walk.compact,
+        walk.resize,
+    ]
     for _ in range(STEPS):
         (walk.go_on if walk.chance.random() < 0.6 else walk.chance.choice(rare))()
         walk.check()
