@@ -10,7 +10,7 @@ from typing import Annotated, Unpack
 import typer
 
 from threadkeep.bodies import MAX_SEQ
-from threadkeep.cli.common import err, printable
+from threadkeep.cli.common import counted, err, printable
 from threadkeep.client import Client, Conversation, Message, ThreadkeepError, UnavailableError
 from threadkeep.client.calls import SendFields
 from threadkeep.client.wire import DEFAULT_URL
