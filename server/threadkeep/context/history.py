@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, tzinfo
+from functools import lru_cache
 
 from threadkeep.context.pictures import Picture
 from threadkeep.objects import RecalledMessage, RecallSource, Role, ToolCall
@@ -85,6 +86,12 @@ def in_zone(moment: datetime, zone: tzinfo | None) -> datetime:
 
 
 def day_of(moment: datetime, zone: tzinfo | None) -> date:
+    return _day_in(moment, zone) if zone else moment.date()
+
+
+@lru_cache(4096)
+def _day_in(moment: datetime, zone: tzinfo) -> date:
+    """Every turn asks twice for the day of each recent message."""
     return in_zone(moment, zone).date()
 
 

@@ -27,7 +27,11 @@ def said_in(
 ) -> Said:
     """A call is known without the text beside it, which some clients drop."""
     if calls:
-        return Said(role, " ".join(call.name + _normal(call.arguments) for call in calls), tuple(call.id for call in calls))
+        return Said(
+            role,
+            " ".join(call.name + _normal(call.arguments) for call in calls),
+            tuple(call.id for call in calls),
+        )
     return Said(role, content.strip(), (call_id,) if call_id else (), tuple(images))
 
 

@@ -174,6 +174,7 @@ class Prompt:
         tokens = (
             shares.profile + shares.summary + shares.recent + shares.current + reply_tokens + MESSAGE_OVERHEAD
         )
-        spoken = sum(not message.is_blank for message in parts.recent) + bool(reply_tokens)
+        counted = parts.recent if self.budget.max_messages else ()
+        spoken = sum(not message.is_blank for message in counted) + bool(reply_tokens)
         room = self.past.room(self.budget) - shares.tools
         return parts.has_omitted or self.budget.fold_is_due(room, tokens, spoken)
