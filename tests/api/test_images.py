@@ -364,6 +364,7 @@ def test_a_url_is_only_passed_on_and_a_bad_image_blocks_no_chat(serve, fake):
         assert went_on.texts()[0] == MARKER
         assert chat_of(server, complete(server, bad, "Sorry.", "Go on.", "Noted.", "And?")).id == went_on.id
     assert complete(server, "Hi.", [inline(RED)], "So?").status_code == 400
+    assert complete(server, [part(f"{url}?{n}") for n in range(501)]).status_code == 413
     large = chat_of(server, complete(server, [inline(RED + bytes(13 * 2**20))]))
     assert len(large.messages()[0]["images"]) == 1
 

@@ -74,7 +74,14 @@ def test_more_than_a_thousand_messages_at_once(chat):
 
 
 @pytest.mark.parametrize(
-    ("route", "length"), [("{C}/turns", 17 * MB), ("{C}/documents", 51 * MB), ("/api/import", 2049 * MB)]
+    ("route", "length"),
+    [
+        ("{C}/turns", 17 * MB),
+        ("{C}/documents", 51 * MB),
+        ("/api/import", 2049 * MB),
+        ("{C}/images", 21 * MB),
+        ("/v1/chat/completions", 65 * MB),
+    ],
 )
 def test_a_declared_size_is_refused_before_the_body(capped, chat, route, length):
     assert status_after_headers(capped, route.format(C=chat.path), length) == 413

@@ -65,6 +65,7 @@ def test_other_types_are_refused():
             read_image(data)
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_the_size_is_checked_before_anything_is_decoded(monkeypatch):
     bombs = [claiming(10_000, 5_001), claiming(10_000, 10_000), claiming(100_000, 100_000)]
     monkeypatch.setattr(ImageFile.ImageFile, "load", lambda _: pytest.fail("decoded"))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from typing import IO, TypeVar
 
 from threadkeep.context.pictures import ImageFile
-from threadkeep.errors import ThreadkeepError
+from threadkeep.errors import ThreadkeepError, TooLargeError
 from threadkeep.memory.images import Given, Inline, read_image, unpack_url
 from threadkeep.objects import Image
 from threadkeep.service.tasks import Tasks
@@ -15,6 +15,7 @@ from threadkeep.store.db.database import Database
 
 # Decoding the largest takes some hundreds of megabytes.
 _READ_AT_ONCE = 2
+_MAX_RESENT = 500
 _SWEEP_SECONDS = 3600
 
 A = TypeVar("A")
@@ -40,6 +41,8 @@ class Images:
 
     async def read_urls(self, owner: str, urls: Collection[str]) -> dict[str, Given]:
         """What each URL in a resent history stands for. An http(s) one is never fetched."""
+        if len(urls) > _MAX_RESENT:
+            raise TooLargeError(f"A request may hold {_MAX_RESENT} different images. Leave out the oldest.")
         async with self._readers:
             found = await asyncio.to_thread(lambda: {url: _or_its_fault(unpack_url, url) for url in urls})
             hashes = [each.sha256 for each in found.values() if isinstance(each, Inline)]

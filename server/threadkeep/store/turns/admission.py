@@ -188,9 +188,10 @@ def _says_the_same(
     connection: Connection, conversation_id: str, bearer: Message, submission: Submission
 ) -> bool:
     """An image that has been erased since makes no difference."""
+    if bearer.content != submission.content or bearer.images == list(submission.images):
+        return bearer.content == submission.content
     stored = history_by_seq(connection, conversation_id, [bearer.seq])[bearer.seq]
-    pictures = pictures_of(connection, conversation_id, submission.images)
-    return bearer.content == submission.content and list(stored.images) == pictures
+    return list(stored.images) == pictures_of(connection, conversation_id, submission.images)
 
 
 def _results_before(
