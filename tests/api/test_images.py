@@ -148,6 +148,8 @@ def test_every_way_in_sends_the_image_and_its_receipt_rebuilds(server, chat, fak
     assert fake.requests[-1].images[-1:] == fake.requests[-2].images[-1:] == [RED]
     refused = chat.post("/turns", images=[red, green, blue])
     assert error_code(refused) == "context_overflow" and "images" in refused.text
+    chat.turn(images=[red, green])
+    assert "omitted" not in str(chat.call("/compact", all=True))
     assert server.faults() == []
     run(server, schema.image_files.update().where(schema.image_files.c.data == RED).values(data=BLUE))
     assert server.faults() == [f"{chat.id}: image {red} is not what the server stored"]

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from threadkeep.context.history import HistoryMessage
+from threadkeep.context.pictures import unmarked
 from threadkeep.objects import Statement
 from threadkeep.text.negation import contradicts
 from threadkeep.text.numerals import date_keys
@@ -40,7 +41,7 @@ class Source:
 
     @classmethod
     def of_message(cls, message: HistoryMessage) -> "Source":
-        text = message.content
+        text = unmarked(message.content, message.images)
         source = cls(message.seq, date_keys(message.created_at) if message.created_at else set())
         for start, end in sentence_spans(text):
             wording = read_wording(text[start:end])
@@ -48,6 +49,9 @@ class Source:
             source.keys |= wording.keys
             if wording.names and not message.name and (said := _INTRODUCTION.search(text, start, end)):
                 source.introduces |= read_wording(said[1] or said[2]).keys
+        # The marker of its images can bear a statement out, but is no sentence to keep or to miss.
+        if marker := message.content[len(text) :]:
+            source.keys |= read_wording(marker).keys
         if message.name:
             source.speaker = read_wording(message.name).keys
             source.keys |= source.speaker
