@@ -109,6 +109,19 @@ def message_tokens(message: HistoryMessage, count: TokenCounter) -> int:
     return tokens + MESSAGE_OVERHEAD
 
 
+def with_calls_as_text(message: HistoryMessage) -> HistoryMessage:
+    """For a reader of plain text, such as the summariser."""
+    if not (message.tool_calls or message.tool_call_id):
+        return message
+    text = calls_as_text(message.content, message.tool_calls)
+    return replace(message, content=text, tokens=None, tool_calls=(), tool_call_id=None)
+
+
+def calls_as_text(content: str, calls: Sequence[ToolCall]) -> str:
+    lines = (f"(Called {call.name} with {call.arguments})" for call in calls)
+    return "\n".join(filter(None, (content, *lines)))
+
+
 def messages_to_text(messages: Iterable[HistoryMessage], *, numbered: bool = False) -> str:
     """A transcript: `speaker: text` for each message that is not blank, under one date line a day.
 
@@ -123,7 +136,7 @@ def messages_to_text(messages: Iterable[HistoryMessage], *, numbered: bool = Fal
             day = message.created_at.date()
             lines.append(f"({day.isoformat()})")
         number = f"[{message.seq}] " if numbered else ""
-        lines.append(f"{number}{message.speaker}: {message.content}")
+        lines.append(f"{number}{message.speaker}: {with_calls_as_text(message).content}")
     return "\n".join(lines)
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from threadkeep.context.history import HistoryMessage, next_group
@@ -47,19 +47,6 @@ def _shortened_call(call: ToolCall, chars: int) -> ToolCall:
     if (text := _shortened(call.arguments, chars)) is call.arguments:
         return call
     return call.model_copy(update={"arguments": json.dumps({"cut": text}, ensure_ascii=False)})
-
-
-def with_calls_as_text(message: HistoryMessage) -> HistoryMessage:
-    """For a reader of plain text, such as the summariser."""
-    if not (message.tool_calls or message.tool_call_id):
-        return message
-    text = calls_as_text(message.content, message.tool_calls)
-    return replace(message, content=text, tokens=None, tool_calls=(), tool_call_id=None)
-
-
-def calls_as_text(content: str, calls: Sequence[ToolCall]) -> str:
-    lines = (f"(Called {call.name} with {call.arguments})" for call in calls)
-    return "\n".join(filter(None, (content, *lines)))
 
 
 def with_results(messages: Sequence[HistoryMessage]) -> Iterator[tuple[HistoryMessage, list[PromptMessage]]]:

@@ -8,8 +8,8 @@ from typing import Literal
 from threadkeep.context.attachments import Attachment
 from threadkeep.context.budget import Budget
 from threadkeep.context.build import Context, ContextInput, Offer, Selection, select_context, write_out
-from threadkeep.context.history import HistoryMessage
-from threadkeep.context.layout.calls import uncut, with_calls_as_text
+from threadkeep.context.history import HistoryMessage, with_calls_as_text
+from threadkeep.context.layout.calls import uncut
 from threadkeep.memory.summary.summarize import Summarizer
 from threadkeep.service.folds.batch import FoldRules, fold_batch
 

@@ -9,7 +9,7 @@ from datetime import datetime
 from sqlalchemy import BindParameter, ColumnElement, Connection, bindparam, select, true, tuple_
 
 from threadkeep.bodies import MAX_SEQ
-from threadkeep.context.layout.calls import calls_as_text
+from threadkeep.context.history import calls_as_text
 from threadkeep.context.pictures import ids_in
 from threadkeep.context.ranges import runs
 from threadkeep.errors import NotFoundError

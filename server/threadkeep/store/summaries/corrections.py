@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, Row, and_, bindparam, or_, select
 
-from threadkeep.context.layout.calls import calls_as_text
+from threadkeep.context.history import calls_as_text
 from threadkeep.context.pictures import marked
 from threadkeep.objects import Statement, ToolCall
 from threadkeep.store.conversations.records import ConversationRecord

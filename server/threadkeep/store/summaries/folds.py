@@ -8,8 +8,7 @@ from sqlalchemy import Connection, bindparam
 
 from threadkeep.context.budget import Budget
 from threadkeep.context.groups import step_start, unanswered
-from threadkeep.context.history import HistoryMessage
-from threadkeep.context.layout.calls import with_calls_as_text
+from threadkeep.context.history import HistoryMessage, with_calls_as_text
 from threadkeep.objects import Error, SeqRange, Statement
 from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.audit.usage import ProviderCall, record_calls
