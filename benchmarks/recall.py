@@ -151,9 +151,7 @@ def report(name, results):
 def main():
     parser = harness.arguments(__doc__, data=True, postgres=True)
     parser.add_argument("--only", default="*", help="a pattern for the files' names, such as 'locomo-*'")
-    parser.add_argument(
-        "--embeddings", help="as THREADKEEP_EMBEDDINGS, such as local:Xenova/all-MiniLM-L6-v2"
-    )
+    parser.add_argument("--embeddings", help="as THREADKEEP_EMBEDDINGS, such as local:intfloat/e5-small-v2")
     options = parser.parse_args()
     conversations = (
         harness.data_sets(options.data, options.only)

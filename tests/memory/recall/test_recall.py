@@ -123,6 +123,46 @@ def test_a_turn_does_not_fail_for_lack_of_embeddings(serve, fake, monkeypatch):
     assert FACT in str(chat.receipt(reply["seq"])["messages"])
 
 
+@sqlite_only
+def test_a_question_is_embedded_without_the_speakers_names(serve, database, fake):
+    chat = serve(embeddings="openai:embedder").new_chat()
+    names = ["Dr. Ana Reis", "林薇"]
+    chat.append([{"role": "user", "name": names[n % 2], "content": english(n)} for n in range(60)])
+    chat.call("/compact")
+    wait_until(lambda: embedded(database) == 60)
+    for question, sent in {
+        "Is ANA's banana in Anatolia, Ana?": "Is  banana in Anatolia, ?",
+        "昨天林薇买了什么车？": "昨天买了什么车？",
+    }.items():
+        recalled(chat, question)
+        assert fake.embedded[-1] == sent
+
+
+@sqlite_only
+def test_a_faint_likeness_adds_to_a_match_in_words_but_recalls_nothing_alone(
+    serve, database, fake, monkeypatch
+):
+    def embed(model, texts):
+        # Each text has a direction of its own. A question leans a little towards the fact.
+        vectors = [[0.0] * 64 for _ in texts]
+        for vector, each in zip(vectors, texts, strict=True):
+            if each.endswith("?"):
+                vector[0], vector[-1] = 1 if "reptile" in each else 0.2, 1
+            else:
+                vector[said.index(each)] = 1
+        return vectors
+
+    said = [FACT, *(english(n) for n in range(20)), "I bought a kayak.", *(english(n) for n in range(20, 60))]
+    monkeypatch.setattr(fake, "embed", embed)
+    chat = serve(embeddings="openai:embedder").new_chat()
+    chat.append(said)
+    chat.call("/compact")
+    wait_until(lambda: embedded(database) == 62)
+    assert 1 in {each["seq"] for each in recalled(chat, "Where is the reptile?")}
+    assert {1, 22} <= {each["seq"] for each in recalled(chat, "Where is the kayak?")}
+    assert recalled(chat, "Where is the zeppelin?") == []
+
+
 def test_pgvector_is_used_where_it_is_installed(need, fake):
     postgres = Postgres(Path(need(os.environ.get("PGVECTOR_BIN"), "PostgreSQL with pgvector (PGVECTOR_BIN)")))
     postgres.start()

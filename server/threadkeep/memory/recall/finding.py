@@ -6,7 +6,7 @@ from dataclasses import replace
 from threadkeep.context.history import Quotation
 from threadkeep.memory.recall.embeddings import Embed, Embeddings, RecordCalls
 from threadkeep.memory.recall.query import RecallQuery, Searched
-from threadkeep.memory.recall.question import read_question
+from threadkeep.memory.recall.question import read_question, without_speakers
 from threadkeep.memory.recall.rebuilding import Rebuilder
 from threadkeep.memory.recall.search import IndexBehind, find_quotations
 from threadkeep.store.db.database import Database
@@ -48,7 +48,8 @@ class Recall:
         self._rebuilder.prefer(conversation.id)
         meaning = None
         if self._embeddings and query.may_embed:
-            meaning = await self._embeddings.meaning_of(conversation, question.text)
+            text = without_speakers(question.text, query.recent)
+            meaning = await self._embeddings.meaning_of(conversation, text)
             # This is what embeds text from before a restart or a change of model.
             self._embeddings.note(conversation, query.wanted_user)
         try:

@@ -1,5 +1,6 @@
 """Reads the current message for what it asks about: its subject, and the days that it names."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -8,17 +9,19 @@ from threadkeep.context.history import HistoryMessage
 from threadkeep.text import questions
 from threadkeep.text.dates import days_named
 from threadkeep.text.days import Days
-from threadkeep.text.terms import plain, telling_terms
+from threadkeep.text.terms import plain, speaker_word, telling_terms
+from threadkeep.text.words import CJK
 
 _END_CHARS = 400
 _FOLLOW_UP_CHARS = 80
 _FOLLOW_UP_TERMS = 3
+_SPACED_LETTER = rf"[^\W{CJK}]"
 
 
 @dataclass(frozen=True, slots=True)
 class Question:
     text: str
-    """As typed, but of bounded length. This is what is embedded."""
+    """As typed, but of bounded length."""
     subject: str
     """In plain form, without courtesies."""
     background: str
@@ -51,6 +54,15 @@ def read_question(
     of_the_assistant = asks and questions.asks_of_the_assistant(words)
     for_advice = asks and not of_the_assistant and questions.asks_for_advice(words)
     return Question(shortened, subject, background, dates, asks, of_the_assistant, for_advice)
+
+
+def without_speakers(text: str, recent: Sequence[HistoryMessage]) -> str:
+    """What to embed. A speaker's name would outweigh the subject, and find the greetings to them."""
+    names = {speaker_word(plain(name)) for name in {message.name for message in recent} if name} - {""}
+    if not names:
+        return text
+    any_name = "|".join(map(re.escape, sorted(names, reverse=True)))
+    return re.sub(f"(?i)(?<!{_SPACED_LETTER})({any_name})(['’]s)?(?!{_SPACED_LETTER})", "", text)
 
 
 def _ends(text: str) -> str:

@@ -30,7 +30,7 @@ _MIN_CLOSENESS = 0.25
 _FEW_TERMS = 3
 _SPARE_TERM = 0.7
 _BACKGROUND_TERM = 0.5
-_MEANING = 0.6
+_MEANING = 0.8
 _NEAREST = 200
 _LIKE_THE_BEST = 0.3
 _EXAMPLES = 3
@@ -122,7 +122,8 @@ class _Search:
         keys = self._take_keys(matches)
         needed = min(_MIN_SHARE * sum(map(weights.__getitem__, terms)), _MIN_RARITY * shelf.rarity(()))
         close = self._close_in_meaning(meaning) if meaning else {}
-        if not (close or question.dates or max([-1, *matches.values(), *keys.values()]) >= needed):
+        stands_out = 1 in close.values()
+        if not (stands_out or question.dates or max([-1, *matches.values(), *keys.values()]) >= needed):
             return []
 
         for slot, weight in keys.items():
@@ -182,7 +183,7 @@ class _Search:
         return best(sums)[0]
 
     def _close_in_meaning(self, meaning: Meaning) -> Scores:
-        """From 0 to 1, or nothing if no text stands out."""
+        """From 0 to 1, which the closest text reaches only if it stands out."""
         shelf = self._shelf
         found = vectors.nearest(self._connection, shelf.blocks, meaning.model, meaning.embedding, _NEAREST)
         if not found:
@@ -194,7 +195,8 @@ class _Search:
         for block_id, offset, start, similarity in found:
             if similarity > floor and (slot := shelf.slot_at(blocks[block_id], offset, start)):
                 above.setdefault(slot, similarity - floor)
-        return scaled(above) if max(above.values(), default=0) >= _MIN_CLOSENESS * (1 - floor) else {}
+        top = max([_MIN_CLOSENESS * (1 - floor), *above.values()])
+        return {slot: (closeness / top) ** 1.5 for slot, closeness in above.items()}
 
     def _like_the_best(self, scores: Scores, known: set[str]) -> Scores:
         """A short question says little, so search again with the rare terms of its best matches."""

@@ -146,7 +146,10 @@ def nearest(
     stride = sum(len(block.traits) for block in compared) // TRAITS.size // _SAMPLE | 1
     _, sample = _read(connection, places.where(vectors.c.position % stride == 0), arguments, len(embedding))
     usual = sample.sum(axis=0) / (len(sample) + _DOUBT)
-    question = np.asarray(embedding, np.float32) / math.hypot(*embedding) - usual
+    question = np.asarray(embedding, np.float32) / math.hypot(*embedding)
+    # A question holds less of that than a message does. Taking all of it away would favour the oddest texts.
+    if usual.any():
+        question -= usual * (question @ usual) / (usual @ usual) * len(sample) / (len(sample) + _DOUBT)
 
     if dialect == "postgresql" and connection.scalar(text("SELECT to_regtype('vector') IS NOT NULL")):
         centre, target = (cast(literal(str(each.tolist())), _Vector()) for each in (usual, question))
