@@ -14,6 +14,7 @@ class ReportWords(NamedTuple):
     written_by: str
     write_in: str = ""
     """For the model: a small one keeps to a language far better when it is asked in that language."""
+    quote_the_user: str = ""
 
 
 _WORDS = {
@@ -37,7 +38,8 @@ _WORDS = {
         "第 {seq} 則訊息",
         "{name}，第 {page} 頁",
         "由 {model} 於 {day} 撰寫。",
-        "請用繁體中文撰寫，引文照抄原文。",
+        "請用繁體中文、以第三人稱撰寫，引文照抄原文。",
+        "只能引用 user 的回答，不可引用提問。",
     ),
     "zh-Hans": ReportWords(
         "这是模型撰写的草稿，须由人来判断。引文经过核对，只表示原文确有这些字句，不表示结论正确。",
@@ -48,7 +50,8 @@ _WORDS = {
         "第 {seq} 条消息",
         "{name}，第 {page} 页",
         "由 {model} 于 {day} 撰写。",
-        "请用简体中文撰写，引文照抄原文。",
+        "请用简体中文、以第三人称撰写，引文照抄原文。",
+        "只能引用 user 的回答，不可引用提问。",
     ),
 }
 

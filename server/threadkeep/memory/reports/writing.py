@@ -48,7 +48,7 @@ class Plan:
         empty = [
             request
             for each in self._askings
-            for request in (each.to_read("", CUT_LINE, MAX_CALLS, MAX_CALLS), each.to_merge([]))
+            for request in (each.to_read([], CUT_LINE, MAX_CALLS, MAX_CALLS), each.to_merge([]))
         ]
         self._room = budget.tokens - max(map(self._count.request, empty)) - REPAIR_TOKENS
         if self._room < _LEAST_ROOM:
@@ -76,7 +76,7 @@ class Plan:
         findings = []
         for asking in self._askings:
             level = [
-                await ask(asking.to_read(text_of(piece), self._background, part, len(self._pieces)), asking)
+                await ask(asking.to_read(piece, self._background, part, len(self._pieces)), asking)
                 for part, piece in enumerate(self._pieces, 1)
             ]
             while len(level) > 1:
