@@ -239,6 +239,18 @@ def test_an_erasure_during_an_ask_is_neither_sent_again_nor_returned(server, cha
         assert (error_code(asking.result()), len(fake.requests), kept(server)) == ("conflict", seq, [])
 
 
+def test_nor_is_a_phrase_that_was_forgotten_from_the_system_prompt(server, chat, fake):
+    for calls, (text, key) in enumerate([(BAD, None), (GOOD, None), (GOOD, "k")], 1):
+        chat.patch(system="Be kind. The password is tulip.")
+        fake.script(held := Reply(text, hold_after=0))
+        with ThreadPoolExecutor() as pool:
+            asking = pool.submit(chat.post, "/ask", content="Score me.", key=key, response_schema=SCHEMA)
+            assert held.reached.wait(30)
+            forget(chat, "tulip")
+            held.release()
+        assert (error_code(asking.result()), len(fake.requests), kept(server)) == ("conflict", calls, [])
+
+
 @sqlite_only
 async def test_both_clients_take_a_model_and_return_one(server, chat, fake):
     fake.respond_with(lambda request: GOOD)

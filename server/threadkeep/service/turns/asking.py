@@ -24,7 +24,7 @@ from threadkeep.service.turns.reply import no_text_error
 from threadkeep.service.turns.structuring import answer_by, schema_of, with_room_to_repair
 from threadkeep.store.audit.receipts import NewReceipt
 from threadkeep.store.audit.usage import record_calls
-from threadkeep.store.conversations.records import get_conversation
+from threadkeep.store.conversations.records import ConversationRecord, get_conversation
 from threadkeep.store.turns import answers
 
 _LOOK_AGAIN_SECONDS = 0.2
@@ -78,8 +78,8 @@ class _Question:
         return receipt
 
     async def answer(self) -> Answer:
-        answer, receipt = await self._find(datetime.now(UTC))
-        await self.resources.database.write(answers.check_sources_stand, self.conversation_id, receipt.plan)
+        answer, receipt, as_read = await self._find(datetime.now(UTC))
+        await self.resources.database.write(answers.check_sources_stand, as_read, receipt.plan)
         return answer
 
     async def answer_once(self) -> Answer:
@@ -97,8 +97,8 @@ class _Question:
         upkeep = Tasks()
         upkeep.repeat(lambda: database.write(answers.renew, lease, seconds), seconds / 4)
         try:
-            answer, receipt = await self._find(lease.asked_at)
-            await database.write(answers.keep_answer, lease, self.conversation_id, answer, receipt)
+            answer, receipt, as_read = await self._find(lease.asked_at)
+            await database.write(answers.keep_answer, lease, as_read, answer, receipt)
         except BaseException:
             with suppress(UnavailableError):  # then the lease runs out
                 await database.write(answers.release, lease)
@@ -107,7 +107,7 @@ class _Question:
             await upkeep.aclose()
         return answer
 
-    async def _find(self, now: datetime) -> tuple[Answer, NewReceipt]:
+    async def _find(self, now: datetime) -> tuple[Answer, NewReceipt, ConversationRecord]:
         prompter, model, budget = await self.set_up(now)
         calls: list[Call] = []
         try:
@@ -122,9 +122,8 @@ class _Question:
         finally:
             if calls:
                 await self.resources.database.write(record_calls, self.owner, self.conversation_id, calls)
-        return Answer(
-            content=content, status=status, usage=usage, receipt=self.shown(prompt, receipt)
-        ), receipt
+        answer = Answer(content=content, status=status, usage=usage, receipt=self.shown(prompt, receipt))
+        return answer, receipt, prompt.past.conversation
 
     async def _call(
         self, model: Model, prompt: Prompt, receipt: NewReceipt, calls: list[Call]

@@ -43,7 +43,7 @@ async def answer_by(
 
     async def before_repair() -> None:
         # A repair sends the prompt again, and no new request may hold erased text.
-        await resources.database.write(check_sources_stand, prompt.past.conversation.id, plan)
+        await resources.database.write(check_sources_stand, prompt.past.conversation, plan)
         on_repair()
 
     return await complete_structured(

@@ -16,8 +16,8 @@ from threadkeep.errors import ConflictError
 from threadkeep.objects import Answer
 from threadkeep.store.audit.rebuilding import prompt_of
 from threadkeep.store.audit.receipts import NewReceipt, Plan, outside_sources_stand, own_sources_stand
-from threadkeep.store.conversations.records import get_conversation, lock_conversation
-from threadkeep.store.db.schema import answer_links, answers
+from threadkeep.store.conversations.records import ConversationRecord, get_conversation, lock_conversation
+from threadkeep.store.db.schema import answer_links, answers, revisions
 
 
 @dataclass(frozen=True)
@@ -65,19 +65,26 @@ def release(connection: Connection, lease: AnswerLease) -> None:
     connection.execute(answers.delete().filter_by(id=lease.id, content=None))
 
 
-def check_sources_stand(connection: Connection, conversation_id: str, plan: Plan) -> None:
-    lock_conversation(connection, conversation_id)
+def check_sources_stand(connection: Connection, as_read: ConversationRecord, plan: Plan) -> None:
+    """`as_read` has the system prompt that was sent. Forget cuts that in place, under the same revision."""
+    lock_conversation(connection, conversation_id := as_read.id)
+    system = select(revisions.c.system).filter_by(conversation_id=conversation_id, revision=plan.revision)
     if not (
-        own_sources_stand(connection, conversation_id, plan)
+        connection.scalar(system) == as_read.system
+        and own_sources_stand(connection, conversation_id, plan)
         and outside_sources_stand(connection, conversation_id, plan)
     ):
         raise ConflictError("A part of the prompt was erased while the model was answering. Ask again.")
 
 
 def keep_answer(
-    connection: Connection, lease: AnswerLease, conversation_id: str, answer: Answer, receipt: NewReceipt
+    connection: Connection,
+    lease: AnswerLease,
+    as_read: ConversationRecord,
+    answer: Answer,
+    receipt: NewReceipt,
 ) -> None:
-    check_sources_stand(connection, conversation_id, receipt.plan)
+    check_sources_stand(connection, as_read, receipt.plan)
     kept = (
         answers.update()
         .filter_by(id=lease.id)
