@@ -73,6 +73,11 @@ def test_a_cjk_font_with_no_table_of_its_own(cmap, ordering, encoding):
     assert pages_of(by_hand(b"BT/F 12 Tf 50 800 Td%s ET" % shown, font)) == [CHINESE]
 
 
+def test_radicals_are_read_as_the_characters_that_they_look_like():
+    font = b"/Subtype/Type1/BaseFont/Helvetica/Encoding<</Differences[65/uni2EA0/uni2F63/uni2ED1/uni2EE9]>>"
+    assert pages_of(by_hand(b"BT/F 11 Tf 50 800 Td(ABCD)Tj ET", font)) == [["民生長黄"]]
+
+
 def test_a_reader_that_stalls_or_dies_is_only_an_error(monkeypatch):
     data = by_hand(b"BT/F 11 Tf 50 800 Td(Hello)Tj ET")
     with monkeypatch.context() as patch, pytest.raises(TooLargeError, match="too much time"):

@@ -15,6 +15,11 @@ from threadkeep.memory.documents.columns import Word, in_reading_order
 _MAX_MEMORY_BYTES = 2 * 1024**3
 # Ligatures, and the radicals that many CJK fonts give in place of the characters that look the same.
 _LOOKALIKES = re.compile("[\u2e80-\u2fdf\ufb00-\ufb06]")
+# NFKC leaves these radicals as they are.
+_RADICALS = str.maketrans(
+    "⺠⻁⻄⻅⻆⻉⻋⻑⻓⻔⻘⻙⻚⻛⻜⻝⻢⻣⻤⻥⻦⻧⻨⻩⻫⻬⻭⻮⻯⻰⻲",
+    "民虎西见角贝车長长门青韦页风飞食马骨鬼鱼鸟卤麦黄斉齐歯齿竜龙亀",
+)
 _HYPHEN_AT_A_LINE_END = "\x02"
 _WORD = re.compile(r"\S+")
 
@@ -54,7 +59,7 @@ def _pages(data: bytes, max_pages: int, max_chars: int) -> list[str]:
     for page in document:
         with closing(page), closing(page.get_textpage()) as letters:
             text = "\n".join(in_reading_order(list(_lines(letters))))
-        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").translate(_RADICALS)
         pages.append(_LOOKALIKES.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text))
         if (max_chars := max_chars - len(text)) < 0:
             break
