@@ -71,3 +71,29 @@ def test_a_language_is_named_by_tag_or_by_name():
     for wrong in ("Elvish please", "../en", "xx", "root"):
         with pytest.raises(ValueError, match="zh-TW"):
             known_tag(wrong)
+
+
+@pytest.mark.parametrize(
+    ("source", "quote", "is_found"),
+    [
+        ("Acme, 2019 – 2021", "Acme 2019-2021", True),
+        ("Acme 2019-\n2021", "Acme 2019—2021", True),
+        ("Acme 03/2019", "Acme 03 / 2019", True),
+        ("up 5% ~ 10% a year", "up 5%-10% a year", True),
+        ("We imple-\nmented it", "we implemented it", True),
+        ("\uf0b7 Led a team\n● Cut costs", "• Led a team - Cut costs", True),
+        ("工程師｜台北，成長４０％，10：30 開會", "工程師 | 台北,成長40%,10:30開會", True),
+        ("it fell to −5 degrees", "fell to -5 degrees", True),
+        ("我帶過三十五人的團隊", "三十五人的團隊", True),
+        ("我帶過三十五人的團隊", "五人的團隊", False),
+        ("a team of 1, 2 at most", "a team of 12 at most", False),
+        ("Years Reports\n3 5", "Reports 35", False),
+        ("成長了3．5倍以上", "成長了35倍以上", False),
+        ("for 3.5 years", "for 3-5 years", False),
+        ("I cut costs by 40 dollars", "I cut costs by 40%", False),
+        ("I write C daily", "I write C# daily", False),
+    ],
+)
+def test_marks_count_only_where_they_change_the_meaning(source, quote, is_found):
+    found = Quotable(source).words_for(Quotable(quote))
+    assert (bool(found) and found in source) == is_found

@@ -9,15 +9,22 @@ from threadkeep.text.words import MARKS, UNSPACED
 
 _SHORTEST = 4
 """Fewer letters than this are found in any text, so they count only as the whole of one."""
-# 3.5 is not 35, and -5 is not 5. But 1,000 is 1000.
-_IN_A_NUMBER = re.compile(
-    r"(?<=\d)[.:/](?=\d)|(?<=\d),(?=\d)(?!\d{3}(?!\d))|(?<![\w-])-(?=\d)|(?<=\d)[-–~](?=\d)"
+_PLAIN_WIDTHS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+# 3.5 is not 35, "1, 2" is not 12, -5 is not 5 and C# is not C. But 1,000 is 1000, and "3 - 5" is 3-5.
+_TELLING_MARKS = re.compile(
+    r"(?<=\d)(?P<thousands>,)(?=\d{3}(?!\d))|(?<=\d)(?P<point>\.)(?=\d)|(?<=\d)(?P<between>[\W_]++)(?=\d)"
+    r"|(?<![\w-])(?P<minus>[-−])(?=\d)|(?<=[A-Za-z])(?P<sharp>#)"
 )
-_POINT, _DASH = "\x01", "\x02"
+_KEPT_AS = {"thousands": ",", "point": "\x01", "between": "\x02", "minus": "\x03", "sharp": "\x04"}
+# Punctuation in all but name. A PDF's bullets are shapes, or the private characters of a symbol font.
+_LIKE_PUNCTUATION = re.compile(
+    "[`|\u2219\u2500-\u25ff\u2605\u2606\u2713\u2714\u2756\u27a2-\u27a4\uf000-\uf0ff]"
+)
+_NUMERAL = "[〇零一二兩两三四五六七八九十百千萬万億亿]"
 _LETTER = rf"[^\W_{UNSPACED}]"
 _INSIDE_A_WORD = re.compile(
     rf"(?<={_LETTER})(?=['’]?{_LETTER})|(?<={_LETTER}['’])(?={_LETTER})"
-    rf"|(?<=\d)(?=[.,]\d)|(?<=\d[.,])(?=\d)|(?=[{MARKS}])"
+    rf"|(?<=\d)(?=[.,]\d)|(?<=\d[.,])(?=\d)|(?<={_NUMERAL})(?={_NUMERAL})|(?=[{MARKS}])"
 )
 _TRAILING_MARKS = re.compile(r"[%％#)）”」』]?[.!?。！？]?")
 
@@ -26,7 +33,10 @@ class _Letters(dict[int, str]):
     def __missing__(self, code: int) -> str:
         letter = chr(code)
         category = unicodedata.category(letter)
-        is_ignored = category[0] in "PZ" or category == "Cf" or letter.isspace() or letter in "`|"
+        is_blank = category[0] == "Z" or category == "Cf" or letter.isspace()
+        is_ignored = (
+            is_blank or (category[0] == "P" and letter not in "%‰") or _LIKE_PUNCTUATION.match(letter)
+        )
         self[code] = "" if is_ignored else unicodedata.normalize("NFD", letter.casefold())
         return self[code]
 
@@ -35,8 +45,16 @@ _LETTERS = _Letters()
 
 
 def _marked(text: str) -> str:
-    """As long as the text, with the marks that a number needs turned into ones that are kept."""
-    return _IN_A_NUMBER.sub(lambda mark: _DASH if mark[0] in "-–~" else _POINT, text)
+    """As long as the text, with the marks that change its meaning turned into ones that are kept."""
+    return _TELLING_MARKS.sub(_kept, text.translate(_PLAIN_WIDTHS))
+
+
+def _kept(found: re.Match[str]) -> str:
+    marks = found[0].replace("~", " ")
+    # A sign such as % or $ keeps two numbers apart by itself.
+    if found["between"] and marks.translate(_LETTERS):
+        return marks
+    return _KEPT_AS[str(found.lastgroup)].ljust(len(marks))
 
 
 class Quotable:
