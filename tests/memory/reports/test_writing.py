@@ -9,7 +9,10 @@ from threadkeep.errors import ConfigurationError, ContextOverflowError
 from threadkeep.memory.reports.catalog import ReportTemplates
 from threadkeep.memory.reports.checking import Evidence
 from threadkeep.memory.reports.pieces import divide
+from threadkeep.memory.reports.prompts import escaped, line_of
 from threadkeep.memory.reports.writing import Plan
+from threadkeep.objects import Usage
+from threadkeep.providers.structured import CutOffAnswerError
 from threadkeep.store.reports.runs import Order
 from threadkeep.store.reports.sources import Material, Said, Sheet
 
@@ -93,10 +96,6 @@ def test_calls_grow_in_proportion_and_a_question_stays_with_its_answer():
 
 @pytest.mark.parametrize("merged", [[], [finding("criterion", "Depth", (2, "I invented this"), score=5)]])
 async def test_a_merge_that_loses_the_evidence_loses_nothing(merged):
-    sources = said(
-        "Go on.", "I wrote the parser. " + "And so on. " * 100, "Go on.", "I tuned the index. " * 60
-    )
-
     def respond(shown):
         if "<findings>" in shown:
             return merged
@@ -105,13 +104,53 @@ async def test_a_merge_that_loses_the_evidence_loses_nothing(merged):
                 return [finding("criterion", "Depth", (2, words), score=score)]
         return [finding("criterion", "Depth", score=1)]
 
-    depth, range_ = await written(order("scorecard", ["Depth", "Range"]), sources, respond)
+    depth, range_ = await written(order("scorecard", ["Depth", "Range"]), TWO_PARTS, respond)
     assert depth.score in (2, 4)
     assert {(each.text, each.seq) for each in depth.quotes} == {
         ("I wrote the parser", 2),
         ("I tuned the index", 4),
     }
     assert (range_.score, range_.supported, range_.text) == (None, False, "No evidence was found.")
+
+
+TWO_PARTS = said("Go on.", "I wrote the parser. " + "And so on. " * 100, "Go on.", "I tuned the index. " * 60)
+PARSER, INDEX = (2, "I wrote the parser"), (4, "I tuned the index")
+
+
+@pytest.mark.parametrize("is_cut_off", [False, True])
+async def test_a_section_outlasts_a_merge_that_drops_it_or_fails(is_cut_off):
+    def respond(shown):
+        if "<findings>" in shown:
+            if is_cut_off:
+                raise CutOffAnswerError("Cut off.", "{", Usage())
+            return [finding("point", "Both", PARSER, INDEX), finding("decision", "Vague")]
+        if PARSER[1] in shown:
+            return [finding(each, "Parser", PARSER) for each in ("point", "decision", "action", "open")]
+        return [finding("point", "Index", INDEX)] * (INDEX[1] in shown)
+
+    found = [(each.section, each.title) for each in await written(order("recap"), TWO_PARTS, respond)]
+    kept = [("decision", "Parser"), ("action", "Parser")]
+    unmerged = [("point", "Parser"), ("point", "Index"), *kept, ("open", "Parser")]
+    assert found == (unmerged if is_cut_off else [("point", "Both"), *kept])
+
+
+async def test_a_merge_cannot_score_a_criterion_with_anothers_quote():
+    def respond(shown):
+        if "<findings>" in shown:
+            return [finding("criterion", each, PARSER, score=5) for each in ("Depth", "Range")]
+        return [finding("criterion", "Depth", each, score=3) for each in (PARSER, INDEX) if each[1] in shown]
+
+    found = await written(order("scorecard", ["Depth", "Range"]), TWO_PARTS, respond, window=1450)
+    assert [each.score for each in found] == [5, None]
+
+
+def test_a_quote_may_keep_the_prompts_label_and_escapes():
+    sources = said("Go on.", "I parse the <messages> tag.")
+    quotes = [(2, line_of(sources[1])), (2, escaped(sources[1].text)), (2, "[2] user: Go on.")]
+    [found] = Evidence(order("scorecard").form, sources).checked(
+        {"findings": [finding("criterion", "A", *quotes)]}
+    )
+    assert [(each.text, each.seq) for each in found.quotes] == [(sources[1].text, 2), (quotes[2][1], None)]
 
 
 def test_words_that_stand_twice_are_placed_nearest_to_where_the_model_said():

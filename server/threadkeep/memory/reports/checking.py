@@ -1,5 +1,6 @@
 """The model proposes findings. The server looks for each quote, and decides what is supported."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -7,6 +8,8 @@ from threadkeep.objects import Finding, Quote, storable
 from threadkeep.store.reports.form import Form
 from threadkeep.store.reports.sources import Said, Source
 from threadkeep.text.quotes import Quotable
+
+_LABEL = re.compile(r"^\s*\[(?:page )?\d+\](?: (?:user|assistant)(?: \([^)]*\))?:)?")
 
 
 class Evidence:
@@ -41,13 +44,13 @@ class Evidence:
 
     def _looked_up(self, text: str, number: int) -> Quote:
         """Where the words stand more than once, the place nearest to the one that the model gave."""
-        quote = Quotable(text)
-        holding = [(source, each) for source, each in self._sources if each.may_hold(quote)]
-        for source, each in sorted(holding, key=lambda pair: abs(_place(pair[0]) - number)):
-            if words := each.words_for(quote):
-                if isinstance(source, Said):
-                    return Quote(text=words, seq=source.seq, verified=True)
-                return Quote(text=words, document_id=source.document_id, page=source.page, verified=True)
+        for quote in map(Quotable, dict.fromkeys((text, _without_our_marks(text)))):
+            holding = [(source, each) for source, each in self._sources if each.may_hold(quote)]
+            for source, each in sorted(holding, key=lambda pair: abs(_place(pair[0]) - number)):
+                if words := each.words_for(quote):
+                    if isinstance(source, Said):
+                        return Quote(text=words, seq=source.seq, verified=True)
+                    return Quote(text=words, document_id=source.document_id, page=source.page, verified=True)
         return Quote(text=text.strip())
 
 
@@ -75,6 +78,11 @@ def by_criterion(findings: Sequence[Finding], criteria: Sequence[str]) -> list[F
     return chosen
 
 
+def _without_our_marks(text: str) -> str:
+    """A model that copies letter for letter also copies the prompt's label on a line, and its escapes."""
+    return _LABEL.sub("", text).replace("&lt;", "<")
+
+
 def _number(quote: Mapping[str, Any]) -> int:
     return int(quote.get("seq") or quote.get("page") or 0)
 
@@ -84,7 +92,7 @@ def _place(source: Source) -> int:
 
 
 def _once_each(quotes: Iterable[Quote]) -> list[Quote]:
-    return list({(quote.text, quote.seq, quote.document_id): quote for quote in quotes}.values())
+    return list({(quote.text, quote.seq, quote.document_id, quote.page): quote for quote in quotes}.values())
 
 
 def _one_line(text: str) -> str:

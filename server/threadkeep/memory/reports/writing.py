@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from threadkeep.context.budget import Budget
@@ -11,8 +12,8 @@ from threadkeep.memory.reports.checking import by_criterion, by_section
 from threadkeep.memory.reports.pieces import divide
 from threadkeep.memory.reports.prompts import CUT_LINE, Asking, escaped, note_of, text_of
 from threadkeep.objects import Finding, PromptMessage
-from threadkeep.providers.structured import REPAIR_TOKENS
-from threadkeep.store.reports.form import CRITERION
+from threadkeep.providers.structured import REPAIR_TOKENS, UnusableAnswerError
+from threadkeep.store.reports.form import CRITERION, OPEN
 from threadkeep.store.reports.runs import Order
 from threadkeep.store.reports.sources import Material
 from threadkeep.text.report_words import words_in
@@ -91,23 +92,32 @@ class Plan:
         return [found.get(criterion) or self._unshown(criterion) for criterion in self._order.criteria]
 
     async def _merged(self, group: Sequence[list[Finding]], asking: Asking, ask: Ask) -> list[Finding]:
-        """What does not fit in the request, or is lost by the answer, goes on unmerged."""
+        """What does not fit the request goes on unmerged, as does a section or criterion that it loses."""
         findings = [each for found in group for each in found]
         if asking.criteria:
             # A part with nothing on a criterion must not count against the candidate.
             group = [[each for each in found if each.supported] for found in group]
         if sum(map(bool, group)) < 2:
             return findings
-        notes, left_out = await asyncio.to_thread(self._notes, [each for found in group for each in found])
-        merged = await ask(asking.to_merge(notes), asking) if notes else []
+        offered = [each for found in group for each in found]
+        notes, left_out = await asyncio.to_thread(self._notes, offered)
+        merged = []
+        with suppress(UnusableAnswerError):
+            merged = await ask(asking.to_merge(notes), asking) if notes else []
+        if not merged:
+            return findings
+        shown = [each for each in offered if each not in left_out]
         if asking.criteria:
-            settled = {each.title for each in merged if each.score}
-            unsettled = [each for each in findings if each.title not in settled]
-            return by_criterion([*merged, *left_out, *unsettled], asking.criteria)
-        has_lost_the_evidence = any(each.supported for each in findings) > any(
-            each.supported for each in merged
-        )
-        return findings if has_lost_the_evidence or not merged else [*merged, *left_out]
+            # A criterion that it was shown nothing on could only be scored with another's quote.
+            merged = [each for each in merged if each.score and each.title in {one.title for one in shown}]
+            settled = {each.title for each in merged}
+            unmerged = [each for each in findings if each.title not in settled or each in left_out]
+            return by_criterion([*merged, *unmerged], asking.criteria)
+        lost = {name for name in asking.form.sections if _has_lost(name, shown, merged)}
+        return [
+            *(each for each in merged if each.section not in lost),
+            *(each for each in findings if each.section in lost or each in left_out),
+        ]
 
     def _notes(self, findings: Sequence[Finding]) -> tuple[list[str], list[Finding]]:
         for most_quotes in (2, 1):
@@ -131,3 +141,11 @@ class Plan:
     def _unshown(self, criterion: str) -> Finding:
         text = words_in(self._order.language).no_evidence
         return Finding(section=CRITERION, title=criterion, text=text, supported=False, quotes=[])
+
+
+def _has_lost(section: str, shown: Sequence[Finding], merged: Sequence[Finding]) -> bool:
+    """Whether a merge left the section with no finding, or with none of its evidence."""
+    before, after = (
+        [each.supported for each in found if each.section == section] for found in (shown, merged)
+    )
+    return any(before) > any(after) if after else bool(before) and section != OPEN

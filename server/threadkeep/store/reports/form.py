@@ -7,6 +7,8 @@ from pydantic import BaseModel, Field, model_validator
 from threadkeep.bodies import Content, Label
 
 CRITERION = "criterion"
+OPEN = "open"
+"""The section that a merge may empty, since a later part can settle what an earlier one left open."""
 
 
 class Section(BaseModel, extra="forbid", frozen=True):
