@@ -1,5 +1,6 @@
 """What happens around every request: its id and log line, the key check, and the limit on its body."""
 
+import asyncio
 import re
 import secrets
 import time
@@ -12,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from threadkeep.api.dependencies import gate_of
 from threadkeep.api.errors import error_response
-from threadkeep.errors import ThreadkeepError, TooLargeError, public_error
+from threadkeep.errors import ThreadkeepError, TooLargeError, UnavailableError, public_error
 from threadkeep.logs import log
 
 MAX_BODY_BYTES = 16 * 1024 * 1024
@@ -50,6 +51,12 @@ class Observed:
             await self._app(scope, receive, send_with_id)
         except ClientDisconnect:
             pass
+        except asyncio.CancelledError:
+            # Only a stopping server cancels a request, and uvicorn would answer it with a bare 500.
+            if status is not None:
+                raise
+            stopping = UnavailableError("The server is stopping. Send the request again.")
+            await error_response(stopping, scope["path"])(scope, receive, send_with_id)
         except Exception as error:
             if not isinstance(error, ThreadkeepError):
                 log.exception("request_crashed")

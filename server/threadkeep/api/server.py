@@ -62,6 +62,7 @@ class Server(uvicorn.Server):
             await asyncio.wait([draining], timeout=0.1)
         draining.cancel()
         await self.service.runner.stop(0)
+        self.service.reporter.end_waits()
         await super().shutdown(sockets)
 
 

@@ -29,7 +29,7 @@ def report(
     criterion: Annotated[list[str] | None, typer.Option(help="For a scorecard. May be repeated.")] = None,
     language: Annotated[str | None, typer.Option(help="Such as en or zh-TW. By default, the text's.")] = None,
     key: Annotated[
-        str | None, typer.Option(help="Of an earlier report, to print it or try it again.")
+        str | None, typer.Option(help="Of an earlier report with this template, to print it or try it again.")
     ] = None,
     file: Annotated[
         Path | None,

@@ -5,8 +5,9 @@ import pytest
 
 from tests.support.fake_provider import Reply
 from tests.support.reporting import answer, finding, quoting_the_last_line
-from tests.support.server import ServerProcess, error_code, settings_for, succeeded, wait_until
+from tests.support.server import Chat, ServerProcess, error_code, settings_for, succeeded, wait_until
 from threadkeep.client import Client
+from threadkeep.service.reports import reporter
 
 sqlite_only = pytest.mark.sqlite_only
 TALK = [
@@ -74,7 +75,8 @@ def test_the_server_checks_each_quote_and_the_report_is_kept_and_moved(server, f
     assert shown.count("</messages>") == 1
 
     assert chat.call("/reports", template="scorecard", criteria=criteria, key="k") == report
-    assert error_code(chat.post("/reports", template="recap", key="k")) == "conflict"
+    for other in ({"template": "recap"}, {"template": "scorecard", "language": "fr"}):
+        assert error_code(chat.post("/reports", key="k", **other)) == "conflict"
     [used] = server.http.get("/api/usage").json()["data"]
     assert (used["calls"], used["input_tokens"]) == (2, report["usage"]["input_tokens"])
 
@@ -101,6 +103,8 @@ def test_the_server_checks_each_quote_and_the_report_is_kept_and_moved(server, f
     succeeded(chat.delete())
     forged = json.dumps(export).replace('"verified": false', '"verified": true')
     assert "not in its source" in server.import_file(forged.encode()).json()["error"]["message"]
+    forged = json.dumps(export).replace('2, "document_id": null', f'2, "document_id": "{chat.document}"')
+    assert "two places" in server.import_file(forged.encode()).json()["error"]["message"]
     [copy] = server.imported(json.dumps(export).encode())
     assert copy.read("/reports") == stored
     assert server.faults() == []
@@ -182,6 +186,44 @@ def test_a_report_is_erased_with_what_it_read(server, fake):
     assert "mentored" not in export
     assert "invoice" not in export
     assert server.faults() == []
+
+
+def test_a_repair_does_not_send_what_another_process_has_erased(serve, fake):
+    server, other = serve(lease_seconds=600), serve()
+    chat = interview(server)
+    fake.script(held := Reply("Not JSON.", hold_after=0))
+    report = chat.call("/reports", template="recap", wait_seconds=0)
+    assert held.reached.wait(30)
+    succeeded(Chat(other, chat.id).delete("/messages/2"))
+    held.release()
+    [used] = wait_until(lambda: server.http.get("/api/usage").json()["data"], "the calls to be metered")
+    assert (ended(chat, report)["status"], used["calls"], len(fake.requests)) == ("erased", 1, 1)
+
+
+def test_an_erasure_while_a_report_is_being_ordered_refuses_it(server, fake, monkeypatch):
+    chat, plan = interview(server), reporter.Plan
+    for template, route in (("recap", "/messages/2"), ("resume-review", f"/documents/{chat.document}")):
+        monkeypatch.setattr(
+            reporter, "Plan", lambda *given, to=route: succeeded(chat.delete(to)) or plan(*given)
+        )
+        assert error_code(chat.post("/reports", template=template)) == "conflict"
+    assert (fake.requests, chat.read("/reports")["data"]) == ([], [])
+
+
+@sqlite_only
+def test_a_stopping_server_answers_those_who_wait_and_the_next_goes_on(serve, fake):
+    chat = interview(server := serve(lease_seconds=600))
+    with ThreadPoolExecutor() as threads:
+        waiting = []
+        for route, body in (("/reports", {"template": "recap"}), ("/ask", {"content": "Well?", "key": "k"})):
+            fake.script(held := Reply(hold_after=0))
+            waiting.append(threads.submit(chat.post, route, **body))
+            assert held.reached.wait(30)
+        server.restart()
+    started, asked = (each.result() for each in waiting)
+    assert (started.status_code, error_code(asked)) == (202, "unavailable")
+    assert ended(chat, started.json())["status"] == "complete"
+    assert chat.call("/ask", content="Well?", key="k")["content"] == "Noted."
 
 
 @sqlite_only

@@ -43,11 +43,16 @@ class Reporter:
         self._tasks = Tasks()
         self._running: dict[ReportLease, asyncio.Task[None]] = {}
         self._slots = asyncio.Semaphore(MAX_RUNNING)
+        self._is_stopping = False
 
     def start(self, only_in: str | None = None) -> None:
         """`only_in` is the one conversation whose reports it may take over."""
         self._tasks.repeat(self.renew_leases, self._settings.lease_seconds / 3)
         self._tasks.repeat(partial(self._adopt, only_in), self._settings.lease_seconds / 3)
+
+    def end_waits(self) -> None:
+        """So that each caller learns its report's id before the server stops."""
+        self._is_stopping = True
 
     async def aclose(self) -> None:
         """What is unfinished is left for the next process to take at once."""
@@ -60,10 +65,14 @@ class Reporter:
     async def begin(self, conversation_id: str, actor: Actor, request: NewReport) -> str:
         """Returns the report's id. A repeat of a failed report's key tries it again."""
         conversation = await self._database.read(get_conversation, conversation_id, actor.owner)
+        try:
+            language = request.language and await asyncio.to_thread(known_tag, request.language)
+        except ValueError as error:
+            raise InvalidRequestError(f"`language` {error}.") from None
         id = request.key and await self._database.read(
-            runs.find_repeat, conversation_id, request.key, request.template, request.criteria
+            runs.find_repeat, conversation_id, request.key, request.template, request.criteria, language
         )
-        id = id or await self._add(conversation, actor, request)
+        id = id or await self._add(conversation, actor, request, language)
         # The server's own task, so that a caller who leaves cannot strand the claim.
         await asyncio.shield(self._tasks.spawn(self._claim(conversation_id, id, if_failed=True)))
         return id
@@ -74,14 +83,11 @@ class Reporter:
         while True:
             report = await self._database.read(get_report, conversation_id, None, report_id)
             left = deadline - time.monotonic()
-            if report.status != "running" or left <= 0:
+            if report.status != "running" or left <= 0 or self._is_stopping:
                 return report
-            if own := [
-                task for lease, task in self._running.items() if lease[:2] == (conversation_id, report_id)
-            ]:
-                await asyncio.wait(own, timeout=left)
-            else:
-                await asyncio.sleep(min(left, _POLL_SECONDS))
+            pause = min(left, _POLL_SECONDS)
+            own = [task for lease, task in self._running.items() if lease[:2] == (conversation_id, report_id)]
+            await (asyncio.wait(own, timeout=pause) if own else asyncio.sleep(pause))
 
     async def renew_leases(self) -> None:
         """Also stops the reports that have been erased or deleted, before they send any more."""
@@ -89,12 +95,10 @@ class Reporter:
             if not await self._database.write(runs.renew_report, lease, self._settings.lease_seconds):
                 task.cancel()
 
-    async def _add(self, conversation: ConversationRecord, actor: Actor, request: NewReport) -> str:
+    async def _add(
+        self, conversation: ConversationRecord, actor: Actor, request: NewReport, language: str | None
+    ) -> str:
         template = self.templates.get(request.template)
-        try:
-            language = request.language and await asyncio.to_thread(known_tag, request.language)
-        except ValueError as error:
-            raise InvalidRequestError(f"`language` {error}.") from None
         material = await self._database.read(read_material, conversation.id, template)
         if not material.sources:
             raise InvalidRequestError(

@@ -68,15 +68,18 @@ class ReportRun:
         self._done += 1
         digest = hashlib.sha256(json.dumps([self._model.id, request]).encode()).digest()
         if digest not in self._answers:
-            # Another process may have erased some of this text.
-            await self._database.read(runs.check_held, self._lease)
             answer = await self._call(request, await ResponseSchema.accept(asking.schema))
             self._answers[digest] = findings = await asyncio.to_thread(self._evidence.checked, answer)
             await self._database.write(runs.save_step, self._lease, digest, findings, self._done)
         return self._answers[digest]
 
+    async def _check_held(self) -> None:
+        """Before each request, since another process may have erased some of its text."""
+        await self._database.read(runs.check_held, self._lease)
+
     async def _call(self, request: list[PromptMessage], schema: ResponseSchema) -> Any:
         self._last_request_tokens = self._model.count.request(request)
+        await self._check_held()
         calls: list[Call] = []
         try:
             answer = await complete_structured(
@@ -87,6 +90,7 @@ class ReportRun:
                 purpose="ask",
                 calls=calls,
                 max_repairs=self._max_repairs,
+                before_repair=self._check_held,
             )
         finally:
             if calls:

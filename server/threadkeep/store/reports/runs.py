@@ -14,7 +14,7 @@ from threadkeep.objects import Error, Finding, SeqRange, Usage, new_id
 from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.audit.usage import ProviderCall, record_calls
 from threadkeep.store.conversations.records import lock_conversation, lock_row
-from threadkeep.store.db.schema import IS_RUNNING, report_steps, reports
+from threadkeep.store.db.schema import IS_RUNNING, documents, messages, report_steps, reports
 from threadkeep.store.reports.form import Form
 from threadkeep.store.reports.sources import Material
 
@@ -45,11 +45,20 @@ class Begun:
 
 
 def find_repeat(
-    connection: Connection, conversation_id: str, key: str, template: str, criteria: Sequence[str] | None
+    connection: Connection,
+    conversation_id: str,
+    key: str,
+    template: str,
+    criteria: Sequence[str] | None,
+    language: str | None,
 ) -> str | None:
-    """The id of the report that has this key."""
+    """The id of the report that has this key. A repeat may leave out the criteria and the language."""
     row = connection.execute(select(reports).filter_by(conversation_id=conversation_id, key=key)).first()
-    if row and (row.template != template or (criteria and row.criteria not in (None, list(criteria)))):
+    if row and (
+        row.template != template
+        or (criteria and row.criteria not in (None, list(criteria)))
+        or language not in (None, row.language)
+    ):
         raise ConflictError("This key was already used for another report. Give each report a new key.")
     return row.id if row else None
 
@@ -66,8 +75,13 @@ def add_report(
 ) -> str:
     """It is left for a process to claim."""
     lock_conversation(connection, conversation_id, actor.owner)
-    if key and (earlier := find_repeat(connection, conversation_id, key, order.template, order.criteria)):
+    if key and (
+        earlier := find_repeat(
+            connection, conversation_id, key, order.template, order.criteria, order.language
+        )
+    ):
         return earlier
+    _check_is_intact(connection, conversation_id, material)
     row = vars(order) | {
         "conversation_id": conversation_id,
         "id": new_id("r"),
@@ -170,6 +184,15 @@ def complete_report(connection: Connection, lease: ReportLease, findings: Sequen
 
 def fail_report(connection: Connection, lease: ReportLease, error: Error) -> None:
     connection.execute(_held(lease).values(status="failed", error=error.model_dump(), lease_until=None))
+
+
+def _check_is_intact(connection: Connection, conversation_id: str, material: Material) -> None:
+    """An erasure since the material was read found no report to erase."""
+    own = {"conversation_id": conversation_id}
+    erased = connection.scalars(select(messages.c.seq).filter_by(**own, status="erased")).all()
+    attached = connection.scalars(select(documents.c.id).filter_by(**own)).all()
+    if set(erased) & set(material.seqs) or set(material.document_ids) - set(attached):
+        raise ConflictError("A part of what this report reads has just been erased. Ask for it again.")
 
 
 def _held(lease: ReportLease) -> Update:

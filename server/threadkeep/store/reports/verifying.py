@@ -31,6 +31,8 @@ def report_fault(connection: Connection, row: Row[Any]) -> str | None:
         )
         return connection.scalar(said) or ""
 
+    if any(quote.seq and quote.document_id for quote in quotes):
+        return "has a quote with two places"
     if any(not quote.text or quote.text not in source_of(quote) for quote in quotes):
         return "has a verified quote that is not in its source"
     for finding in findings:
