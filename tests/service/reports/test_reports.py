@@ -8,6 +8,7 @@ from tests.support.reporting import answer, finding, quoting_the_last_line
 from tests.support.server import Chat, ServerProcess, error_code, settings_for, succeeded, wait_until
 from threadkeep.client import Client
 from threadkeep.service.reports import reporter
+from threadkeep.store.reports import sources
 
 sqlite_only = pytest.mark.sqlite_only
 TALK = [
@@ -224,6 +225,17 @@ def test_a_stopping_server_answers_those_who_wait_and_the_next_goes_on(serve, fa
     assert (started.status_code, error_code(asked)) == (202, "unavailable")
     assert ended(chat, started.json())["status"] == "complete"
     assert chat.call("/ask", content="Well?", key="k")["content"] == "Noted."
+
+
+@sqlite_only
+def test_documents_are_read_only_as_far_as_the_limit(server, monkeypatch):
+    monkeypatch.setattr(sources, "MAX_CHARS", 500)
+    chat = interview(server)
+    unread = [chat.call("/documents", name="long", text="More words. " * 50) for _ in range(2)][1]
+    assert error_code(chat.post("/reports", template="resume-review")) == "too_large"
+    report = chat.call("/reports", template="scorecard")
+    succeeded(chat.delete(f"/documents/{unread['id']}"))
+    assert ended(chat, report)["status"] == "complete"
 
 
 @sqlite_only

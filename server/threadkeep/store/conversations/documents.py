@@ -1,7 +1,6 @@
 """A conversation's documents, stored as passages."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from sqlalchemy import Connection, select
@@ -16,14 +15,6 @@ from threadkeep.store.db.schema import documents, passages
 from threadkeep.store.turns.attachments import document_rows, read_passages
 from threadkeep.store.turns.history import check_pins
 from threadkeep.text.documents import Passage, page_texts
-
-
-@dataclass(frozen=True)
-class DocumentText:
-    id: str
-    name: str
-    pages: list[tuple[int, str]]
-    """The number, from 1, and the text of each page that has any."""
 
 
 def add_document(
@@ -55,14 +46,6 @@ def list_documents(connection: Connection, conversation_id: str, owner: str | No
     """Oldest first. `tokens` is 0 for one that has not been counted yet."""
     get_conversation(connection, conversation_id, owner)
     return [Document.model_validate(row._asdict()) for row in document_rows(connection, conversation_id)]
-
-
-def document_texts(connection: Connection, conversation_id: str, owner: str | None) -> list[DocumentText]:
-    """Each document with all its text, oldest first."""
-    return [
-        DocumentText(each.id, each.name, pages_of(connection, conversation_id, each.id))
-        for each in list_documents(connection, conversation_id, owner)
-    ]
 
 
 def pages_of(connection: Connection, conversation_id: str, document_id: str) -> list[tuple[int, str]]:

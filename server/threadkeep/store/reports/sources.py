@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, select
 from threadkeep.context.ranges import contains
 from threadkeep.errors import TooLargeError
 from threadkeep.objects import OPEN_STATUSES, SeqRange
-from threadkeep.store.conversations.documents import document_texts
+from threadkeep.store.conversations.documents import list_documents, pages_of
 from threadkeep.store.conversations.records import ConversationRecord, get_conversation
 from threadkeep.store.db.schema import messages
 from threadkeep.store.reports.form import Form
@@ -61,21 +61,31 @@ def read_material(
 ) -> Material:
     """All that is live. `only` names the messages and documents of a report that has begun."""
     conversation = get_conversation(connection, conversation_id)
-    sheets = []
-    if form.reads == "documents" or form.background:
-        sheets = [
-            Sheet(document.id, document.name, page, text)
-            for document in document_texts(connection, conversation_id, None)
-            if only is None or document.id in only[1]
-            for page, text in document.pages
-        ]
+    # Read one at a time, since there is no limit to how many a conversation has.
+    sheets = (
+        Sheet(document.id, document.name, page, text)
+        for document in list_documents(connection, conversation_id, None)
+        if only is None or document.id in only[1]
+        for page, text in pages_of(connection, conversation_id, document.id)
+    )
     if form.reads == "documents":
-        return Material(conversation.zone, list(_within_limit(iter(sheets))))
+        return Material(conversation.zone, list(_within_limit(sheets)))
     wanted = ~messages.c.retired if only is None else messages.c.seq <= max(only[0], default=(0, 0))[1]
     said = (
         each for each in _said(connection, conversation, wanted) if not only or contains(only[0], each.seq)
     )
-    return Material(conversation.zone, list(_within_limit(said)), sheets)
+    return Material(
+        conversation.zone, list(_within_limit(said)), _start_of(sheets) if form.background else ()
+    )
+
+
+def _start_of(sheets: Iterator[Sheet]) -> list[Sheet]:
+    start, chars = [], 0
+    for sheet in sheets:
+        start.append(sheet)
+        if (chars := chars + len(sheet.text)) > MAX_CHARS:
+            break
+    return start
 
 
 def _said(
