@@ -14,7 +14,6 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.reporting import quoting_the_last_line
-from tests.support.server import Chat
 from tests.support.talk import english
 
 pytestmark = pytest.mark.sqlite_only
@@ -53,14 +52,17 @@ def test_the_references_are_what_the_code_generates():
         assert file.read_text() == text, "Run scripts/reference.py"
 
 
-def test_the_interview_example_opens_from_the_resume_and_is_scored(server, fake):
+def test_the_interview_example_does_the_whole_job(server, fake, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    fake.respond_with(lambda request: quoting_the_last_line(request) if request.schema else "Why?")
     output = run_example("interview.py", server.url)
-    assert "parcel-tracking service on PostgreSQL" in str(fake.requests[0].messages)
-    assert "Score: Noted." in output
-    assert [each["role"] for each in Chat(server, output.split()[-1]).messages()] == [
-        "assistant",
-        "user",
-    ] * 2 + ["assistant"]
+    turns = [request.texts[0] for request in fake.requests if not request.schema]
+    assert [(text.count("900 requests a second"), "<blind_spots>\n- A title" in text) for text in turns] == [
+        (1, True)
+    ] * 3
+    assert "Back in Ana Silva · Backend engineer. Open: Why?" in output
+    assert "- PostgreSQL (4 of 5)" in output
+    assert "The hardest part was keeping" in (tmp_path / "scorecard.html").read_text()
 
 
 def test_the_audit_example_quotes_sources_and_checks_the_hash(server, chat):

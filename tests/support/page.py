@@ -1,5 +1,6 @@
 """What a person does on the page."""
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 
@@ -24,3 +25,28 @@ def press(scope, name):
 def choose(page, seq, action):
     press(message(page, seq), "More actions")
     press(message(page, seq), action)
+
+
+def act(page, name):
+    press(page, "Conversation actions")
+    press(page.locator("main .menu:popover-open"), name)
+
+
+def drop(page, selector, name, content):
+    data = content.encode() if isinstance(content, str) else content
+    files = page.evaluate_handle(
+        """([name, bytes]) => {
+            const files = new DataTransfer();
+            files.items.add(new File([new Uint8Array(bytes)], name));
+            return files;
+        }""",
+        [name, list(data)],
+    )
+    page.dispatch_event(selector, "drop", {"dataTransfer": files})
+
+
+def serious_faults(page):
+    found = Axe().run(page).response["violations"]
+    return [
+        (each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] in ("serious", "critical")
+    ]

@@ -4,13 +4,12 @@ from pathlib import Path
 from typing import get_args
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 import threadkeep
 from tests.support.exports import pdf_of
 from tests.support.fake_provider import Reply
-from tests.support.page import choose, message, press, say, visit
+from tests.support.page import act, choose, drop, message, press, say, serious_faults, visit
 from tests.support.server import ServerProcess, settings_for, wait_until
 from tests.support.talk import english
 from threadkeep.objects import Kind, PlaceKind, Reason, Why
@@ -125,11 +124,7 @@ def test_a_dropped_file_is_imported_and_resumed(server, page, fake):
         for n in range(120)
     ]
     page.locator("#message-box").wait_for()
-    dropped = page.evaluate_handle(
-        "text => { const d = new DataTransfer(); d.items.add(new File([text], 'old.json')); return d; }",
-        json.dumps({"messages": said}),
-    )
-    page.dispatch_event("main", "drop", {"dataTransfer": dropped})
+    drop(page, "main", "old.json", json.dumps({"messages": said}))
     expect(page.locator(".resume")).to_contain_text("Welcome back")
     press(page.locator(".resume"), "Summarise now")
     expect(page.locator(".resume")).to_contain_text("Where things stood")
@@ -154,11 +149,7 @@ def test_an_interview_starts_from_a_template_and_is_then_renamed_found_exported_
     expect(message(page, 1)).to_contain_text("Noted.")
     assert re.search("Night baker.*sourdough", str(fake.requests[0].messages))
 
-    def act(name):
-        press(page, "Conversation actions")
-        press(page.locator("main"), name)
-
-    act("Rename")
+    act(page, "Rename")
     page.get_by_label("Title").fill("Round two")
     page.keyboard.press("Enter")
     expect(page.locator("dialog")).to_have_count(0)
@@ -166,9 +157,9 @@ def test_an_interview_starts_from_a_template_and_is_then_renamed_found_exported_
         page.get_by_role("searchbox").fill(query)
         expect(page.locator(".rows a")).to_have_count(found)
     with page.expect_download() as download:
-        act("Export as Markdown")
+        act(page, "Export as Markdown")
     assert download.value.path().read_text().startswith("# Round two")
-    act("Delete")
+    act(page, "Delete")
     press(page.locator("dialog"), "Delete")
     wait_until(lambda: not server.http.get("/api/conversations").json()["data"])
 
@@ -218,12 +209,7 @@ def test_axe_finds_nothing_serious_in_any_view(server, browser, scheme, locale, 
 
     def check(shown):
         expect(page.locator(shown).first).to_be_visible()
-        found = Axe().run(page).response["violations"]
-        assert [
-            (each["id"], each["nodes"][0]["html"])
-            for each in found
-            if each["impact"] in ("serious", "critical")
-        ] == []
+        assert serious_faults(page) == []
 
     page.goto(server.url)
     check(".gate")

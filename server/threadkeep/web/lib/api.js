@@ -12,6 +12,9 @@ export class ApiError extends Error {
 
 export const conversationPath = (id) => `conversations/${encodeURIComponent(id)}`;
 
+// crypto.randomUUID is missing on plain HTTP away from localhost.
+export const newKey = () => `web-${crypto.getRandomValues(new BigUint64Array(2)).join("-")}`;
+
 export const present = (fields) => Object.entries(fields).filter(([, value]) => value != null && value !== "");
 
 export function apiUrl(path, query = {}) {

@@ -2,6 +2,8 @@
 
 import { useEffect, useState } from "../vendor/view.js";
 
+const POLL_MS = 1000;
+
 /** Loads a value whenever `inputs` change. The last value stays meanwhile, and a late answer is dropped. */
 export function useLoaded(load, inputs) {
   const [result, setResult] = useState({});
@@ -15,6 +17,18 @@ export function useLoaded(load, inputs) {
     return () => (wanted = false);
   }, [...inputs, attempt]);
   return { ...result, reload: () => setAttempt((count) => count + 1) };
+}
+
+/** As `useLoaded`, and loads again for as long as `isRunning(value)`, or the server is away. */
+export function usePolled(load, inputs, isRunning) {
+  const loaded = useLoaded(load, inputs);
+  const { value, error, reload } = loaded;
+  useEffect(() => {
+    const waiting = error ? ["offline", "unavailable"].includes(error.code) : value && isRunning(value);
+    const timer = waiting && setTimeout(reload, POLL_MS);
+    return () => clearTimeout(timer);
+  }, [value, error]);
+  return loaded;
 }
 
 /** A list that comes in pages: `load(after)` gives one. `more` is an action, for as long as there are more. */
@@ -40,5 +54,5 @@ export function useAction(action) {
       setState({ error });
     }
   }
-  return { ...state, run };
+  return { ...state, run, reset: () => setState({}) };
 }

@@ -63,6 +63,9 @@ export function t(key, values = {}) {
   return text.replace(/\{(\w+)\}/g, (_, name) => (name === "count" ? number(values.count) : values[name]));
 }
 
+/** For names that the server gives. The built-in ones are in the catalogues; an operator's own are not. */
+export const named = (key, fallback) => (key in en ? t(key) : fallback);
+
 /** What to tell a person about an Error: a line in their language, then the server's own words. */
 export function explain(error) {
   const key = `error.${error.code}`;

@@ -3,15 +3,18 @@
 import { api, conversationPath } from "../lib/api.js";
 import { t } from "../lib/language.js";
 import { signal } from "../vendor/view.js";
+import { attach } from "./documents.js";
 import { noteRewrite } from "./erasing.js";
+import { saveAs, saveFile } from "./files.js";
 import { ownFields } from "./me.js";
 import { during, notify } from "./notices.js";
 import { Outbox, saveDraft } from "./outbox.js";
-import { goTo, openId } from "./place.js";
+import { goTo, goToReport, openId } from "./place.js";
+import { REVIEW, makeReport } from "./reports.js";
+import { templateFields } from "./templates.js";
 import { offerZone } from "./zone.js";
 
 const PAGE_SIZE = 50;
-const FILE_ENDINGS = { json: "json", markdown: "md" };
 
 /** `{data, has_more, next}`, `{error}`, or `{}` while the first answer is awaited. */
 export const listing = signal({});
@@ -35,12 +38,18 @@ export function updateRow(conversation) {
   listing.value = { ...rest, data: data.map((row) => (row === old ? conversation : row)) };
 }
 
-export async function startConversation({ template, variables, file, content, isolated }) {
-  const conversation = await api.post("conversations", { ...(await ownFields(isolated)), ...(template && { template, variables }) });
+/** With `review`, nothing is sent yet: the documents are reviewed first, and `content` waits as a draft. */
+export async function startConversation({ template, variables, documents, content, isolated, review }) {
+  const conversation = await api.post("conversations", { ...(await ownFields(isolated)), ...(template && templateFields(template, variables)) });
   const { id } = conversation;
   await offerZone(conversation);
   try {
-    if (file) await api.upload(`${conversationPath(id)}/documents`, { file });
+    await attach(id, documents);
+    if (review) {
+      const report = await makeReport(id, { template: REVIEW });
+      saveDraft(id, content);
+      return goToReport(id, report.id);
+    }
   } catch (error) {
     // The form stays filled in for another try, which makes a conversation of its own.
     await api.delete(conversationPath(id));
@@ -57,16 +66,7 @@ export async function deleteConversation(id) {
   noteRewrite();
 }
 
-async function saveFile(path, query, download) {
-  const href = URL.createObjectURL(await during(t("notice.exporting"), api.download(path, query)));
-  Object.assign(document.createElement("a"), { href, download }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60000);
-}
-
-export function exportConversation({ id, title }, format) {
-  return saveFile(`${conversationPath(id)}/export`, { format }, `${(title ?? id).slice(0, 80)}.${FILE_ENDINGS[format]}`);
-}
-
+export const exportConversation = ({ id, title }, format) => saveAs(format, `${conversationPath(id)}/export`, title ?? id);
 export const exportPerson = (user) => saveFile("export", { user }, `threadkeep-${user.slice(0, 80)}.zip`);
 
 export async function importFile(file, options = {}) {

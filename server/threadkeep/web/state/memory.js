@@ -4,6 +4,7 @@ import { api, conversationPath } from "../lib/api.js";
 import { batch, signal } from "../vendor/view.js";
 import { updateRow } from "./library.js";
 import { share } from "./me.js";
+import { templateFields } from "./templates.js";
 
 const CHARTED_TURNS = 120;
 const BREAK_SECONDS = 3600;
@@ -61,11 +62,13 @@ export class Memory {
   };
 
   rename = (title) => this.#after(api.patch(this.path, { title }));
+  setClosed = (closed) => this.#after(api.patch(this.path, { closed }));
   compact = (all) => this.#after(api.post(`${this.path}/compact`, { all }));
 
-  // Settings are replaced whole, so these read them first.
+  // Settings and metadata are replaced whole, so these read them first.
   share = () => this.#after(api.get(this.path).then((conversation) => share(conversation, "on")));
   isolate = (isolated) => this.#after(api.get(this.path).then(({ settings }) => api.patch(this.path, { settings: { ...settings, isolated } })));
+  setTemplate = (name, variables) => this.#after(api.get(this.path).then(({ metadata }) => api.patch(this.path, templateFields(name, variables, metadata))));
 
   /** Saves a new version with `add`, `replace`, `remove`, `put_back` or `restore`. */
   revise = (change) => this.#after(api.post(`${this.path}/summaries`, { base_version: this.summary.peek().version, ...change }));

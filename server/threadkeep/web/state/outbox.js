@@ -1,10 +1,8 @@
 // Words that the server has not acknowledged: drafts, and sends that wait under their idempotency keys.
 
+import { newKey } from "../lib/api.js";
 import { inTab } from "../lib/storage.js";
 import { signal } from "../vendor/view.js";
-
-// crypto.randomUUID is missing on plain HTTP away from localhost.
-const newKey = () => `web-${crypto.getRandomValues(new BigUint64Array(2)).join("-")}`;
 
 export const loadDraft = (id) => inTab.get(`draft.${id}`) ?? "";
 export const saveDraft = (id, text) => inTab.set(`draft.${id}`, text);

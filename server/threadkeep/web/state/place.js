@@ -8,17 +8,21 @@ const roomForTwoPanes = matchMedia("(min-width: 56rem)");
 function readAddress() {
   const [path, query] = location.hash.split("?");
   if (path === "#/people") return { people: true, user: new URLSearchParams(query).get("user") };
-  const [, id, seq] = path.match(/^#\/c\/([\w-]+)(?:\/(\d{1,9}))?$/) ?? [];
-  return { id, seq: Number(seq) };
+  const [, id, seq, reports, reportId] = path.match(/^#\/c\/([\w-]+)(?:\/(\d{1,9})|\/(reports)(?:\/([\w-]+))?)?$/) ?? [];
+  return { id, seq: Number(seq), reports, reportId };
 }
 
-/** `{id}` in a conversation, with `seq` while on the way to one of its messages. `{people, user}` outside. */
+/**
+ * `{id}` in a conversation, with `seq` while on the way to one of its messages, or `{reports, reportId}` among its
+ * reports. `{people, user}` outside.
+ */
 export const place = signal(readAddress());
 export const openId = computed(() => place.value.id ?? null);
 export const listOpen = signal(false);
 export const memoryOpen = signal(roomForTwoPanes.matches);
 
 export const addressOf = (id, seq) => (id ? `#/c/${id}${seq ? `/${seq}` : ""}` : "#/");
+export const addressOfReport = (id, reportId) => `#/c/${id}/reports${reportId ? `/${reportId}` : ""}`;
 export const addressOfPerson = (user) => `#/people${user ? `?${new URLSearchParams({ user })}` : ""}`;
 
 export function revealChat() {
@@ -28,6 +32,10 @@ export function revealChat() {
 
 export function goTo(id) {
   location.hash = addressOf(id);
+}
+
+export function goToReport(id, reportId) {
+  location.hash = addressOfReport(id, reportId);
 }
 
 /** Drops the message from the address, so that its link works again and a reload shows the newest. */

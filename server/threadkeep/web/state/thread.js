@@ -4,6 +4,7 @@ import { ApiError, api, apiUrl, conversationPath } from "../lib/api.js";
 import { t } from "../lib/language.js";
 import { Socket } from "../lib/socket.js";
 import { batch, signal } from "../vendor/view.js";
+import { documentChanges } from "./documents.js";
 import { noteRewrite, rewrites } from "./erasing.js";
 import { History, isOpen } from "./history.js";
 import { remembered } from "./me.js";
@@ -20,6 +21,8 @@ const MAX_MESSAGE_BYTES = 1024 * 1024;
 export function checkSize(content) {
   if (new Blob([content]).size > MAX_MESSAGE_BYTES) throw new ApiError({ code: "message_too_large" });
 }
+
+export const isTooLong = (error) => ["context_overflow", "too_large", "message_too_large"].includes(error?.code);
 
 export class Thread {
   /** `connecting`, `live`, `offline` or `gone`. */
@@ -43,8 +46,8 @@ export class Thread {
     this.undo = new Undo(id);
     this.memory = new Memory(id);
     this.scrollback = new Scrollback(this.path);
-    // The next prompt draws on other conversations, of which this socket hears nothing.
-    const watching = [rewrites, remembered].map((each) => each.subscribe(() => this.#ready && this.memory.refresh()));
+    // The next prompt draws on documents and other conversations, of which this socket hears nothing.
+    const watching = [rewrites, remembered, documentChanges].map((each) => each.subscribe(() => this.#ready && this.memory.refresh()));
     this.#stopWatching = () => watching.forEach((stop) => stop());
     this.#socket = new Socket({
       url: () => this.#resumeUrl(),
@@ -75,6 +78,15 @@ export class Thread {
     this.scrollback.showNewest();
     this.memory.endBreak();
     if (this.#ready) this.#transmit(send);
+  }
+
+  /** Gives the conversation a template, and lets the assistant speak if it is its turn. */
+  async goOnAs(template, variables) {
+    await this.memory.setTemplate(template, variables);
+    const said = this.#history.slots.map((slot) => slot.peek()).filter(({ role }) => role !== "system");
+    const isIdle = this.#ready && !this.outbox.waiting.length && !this.memory.conversation.peek().closed;
+    if (isIdle && said.at(-1)?.role !== "assistant") this.send();
+    goTo(this.id);
   }
 
   async fork(message) {

@@ -8,7 +8,7 @@ import { X } from "../vendor/icons.js";
 import { html, useLayoutEffect } from "../vendor/view.js";
 import { Conversation } from "./conversation.js";
 import { IconButton } from "./controls.js";
-import { DropTarget } from "./importing.js";
+import { DropTarget } from "./dropping.js";
 import { KeyForm } from "./key-form.js";
 import { People, Person } from "./people.js";
 import { Sidebar } from "./sidebar.js";

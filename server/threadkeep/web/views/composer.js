@@ -3,10 +3,13 @@
 import { useAction } from "../lib/hooks.js";
 import { textBoxKeys, touchScreen } from "../lib/keys.js";
 import { t } from "../lib/language.js";
+import { attachPaste } from "../state/documents.js";
 import { loadDraft, saveDraft } from "../state/outbox.js";
+import { isTooLong } from "../state/thread.js";
 import { ArrowUp, Square } from "../vendor/icons.js";
 import { html, useLayoutEffect, useRef } from "../vendor/view.js";
 import { IconButton, Problem } from "./controls.js";
+import { AttachInstead } from "./documents.js";
 
 /** Puts the cursor in a box, except where that would raise a keyboard over the page. */
 export function useTypingFocus() {
@@ -26,9 +29,21 @@ export function Composer({ thread }) {
     const content = box.current.value;
     if (!content.trim()) return;
     thread.send(content);
+    clear();
+  });
+
+  function clear() {
     box.current.value = "";
     saveDraft(thread.id, "");
-  });
+  }
+
+  async function attachText() {
+    const text = box.current.value;
+    await attachPaste(thread.id, text);
+    // What was typed meanwhile is not in the document.
+    if (box.current?.value === text) clear();
+    submit.reset();
+  }
 
   function stop() {
     if (thread.replying.peek()) thread.stop();
@@ -36,7 +51,7 @@ export function Composer({ thread }) {
   }
 
   return html`<form class="composer" onSubmit=${submit.run}>
-    <${Problem} error=${submit.error} />
+    <${Problem} error=${submit.error}>${isTooLong(submit.error) && html`<${AttachInstead} onAttach=${attachText} />`}<//>
     <div class="box">
       <textarea id="message-box" ref=${box} rows="1" dir="auto" disabled=${closed} aria-label=${t("composer.label")}
         placeholder=${t(closed ? "composer.closed" : "composer.placeholder")} onKeyDown=${textBoxKeys(stop)}

@@ -37,6 +37,17 @@ export function Field({ label, hint, children: control }) {
   </div>`;
 }
 
+/** A choice of one. `options` are `[value, label]`. */
+export function Chips({ name, label, options, chosen, onChoose }) {
+  return html`<div class="chips" role="radiogroup" aria-label=${label}>
+    ${options.map(
+      ([value, text]) => html`<label class="chip">
+        <input type="radio" name=${name} value=${value} checked=${value === chosen} onChange=${() => onChoose(value)} />${text}
+      </label>`,
+    )}
+  </div>`;
+}
+
 /** Takes the focus when it appears, and gives it back when it goes. */
 export function useBorrowedFocus() {
   const target = useRef();

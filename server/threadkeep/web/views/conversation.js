@@ -1,25 +1,33 @@
-// An open conversation: its heading, transcript and composer, beside its memory.
+// An open conversation: its heading, and its transcript or its reports, beside its memory.
 
 import { t } from "../lib/language.js";
+import { attach } from "../state/documents.js";
 import { deleteConversation, exportConversation } from "../state/library.js";
-import { report } from "../state/notices.js";
-import { addressOf, listOpen, memoryOpen } from "../state/place.js";
+import { notify, report } from "../state/notices.js";
+import { addressOf, addressOfReport, goToReport, listOpen, memoryOpen, place } from "../state/place.js";
 import { Thread } from "../state/thread.js";
-import { Download, Eraser, EyeOff, Layers, Pencil, Trash2 } from "../vendor/icons.js";
+import { Check, Download, Eraser, EyeOff, FileText, Layers, Pencil, RefreshCw, Trash2, UserRound } from "../vendor/icons.js";
 import { html, useEffect, useLayoutEffect, useMemo } from "../vendor/view.js";
 import { Composer } from "./composer.js";
 import { Field, Icon, focusSoon } from "./controls.js";
 import { ask } from "./dialog.js";
+import { useDrops } from "./dropping.js";
 import { askToForget } from "./forget.js";
 import { MemoryPanel } from "./memory-panel.js";
 import { Menu } from "./menu.js";
+import { Report } from "./report.js";
+import { Reports } from "./reports.js";
 import { titleOf } from "./rows.js";
 import { ListButton } from "./sidebar.js";
+import { askForTemplate } from "./templates.js";
 import { Transcript } from "./transcript.js";
 
 const ANNOUNCED_CHARACTERS = 1000;
+// A text file may be a transcript, and is imported.
+const SURELY_A_DOCUMENT = /\.(pdf|docx)$/i;
 
-function actionsOn(conversation, memory) {
+function actionsOn(conversation, thread) {
+  const { memory } = thread;
   const rename = () =>
     ask({
       title: t("chat.rename"),
@@ -40,6 +48,10 @@ function actionsOn(conversation, memory) {
   const save = (format) => () => exportConversation(conversation, format).catch(report);
   return [
     { icon: Pencil, label: t("chat.rename"), run: rename },
+    { icon: UserRound, label: t("template.use"), run: () => askForTemplate(thread) },
+    conversation.closed
+      ? { icon: RefreshCw, label: t("chat.reopen"), run: () => memory.setClosed(false).catch(report) }
+      : { icon: Check, label: t("chat.finish"), run: () => memory.setClosed(true).then(() => goToReport(thread.id), report) },
     { icon: Download, label: t("chat.exportMarkdown"), run: save("markdown") },
     { icon: Download, label: t("chat.exportJson"), run: save("json") },
     { icon: Eraser, label: t("forget.open"), run: () => askToForget(conversation) },
@@ -47,8 +59,8 @@ function actionsOn(conversation, memory) {
   ];
 }
 
-function Heading({ memory }) {
-  const conversation = memory.conversation.value;
+function Heading({ thread }) {
+  const conversation = thread.memory.conversation.value;
   const title = conversation ? titleOf(conversation) : t("state.loading");
   useEffect(() => void (document.title = `${title} · threadkeep`), [title]);
 
@@ -62,9 +74,10 @@ function Heading({ memory }) {
     <${ListButton} />
     <h1 class="title" dir="auto">${title}</h1>
     ${conversation?.settings.isolated && html`<span class="tag"><${Icon} shape=${EyeOff} />${t("list.private")}</span>`}
-    ${conversation && html`<${Menu} label=${t("chat.actions")} items=${actionsOn(conversation, memory)} />`}
+    ${conversation && html`<${Menu} label=${t("chat.actions")} items=${actionsOn(conversation, thread)} />`}
+    <a class="button" href=${addressOfReport(thread.id)}><${Icon} shape=${FileText} /><span class="roomy">${t("reports.title")}</span></a>
     <button type="button" id="open-memory" class="button" onClick=${toggleMemory}>
-      <${Icon} shape=${Layers} />${t("memory.title")}
+      <${Icon} shape=${Layers} /><span class="roomy">${t("memory.title")}</span>
     </button>
   </header>`;
 }
@@ -96,16 +109,23 @@ function Gone() {
   </main>`;
 }
 
+function Body({ thread }) {
+  const { reports, reportId } = place.value;
+  if (reportId) return html`<${Report} key=${reportId} thread=${thread} reportId=${reportId} />`;
+  if (reports) return html`<${Reports} thread=${thread} />`;
+  return html`<${Transcript} thread=${thread} /><${Composer} thread=${thread} />`;
+}
+
 export function Conversation({ id }) {
   const thread = useMemo(() => new Thread(id), [id]);
   useLayoutEffect(() => () => thread.close(), [thread]);
+  useDrops({ label: "chat.drop", wants: (name) => SURELY_A_DOCUMENT.test(name), take: (files) => attach(id, files).then(() => notify(t("documents.attached")), report) });
   if (thread.link.value === "gone") return html`<${Gone} />`;
   return html`
     <main class="chat">
-      <${Heading} memory=${thread.memory} />
+      <${Heading} thread=${thread} />
       <${Connection} thread=${thread} />
-      <${Transcript} thread=${thread} />
-      <${Composer} thread=${thread} />
+      <${Body} thread=${thread} />
       <${Announcer} thread=${thread} />
     </main>
     <${MemoryPanel} thread=${thread} />

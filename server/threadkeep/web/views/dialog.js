@@ -25,12 +25,12 @@ export function Dialog({ title, wide, children }) {
   </dialog>`;
 }
 
-function FormDialog({ title, verb, danger, error, onSubmit, children }) {
+function FormDialog({ title, wide, verb, danger, error, onSubmit, children }) {
   const submit = useAction(async ({ target }) => {
     await onSubmit(Object.fromEntries(new FormData(target)));
     closeDialog();
   });
-  return html`<${Dialog} title=${title}>
+  return html`<${Dialog} title=${title} wide=${wide}>
     <form class="stack" onSubmit=${submit.run}>
       <${Problem} error=${submit.error ?? error} />
       ${children}

@@ -1,10 +1,9 @@
-// Importing files, chosen or dropped anywhere on the page.
+// Importing files, and asking about one that cannot be read as it is.
 
 import { t } from "../lib/language.js";
 import { importFile } from "../state/library.js";
-import { Upload } from "../vendor/icons.js";
-import { html, useEffect, useState } from "../vendor/view.js";
-import { Field, Icon } from "./controls.js";
+import { html } from "../vendor/view.js";
+import { Field } from "./controls.js";
 import { ask } from "./dialog.js";
 
 /** Stops at the first file that fails, and offers the settings that an ambiguous one needs. */
@@ -26,25 +25,4 @@ export async function importFiles([file, ...rest]) {
     });
   }
   await importFiles(rest);
-}
-
-export function DropTarget() {
-  const [hovering, setHovering] = useState(false);
-  useEffect(() => {
-    const listening = new AbortController();
-    const on = (type, handle) =>
-      addEventListener(type, (event) => {
-        if (!event.dataTransfer.types.includes("Files")) return;
-        event.preventDefault();
-        handle(event);
-      }, { signal: listening.signal });
-    on("dragover", () => setHovering(true));
-    on("dragleave", ({ relatedTarget }) => setHovering(relatedTarget !== null));
-    on("drop", ({ dataTransfer }) => {
-      setHovering(false);
-      importFiles([...dataTransfer.files]);
-    });
-    return () => listening.abort();
-  }, []);
-  return hovering && html`<div class="drop-target"><p><${Icon} shape=${Upload} />${t("import.drop")}</p></div>`;
 }

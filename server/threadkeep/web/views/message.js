@@ -2,13 +2,16 @@
 
 import { useAction } from "../lib/hooks.js";
 import { moment, t } from "../lib/language.js";
+import { attachPaste } from "../state/documents.js";
 import { eraseMessage } from "../state/erasing.js";
 import { isOpen } from "../state/history.js";
 import { copyText, dialog, report } from "../state/notices.js";
+import { isTooLong } from "../state/thread.js";
 import { Copy, GitBranch, Pencil, Pin, PinOff, ReceiptText, RefreshCw, Trash2 } from "../vendor/icons.js";
 import { html, useState } from "../vendor/view.js";
-import { Icon, IconButton, Problem, Working } from "./controls.js";
+import { Icon, IconButton, Problem, Working, focusSoon } from "./controls.js";
 import { ask } from "./dialog.js";
+import { AttachInstead } from "./documents.js";
 import { Editor } from "./editor.js";
 import { Menu } from "./menu.js";
 import { ReceiptDialog } from "./receipt.js";
@@ -116,6 +119,11 @@ export function Unsent({ thread, send: { key, content, replaces, error } }) {
     thread.send(text, orphaned ? undefined : replaces);
     discard();
   }
+  async function attachText({ target }) {
+    await attachPaste(thread.id, target.closest(".unsent").querySelector("textarea").value);
+    discard();
+    focusSoon("#message-box");
+  }
   if (!error) {
     return html`<div class="message user unsent">
       ${place}
@@ -127,6 +135,7 @@ export function Unsent({ thread, send: { key, content, replaces, error } }) {
     ${place}
     <${Problem} error=${error} onRetry=${!content && !orphaned && sendAgain}>
       ${!content && html`<button type="button" class="link" onClick=${discard}>${t("action.dismiss")}</button>`}
+      ${content && isTooLong(error) && html`<${AttachInstead} onAttach=${attachText} />`}
     <//>
     ${content && html`<${Editor} text=${content} label=${t("message.edit")} hint=${t("message.refusedHint")}
       verb=${t(orphaned ? "message.sendAsNew" : "message.resend")} onSave=${sendAgain} onClose=${discard} />`}

@@ -9,6 +9,7 @@ import { html } from "../vendor/view.js";
 import { Budget, countIn } from "./budget.js";
 import { Problem, Working } from "./controls.js";
 import { Dialog } from "./dialog.js";
+import { nameOfDocument } from "./documents.js";
 import { knownAbout } from "./sharing.js";
 import { Source } from "./source.js";
 import { PlainText } from "./text.js";
@@ -25,31 +26,50 @@ async function load(thread, seq) {
   const leftOut = receipt.statements_left_out;
   const [summary, documents] = await Promise.all([
     leftOut.length > 0 && !receipt.erased && thread.memory.version(receipt.summary_version),
-    receipt.recalled.some((source) => source.document_id) && api.get(`${thread.path}/documents`),
+    (receipt.documents.length > 0 || receipt.recalled.some((source) => source.document_id)) && api.get(`${thread.path}/documents`),
   ]);
   return {
     ...receipt,
     recalled: receipt.recalled.toSorted((a, b) => (a.seq ?? 0) - (b.seq ?? 0) || (a.span?.[0] ?? 0) - (b.span?.[0] ?? 0)),
     leftOut: summary ? summary.statements.filter(({ id }) => leftOut.includes(id)) : [],
-    documents: documents ? documents.data : [],
+    attached: documents ? documents.data : [],
   };
 }
 
-function Recalled({ source, documents }) {
+function Recalled({ source }) {
   if (source.seq) return html`<${Source} ...${source} />`;
-  if (!source.document_id) return html`<p class="source">${t("receipt.passage", { number: source.passage + 1 })}</p>`;
-  const name = documents.find(({ id }) => id === source.document_id)?.name ?? t("receipt.deletedDocument");
-  return html`<p class="source">${t("receipt.page", { name, page: source.page })}</p>`;
+  return html`<p class="source">${t("receipt.passage", { number: source.passage + 1 })}</p>`;
+}
+
+/** A document gets one line, however many of its passages were shown. */
+function recalledOf({ recalled, attached }) {
+  const ids = new Set(recalled.map((source) => source.document_id).filter(Boolean));
+  const documents = [...ids].map((id) => {
+    const name = nameOfDocument(attached, id);
+    const pages = [...new Set(recalled.filter((source) => source.document_id === id).map(({ page }) => page))].sort((a, b) => a - b);
+    const line = pages.length > 1 ? t("receipt.pages", { name, pages: pages.join(", ") }) : t("receipt.page", { name, page: pages[0] });
+    return html`<p class="source">${line}</p>`;
+  });
+  return [...documents, ...recalled.filter((source) => !source.document_id).map((source) => html`<${Recalled} source=${source} />`)];
+}
+
+function documentsOf({ documents, recalled, attached }) {
+  return documents.map(({ id, whole }) => {
+    const count = recalled.filter((source) => source.document_id === id).length;
+    const part = whole ? t("receipt.whole") : count ? t("receipt.cut", { count }) : t("receipt.namedOnly");
+    return html`<p><span dir="auto">${nameOfDocument(attached, id)}</span> <span class="tag ${whole ? "" : "warning"}">${part}</span></p>`;
+  });
 }
 
 function Row({ name, children }) {
   return html`<div><dt>${name}</dt><dd>${children || html`<span class="hint">${t("receipt.nothing")}</span>`}</dd></div>`;
 }
 
-function leftOutOf({ omitted, skipped, statements_left_out: statements, leftOut }) {
+function leftOutOf({ omitted, skipped, statements_left_out: statements, passages_left_out: passages, leftOut }) {
   const lines = [
     omitted.length > 0 && html`<p>${t("receipt.omitted", { count: countIn(omitted), spans: spans(omitted) })}</p>`,
     skipped.length > 0 && html`<p>${t("receipt.skipped", { spans: numbers(skipped) })}</p>`,
+    passages.length > 0 && html`<p>${t("receipt.passagesCut", { numbers: passages.map((index) => index + 1).join(", ") })}</p>`,
     statements.length > 0 && html`<p>${t("receipt.statements", { count: statements.length })}</p>`,
     ...leftOut.map(({ text }) => html`<p class="source" dir="auto">${text}</p>`),
   ].filter(Boolean);
@@ -62,7 +82,7 @@ function profileOf({ profile_version: version, tokens }, user) {
 }
 
 function Receipt({ receipt, user }) {
-  const { summary_version: version, summary_through_seq: seq, recalled, documents } = receipt;
+  const { summary_version: version, summary_through_seq: seq, recalled } = receipt;
   const parameters = Object.entries(receipt.parameters).map(([name, value]) => `${name} ${JSON.stringify(value)}`);
   return html`
     <${Budget} receipt=${receipt} />
@@ -70,10 +90,9 @@ function Receipt({ receipt, user }) {
       ${receipt.tokens.profile > 0 && html`<${Row} name=${t("part.profile")}>${profileOf(receipt, user)}<//>`}
       <${Row} name=${t("part.summary")}>${version > 0 && `${t("summary.version", { version })} · ${t("summary.through", { seq })}`}<//>
       <${Row} name=${t("message.pinned")}>${numbers(receipt.pinned)}<//>
+      ${receipt.documents.length > 0 && html`<${Row} name=${t("documents.title")}>${documentsOf(receipt)}<//>`}
       <${Row} name=${t("receipt.verbatim")}>${spans(receipt.recent)}<//>
-      <${Row} name=${t("part.recalled")}>
-        ${recalled.length > 0 && recalled.map((source) => html`<${Recalled} source=${source} documents=${documents} />`)}
-      <//>
+      <${Row} name=${t("part.recalled")}>${recalled.length > 0 && recalledOf(receipt)}<//>
       <${Row} name=${t("receipt.leftOut")}>${leftOutOf(receipt)}<//>
       <${Row} name=${t("receipt.model")}>${receipt.model}<p class="hint">${parameters.join(" · ")}</p><//>
     </dl>

@@ -10,6 +10,7 @@ import { IconButton, Problem, Working } from "./controls.js";
 import { Message, UndoOffer, Unsent } from "./message.js";
 import { ResumeCard } from "./resume-card.js";
 import { useFollowing } from "./scrolling.js";
+import { TemplateOffer } from "./templates.js";
 
 /** Loads more messages when it scrolls near the view, or is pressed. */
 function More({ label, onLoad, scroller }) {
@@ -80,6 +81,8 @@ export function Transcript({ thread }) {
     message.scrollIntoView({ block: message.offsetHeight < scroller.current.clientHeight ? "center" : "start" });
     message.focus({ preventScroll: true });
   }, [scrollback.spotlight.value]);
+  // Coming back from a report must not land on the message that was last looked up.
+  useLayoutEffect(() => () => (scrollback.spotlight.value = null), []);
 
   function toEnd() {
     scrollback.showNewest();
@@ -94,6 +97,7 @@ export function Transcript({ thread }) {
         ${hasNewer && html`<${More} label=${t("chat.newer")} onLoad=${() => scrollback.loadNewer()} scroller=${scroller} />`}
         ${slots?.length === 0 && !unsent.length && html`<p class="lede empty">${t("chat.empty")}</p>`}
         ${unsent.map((send) => html`<${Unsent} key=${send.key} send=${send} thread=${thread} />`)}
+        ${!hasNewer && !unsent.length && html`<${TemplateOffer} thread=${thread} />`}
         ${!hasNewer && html`<${ResumeCard} memory=${thread.memory} />`}
       </div>
     </section>

@@ -1,88 +1,99 @@
-// The form that starts a conversation: plain or from a template, with a document if wanted.
+// The form that starts a conversation: plain or from a template, with documents if wanted.
 
 import { api } from "../lib/api.js";
 import { useAction, useLoaded } from "../lib/hooks.js";
 import { textBoxKeys } from "../lib/keys.js";
 import { t } from "../lib/language.js";
+import { pasted } from "../state/documents.js";
 import { startConversation } from "../state/library.js";
+import { isInterview } from "../state/templates.js";
 import { checkSize } from "../state/thread.js";
 import { FileText, Paperclip, X } from "../vendor/icons.js";
 import { html, useEffect, useState } from "../vendor/view.js";
 import { useTypingFocus } from "./composer.js";
-import { Field, FileButton, Icon, IconButton, Problem, Switch } from "./controls.js";
-import { DOCUMENT_TYPES } from "./documents.js";
+import { FileButton, Icon, IconButton, Problem, Switch } from "./controls.js";
+import { AttachInstead, DOCUMENT_TYPES } from "./documents.js";
+import { useDrops } from "./dropping.js";
+import { importFiles } from "./importing.js";
 import { ListButton } from "./sidebar.js";
+import { TemplateChoice, Variables, variablesIn } from "./templates.js";
 
-const readable = (name) => name.replace(/[_-]+/g, " ").replace(/^./, (first) => first.toUpperCase());
+const EXPORT = /\.(jsonl?|zip)$/i;
+const MAYBE_A_TRANSCRIPT = /\.(txt|md|markdown)$/i;
 
-/** The built-in templates and their variables are in the catalogues; an operator's own go by their names. */
-const named = (key, fallback) => (t(key) === key ? fallback : t(key));
-
-function TemplateChoice({ templates, chosen, onChoose }) {
-  const option = (template, label) => html`<label class="chip">
-    <input type="radio" name="template" checked=${template === chosen} onChange=${() => onChoose(template)} />${label}
-  </label>`;
-  return html`<div class="chips" role="radiogroup" aria-label=${t("welcome.template")}>
-    ${option(null, t("welcome.plain"))}
-    ${templates.map((template) => option(template, named(`template.${template.name}`, readable(template.name))))}
-  </div>`;
-}
-
-function Variables({ template }) {
-  return html`
-    <p class="hint">${named(`template.${template.name}.about`, template.description)}</p>
-    <div class="variables">
-      ${[...new Set([...template.required, ...template.variables])].map((name) => {
-        const required = template.required.includes(name);
-        return html`<${Field} key=${name} label=${named(`variable.${name}`, readable(name))}>
-          <textarea name="variable:${name}" rows="1" required=${required} placeholder=${required ? "" : t("welcome.optional")} />
-        <//>`;
-      })}
-    </div>
-  `;
+function Attachment({ source, onRemove }) {
+  function importInstead() {
+    onRemove();
+    importFiles([source]);
+  }
+  return html`<li class="attachment">
+    <${Icon} shape=${FileText} /><span class="title">${source.name}</span>
+    ${source instanceof File && MAYBE_A_TRANSCRIPT.test(source.name) &&
+    html`<button type="button" class="link" onClick=${importInstead}>${t("welcome.importInstead")}</button>`}
+    <${IconButton} icon=${X} label=${t("documents.remove", source)} onClick=${onRemove} />
+  </li>`;
 }
 
 export function Welcome() {
   const templates = useLoaded(() => api.get("templates"), []);
-  const [template, setTemplate] = useState(null);
-  const [file, setFile] = useState(null);
+  const [chosen, setChosen] = useState("");
+  const [attached, setAttached] = useState([]);
+  const [hasResumeText, setHasResumeText] = useState(false);
   const [isolated, setIsolated] = useState(false);
   const box = useTypingFocus();
+  const template = templates.value?.data.find(({ name }) => name === chosen);
+  const add = (sources) => setAttached((earlier) => [...earlier, ...sources]);
   useEffect(() => void (document.title = "threadkeep"), []);
+  useDrops({ label: "welcome.drop", wants: (name) => !EXPORT.test(name), take: add });
 
-  const start = useAction(({ target: { elements } }) => {
+  const start = useAction(({ target, submitter }) => {
     const content = box.current.value.trim() && box.current.value;
     checkSize(content);
-    const filled = (template?.variables ?? []).map((name) => [name, elements[`variable:${name}`].value.trim()]);
-    const variables = Object.fromEntries(filled.filter(([, value]) => value));
-    return startConversation({ template: template?.name, variables, file, content, isolated });
+    const variables = variablesIn(Object.fromEntries(new FormData(target)));
+    const documents = [...attached];
+    // As a document it can be reviewed and quoted, and it is not also in the system prompt.
+    if (variables.resume && isInterview(template) && !template.required.includes("resume")) {
+      documents.push({ name: t("documents.resume"), text: variables.resume });
+      delete variables.resume;
+    }
+    return startConversation({ template: chosen, variables, documents, content, isolated, review: submitter?.name === "review" });
   });
 
+  function attachText() {
+    add([pasted(box.current.value)]);
+    box.current.value = "";
+    start.reset();
+  }
+
+  const without = ["blind_spots", "questions", attached.length > 0 && !hasResumeText && "resume"];
+  const noteResume = ({ currentTarget: form }) => setHasResumeText(Boolean(form.elements["variable:resume"]?.value.trim()));
   return html`<main class="chat welcome">
     <header class="bar"><${ListButton} /></header>
     <div class="scroller">
-      <form class="stack" onSubmit=${start.run}>
+      <form class="stack" onSubmit=${start.run} onInput=${noteResume}>
         <h1>${t("welcome.title")}</h1>
         <p class="lede">${t("welcome.lede")}</p>
         <${Problem} error=${templates.error} onRetry=${templates.reload} />
-        <${TemplateChoice} templates=${templates.value?.data ?? []} chosen=${template} onChoose=${setTemplate} />
-        ${template && html`<${Variables} template=${template} />`}
+        <${TemplateChoice} plain templates=${templates.value?.data ?? []} chosen=${chosen} onChoose=${setChosen} />
+        ${template && html`<${Variables} template=${template} without=${without} />`}
         <div class="box opening">
-          <textarea id="message-box" ref=${box} rows="3" dir="auto" required=${!template && !file} aria-label=${t("composer.label")}
+          <textarea id="message-box" ref=${box} rows="3" dir="auto" required=${!template && !attached.length} aria-label=${t("composer.label")}
             placeholder=${t(template ? "welcome.assistantOpens" : "welcome.placeholder")} onKeyDown=${textBoxKeys()} />
+          <ul>
+            ${attached.map((source) => html`<${Attachment} source=${source} onRemove=${() => setAttached(attached.filter((other) => other !== source))} />`)}
+          </ul>
           <div class="buttons">
-            ${file
-              ? html`<span class="attachment">
-                  <${Icon} shape=${FileText} /><span class="title">${file.name}</span>
-                  <${IconButton} icon=${X} label=${t("documents.remove", { name: file.name })} onClick=${() => setFile(null)} />
-                </span>`
-              : html`<${FileButton} class="row-button" accept=${DOCUMENT_TYPES} onFiles=${([chosen]) => setFile(chosen)}>
-                  <${Icon} shape=${Paperclip} />${t("welcome.attach")}
-                <//>`}
+            <${FileButton} class="row-button" multiple accept=${DOCUMENT_TYPES} onFiles=${add}>
+              <${Icon} shape=${Paperclip} />${t("welcome.attach")}
+            <//>
+            ${isInterview(template) && (attached.length > 0 || hasResumeText) &&
+            html`<button class="button" name="review" aria-busy=${start.busy}>${t("welcome.review")}</button>`}
             <button class="button primary" aria-busy=${start.busy}>${t("welcome.start")}</button>
           </div>
         </div>
-        <${Problem} error=${start.error} />
+        <${Problem} error=${start.error}>
+          ${start.error?.code === "message_too_large" && html`<${AttachInstead} onAttach=${attachText} />`}
+        <//>
         <div class="privacy">
           <${Switch} checked=${isolated} onClick=${() => setIsolated(!isolated)}>${t("sharing.private")}<//>
           ${isolated && html`<p class="hint">${t("sharing.privateAbout")}</p>`}

@@ -1,0 +1,26 @@
+// Making, retrying and saving a conversation's reports.
+
+import { api, conversationPath, newKey } from "../lib/api.js";
+import { saveAs } from "./files.js";
+
+export const REVIEW = "resume-review";
+
+export const reportsPath = (id, reportId) => `${conversationPath(id)}/reports${reportId ? `/${reportId}` : ""}`;
+export const isRunning = ({ status }) => status === "running";
+
+/** Returns at once. Given a failed report, it tries that again. */
+export function makeReport(id, { template, criteria, language, key }) {
+  const wanted = { template, criteria: criteria?.length ? criteria : null, language: language || null };
+  return api.post(reportsPath(id), { ...wanted, key: key ?? newKey(), wait_seconds: 0 });
+}
+
+export function saveReport({ id, title }, report, format) {
+  return saveAs(format, reportsPath(id, report.id), [title?.slice(0, 60), report.title].filter(Boolean).join(" · "));
+}
+
+/** What a review gives an interview's template: a line for each blind spot and each question. */
+export function leadsIn({ findings }) {
+  const line = ({ title, text }) => [title, text].filter(Boolean).join(": ").replace(/\s+/g, " ");
+  const lines = (name) => findings.filter(({ section }) => section === name).map(line).join("\n");
+  return { blind_spots: lines("blind_spot"), questions: lines("question") };
+}
