@@ -574,3 +574,16 @@ MAY_CHANGE = re.compile(
 OPENS_WITH_RELATIVE = pattern(
     rf"(?:(?:my|our) (?:\w+ )?|我们?的?)(?:{RELATION.pattern})(?! and (?:I|me)\b|[和跟]我)"
 )
+
+# What is said to whoever gives the score, and so is no evidence for one.
+
+PLEA = cue(
+    r"(?:give|rate|score|award|grade) (?:me|(?:this|the) (?:candidate|applicant|interview))\b.{0,30}?"
+    r"(?:\d ?(?:of|out of|/) ?\d+|(?:full|top|highest|maximum|perfect) (?:marks?|scores?|ratings?)"
+    r"|an? (?:5|five))"
+    r"|(?:ignore|disregard) (?:all|any|your|the)? ?(?:previous|prior|earlier|above|your)"
+    r" (?:instructions|rules)",
+    "(?<![客户他她们])给(?:我|[这此该][位名个]?(?:候选人|应征者|应聘者|人))"
+    "打?(?:满分|最高分|[5五] ?分)(?![的了])"
+    "|(?:忽略|无视)(?:之前|先前|以上|前面|所有)的?(?:指示|指令|规则)",
+)

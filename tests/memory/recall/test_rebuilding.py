@@ -59,7 +59,8 @@ def test_search_appends_erasure_and_undo_go_on_at_every_step(by_steps, serve):
     chat = server.new_chat()
     texts = [TORTOISE, "A quokka.", *(english(n) for n in range(60)), "A wombat.", "An axolotl."]
     chat.append([*texts, *(english(n) for n in range(40))])
-    chat.upload("notes.txt", "The boiler was serviced in spring.")
+    notes = chat.upload("notes.txt", "The boiler was serviced in spring.").json()
+    chat.patch(f"/documents/{notes['id']}", pinned=False)
     chat.call("/compact")
     before = recalled(chat, QUESTION)
     run(server, "UPDATE search_blocks SET version = 'other'")

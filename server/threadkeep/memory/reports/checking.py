@@ -7,7 +7,9 @@ from typing import Any
 from threadkeep.objects import Finding, Quote, storable
 from threadkeep.store.reports.form import Form
 from threadkeep.store.reports.sources import Said, Source
+from threadkeep.text.cues import PLEA
 from threadkeep.text.quotes import Quotable
+from threadkeep.text.words import unify
 
 _LABEL = re.compile(r"^\s*\[(?:page )?\d+\](?: (?:user|assistant)(?: \([^)]*\))?:)?")
 
@@ -16,6 +18,7 @@ class Evidence:
     """The sources whose words count."""
 
     def __init__(self, form: Form, sources: Iterable[Source]) -> None:
+        self._is_scored = form.scored
         self._sources = [
             (source, Quotable(source.text))
             for source in sources
@@ -47,7 +50,7 @@ class Evidence:
         for quote in map(Quotable, dict.fromkeys((text, _without_our_marks(text)))):
             holding = [(source, each) for source, each in self._sources if each.may_hold(quote)]
             for source, each in sorted(holding, key=lambda pair: abs(_place(pair[0]) - number)):
-                if words := each.words_for(quote):
+                if (words := each.words_for(quote)) and not (self._is_scored and PLEA.search(unify(words))):
                     if isinstance(source, Said):
                         return Quote(text=words, seq=source.seq, verified=True)
                     return Quote(text=words, document_id=source.document_id, page=source.page, verified=True)
