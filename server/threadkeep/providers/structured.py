@@ -68,7 +68,7 @@ class RefusedAnswerError(UnusableAnswerError):
 
 
 class CutOffAnswerError(UnusableAnswerError):
-    """The answer reached the output limit, or `stop_when` ended it."""
+    """The answer reached the output limit."""
 
     status = "truncated"
 
@@ -86,7 +86,6 @@ async def complete_structured(
     purpose: Purpose,
     calls: list[Call],
     max_repairs: int,
-    stop_when: Callable[[str], bool] | None = None,
     before_repair: Callable[[], Awaitable[None]] | None = None,
     **extras: Unpack[Extras],
 ) -> StructuredCompletion:
@@ -109,7 +108,6 @@ async def complete_structured(
             input_tokens=tokens,
             purpose=purpose,
             calls=calls,
-            stop_when=stop_when,
             **extras,
         )
         try:

@@ -3,13 +3,13 @@
 import asyncio
 import json
 import subprocess
-import sys
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from threadkeep.bodies import within_schema_limits
+from threadkeep.children import ask_child
 from threadkeep.errors import ProviderError
 from threadkeep.providers.schemas import Schema
 from threadkeep.providers.validation import judge
@@ -74,11 +74,4 @@ class ResponseSchema:
 
 
 def _ask_a_child(*arguments: Any) -> Any:
-    done = subprocess.run(
-        [sys.executable, "-P", judge.__file__],
-        input=json.dumps(arguments).encode(),
-        capture_output=True,
-        timeout=judge.SECONDS,
-        check=True,
-    )
-    return json.loads(done.stdout)
+    return ask_child([judge.__file__], json.dumps(arguments).encode(), judge.SECONDS)
