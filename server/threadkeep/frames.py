@@ -46,6 +46,11 @@ class StatusFrame(_Frame):
     type: Literal["status"] = "status"
     seq: int
     state: WaitState
+    activity: Literal["searching"] | None = Field(
+        default=None,
+        exclude_if=lambda value: value is None,
+        description="With `thinking`, while the model uses its memory tools.",
+    )
 
 
 class SummaryFrame(_Frame):

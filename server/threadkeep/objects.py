@@ -37,6 +37,7 @@ PlaceKind = Literal[
     "error",
     "answer",
     "reasoning",
+    "search",
 ]
 ReportStatus = Literal["running", "complete", "failed", "erased"]
 SeqRange = tuple[int, int]
@@ -165,6 +166,7 @@ class ConversationSettings(BaseModel):
     timezone: ZoneName | None = None
     profile: Switch | None = None
     isolated: bool | None = None
+    memory_tools: bool | None = None
 
     def under(self, other: "ConversationSettings") -> "ConversationSettings":
         """With the fields that were given to `other`, where None clears one."""
@@ -389,6 +391,17 @@ class ShownInPart(BaseModel):
     )
 
 
+class MemoryStep(BaseModel):
+    """One call that the model made to its own memory."""
+
+    step: int = Field(description="From 1. Calls that were made together share it.")
+    name: str
+    arguments: str = Field(description="As the model wrote them. Empty once the receipt is erased.")
+    found: list[RecallSource]
+    has_more: bool = Field(description="More was found than there was room for.")
+    error: str | None = Field(description="What the model was told, if the call was not run.")
+
+
 class Receipt(BaseModel):
     layout: int = Field(default=1, description="The number of the prompt's layout.")
     model: str
@@ -412,6 +425,9 @@ class Receipt(BaseModel):
     )
     tools: list[ToolDefinition] = Field(default_factory=list, description="Empty once the receipt is erased.")
     tool_choice: ToolChoice | None = None
+    steps: list[MemoryStep] = Field(
+        default_factory=list, description="They end `messages`, and count under `tokens.recalled`."
+    )
     cut: list[ShownInPart] = Field(default_factory=list, description="Those of `recent` that were too large.")
     documents: list[ShownDocument] = Field(default_factory=list)
     passages_left_out: list[int] = Field(

@@ -135,6 +135,10 @@ class Settings(BaseSettings):
     """`off`, `conversation`, or `user` for all conversations of the same owner and `user`."""
     recall_tokens: int = Field(default=2500, ge=0)
     """The most that recalled text and passages may take of a prompt."""
+    memory_tools: bool = False
+    """Lets the model search and read what recall can, with tools that the server runs."""
+    max_tool_steps: int = Field(default=4, ge=1, le=100)
+    """How often one reply may use the memory tools before it must answer."""
     embeddings: ModelName | None = None
     """`local:NAME` or `provider:name`. Adds search by meaning to recall."""
     templates_dir: DirectoryPath | None = None

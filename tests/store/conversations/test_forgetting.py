@@ -9,6 +9,7 @@ import pytest
 from sqlalchemy import JSON, Text, func, select
 
 from tests.support.fake_provider import Reply
+from tests.support.fake_tools import Call
 from tests.support.person import Person
 from tests.support.reporting import answer, finding
 from tests.support.server import Chat, error_code, succeeded, wait_until
@@ -48,9 +49,8 @@ HOLD_NOTHING_SAID = {
     "corrections": "action successor_id spared",
     "passages": "gap",
     "images": "file_id sha256 media_type",
-    "receipts": "plan",
     "receipt_links": "source_id",
-    "answers": "status usage plan",
+    "answers": "status usage",
     "answer_links": "source_id",
     "sayings": "source_id",
     "events": "action details",
@@ -142,6 +142,10 @@ def test_a_phrase_planted_in_every_column_is_shown_and_then_gone(serve, fake, tm
     agent.append([{"role": "assistant", "content": "", "tool_calls": [call]}])
     agent.turn(tool_results=[{"id": SECRET, "content": ""}], tools=[{"name": "find", "description": SECRET}])
     write(server, schema.vendor_states.insert().values(conversation_id=agent.id, seq=1, state={"a": SECRET}))
+    searcher = server.new_chat(user="ana", settings={"memory_tools": True, "isolated": True})
+    for route in ("/turns", "/ask"):
+        fake.script(Reply(calls=[Call("search_memory", {"query": SECRET})]))
+        searcher.call(route, content="Hello.", key=route)
     fork = Chat(server, chat.call("/fork")["id"])
     other = server.new_chat(user="ana")
     quoting = other.turn("What is my vault password?")
@@ -157,7 +161,7 @@ def test_a_phrase_planted_in_every_column_is_shown_and_then_gone(serve, fake, tm
     assert (preview["documents"], preview["reports"], preview["erased"]) == (4, 2, False)
     assert preview["statements"] > 2
     kinds = {"statement", "document", "report", "title", "system", "instructions", "metadata", "key", "error"}
-    assert {place["kind"] for place in preview["places"]} == kinds | {"answer", "reasoning"}
+    assert {place["kind"] for place in preview["places"]} == kinds | {"answer", "reasoning", "search"}
     for each in preview["messages"] + preview["places"]:
         assert each["excerpt"] == "" if each.get("kind") == "reasoning" else ANY_FORM.search(each["excerpt"])
     assert forget(server, user="ana") == preview

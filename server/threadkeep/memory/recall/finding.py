@@ -6,11 +6,12 @@ from dataclasses import replace
 from threadkeep.context.history import Quotation
 from threadkeep.memory.recall.embeddings import Embed, Embeddings, RecordCalls
 from threadkeep.memory.recall.query import RecallQuery, Searched
-from threadkeep.memory.recall.question import read_question, without_speakers
+from threadkeep.memory.recall.question import Question, read_question, without_speakers
 from threadkeep.memory.recall.rebuilding import Rebuilder
 from threadkeep.memory.recall.search import IndexBehind, find_quotations
 from threadkeep.store.db.database import Database
 from threadkeep.store.search import indexing
+from threadkeep.text.terms import plain
 
 __all__ = ["Recall", "RecallQuery", "catch_up"]
 
@@ -34,7 +35,6 @@ class Recall:
 
     async def find(self, query: RecallQuery) -> list[Quotation]:
         """Best first, and a little more than `max_tokens` at most. Usually one read and no write."""
-        conversation = query.conversation
         if query.max_tokens <= 0 or query.text is None:
             return []
         if not (query.wants_own_messages or query.wanted_user or query.documents):
@@ -45,9 +45,19 @@ class Recall:
         if not question.asks:
             max_tokens = min(query.max_tokens, _TOKENS_FOR_A_REMARK)
             query = replace(query, max_tokens=max_tokens, max_quotations=_QUOTATIONS_FOR_A_REMARK)
+        return await self._search(query, question)
+
+    async def look_up(self, query: RecallQuery) -> list[Quotation]:
+        """As `find`, for a model's own `lookup`. Its words are taken as they are, and name no dates."""
+        text = query.text or ""
+        question = Question(text, plain(text), "", (), asks=True, of_the_assistant=False, for_advice=False)
+        return await self._search(query, question)
+
+    async def _search(self, query: RecallQuery, question: Question) -> list[Quotation]:
+        conversation = query.conversation
         self._rebuilder.prefer(conversation.id)
         meaning = None
-        if self._embeddings and query.may_embed:
+        if self._embeddings and query.may_embed and question.text:
             text = without_speakers(question.text, query.recent)
             meaning = await self._embeddings.meaning_of(conversation, text)
             # This is what embeds text from before a restart or a change of model.

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Protocol
 
 from threadkeep.context.history import HistoryMessage
-from threadkeep.objects import RecallScope
+from threadkeep.objects import RecallScope, SeqRange
 from threadkeep.text.tokens import TokenCounter
 
 
@@ -27,6 +27,22 @@ class Searched(Protocol):
     def epoch(self) -> int: ...
 
 
+Passage = tuple[str, int, int]
+"""A conversation, a `seq` and where in that message it starts; or a document, a position and 0."""
+
+
+@dataclass(frozen=True, slots=True)
+class Lookup:
+    """What a model asks of its memory besides words. With no words, all that it names is read in order."""
+
+    days: tuple[date, date] | None = None
+    seqs: SeqRange | None = None
+    conversation_id: str | None = None
+    """Whose `seqs` they are, if not this conversation's."""
+    seen: Collection[Passage] = ()
+    """What it has been given already."""
+
+
 @dataclass(slots=True)
 class RecallQuery:
     conversation: Searched
@@ -44,6 +60,7 @@ class RecallQuery:
     """In the conversation's zone, which decides what day anything was said on."""
     documents: Collection[str] = ()
     """The ids of those to search. The prompt holds the others whole."""
+    lookup: Lookup | None = None
 
     @property
     def wants_own_messages(self) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from threadkeep.context.history import Quotation
+from threadkeep.memory.recall.narrowing import slots_named, unseen
 from threadkeep.memory.recall.query import Meaning, RecallQuery
 from threadkeep.memory.recall.question import Question
 from threadkeep.memory.recall.quoting import Quoter
@@ -92,10 +93,24 @@ class _Search:
         self._query = query
         self._question = question
         self._shelf = shelf
-        self._ranking = Ranking(shelf, question, query.now.tzinfo)
+        self._named = slots_named(shelf, query, query.lookup) if query.lookup else None
+        # Only the ranking is narrowed. What replaced a message is quoted with it, whenever that was said.
+        self._ranked = shelf if self._named is None else shelf.only(self._named)
+        self._ranking = Ranking(self._ranked, question, query.now.tzinfo)
         self._quoter = Quoter(connection, query, shelf)
 
     def run(self, meaning: Meaning | None) -> list[Quotation]:
+        lookup, most = self._query.lookup, self._query.max_quotations
+        if not lookup:
+            ranked = self._best(meaning, most)[:most]
+        elif self._question.subject:
+            allowed = filter(self._ranked.sizes.__getitem__, self._best(meaning, most + len(lookup.seen)))
+            ranked = unseen(self._shelf, allowed, lookup, most)
+        else:
+            ranked = unseen(self._shelf, self._named or (), lookup, most)
+        return self._quoter.quote(ranked, self._sources_of) if ranked else []
+
+    def _best(self, meaning: Meaning | None, most: int) -> list[int]:
         shelf, question, ranking = self._shelf, self._question, self._ranking
         names = shelf.speakers_named(question.subject) or shelf.speakers_named(question.background)
         # A name picks out a speaker. As a term it would find the messages in which others greet them.
@@ -135,11 +150,10 @@ class _Search:
             add(scores, self._like_the_best(scores, {*terms, *name_terms}), _LIKE_THE_BEST)
         for term, share in kinds.items():
             add(scores, ranking.match([(postings[term], 1)]), share)
-        most = self._query.max_quotations
         ranked = ranking.with_the_newest(ranking.rank(scores, speaker, most), matches)
         if WISH_TERM in kinds:
             ranked = ranking.with_wishes(ranked)
-        return self._quoter.quote(ranked[:most], self._sources_of)
+        return ranked
 
     def _postings(self, terms: Iterable[str], blocks: Iterable[Block] = ()) -> dict[str, Postings]:
         keys = {term: term_key(term) for term in terms}

@@ -4,6 +4,7 @@ import math
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from itertools import chain
 
 from threadkeep.store.search.packing import (
@@ -57,6 +58,14 @@ class Shelf:
         self.texts = len(self.sizes) - self.sizes.count(0)
         sample = self.sizes[:: 1 + self.texts // 64].replace(b"\0", b"")
         self.usual_bytes = sum(map(SIZE_BYTES.__getitem__, sample)) / len(sample) if sample else 100
+
+    def only(self, slots: Iterable[int]) -> "Shelf":
+        """The same shelf, where nothing else may be returned."""
+        narrowed, sizes = copy(self), bytearray(len(self.sizes))
+        for slot in slots:
+            sizes[slot] = self.sizes[slot]
+        narrowed.sizes = bytes(sizes)
+        return narrowed
 
     def traits_at(self, slot: int) -> Traits:
         return Traits._make(TRAITS.unpack_from(self.traits, slot * TRAITS.size))

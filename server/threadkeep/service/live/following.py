@@ -11,7 +11,6 @@ from threadkeep.frames import (
     ServerFrame,
     StatusFrame,
     SummaryFrame,
-    WaitState,
 )
 from threadkeep.objects import Message, Turn
 from threadkeep.service.live.bus import Acknowledge, Bus, Changed, Subscription
@@ -26,7 +25,7 @@ _IDS_PER_QUERY = 1000
 class RunningReply(Protocol):
     seq: int
     length: int
-    waiting_for: WaitState | None
+    waiting_for: StatusFrame | None
 
     @property
     def text(self) -> str: ...
@@ -141,7 +140,7 @@ class Follower:
             frames.append(ReadyFrame(last_seq=conversation.last_seq, epoch=conversation.epoch))
             running = self._running.get(self._conversation_id)
             if running and running.waiting_for and running.seq in self._view.open_seqs:
-                frames.append(StatusFrame(seq=running.seq, state=running.waiting_for))
+                frames.append(running.waiting_for)
         return frames + self._summary(conversation.summary_version, conversation.summary_through_seq)
 
     async def _as_it_stands(self, message: Message) -> Message:

@@ -12,6 +12,7 @@ from threadkeep.errors import ThreadkeepError
 from threadkeep.objects import ConversationSettings
 from threadkeep.providers.base import ToolsUnsupportedError
 from threadkeep.service.resources import Resources, count_text, factor_key
+from threadkeep.service.turns import stepping
 from threadkeep.service.turns.seeing import image_tokens
 from threadkeep.service.turns.structuring import schema_of, with_room_to_repair
 from threadkeep.store.turns.admission import Accepted, OtherSettings, Terms, accept_turn
@@ -70,6 +71,8 @@ class Admitter:
             terms = replace(
                 terms, tool_tokens=await asyncio.to_thread(model.tool_tokens, tools), refusal=refusal
             )
+        if stepping.is_on(resources.settings, assumed.memory_tools) and not terms.refusal:
+            terms = replace(terms, refusal=stepping.refusal_of(submission.options, model))
         if submission.images:
             terms = replace(terms, image_tokens=partial(image_tokens, model))
         return submission, terms

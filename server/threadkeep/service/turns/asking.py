@@ -11,9 +11,10 @@ from threadkeep.context.budget import Budget
 from threadkeep.context.history import HistoryMessage
 from threadkeep.context.pictures import marked
 from threadkeep.errors import InvalidRequestError, ProviderError, UnavailableError
-from threadkeep.objects import Answer, Receipt, Status, Usage
+from threadkeep.objects import Answer, Receipt, Usage
 from threadkeep.providers.base import Call
 from threadkeep.providers.catalog import Model
+from threadkeep.providers.model import Completion
 from threadkeep.providers.structured import CutOffAnswerError, RefusedAnswerError, ResponseSchema
 from threadkeep.service.resources import Resources, count_text
 from threadkeep.service.tasks import Tasks
@@ -21,6 +22,7 @@ from threadkeep.service.turns.gaps import GapCloser
 from threadkeep.service.turns.prompt import Prompt
 from threadkeep.service.turns.prompting import Prompter
 from threadkeep.service.turns.reply import no_text_error
+from threadkeep.service.turns.stepping import Stepper
 from threadkeep.service.turns.structuring import answer_by, schema_of, with_room_to_repair
 from threadkeep.store.audit.receipts import NewReceipt, show_options
 from threadkeep.store.audit.usage import record_calls
@@ -118,35 +120,46 @@ class _Question:
     async def _find(self, now: datetime) -> tuple[Answer, NewReceipt, ConversationRecord]:
         prompter, model, budget = await self.set_up(now)
         calls: list[Call] = []
-        shrinks = 0
+        stepper, usage, shrinks = Stepper(self.resources, model), Usage(), 0
         try:
+            prompt = await prompter.build_to_send(budget)
             while True:
-                prompt = await prompter.build_to_send(budget)
                 receipt = prompt.receipt(model)
+                if calls:
+                    # No new request may hold text that was erased during the last one.
+                    as_read = prompt.past.conversation
+                    await self.resources.database.write(answers.check_sources_stand, as_read, receipt.plan)
                 try:
-                    content, status, usage = await self._call(model, prompt, receipt, calls)
-                    break
+                    said = await self._call(model, prompt, receipt, calls)
                 except ProviderError as error:
                     budget, shrinks = prompt.next_try(error, shrinks)
+                    prompt = stepper.first(await prompter.build_to_send(budget))
+                    continue
+                usage += said.usage
+                if not prompt.is_a_step(said.tool_calls):
+                    break
+                prompt = await stepper.after(prompt, said)
         finally:
             if calls:
                 await self.resources.database.write(record_calls, self.owner, self.conversation_id, calls)
-        answer = Answer(content=content, status=status, usage=usage, receipt=self.shown(prompt, receipt))
+        answer = Answer(
+            content=said.text, status=said.reason, usage=usage, receipt=self.shown(prompt, receipt)
+        )
         return answer, receipt, prompt.past.conversation
 
-    async def _call(
-        self, model: Model, prompt: Prompt, receipt: NewReceipt, calls: list[Call]
-    ) -> tuple[str, Status, Usage]:
+    async def _call(self, model: Model, prompt: Prompt, receipt: NewReceipt, calls: list[Call]) -> Completion:
         if self.schema:
             try:
                 valid = await answer_by(self.schema, self.resources, model, prompt, "ask", calls)
-            except (CutOffAnswerError, RefusedAnswerError) as error:
-                return "", error.status, error.usage
-            return valid.text, "complete", valid.usage
+            except CutOffAnswerError as error:
+                return Completion("", "truncated", error.usage)
+            except RefusedAnswerError as error:
+                return Completion("", "filtered", error.usage)
+            return Completion(valid.text, "complete", valid.usage, valid.tool_calls, valid.vendor_state)
         tokens = receipt.plan.token_counts().total
         answer = await model.complete(
             prompt.context.messages, input_tokens=tokens, purpose="ask", calls=calls, **prompt.extras
         )
-        if not answer.text.strip():
+        if not (answer.text.strip() or prompt.is_a_step(answer.tool_calls)):
             raise no_text_error(answer.reason)
-        return answer.text, answer.reason, answer.usage
+        return answer

@@ -1,7 +1,7 @@
 """A prompt that is ready to send: its receipt, and what follows from it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, pairwise
 
@@ -11,9 +11,11 @@ from threadkeep.context.budget import Budget
 from threadkeep.context.build import Context
 from threadkeep.context.history import HistoryMessage
 from threadkeep.context.layout.calls import CutMessage
+from threadkeep.context.layout.steps import NAMES, TOOLS, Step
 from threadkeep.context.ranges import runs
 from threadkeep.context.showing import shown_in
 from threadkeep.errors import ContextOverflowError, ProviderError
+from threadkeep.objects import RecallScope, ToolCall
 from threadkeep.providers.base import Image, PromptTooLargeError, VendorState
 from threadkeep.providers.catalog import Model
 from threadkeep.providers.model import Extras
@@ -21,7 +23,7 @@ from threadkeep.service.resources import MAX_SHRINKS
 from threadkeep.service.turns.looping import states_to_send
 from threadkeep.service.turns.seeing import tokens_of_shown, with_fewer_images
 from threadkeep.store.audit.digests import tools_digest
-from threadkeep.store.audit.receipts import NewReceipt, Plan, Shown, ShownProfile, to_reference
+from threadkeep.store.audit.receipts import NewReceipt, Plan, PlannedStep, Shown, ShownProfile, to_reference
 from threadkeep.store.profiles.reads import Known
 from threadkeep.store.turns.history import Recollection
 from threadkeep.text.tokens import MESSAGE_OVERHEAD
@@ -38,7 +40,21 @@ _OF_A_STEP = (
     "image_tokens",
     "recent",
     "skipped",
+    "steps",
+    "memory_tools",
 )
+
+
+@dataclass(frozen=True)
+class MemoryUse:
+    """The memory tools' part in a prompt."""
+
+    base: Context
+    """The prompt without any step. Its `tools` include the room that was kept for them."""
+    offered: RecallScope | None
+    """None once the model must answer."""
+    steps: Sequence[Step] = ()
+    states: Mapping[str, VendorState] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -52,6 +68,13 @@ class Prompt:
     carried_on: Plan | None = None
     """That of the loop's last prompt, if this one only adds a step to it."""
     files: Mapping[str, Image] | None = None
+    memory: MemoryUse | None = None
+
+    def is_a_step(self, calls: Sequence[ToolCall]) -> bool:
+        """Whether the server answers these calls, rather than the caller."""
+        if not (calls and self.memory and self.memory.offered):
+            return False
+        return not self.options.tools or any(call.name in NAMES for call in calls)
 
     @cached_property
     def with_images(self) -> list[HistoryMessage]:
@@ -69,6 +92,10 @@ class Prompt:
             extras.update({"tools": self.options.tools, "tool_choice": self.options.tool_choice})
         if self.states:
             extras["vendor_state"] = states_to_send(self.context.parts.recent, self.states)
+        if memory := self.memory:
+            extras["vendor_state"] = {**(extras.get("vendor_state") or {}), **memory.states}
+            if memory.offered:
+                extras["tools"] = [*self.options.tools, *TOOLS[memory.offered]]
         if self.files:
             extras["images"] = self.files
         return extras
@@ -119,6 +146,9 @@ class Prompt:
             request=request.seq if request else None,
             cut=[(each.seq, each.chars) for each in (*apart, *parts.recent) if type(each) is CutMessage],
         )
+        if memory := self.memory:
+            plan.steps = [PlannedStep.of(step, conversation.id) for step in memory.steps]
+            plan.memory_tools = memory.offered
         if earlier := self.carried_on:
             profile = earlier.profile and earlier.profile.model_copy(update={"tokens": profile_tokens})
             plan = earlier.model_copy(
@@ -176,5 +206,5 @@ class Prompt:
         )
         counted = parts.recent if self.budget.max_messages else ()
         spoken = sum(not message.is_blank for message in counted) + bool(reply_tokens)
-        room = self.past.room(self.budget) - shares.tools
+        room = self.past.room(self.budget) - self.context.source.tool_tokens
         return parts.has_omitted or self.budget.fold_is_due(room, tokens, spoken)

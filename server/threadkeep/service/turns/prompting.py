@@ -1,6 +1,7 @@
 """Builds one turn's prompt from the store."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -11,7 +12,9 @@ from threadkeep.context.build import ContextInput, Offer, Selection
 from threadkeep.context.groups import step_start
 from threadkeep.context.history import HistoryMessage, Quotation, trim_context
 from threadkeep.context.layout.instructions import instructions_of
+from threadkeep.context.layout.steps import TOOLS
 from threadkeep.context.pictures import unmarked
+from threadkeep.errors import ContextOverflowError
 from threadkeep.memory.documents.asking import asked_about
 from threadkeep.memory.profile.ranking import most_important_first
 from threadkeep.memory.recall.finding import RecallQuery
@@ -19,11 +22,11 @@ from threadkeep.objects import RecalledDocument, Statement
 from threadkeep.providers.base import Image
 from threadkeep.providers.catalog import Model
 from threadkeep.service.resources import Resources
-from threadkeep.service.turns import seeing
+from threadkeep.service.turns import seeing, stepping
 from threadkeep.service.turns.gaps import GapCloser
 from threadkeep.service.turns.looping import carried_on, in_loop
 from threadkeep.service.turns.prepare import prepare_context
-from threadkeep.service.turns.prompt import Prompt
+from threadkeep.service.turns.prompt import MemoryUse, Prompt
 from threadkeep.store.turns.attachments import openings
 from threadkeep.store.turns.history import Recollection, recollect
 from threadkeep.store.turns.loops import LoopSoFar, load_loop
@@ -47,12 +50,21 @@ class Prompter:
     may_embed: bool = True
 
     async def build(self, budget: Budget) -> Prompt:
-        past = await self._recollect(budget)
+        past, tools = await self._recollect(budget), self.options.tools
+        if scope := stepping.to_offer(self.resources.settings, past, self.options, self.model):
+            kept = self.model.tool_tokens([*tools, *TOOLS[scope]]) + stepping.room_to_keep(budget)
+            # A message that leaves no room for the steps is answered without them.
+            with suppress(ContextOverflowError):
+                prompt = await self._build(past, budget, kept)
+                return stepping.with_memory(prompt, MemoryUse(prompt.context, scope), self.model)
+        return await self._build(past, budget, self.model.tool_tokens(tools) if tools else 0)
+
+    async def _build(self, past: Recollection, budget: Budget, tool_tokens: int) -> Prompt:
         idle_seconds = self._break_before(past)
         known = await self.resources.feeder.known_to(past.conversation)
         profile = most_important_first(known.statements, known.unread) if known else ()
         loop = await self._loop_so_far(past)
-        source = self._input(past, idle_seconds, profile, loop)
+        source = self._input(past, idle_seconds, profile, loop, tool_tokens)
         if (
             loop
             and loop.earlier
@@ -66,7 +78,7 @@ class Prompter:
             if not await self.gaps.fold(past, selection, budget):
                 return None
             past = await self._recollect(budget)
-            return self._input(past, idle_seconds, profile, loop)
+            return self._input(past, idle_seconds, profile, loop, tool_tokens)
 
         context = await prepare_context(
             source,
@@ -102,6 +114,7 @@ class Prompter:
         idle_seconds: int | None,
         profile: Sequence[Statement],
         loop: LoopSoFar | None,
+        tool_tokens: int,
     ) -> ContextInput:
         history, current = past.messages, self.unstored and replace(self.unstored, seq=past.before_seq)
         if history and history[-1].seq == self.reply_to and history[-1].role != "tool":
@@ -122,7 +135,7 @@ class Prompter:
             zone=past.conversation.zone,
             summarised_through=past.conversation.summary_through_seq,
             documents=past.documents,
-            tool_tokens=self.model.tool_tokens(self.options.tools) if self.options.tools else 0,
+            tool_tokens=tool_tokens,
             image_tokens=seeing.image_tokens(self.model, current.images) if current and current.images else 0,
         )
         return in_loop(source, loop, self.model) if loop else source
@@ -142,11 +155,10 @@ class Prompter:
             unpushed = budget.size_of(recent) - selection.recall_room
             safe = trim_context(recent, max_tokens=unpushed, count=budget.count) or recent[-1:]
         current = selection.source.current or selection.parts.request
-        scope = past.conversation.overrides.recall or self.resources.settings.recall
         whole = {each.id for each in selection.parts.attached.whole}
         query = RecallQuery(
             conversation=past.conversation,
-            scope="conversation" if scope == "user" and past.conversation.isolated else scope,
+            scope=stepping.recall_scope(self.resources.settings, past.conversation),
             text=unmarked(current.content, current.images) if current else _unanswered(recent),
             before_seq=past.first_seq(safe),
             max_tokens=selection.recall_room,

@@ -5,12 +5,13 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from datetime import UTC, datetime
-from typing import ParamSpec, TypeVar, assert_never
+from typing import Literal, ParamSpec, TypeVar, assert_never
 
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
 from threadkeep import metrics
 from threadkeep.bodies import MAX_CALLS
+from threadkeep.context.layout.steps import NAMES
 from threadkeep.errors import ProviderError, ThreadkeepError, UnavailableError, public_error
 from threadkeep.frames import DeltaFrame, StatusFrame, WaitState
 from threadkeep.logs import log
@@ -25,6 +26,7 @@ from threadkeep.providers.base import (
     VendorState,
 )
 from threadkeep.providers.catalog import Model
+from threadkeep.providers.model import Completion
 from threadkeep.providers.structured import ResponseSchema, UnusableAnswerError
 from threadkeep.service.folds.folder import Folder
 from threadkeep.service.live.bus import Changed
@@ -33,12 +35,24 @@ from threadkeep.service.resources import Resources, count_text, factor_key
 from threadkeep.service.turns.gaps import GapCloser
 from threadkeep.service.turns.prompt import Prompt
 from threadkeep.service.turns.prompting import Prompter
+from threadkeep.service.turns.stepping import Stepper
 from threadkeep.service.turns.structuring import answer_by, schema_of, with_room_to_repair
 from threadkeep.store.audit.receipts import NewReceipt
-from threadkeep.store.turns.replies import STOPPED, Claim, Ending, begin_reply, finish_turn, release_reply
+from threadkeep.store.turns.replies import (
+    STOPPED,
+    Claim,
+    Ending,
+    begin_reply,
+    begin_step,
+    finish_turn,
+    release_reply,
+)
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Outcome = tuple[Status, Error | None]
+
+_PARAGRAPH = "\n\n"
 
 
 def no_text_error(reason: FinishReason) -> ProviderError:
@@ -59,7 +73,7 @@ class RunningReply:
         self.length = 0
         self.saved_length = 0
         self.renewed_at = time.monotonic()
-        self.waiting_for: WaitState | None = None
+        self.waiting_for: StatusFrame | None = None
         self._resources = resources
         self._folder = folder
         self._profiles = profiles
@@ -140,7 +154,7 @@ class RunningReply:
         )
         return finish.has_more
 
-    def _outcome(self) -> tuple[Status, Error | None]:
+    def _outcome(self) -> Outcome:
         if self._generating.cancelled():
             return self._stopped_as, STOPPED if self._stopped_as == "interrupted" else None
         try:
@@ -150,7 +164,7 @@ class RunningReply:
                 log.exception("reply_crashed", conversation=self.lease.conversation_id, seq=self.seq)
             return "interrupted" if self._pieces else "failed", public_error(error).as_object()
 
-    async def _generate(self) -> tuple[Status, Error | None]:
+    async def _generate(self) -> Outcome:
         conversation, reply, options = self._claim.conversation, self._claim.reply, self._claim.options
         overrides = conversation.overrides.under(options.settings)
         model, budget = await self._resources.model_with(overrides, conversation.token_factors)
@@ -165,10 +179,12 @@ class RunningReply:
             reply.reply_to,
         )
         schema, budget, shrinks = await schema_of(options), with_room_to_repair(budget, options), 0
+        stepper = Stepper(self._resources, model)
+        prompt = await self._persistently(prompter.build_to_send, budget)
         while True:
-            prompt = self._prompt = await self._persistently(prompter.build_to_send, budget)
+            self._prompt = prompt
             try:
-                return await (
+                ended = await (
                     self._answer_by(schema, model, prompt) if schema else self._stream(model, prompt)
                 )
             except ProviderError as error:
@@ -176,9 +192,22 @@ class RunningReply:
                     raise
                 budget, shrinks = prompt.next_try(error, shrinks)
                 self._announce("retrying")
+                prompt = stepper.first(await self._persistently(prompter.build_to_send, budget))
+                continue
+            if not isinstance(ended, Completion):
+                return ended
+            self._announce("thinking", "searching")
+            prompt = await self._persistently(stepper.after, prompt, ended)
+            write, receipt = self._resources.database.write, prompt.receipt(model)
+            if not await self._persistently(
+                write, begin_step, self.lease, receipt, has_text=bool(self._pieces)
+            ):
+                return "cancelled", None
 
-    async def _stream(self, model: Model, prompt: Prompt) -> tuple[Status, Error | None]:
-        self._unsaved_receipt = receipt = prompt.receipt(model)
+    async def _stream(self, model: Model, prompt: Prompt) -> Outcome | Completion:
+        """How the reply ends, or else a step for the server to run."""
+        receipt, start = prompt.receipt(model), self.length
+        self._unsaved_receipt = None if start else receipt
         events = model.stream(
             prompt.context.messages,
             input_tokens=receipt.plan.tokens[-1],
@@ -191,6 +220,8 @@ class RunningReply:
             async for event in events:
                 match event:
                     case Text(text):
+                        if start and self.length == start:
+                            text = _PARAGRAPH + text  # after what it said before a step
                         # A provider that ignores its output limit must not fill the database.
                         fitting = text.encode()[: self._bytes_left].decode(errors="ignore")
                         if not self._pieces and not await self._begin(fitting, receipt):
@@ -205,17 +236,21 @@ class RunningReply:
                         self._announce("retrying")
                     case Finished(reason, usage):
                         self._learn_from(usage, model, prompt)
+                        if prompt.is_a_step(event.tool_calls):
+                            said = self.text[start:].strip()
+                            return Completion(
+                                said, reason, usage or Usage(), event.tool_calls, event.vendor_state
+                            )
                         if event.tool_calls and not self._take_calls(event.tool_calls, event.vendor_state):
                             reason = "truncated"
                     case _:
                         assert_never(event)
-        if self._pieces or self._tool_calls:
+        if self.length > start or self._tool_calls:
             return reason, None
-        return "filtered" if reason == "filtered" else "failed", no_text_error(reason).as_object()
+        unanswered: Status = "interrupted" if start else "failed"
+        return "filtered" if reason == "filtered" else unanswered, no_text_error(reason).as_object()
 
-    async def _answer_by(
-        self, schema: ResponseSchema, model: Model, prompt: Prompt
-    ) -> tuple[Status, Error | None]:
+    async def _answer_by(self, schema: ResponseSchema, model: Model, prompt: Prompt) -> Outcome | Completion:
         """The text is held back until it is valid, and then goes out as one delta."""
         self._unsaved_receipt = receipt = prompt.receipt(model)
         earlier = len(self._calls)
@@ -236,11 +271,14 @@ class RunningReply:
             first = next((call for call in self._calls[earlier:] if not call.failed), None)
             if first:
                 self._learn_from(first.usage, model, prompt)
+        if prompt.is_a_step(answer.tool_calls):
+            return Completion("", "complete", answer.usage, answer.tool_calls, answer.vendor_state)
         if answer.tool_calls:
             # Any text beside them is not the JSON that was asked for.
-            if self._take_calls(answer.tool_calls, answer.vendor_state):
+            fits = self._take_calls(answer.tool_calls, answer.vendor_state)
+            if self._tool_calls:
                 return "complete", None
-            return "failed", no_text_error("truncated").as_object()
+            return "failed", no_text_error("complete" if fits else "truncated").as_object()
         if not await self._begin(answer.text, receipt):
             return "cancelled", None
         self._add(answer.text)
@@ -248,7 +286,9 @@ class RunningReply:
 
     def _take_calls(self, calls: Sequence[ToolCall], state: VendorState | None) -> bool:
         """False if they are more than a message holds, and then none is taken."""
-        taken = self._claim.options.kept_of(calls)
+        # The caller could not run a memory tool, which a model may call after it was last offered.
+        withheld = NAMES if self._prompt and self._prompt.memory else ()
+        taken = self._claim.options.kept_of([call for call in calls if call.name not in withheld])
         if len(taken) > MAX_CALLS or sum(len(each.arguments.encode()) for each in taken) > MAX_MESSAGE_BYTES:
             return False
         self._tool_calls, self._vendor_state = taken, state if len(taken) == len(calls) else None
@@ -281,9 +321,10 @@ class RunningReply:
         self.length += len(text)
         self._bytes_left -= len(text.encode())
 
-    def _announce(self, state: WaitState) -> None:
-        self.waiting_for = None if self._pieces else state
-        self._resources.bus.publish(self.lease.conversation_id, StatusFrame(seq=self.seq, state=state))
+    def _announce(self, state: WaitState, activity: Literal["searching"] | None = None) -> None:
+        frame = StatusFrame(seq=self.seq, state=state, activity=activity)
+        self.waiting_for = None if self._pieces else frame
+        self._resources.bus.publish(self.lease.conversation_id, frame)
 
     async def _persistently(
         self, work: Callable[P, Awaitable[T]], *arguments: P.args, **named: P.kwargs

@@ -16,6 +16,7 @@ from threadkeep.context.attachments import Attached, Attachment
 from threadkeep.context.history import HistoryMessage, Quotation
 from threadkeep.context.layout.calls import cut
 from threadkeep.context.layout.instructions import instructions_of
+from threadkeep.context.layout.steps import Result, Step, render_steps
 from threadkeep.context.showing import showing
 from threadkeep.errors import NotFoundError
 from threadkeep.objects import (
@@ -27,6 +28,7 @@ from threadkeep.objects import (
     Receipt,
     ReceiptBrief,
     Statement,
+    ToolCall,
 )
 from threadkeep.store.audit.receipts import Plan, ShownProfile, show_options
 from threadkeep.store.conversations.records import find_profile, get_conversation, get_even_if_importing
@@ -110,7 +112,22 @@ def prompt_of(
     question: HistoryMessage | None = None,
 ) -> list[PromptMessage] | None:
     parts = parts_of(connection, conversation_id, plan, options, now, question)
-    return layout.LAYOUTS[plan.layout](parts) if parts else None
+    if parts is None or (steps := _steps(connection, conversation_id, plan)) is None:
+        return None
+    return layout.LAYOUTS[plan.layout](parts) + render_steps(steps, parts, is_last=not plan.memory_tools)
+
+
+def _steps(connection: Connection, conversation_id: str, plan: Plan) -> list[Step] | None:
+    steps = []
+    for step in plan.steps:
+        results = []
+        for each in step.calls:
+            if (found := _quotations(connection, conversation_id, each.sources(conversation_id), ())) is None:
+                return None
+            call = ToolCall(id=each.id, name=each.name, arguments=each.arguments)
+            results.append(Result(call, found, each.has_more, each.fault))
+        steps.append(Step(step.text, results))
+    return steps
 
 
 def parts_of(

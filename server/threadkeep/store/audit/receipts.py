@@ -1,21 +1,24 @@
 """Stores a receipt as references and a hash, and erases it with what it quotes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal, cast
+from typing import Any, Literal, Self, cast
 
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Connection, bindparam, select, tuple_
 
 from threadkeep.bodies import TurnOptions
+from threadkeep.context.layout.steps import FAULTS, NAMES, TOOLS, Fault, Step
 from threadkeep.context.openai_shape import in_openai_shape
 from threadkeep.context.ranges import contains, without
 from threadkeep.objects import (
+    MemoryStep,
     PromptMessage,
     RecalledDocument,
     RecalledMessage,
     RecalledPassage,
+    RecallScope,
     RecallSource,
     Receipt,
     SeqRange,
@@ -62,6 +65,38 @@ class ShownProfile(BaseModel):
     tokens: int
 
 
+class PlannedCall(BaseModel):
+    id: str
+    name: str = ""
+    arguments: str = ""
+    found: list[Reference] = []
+    has_more: bool = False
+    fault: Fault | None = None
+
+    def sources(self, conversation_id: str) -> list[RecallSource]:
+        return [_to_source(reference, conversation_id) for reference in self.found]
+
+
+class PlannedStep(BaseModel):
+    """A use of the memory tools. The model's own words are the only text that a plan holds."""
+
+    text: str = ""
+    calls: Sequence[PlannedCall]
+
+    @classmethod
+    def of(cls, step: Step, conversation_id: str) -> Self:
+        calls = [
+            PlannedCall(
+                **vars(each.call),
+                found=[to_reference(quotation.source, conversation_id) for quotation in each.found],
+                has_more=each.has_more,
+                fault=each.fault,
+            )
+            for each in step.results
+        ]
+        return cls(text=step.text, calls=calls)
+
+
 class Plan(BaseModel):
     """The stored form of a receipt. There is one a turn, so it is kept small."""
 
@@ -101,6 +136,14 @@ class Plan(BaseModel):
     """A loop's, if it stood apart from `recent`. `through` or `omitted` then covers it too."""
     cut: list[tuple[int, int]] = []
     """Each a `seq`, and how many characters were shown."""
+    steps: Sequence[PlannedStep] = []
+    memory_tools: RecallScope | None = None
+    """Which of them the request offered."""
+
+    @property
+    def references(self) -> list[Reference]:
+        """All that recall and the steps quoted."""
+        return self.recalled + [each for step in self.steps for call in step.calls for each in call.found]
 
     def token_counts(self) -> TokenCounts:
         shares = dict(zip(TokenCounts.model_fields, self.tokens, strict=False))
@@ -119,12 +162,16 @@ class Plan(BaseModel):
         return (
             seq in self.pinned
             or seq == self.request
-            or any(each == seq if isinstance(each, int) else each[:2] == ("s", seq) for each in self.recalled)
+            or any(
+                each == seq if isinstance(each, int) else each[:2] == ("s", seq) for each in self.references
+            )
             or (contains(self.recent, seq) and seq not in self.skipped)
         )
 
     def foreign_messages(self) -> list[tuple[str, int]]:
-        return [(each[1], each[2]) for each in self.recalled if not isinstance(each, int) and each[0] == "m"]
+        return [
+            (each[1], each[2]) for each in self.references if not isinstance(each, int) and each[0] == "m"
+        ]
 
     def linked_ids(self) -> set[str]:
         """The other conversations, and the profile, that an erasure must reach it from."""
@@ -132,7 +179,7 @@ class Plan(BaseModel):
 
     def document_ids(self) -> set[str]:
         """Those whose text or name is in the prompt."""
-        quoted = {each[1] for each in self.recalled if not isinstance(each, int) and each[0] == "d"}
+        quoted = {each[1] for each in self.references if not isinstance(each, int) and each[0] == "d"}
         return quoted | {id for id, shown in self.documents if shown != "unnamed"} | dict(self.read).keys()
 
     def receipt(
@@ -156,6 +203,19 @@ class Plan(BaseModel):
             cut=[ShownInPart(seq=seq, span=(0, chars)) for seq, chars in self.cut],
             skipped=self.skipped,
             recalled=self.sources(conversation_id),
+            tools=TOOLS[self.memory_tools] if self.memory_tools and sha256 else [],
+            steps=[
+                MemoryStep(
+                    step=number,
+                    name=call.name,
+                    arguments=call.arguments,
+                    found=call.sources(conversation_id),
+                    has_more=call.has_more,
+                    error=call.fault and FAULTS[call.fault],
+                )
+                for number, step in enumerate(self.steps, 1)
+                for call in step.calls
+            ],
             documents=[ShownDocument(id=id, whole=shown == "whole") for id, shown in self.documents],
             passages_left_out=self.passages_left_out,
             messages=prompt and cast("list[ShownMessage]", [in_openai_shape(each) for each in prompt]),
@@ -173,7 +233,7 @@ class NewReceipt:
 def show_options(receipt: Receipt, options: TurnOptions) -> Receipt:
     """Adds the parts of the request that are not messages."""
     receipt.response_schema = options.response_schema
-    receipt.tools, receipt.tool_choice = options.tools, options.tool_choice
+    receipt.tools, receipt.tool_choice = [*options.tools, *receipt.tools], options.tool_choice
     return receipt
 
 
@@ -204,7 +264,7 @@ def save_receipt(
     connection: Connection, conversation_id: str, seq: int, new: NewReceipt, *, erased: bool
 ) -> None:
     plan = new.plan.model_dump(mode="json", exclude_defaults=True)
-    plan, sha256 = (_without_digests(plan), None) if erased else (plan, bytes.fromhex(new.sha256))
+    plan, sha256 = (_as_erased(plan), None) if erased else (plan, bytes.fromhex(new.sha256))
     key = {"conversation_id": conversation_id, "seq": seq}
     row = key | {"plan": plan, "sha256": sha256, "digest": plan_digest(seq, plan, sha256)}
     _INSERT.run(connection, row)
@@ -272,8 +332,8 @@ def erase_receipts(connection: Connection, erased: Iterable[StoredReceipt]) -> N
             "conversation": each.conversation_id,
             "at": each.seq,
             "sha256": None,
-            "plan": _without_digests(each.stored_plan),
-            "digest": plan_digest(each.seq, _without_digests(each.stored_plan), None),
+            "plan": _as_erased(each.stored_plan),
+            "digest": plan_digest(each.seq, _as_erased(each.stored_plan), None),
         }
         for each in erased
     ]
@@ -285,5 +345,21 @@ def erase_receipts(connection: Connection, erased: Iterable[StoredReceipt]) -> N
         connection.execute(receipts.update().where(*this_one), rows)
 
 
-def _without_digests(plan: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in plan.items() if name != "tools"}
+def _as_erased(plan: dict[str, Any]) -> dict[str, Any]:
+    """Without its digest of the tools, or the model's own words, which may repeat what is being erased."""
+    left = {name: value for name, value in plan.items() if name != "tools"}
+    if steps := plan.get("steps"):
+        left["steps"] = [{"calls": [_wordless(call) for call in step["calls"]]} for step in steps]
+    return left
+
+
+def _wordless(call: dict[str, Any]) -> dict[str, Any]:
+    return call | {"id": "", "name": call["name"] if call.get("name") in NAMES else "", "arguments": ""}
+
+
+def words_in_steps(plan: dict[str, Any]) -> list[str]:
+    """What `_as_erased` takes out of a stored plan."""
+    steps = [PlannedStep.model_validate(each) for each in plan.get("steps", ())]
+    calls = [call for step in steps for call in step.calls]
+    names = [call.name for call in calls if call.name not in NAMES]
+    return list(filter(None, [*(step.text for step in steps), *(call.arguments for call in calls), *names]))

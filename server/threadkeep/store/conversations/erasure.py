@@ -16,7 +16,7 @@ from threadkeep.errors import NotFoundError
 from threadkeep.objects import Message
 from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.audit.receipts import StoredReceipt, erase_receipts, intact_receipts
-from threadkeep.store.conversations.fields import FIELDS, OPTIONS, SYSTEM, TITLE, Cut, make_cut
+from threadkeep.store.conversations.fields import FIELDS, OPTIONS, STEPS, SYSTEM, TITLE, Cut, make_cut
 from threadkeep.store.conversations.images import (
     no_such_image,
     remove_images,
@@ -112,6 +112,7 @@ def erase_parts(
     cut = [each for each in parts.cuts if make_cut(connection, id, each)]
     revisions = {each.row for each in cut if each.field == SYSTEM.name}
     turns = {each.row for each in cut if each.field == OPTIONS.name}
+    turns |= {each.row for each in parts.cuts if each.field == STEPS.name}
     turns |= _blank_messages(connection, conversation, said)
     remove_unless_in_use(connection, id, ids_in([image for each in said for image in each.images]))
     for document_id in parts.document_ids:
@@ -131,6 +132,7 @@ def erase_parts(
             plan.version in tainted
             or plan.revision in revisions
             or receipt.seq in turns
+            or (bool(plan.steps) and receipt.seq in seqs)
             or any(map(plan.quotes, seqs))
             or not plan.document_ids().isdisjoint(parts.document_ids)
         )

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import Column, Connection, select
 
 from threadkeep.objects import PlaceKind, storable
-from threadkeep.store.db.schema import answers, conversations, messages, revisions
+from threadkeep.store.audit.receipts import words_in_steps
+from threadkeep.store.db.schema import answers, conversations, messages, receipts, revisions
 from threadkeep.text.phrases import Phrase
 from threadkeep.text.sentences import sentence_spans
 
@@ -92,6 +93,16 @@ class _Request(Field):
         return [": ".join(_leaves(list(value.values())))]
 
 
+class _Steps(Field):
+    """What a model wrote to its memory tools. The erasure that makes this cut then erases the receipt."""
+
+    def texts(self, value: Any) -> list[str]:
+        return [as_read(text) for text in words_in_steps(value)]
+
+    def without(self, value: Any, parts: set[int]) -> Any:
+        return value
+
+
 class _Prose(Field):
     """Loses sentences, since the rest of a system prompt may hold rules that must go on holding."""
 
@@ -114,6 +125,7 @@ class _Prose(Field):
 TITLE = Field("title", conversations.c.title)
 SYSTEM = _Prose("system", revisions.c.system)
 OPTIONS = _Options("instructions", messages.c.extras)
+STEPS = _Steps("search", receipts.c.plan)
 FIELDS = {
     field.name: field
     for field in (
@@ -126,16 +138,19 @@ FIELDS = {
         _Metadata("metadata", messages.c.metadata),
         _Error("error", messages.c.error),
         OPTIONS,
+        STEPS,
         # The erasure that makes one of these cuts then drops the whole answer.
         Field("key", answers.c.key),
         _Request("answer", answers.c.request),
         Field("answer", answers.c.content),
+        _Steps("answer", answers.c.plan),
     )
 }
 _ROWS: dict[Any, Callable[[str, int], dict[str, Any]]] = {
     conversations: lambda id, _: {"id": id},
     revisions: lambda id, row: {"conversation_id": id, "revision": row},
     messages: lambda id, row: {"conversation_id": id, "seq": row},
+    receipts: lambda id, row: {"conversation_id": id, "seq": row},
     answers: lambda id, row: {"conversation_id": id, "id": row},
 }
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, Table, exists, select
+from sqlalchemy import ColumnElement, Connection, Row, Table, Text, cast, exists, select
 
 from threadkeep.objects import Finding, Forgotten, Hit, Place, PlaceKind
 from threadkeep.store.conversations.erasure import Parts
@@ -18,6 +18,7 @@ from threadkeep.store.db.schema import (
     documents,
     messages,
     passages,
+    receipts,
     report_steps,
     reports,
     revisions,
@@ -136,6 +137,8 @@ class _Tracer:
         for row in self._rows(messages):
             self._message(row)
             self._fields(messages, row, row.seq)
+        for row in self._rows(receipts, cast(receipts.c.plan, Text).contains('"steps"')):
+            self._fields(receipts, row, row.seq)
         for row in self._rows(vendor_states):
             if phrase.is_in(as_read(row.state)):
                 self._parts.reasoning = True
@@ -218,7 +221,7 @@ class _Tracer:
             if value and (parts := each.holding(value, self._phrase)):
                 self._parts.cuts.append(Cut(each.name, number, checksum(value), parts))
                 texts = each.texts(value)
-                seq = number if table is messages else None
+                seq = number if table in (messages, receipts) else None
                 self._note(each.kind, " ".join(texts[index] for index in parts), seq)
 
     def _note(self, kind: PlaceKind, text: str, seq: int | None = None) -> None:
@@ -229,8 +232,8 @@ class _Tracer:
             place = Place(conversation_id=id, title=title, kind=kind, seq=seq, excerpt=shown)
             self._traces.places.append(place)
 
-    def _rows(self, table: Table, **filters: str) -> Iterator[Row[Any]]:
-        query = select(table).filter_by(conversation_id=self._conversation.id, **filters)
+    def _rows(self, table: Table, *conditions: ColumnElement[bool], **filters: str) -> Iterator[Row[Any]]:
+        query = select(table).filter_by(conversation_id=self._conversation.id, **filters).where(*conditions)
         ordered = query.order_by(*table.primary_key).execution_options(yield_per=200)
         with self._connection.execute(ordered) as rows:
             yield from rows
@@ -238,5 +241,5 @@ class _Tracer:
 
 _FIELDS_OF = {
     table: [each for each in FIELDS.values() if each.column.table is table]
-    for table in (conversations, revisions, messages, answers)
+    for table in (conversations, revisions, messages, receipts, answers)
 }

@@ -72,7 +72,7 @@ class Entry(NamedTuple):
 
 def describe(entry: Entry, offset: int) -> Iterator[tuple[set[str], bytes]]:
     """Each passage's terms and packed traits."""
-    quarters = (entry.said_at - _EPOCH) // _QUARTER if entry.said_at else 0
+    quarters = quarter_number(entry.said_at) if entry.said_at else 0
     day, quarter = divmod(min(max(quarters, 0), 0xFFFF * QUARTERS_A_DAY), QUARTERS_A_DAY)
     for start, passage in entry.passages:
         size = 1 + round(8 * math.log2(len(passage.encode()) or 1))
@@ -101,6 +101,10 @@ def speaker_key(word: str) -> int:
 def news_term(speaker: int) -> str:
     """Marks the messages in which this speaker tells of their own life. No typed word can equal it."""
     return f"@{speaker}"
+
+
+def quarter_number(moment: datetime) -> int:
+    return (moment - _EPOCH) // _QUARTER
 
 
 def day_number(day: date) -> int:

@@ -4,6 +4,7 @@ Exports of every released version must stay readable, so a field that a version 
 An import trusts none of these values.
 """
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Base64Bytes, BaseModel, BeforeValidator, Field, model_validator
@@ -35,7 +36,7 @@ from threadkeep.objects import (
     ZoneName,
     storable,
 )
-from threadkeep.store.audit.receipts import Plan, Shown
+from threadkeep.store.audit.receipts import Plan, PlannedCall, PlannedStep, Shown
 from threadkeep.store.reports.form import Form
 from threadkeep.store.summaries.corrections import Action
 from threadkeep.text.documents import MAX_GAP_CHARS
@@ -179,6 +180,29 @@ class CorrectionRow(BaseModel):
     spared: list[Seq] | None = None
 
 
+_Reference = (
+    Seq
+    | tuple[Literal["s"], Seq, Seq, Seq]
+    | tuple[Literal["m"], Id, Seq]
+    | tuple[Literal["m"], Id, Seq, Seq, Seq]
+    | tuple[Literal["d"], Id, Seq, Seq]
+    | tuple[Literal["p"], Seq]
+    | tuple[Literal["p"], Seq, Seq]
+)
+
+
+class _KnownCall(PlannedCall, BaseModel):
+    id: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{0,64}$")]
+    name: LongText = ""
+    arguments: LongText = ""
+    found: list[_Reference] = []
+
+
+class _KnownStep(PlannedStep, BaseModel):
+    text: LongText = ""
+    calls: Annotated[Sequence[_KnownCall], Field(min_length=1)]
+
+
 class _KnownPlan(Plan, BaseModel):
     layout: Literal[1, 2]
     zone: ZoneName = "UTC"
@@ -189,15 +213,7 @@ class _KnownPlan(Plan, BaseModel):
     version: Seq = 0
     pinned: list[Seq] = []
     recent: list[tuple[Seq, Seq]] = []
-    recalled: list[
-        Seq
-        | tuple[Literal["s"], Seq, Seq, Seq]
-        | tuple[Literal["m"], Id, Seq]
-        | tuple[Literal["m"], Id, Seq, Seq, Seq]
-        | tuple[Literal["d"], Id, Seq, Seq]
-        | tuple[Literal["p"], Seq]
-        | tuple[Literal["p"], Seq, Seq]
-    ] = []
+    recalled: list[_Reference] = []
     documents: list[tuple[Id, Shown]] = []
     read: list[tuple[Id, Seq]] = []
     images: list[tuple[Seq, Seq]] = []
@@ -206,6 +222,7 @@ class _KnownPlan(Plan, BaseModel):
     tools: Annotated[str, Field(pattern="^[0-9a-f]{16}$")] | None = None
     request: Place | None = None
     cut: list[tuple[Seq, Seq]] = []
+    steps: Sequence[_KnownStep] = []
 
 
 class ReceiptRow(BaseModel):
@@ -243,6 +260,7 @@ class AnswerRow(BaseModel):
     request: dict[str, Any]
     content: str | None
     status: Status | None
+    plan: dict[str, Any] | None
 
 
 class _Quote(Quote):

@@ -60,6 +60,7 @@ def _earlier_prompt(
         (plan.layout, plan.revision, plan.zone)
         == (LAYOUT_VERSION, conversation.revision, conversation.zone.key)
         and (instructions_of(before), before.passages) == (instructions_of(options), options.passages)
+        and not plan.steps
         and plan.pinned == [message.seq for message in past.pinned]
         and list(shown) == [each.id for each in past.documents]
         and all(each.pinned in (None, shown[each.id] == "whole") for each in past.documents)

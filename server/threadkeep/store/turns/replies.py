@@ -32,7 +32,7 @@ from threadkeep.store.conversations.records import (
     remember_factors,
 )
 from threadkeep.store.db.prepared import Prepared
-from threadkeep.store.db.schema import IS_OPEN, messages
+from threadkeep.store.db.schema import IS_OPEN, messages, receipts
 from threadkeep.store.summaries.folds import FoldLease, take_fold_lease
 from threadkeep.store.turns.vendor_states import State, drop_states, keep_state
 
@@ -142,6 +142,21 @@ def begin_reply(connection: Connection, lease: Lease, text: str, receipt: NewRec
     return True
 
 
+def begin_step(connection: Connection, lease: Lease, receipt: NewReceipt, *, has_text: bool) -> bool:
+    """Before a request that adds a step to the last one. False if the reply must stop instead.
+
+    A reply with text has a stored receipt, which must name all that the model has read.
+    """
+    if not outside_sources_stand(connection, lease.conversation_id, receipt.plan):
+        return False
+    if not _CHANGE_IF_HELD.run(connection, lease.parameters(status="streaming")):
+        return False
+    if has_text:
+        connection.execute(receipts.delete().filter_by(conversation_id=lease.conversation_id, seq=lease.seq))
+        save_receipt(connection, lease.conversation_id, lease.seq, receipt, erased=False)
+    return True
+
+
 def save_progress(
     connection: Connection, progress: Sequence[tuple[Lease, str | None]], lease_seconds: float
 ) -> None:
@@ -206,7 +221,8 @@ def finish_turn(connection: Connection, lease: Lease, owner: str, ending: Ending
 
 def _is_still_rebuilt(connection: Connection, lease: Lease, receipt: NewReceipt) -> bool:
     """Whatever ended the reply may also have erased a part of its prompt, such as of the system prompt."""
-    if not own_sources_stand(connection, lease.conversation_id, receipt.plan):
+    # Nothing would show that it was the reply itself, whose words its steps are.
+    if receipt.plan.steps or not own_sources_stand(connection, lease.conversation_id, receipt.plan):
         return False
     prompt = rebuild_prompt(connection, lease.conversation_id, lease.seq, receipt.plan)
     return prompt is not None and prompt_sha256(prompt) == receipt.sha256
