@@ -3,13 +3,21 @@
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AliasPath, BaseModel, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import (
+    AliasPath,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    SkipValidation,
+    ValidationError,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 
 from threadkeep.api.compat.openai_images import image_urls_in, is_image, with_images
-from threadkeep.api.compat.openai_tools import ChatCalls, ChatToolChoice, ChatTools
+from threadkeep.api.compat.openai_tools import ChatCalls, ChatToolChoice, ChatTools, ToolUse
 from threadkeep.api.errors import validation_error
-from threadkeep.bodies import Label, LongText, NewMessage, TurnOptions, check_choice
+from threadkeep.bodies import Label, LongText, NewMessage, TurnOptions
 from threadkeep.context.pictures import ImageFile
 from threadkeep.errors import InvalidRequestError
 from threadkeep.memory.images import Given
@@ -120,14 +128,10 @@ class ChatRequest(BaseModel, extra="allow"):
     max_tokens: OutputLimit = None
     max_completion_tokens: OutputLimit = None
     reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh"] | None = None
-    tools: ChatTools = Field(default_factory=list)
-    tool_choice: ChatToolChoice = None
-    parallel_tool_calls: bool | None = None
-
-    @model_validator(mode="after")
-    def _choice_is_offered(self) -> Self:
-        check_choice(self.tools, self.tool_choice)
-        return self
+    # `refuse_unsupported` checks these, since one that is ignored may hold anything.
+    tools: SkipValidation[ChatTools] = Field(default_factory=list)
+    tool_choice: SkipValidation[ChatToolChoice] = None
+    parallel_tool_calls: SkipValidation[bool | None] = None
 
     @property
     def is_plain(self) -> bool:
@@ -138,13 +142,15 @@ class ChatRequest(BaseModel, extra="allow"):
         return self.max_completion_tokens or self.max_tokens
 
     def refuse_unsupported(self, ignored: Collection[str]) -> None:
-        """Also drops the tools, if they are among those ignored."""
-        if "tools" in ignored:
-            self.tools = []
-        if "tool_choice" in ignored or not self.tools:
-            self.tool_choice = None
-        if "parallel_tool_calls" in ignored or not self.tools:
-            self.parallel_tool_calls = None
+        """Also reads the tools, or drops them if they are among those ignored."""
+        kept = () if "tools" in ignored else self.model_fields_set.difference(ignored)
+        try:
+            use = ToolUse(**{name: getattr(self, name) for name in ToolUse.model_fields if name in kept})
+        except ValidationError as error:
+            raise validation_error(error.errors()) from None
+        self.tools = use.tools
+        self.tool_choice = use.tool_choice if use.tools else None
+        self.parallel_tool_calls = use.parallel_tool_calls if use.tools else None
         unsupported = [
             f"`{name[:60]}`"
             for name, value in (self.model_extra or {}).items()

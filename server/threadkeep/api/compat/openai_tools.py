@@ -1,10 +1,10 @@
 """Tools and their calls in the shapes of OpenAI's chat completions."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
-from threadkeep.bodies import Calls, Tools
+from threadkeep.bodies import Calls, Tools, check_choice
 from threadkeep.objects import ToolChoice
 
 
@@ -45,3 +45,14 @@ ChatToolChoice = Annotated[
         _choice, json_schema_input_type=Literal["auto", "none", "required"] | dict[str, Any] | None
     ),
 ]
+
+
+class ToolUse(BaseModel):
+    tools: ChatTools = Field(default_factory=list)
+    tool_choice: ChatToolChoice = None
+    parallel_tool_calls: bool | None = None
+
+    @model_validator(mode="after")
+    def _choice_is_offered(self) -> Self:
+        check_choice(self.tools, self.tool_choice)
+        return self
