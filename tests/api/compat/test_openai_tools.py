@@ -7,7 +7,7 @@ import pytest
 
 from tests.api.compat.test_openai import sdk
 from tests.support.fake_provider import Reply
-from tests.support.server import Chat
+from tests.support.server import Chat, succeeded
 from tests.support.tooling import TOOLS, WEATHER, calling, roles
 
 OFFERED = [{"type": "function", "function": WEATHER | {"strict": True}}]
@@ -117,3 +117,32 @@ def test_passthrough_the_choice_and_what_is_refused(server, fake):
     ]:
         with pytest.raises(openai.BadRequestError, match=words):
             complete(client, [user("Hi")], **fields)
+
+
+@pytest.mark.sqlite_only
+def test_what_is_ignored_is_dropped_unread(serve, fake):
+    server = serve(ignore_parameters="tools")
+    dotted = {"type": "function", "function": {"name": "files.read"}}
+    for tools in ([{"type": "web_search"}], [dotted], OFFERED * 200):
+        assert complete(sdk(server), [user("Hi")], tools=tools, tool_choice="any")[1] == "stop"
+        assert fake.requests[-1].tools == []
+    server.restart(ignore_parameters="tool_choice")
+    assert complete(sdk(server), [user("Hi")], tool_choice={"type": "allowed_tools"})[1] == "stop"
+    assert fake.requests[-1].tools == TOOLS
+
+
+def test_the_chat_goes_on_when_a_call_is_erased_before_its_results_come(server, fake):
+    client, named = sdk(server), {"extra_headers": {"X-Conversation-Id": "trip"}}
+    fake.script(calling("Oslo", "Lima"))
+    history = [user("Weather?"), complete(client, [user("Weather?")], **named)[0]]
+    [chat] = chats(server)
+    succeeded(chat.delete("/messages/2"))
+    history += [result(each, "Cold in Oslo.") for each in history[1]["tool_calls"]]
+    for text in ("Thanks.", "Bye."):
+        history += [complete(client, history, **named)[0], user(text)]
+    assert roles(chat.messages(retired=True)) == roles(history[:-1])
+    assert [(each["status"], each["reply_to"]) for each in chat.messages()[2:4]] == [("erased", 2)] * 2
+    exported = chat.request("GET", "/export").content
+    assert b"Oslo" not in exported and "Oslo" not in str([each.messages for each in fake.requests])
+    [copy] = server.imported(exported)
+    assert copy.texts() == chat.texts() and server.faults() == []

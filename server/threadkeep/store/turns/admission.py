@@ -103,7 +103,7 @@ def accept_turn(connection: Connection, submission: Submission, terms: Terms) ->
         add_marks(connection, conversation.id, {added[n].seq: mark for n, mark in place.marks.items()})
         conversation = get_conversation(connection, conversation.id)
         results = added if submission.results else []
-        if place.content is None and added[-1].role == "tool":
+        if place.content is None and added[-1].tool_call_id:
             _check_step_fits(connection, conversation, submission, terms, budget)
             place = replace(place, answers=added[-1].seq)
     turn, claim = queue_turn(

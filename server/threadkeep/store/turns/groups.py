@@ -17,13 +17,15 @@ def link_results(added: Sequence[Message], call_seq: int = 0, open_ids: Collecti
     for message in added:
         if message.role != "tool":
             call_seq, waiting = message.seq, {call.id for call in message.tool_calls}
+        elif message.status == "erased":
+            message.reply_to = call_seq
         elif message.tool_call_id in waiting:
             waiting.remove(message.tool_call_id)
             message.reply_to = call_seq
         else:
             raise InvalidRequestError(
                 f"No call with the id `{message.tool_call_id}` is waiting for a result. It is unknown, "
-                "has been answered, or was closed as not run by what was said after it."
+                "has been answered or erased, or was closed as not run by what was said after it."
             )
 
 
@@ -34,7 +36,7 @@ def open_calls(connection: Connection, conversation_id: str) -> tuple[int, set[s
     )
     last = connection.execute(live.where(~_IS_RESULT).order_by(messages.c.seq.desc()).limit(1)).first()
     if not (last and last.tool_calls):
-        return 0, set()
+        return last.seq if last else 0, set()
     answered = {row.tool_call_id for row in connection.execute(live.where(messages.c.seq > last.seq))}
     return last.seq, {call["id"] for call in last.tool_calls} - answered
 

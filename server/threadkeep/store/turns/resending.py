@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 from sqlalchemy import Connection, Row, Select, or_, select
@@ -30,7 +30,7 @@ from threadkeep.store.conversations.records import (
 from threadkeep.store.db.schema import messages
 from threadkeep.store.turns import marks
 from threadkeep.store.turns.pictures import pictures_of
-from threadkeep.store.turns.submission import Placement, Resent, images_of
+from threadkeep.store.turns.submission import ErasedResult, Placement, Resent, images_of
 from threadkeep.text.tokens import TokenCounter
 
 _MAX_PROBES = 500
@@ -116,6 +116,10 @@ def place_resent(connection: Connection, actor: Actor, resent: Resent, count: To
     unseen = list(resent.history[match.sent_end :])
     # A reply that failed is unknown to the client, so it must not have closed the calls.
     reopens = match.length and unseen and unseen[0].role == "tool" and conversation.last_seq > kept_seq
+    if match.length and stored.spoken[match.stored_end - 1].status == "erased":
+        # A group is erased whole. To refuse its late results would refuse every history that follows.
+        late = len(list(takewhile(lambda each: each.role == "tool", unseen)))
+        unseen[:late] = [ErasedResult.model_construct(role="tool", content="")] * late
     if resent.files:
         unseen = [_with_images_stored(connection, conversation, each, resent) for each in unseen]
     newest = unseen.pop() if unseen and unseen[-1].role == "user" else None

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from typing import Any, Self
 
 from threadkeep.bodies import NewMessage, NewTurn, TurnOptions
 from threadkeep.context.matching import Said, said_in
 from threadkeep.context.pictures import ImageFile
-from threadkeep.objects import ConversationSettings, Turn
+from threadkeep.objects import ConversationSettings, Message, Turn
 from threadkeep.store.audit.events import Actor
 from threadkeep.store.conversations.records import ConversationRecord
 
@@ -18,6 +19,13 @@ class WithImages(NewMessage):
 
     images: list[str]
     """Their URLs in a prompt, until they are stored and have ids."""
+
+
+class ErasedResult(NewMessage):
+    """Stands for a resent result whose call has been erased, and keeps only its place."""
+
+    def at(self, seq: int, now: datetime) -> Message:
+        return Message(seq=seq, role="tool", content="", status="erased", created_at=now)
 
 
 def images_of(message: NewMessage) -> list[str]:
