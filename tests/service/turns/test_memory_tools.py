@@ -320,3 +320,13 @@ def test_a_cancel_a_stop_or_a_refusal_leaves_no_half_step(server, fake):
     reply = chat.turn("Once more.")
     assert (reply["status"], reply["error"]["code"]) == ("interrupted", "provider_error")
     assert Chat(server, chat.call("/fork")["id"]).texts()[-1] == "Looking." and server.faults() == []
+
+
+@sqlite_only
+def test_a_loops_request_is_not_cut_to_make_room_for_them(server, fake):
+    chat = server.new_chat(settings={"memory_tools": True})
+    fake.script(calling("Oslo"))
+    reply = chat.turn("Weather?" + " so" * 1200 + " In Celsius.", tools=TOOLS)
+    reply = answer(chat, reply, "Wet.")
+    assert chat.receipt(reply["seq"])["cut"] == []
+    assert [names(each) for each in fake.requests if each.tools] == [["weather"]] * 2

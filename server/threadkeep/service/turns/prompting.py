@@ -11,6 +11,7 @@ from threadkeep.context.budget import Budget
 from threadkeep.context.build import ContextInput, Offer, Selection
 from threadkeep.context.groups import step_start
 from threadkeep.context.history import HistoryMessage, Quotation, trim_context
+from threadkeep.context.layout.calls import CutMessage
 from threadkeep.context.layout.instructions import instructions_of
 from threadkeep.context.layout.steps import TOOLS
 from threadkeep.context.pictures import unmarked
@@ -53,10 +54,12 @@ class Prompter:
         past, tools = await self._recollect(budget), self.options.tools
         if scope := stepping.to_offer(self.resources.settings, past, self.options, self.model):
             kept = self.model.tool_tokens([*tools, *TOOLS[scope]]) + stepping.room_to_keep(budget)
-            # A message that leaves no room for the steps is answered without them.
+            # A message that leaves no room for the steps is answered without them, and is not cut for them.
             with suppress(ContextOverflowError):
                 prompt = await self._build(past, budget, kept)
-                return stepping.with_memory(prompt, MemoryUse(prompt.context, scope), self.model)
+                loop = prompt.context.source.loop
+                if not (loop and isinstance(loop.request, CutMessage)):
+                    return stepping.with_memory(prompt, MemoryUse(prompt.context, scope), self.model)
         return await self._build(past, budget, self.model.tool_tokens(tools) if tools else 0)
 
     async def _build(self, past: Recollection, budget: Budget, tool_tokens: int) -> Prompt:
