@@ -1,12 +1,14 @@
 """The asynchronous client."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 import httpx
 
 from threadkeep.client import calls
+from threadkeep.client.functions import Function, Toolbox
+from threadkeep.client.looping import MAX_STEPS, Loop, stored_results
 from threadkeep.client.parsing import Shape, instance_in
 from threadkeep.client.progress import TurnProgress
 from threadkeep.client.wire import DEFAULT_URL, Call, connection_options, error_in, reaching
@@ -93,6 +95,29 @@ class AsyncClient:
         async for _ in stream:
             pass
         return stream.reply
+
+    async def run(
+        self,
+        id: str,
+        content: str | None = None,
+        *,
+        functions: Iterable[Function],
+        max_steps: int = MAX_STEPS,
+        parallel: bool = True,
+        **fields: Unpack[calls.RunFields],
+    ) -> Message:
+        """As `send`, and runs the functions that the model calls, for at most `max_steps` rounds.
+
+        Run again under the same `key`, it repeats no call whose result is stored.
+        """
+        toolbox = Toolbox(functions, can_await=True, parallel=parallel)
+        loop = Loop(toolbox.definitions, max_steps, fields)
+        reply = await self.send(id, content, **loop.opening)
+        while loop.goes_on_after(reply):
+            following = await self.messages(id, after=reply.seq, limit=len(reply.tool_calls))
+            results = stored_results(reply, following.data) or await toolbox.arun(reply.tool_calls)
+            reply = await self.send(id, **loop.step(reply, results))
+        return reply
 
     async def send_for(
         self, model: type[Shape], id: str, content: str | None = None, **fields: Unpack[calls.SendFields]

@@ -1,12 +1,14 @@
 """The blocking client."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 import httpx
 
 from threadkeep.client import calls
+from threadkeep.client.functions import Function, Toolbox
+from threadkeep.client.looping import MAX_STEPS, Loop, stored_results
 from threadkeep.client.parsing import Shape, instance_in
 from threadkeep.client.progress import TurnProgress
 from threadkeep.client.wire import DEFAULT_URL, Call, connection_options, error_in, reaching
@@ -90,6 +92,29 @@ class Client:
         for _ in stream:
             pass
         return stream.reply
+
+    def run(
+        self,
+        id: str,
+        content: str | None = None,
+        *,
+        functions: Iterable[Function],
+        max_steps: int = MAX_STEPS,
+        parallel: bool = True,
+        **fields: Unpack[calls.RunFields],
+    ) -> Message:
+        """As `send`, and runs the functions that the model calls, for at most `max_steps` rounds.
+
+        Run again under the same `key`, it repeats no call whose result is stored.
+        """
+        toolbox = Toolbox(functions, can_await=False, parallel=parallel)
+        loop = Loop(toolbox.definitions, max_steps, fields)
+        reply = self.send(id, content, **loop.opening)
+        while loop.goes_on_after(reply):
+            following = self.messages(id, after=reply.seq, limit=len(reply.tool_calls))
+            results = stored_results(reply, following.data) or toolbox.run(reply.tool_calls)
+            reply = self.send(id, **loop.step(reply, results))
+        return reply
 
     def send_for(
         self, model: type[Shape], id: str, content: str | None = None, **fields: Unpack[calls.SendFields]

@@ -60,21 +60,27 @@ class ConversationChanges(ConversationFields, total=False):
     user: str
 
 
-class TurnFields(TypedDict, total=False):
+class _PromptFields(TypedDict, total=False):
     key: str
     metadata: Fields
     instructions: str | None
     passages: Sequence[str]
     images: Sequence[str]
     response_schema: Fields | type[BaseModel] | None
-    tools: Sequence[Fields | ToolDefinition]
     tool_choice: str | Fields | None
 
 
-class SendFields(TurnFields, total=False):
-    tool_results: Sequence[Fields]
+class TurnFields(_PromptFields, total=False):
+    tools: Sequence[Fields | ToolDefinition]
+
+
+class RunFields(_PromptFields, total=False):
     replaces: int | None
     epoch: int | None
+
+
+class SendFields(TurnFields, RunFields, total=False):
+    tool_results: Sequence[Fields]
 
 
 class StatementChanges(TypedDict, total=False):
