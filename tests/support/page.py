@@ -32,15 +32,15 @@ def act(page, name):
     press(page.locator("main .menu:popover-open"), name)
 
 
-def drop(page, selector, name, content):
+def drop(page, selector, name, content, type=""):
     data = content.encode() if isinstance(content, str) else content
     files = page.evaluate_handle(
-        """([name, bytes]) => {
+        """([name, bytes, type]) => {
             const files = new DataTransfer();
-            files.items.add(new File([new Uint8Array(bytes)], name));
+            files.items.add(new File([new Uint8Array(bytes)], name, { type }));
             return files;
         }""",
-        [name, list(data)],
+        [name, list(data), type],
     )
     page.dispatch_event(selector, "drop", {"dataTransfer": files})
 

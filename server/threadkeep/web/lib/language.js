@@ -68,6 +68,8 @@ export const named = (key, fallback) => (key in en ? t(key) : fallback);
 
 /** What to tell a person about an Error: a line in their language, then the server's own words. */
 export function explain(error) {
+  // The API has no code of its own for this.
+  if (error.message?.startsWith("This model does not take images.")) return { lead: t("error.no_images") };
   const key = `error.${error.code}`;
   return { lead: t(key in en ? key : "error.internal"), detail: error.message };
 }

@@ -6,6 +6,7 @@ import { signal } from "../vendor/view.js";
 import { attach } from "./documents.js";
 import { noteRewrite } from "./erasing.js";
 import { saveAs, saveFile } from "./files.js";
+import { Tray } from "./images.js";
 import { ownFields } from "./me.js";
 import { during, notify } from "./notices.js";
 import { Outbox, saveDraft } from "./outbox.js";
@@ -38,8 +39,8 @@ export function updateRow(conversation) {
   listing.value = { ...rest, data: data.map((row) => (row === old ? conversation : row)) };
 }
 
-/** With `review`, nothing is sent yet: the documents are reviewed first, and `content` waits as a draft. */
-export async function startConversation({ template, variables, documents, content, isolated, review }) {
+/** With `review`, nothing is sent yet: the documents are reviewed first, and the message waits as a draft. */
+export async function startConversation({ template, variables, documents, content, tray, isolated, review }) {
   const conversation = await api.post("conversations", { ...(await ownFields(isolated)), ...(template && templateFields(template, variables)) });
   const { id } = conversation;
   await offerZone(conversation);
@@ -48,20 +49,23 @@ export async function startConversation({ template, variables, documents, conten
     if (review) {
       const report = await makeReport(id, { template: REVIEW });
       saveDraft(id, content);
+      Tray.of(id).add(tray.images.peek());
       return goToReport(id, report.id);
     }
+    const images = await tray.upload(id);
+    if (content || images.length || template) Outbox.of(id).add(content, images);
   } catch (error) {
     // The form stays filled in for another try, which makes a conversation of its own.
     await api.delete(conversationPath(id));
     throw error;
   }
-  if (content || template) Outbox.of(id).add(content);
   goTo(id);
 }
 
 export async function deleteConversation(id) {
   await api.delete(conversationPath(id));
   saveDraft(id, "");
+  Tray.of(id).clear();
   if (openId.peek() === id) goTo(null);
   noteRewrite();
 }

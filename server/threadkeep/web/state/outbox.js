@@ -20,7 +20,7 @@ export class Outbox {
 
   constructor(id) {
     this.#name = `outbox.${id}`;
-    /** `{key, content, replaces, epoch}` in order, with `error` once refused. With no content, the assistant speaks. */
+    /** `{key, content, images, replaces, epoch}` in order, with `error` once refused. With nothing said, the assistant speaks. */
     this.sends = signal(inTab.get(this.#name) ?? []);
   }
 
@@ -32,8 +32,8 @@ export class Outbox {
     return this.sends.peek().find((send) => send.key === key);
   }
 
-  add(content, replacing) {
-    const send = { key: newKey(), content: content || undefined, ...replacing };
+  add(content, images, replacing) {
+    const send = { key: newKey(), content: content || undefined, images, ...replacing };
     this.#save([...this.sends.peek(), send]);
     return send;
   }

@@ -68,13 +68,13 @@ export class Thread {
   pin = (message, pinned) => api.patch(`${this.path}/messages/${message.seq}`, { pinned });
 
   regenerate({ seq }) {
-    if (!this.outbox.waiting.some(({ replaces }) => replaces === seq)) this.send("", seq);
+    if (!this.outbox.waiting.some(({ replaces }) => replaces === seq)) this.send("", [], seq);
   }
 
   /** With `replaces`, the server retires that message and all later ones as it stores this, or does neither. */
-  send(content = "", replaces) {
+  send(content = "", images = [], replaces) {
     checkSize(content);
-    const send = this.outbox.add(content, replaces && { replaces, epoch: this.scrollback.epoch.peek() });
+    const send = this.outbox.add(content, images, replaces && { replaces, epoch: this.scrollback.epoch.peek() });
     this.scrollback.showNewest();
     this.memory.endBreak();
     if (this.#ready) this.#transmit(send);

@@ -3,14 +3,15 @@
 import { number, t } from "../lib/language.js";
 import { html } from "../vendor/view.js";
 
-const PARTS = ["system", "profile", "summary", "recent", "recalled", "current"];
+const PARTS = ["system", "tools", "profile", "summary", "recent", "recalled", "current", "images"];
+// Most prompts have none of these, and need no line that says so.
+const OCCASIONAL = ["tools", "profile", "images"];
 
 export const countIn = (ranges) => ranges.reduce((sum, [first, last]) => sum + last - first + 1, 0);
 
 export function Budget({ receipt: { tokens, budget }, parts = PARTS }) {
   const share = (part) => ({ width: `${(100 * tokens[part]) / budget}%` });
-  // Most conversations have no profile, and need no line that says so.
-  const listed = parts.filter((part) => part !== "profile" || tokens.profile > 0);
+  const listed = parts.filter((part) => !OCCASIONAL.includes(part) || tokens[part] > 0);
   return html`<div class="budget">
     <p><strong>${number(tokens.total)}</strong>${t("budget.of", { count: budget })}</p>
     <div class="budget-bar" aria-hidden="true">

@@ -2,9 +2,10 @@
 
 import { t } from "../lib/language.js";
 import { attach } from "../state/documents.js";
+import { Tray, isImage } from "../state/images.js";
 import { deleteConversation, exportConversation } from "../state/library.js";
 import { notify, report } from "../state/notices.js";
-import { addressOf, addressOfReport, goToReport, listOpen, memoryOpen, place } from "../state/place.js";
+import { addressOf, addressOfReport, goTo, goToReport, listOpen, memoryOpen, place } from "../state/place.js";
 import { Thread } from "../state/thread.js";
 import { Check, Download, Eraser, EyeOff, FileText, Layers, Pencil, RefreshCw, Trash2, UserRound } from "../vendor/icons.js";
 import { html, useEffect, useLayoutEffect, useMemo } from "../vendor/view.js";
@@ -116,10 +117,19 @@ function Body({ thread }) {
   return html`<${Transcript} thread=${thread} /><${Composer} thread=${thread} />`;
 }
 
+function takeDropped(id, files) {
+  const documents = files.filter((file) => !isImage(file));
+  if (documents.length) attach(id, documents).then(() => notify(t("documents.attached")), report);
+  if (documents.length === files.length) return;
+  Tray.of(id).add(files.filter(isImage));
+  goTo(id); // A report may be in the message box's place.
+  focusSoon("#message-box");
+}
+
 export function Conversation({ id }) {
   const thread = useMemo(() => new Thread(id), [id]);
   useLayoutEffect(() => () => thread.close(), [thread]);
-  useDrops({ label: "chat.drop", wants: (name) => SURELY_A_DOCUMENT.test(name), take: (files) => attach(id, files).then(() => notify(t("documents.attached")), report) });
+  useDrops({ label: "chat.drop", wants: (file) => isImage(file) || SURELY_A_DOCUMENT.test(file.name), take: (files) => takeDropped(id, files) });
   if (thread.link.value === "gone") return html`<${Gone} />`;
   return html`
     <main class="chat">

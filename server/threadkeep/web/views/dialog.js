@@ -16,7 +16,9 @@ export function Dialog({ title, wide, children }) {
     // Closing, unlike removing, returns the focus to where it was.
     return () => shown.close();
   }, []);
-  return html`<dialog ref=${element} class=${wide && "wide"} aria-labelledby=${id} onClose=${closeDialog}>
+  // One that has been replaced must not close its successor.
+  const closed = ({ target }) => target.isConnected && closeDialog();
+  return html`<dialog ref=${element} class=${wide && "wide"} aria-labelledby=${id} onClose=${closed}>
     <header>
       <h2 id=${id}>${title}</h2>
       <${IconButton} icon=${X} label=${t("action.close")} onClick=${closeDialog} />

@@ -10,7 +10,7 @@ const IMPORTER = { label: "import.drop", wants: () => false };
 
 let taker = null;
 
-/** While the view is there, `take` gets the dropped files whose names it `wants`. `label` is a string's key. */
+/** While the view is there, `take` gets the dropped files that it `wants`. `label` is a string's key. */
 export function useDrops(wanted) {
   useLayoutEffect(() => {
     taker = wanted;
@@ -36,7 +36,7 @@ export function DropTarget() {
       setLabel(null);
       const { wants, take } = takerAt(target);
       const files = [...dataTransfer.files];
-      const taken = files.filter(({ name }) => wants(name));
+      const taken = files.filter(wants);
       if (taken.length) take(taken);
       importFiles(files.filter((file) => !taken.includes(file)));
     });

@@ -7,16 +7,17 @@ import { html, useLayoutEffect } from "../vendor/view.js";
 import { Problem, useBorrowedFocus } from "./controls.js";
 
 /** `onSave` gets the text and the form's fields; `children` are more controls for the row of buttons. */
-export function Editor({ text = "", label, hint, verb = t("action.save"), onSave, onClose, children }) {
+export function Editor({ text = "", label, hint, verb = t("action.save"), optional, above, onPaste, onSave, onClose, children }) {
   const box = useBorrowedFocus();
   useLayoutEffect(() => void (box.current.value = text), []);
   const save = useAction(async ({ target }) => {
-    if (!box.current.value.trim()) return;
+    if (!optional && !box.current.value.trim()) return;
     await onSave(box.current.value, target.elements);
     onClose();
   });
   return html`<form class="editor" onSubmit=${save.run}>
-    <textarea ref=${box} rows="2" dir="auto" required aria-label=${label} onKeyDown=${textBoxKeys(onClose)} />
+    ${above}
+    <textarea ref=${box} rows="2" dir="auto" required=${!optional} aria-label=${label} onKeyDown=${textBoxKeys(onClose)} onPaste=${onPaste} />
     <p class="hint">${hint}</p>
     <${Problem} error=${save.error} />
     <div class="buttons">

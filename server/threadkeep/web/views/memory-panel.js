@@ -18,7 +18,7 @@ function NextPrompt({ memory }) {
     <header><h3 id="budget-heading">${t("memory.next")}</h3><span class="hint title">${receipt.model}</span></header>
     ${receipt.error
       ? html`<${Problem} error=${receipt.error} onRetry=${memory.refresh} />`
-      : html`<${Budget} receipt=${receipt} parts=${["system", "profile", "summary", "recent", ...(receipt.tokens.recalled ? ["recalled"] : [])]} />`}
+      : html`<${Budget} receipt=${receipt} parts=${["system", "tools", "profile", "summary", "recent", ...(receipt.tokens.recalled ? ["recalled"] : []), "images"]} />`}
     ${omitted > 0 && html`<p class="banner">${t("memory.omitted", { count: omitted })}</p>`}
     <${Chart} receipts=${memory.receipts.value} />
     ${!memory.isShort && html`<${CompactButton} memory=${memory} />`}

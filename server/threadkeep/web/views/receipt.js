@@ -10,9 +10,10 @@ import { Budget, countIn } from "./budget.js";
 import { Problem, Working } from "./controls.js";
 import { Dialog } from "./dialog.js";
 import { nameOfDocument } from "./documents.js";
+import { PromptMessages } from "./prompt.js";
 import { knownAbout } from "./sharing.js";
 import { Source } from "./source.js";
-import { PlainText } from "./text.js";
+import { Folded } from "./tools.js";
 
 const spans = (ranges) => ranges.map(([first, last]) => (first === last ? `#${first}` : `#${first}–${last}`)).join(", ");
 const numbers = (seqs) => spans(seqs.map((seq) => [seq, seq]));
@@ -61,14 +62,19 @@ function documentsOf({ documents, recalled, attached }) {
   });
 }
 
+function toolsOf({ tools }) {
+  return tools.map(({ name, description, parameters }) => html`<${Folded} title=${name} text=${`${description}\n\n${JSON.stringify(parameters, null, 2)}`.trim()} />`);
+}
+
 function Row({ name, children }) {
   return html`<div><dt>${name}</dt><dd>${children || html`<span class="hint">${t("receipt.nothing")}</span>`}</dd></div>`;
 }
 
-function leftOutOf({ omitted, skipped, statements_left_out: statements, passages_left_out: passages, leftOut }) {
+function leftOutOf({ omitted, skipped, cut, statements_left_out: statements, passages_left_out: passages, leftOut }) {
   const lines = [
     omitted.length > 0 && html`<p>${t("receipt.omitted", { count: countIn(omitted), spans: spans(omitted) })}</p>`,
     skipped.length > 0 && html`<p>${t("receipt.skipped", { spans: numbers(skipped) })}</p>`,
+    cut.length > 0 && html`<p>${t("receipt.inPart", { spans: numbers(cut.map(({ seq }) => seq)) })}</p>`,
     passages.length > 0 && html`<p>${t("receipt.passagesCut", { numbers: passages.map((index) => index + 1).join(", ") })}</p>`,
     statements.length > 0 && html`<p>${t("receipt.statements", { count: statements.length })}</p>`,
     ...leftOut.map(({ text }) => html`<p class="source" dir="auto">${text}</p>`),
@@ -91,6 +97,7 @@ function Receipt({ receipt, user }) {
       <${Row} name=${t("part.summary")}>${version > 0 && `${t("summary.version", { version })} · ${t("summary.through", { seq })}`}<//>
       <${Row} name=${t("message.pinned")}>${numbers(receipt.pinned)}<//>
       ${receipt.documents.length > 0 && html`<${Row} name=${t("documents.title")}>${documentsOf(receipt)}<//>`}
+      ${receipt.tools.length > 0 && html`<${Row} name=${t("part.tools")}>${toolsOf(receipt)}<//>`}
       <${Row} name=${t("receipt.verbatim")}>${spans(receipt.recent)}<//>
       <${Row} name=${t("part.recalled")}>${recalled.length > 0 && recalledOf(receipt)}<//>
       <${Row} name=${t("receipt.leftOut")}>${leftOutOf(receipt)}<//>
@@ -100,7 +107,7 @@ function Receipt({ receipt, user }) {
       ? html`<p class="banner">${t("receipt.erased")}</p>`
       : html`<details class="prompt">
           <summary>${t("receipt.prompt")}</summary>
-          ${receipt.messages?.map(({ role, content }) => html`<div><p class="label">${role}</p><${PlainText} text=${content} /></div>`)}
+          <${PromptMessages} messages=${receipt.messages ?? []} />
           <p class="hint">SHA-256 <code>${receipt.sha256}</code></p>
         </details>`}
   `;

@@ -60,6 +60,7 @@ export function Source({ conversation_id: conversationId, seq, span, user }) {
       <${IconButton} icon=${Trash2} label=${t("source.erase", { seq })} onClick=${() => setErasing(true)} />
     </p>
     <${PlainText} text=${span ? partOf(message.content, span) : message.content} limit=${QUOTED_CHARACTERS} />
+    ${message.images.length > 0 && html`<p class="hint">${t("images.count", { count: message.images.length })}</p>`}
     ${erasing && html`<${Erasure} conversationId=${conversationId} seq=${seq} onClose=${() => setErasing(false)} />`}
   </blockquote>`;
 }

@@ -5,15 +5,17 @@ import { useAction, useLoaded } from "../lib/hooks.js";
 import { textBoxKeys } from "../lib/keys.js";
 import { t } from "../lib/language.js";
 import { pasted } from "../state/documents.js";
+import { Tray, isImage } from "../state/images.js";
 import { startConversation } from "../state/library.js";
 import { isInterview } from "../state/templates.js";
 import { checkSize } from "../state/thread.js";
 import { FileText, Paperclip, X } from "../vendor/icons.js";
-import { html, useEffect, useState } from "../vendor/view.js";
+import { html, useEffect, useMemo, useState } from "../vendor/view.js";
 import { useTypingFocus } from "./composer.js";
 import { FileButton, Icon, IconButton, Problem, Switch } from "./controls.js";
 import { AttachInstead, DOCUMENT_TYPES } from "./documents.js";
 import { useDrops } from "./dropping.js";
+import { AddImage, Previews } from "./images.js";
 import { importFiles } from "./importing.js";
 import { ListButton } from "./sidebar.js";
 import { TemplateChoice, Variables, variablesIn } from "./templates.js";
@@ -42,9 +44,14 @@ export function Welcome() {
   const [isolated, setIsolated] = useState(false);
   const box = useTypingFocus();
   const template = templates.value?.data.find(({ name }) => name === chosen);
+  const tray = useMemo(() => new Tray(), []);
   const add = (sources) => setAttached((earlier) => [...earlier, ...sources]);
+  function addFiles(files) {
+    tray.add(files.filter(isImage));
+    add(files.filter((file) => !isImage(file)));
+  }
   useEffect(() => void (document.title = "threadkeep"), []);
-  useDrops({ label: "welcome.drop", wants: (name) => !EXPORT.test(name), take: add });
+  useDrops({ label: "welcome.drop", wants: ({ name }) => !EXPORT.test(name), take: addFiles });
 
   const start = useAction(({ target, submitter }) => {
     const content = box.current.value.trim() && box.current.value;
@@ -56,7 +63,7 @@ export function Welcome() {
       documents.push({ name: t("documents.resume"), text: variables.resume });
       delete variables.resume;
     }
-    return startConversation({ template: chosen, variables, documents, content, isolated, review: submitter?.name === "review" });
+    return startConversation({ template: chosen, variables, documents, content, tray, isolated, review: submitter?.name === "review" });
   });
 
   function attachText() {
@@ -77,13 +84,15 @@ export function Welcome() {
         <${TemplateChoice} plain templates=${templates.value?.data ?? []} chosen=${chosen} onChoose=${setChosen} />
         ${template && html`<${Variables} template=${template} without=${without} />`}
         <div class="box opening">
-          <textarea id="message-box" ref=${box} rows="3" dir="auto" required=${!template && !attached.length} aria-label=${t("composer.label")}
-            placeholder=${t(template ? "welcome.assistantOpens" : "welcome.placeholder")} onKeyDown=${textBoxKeys()} />
+          <${Previews} tray=${tray} />
+          <textarea id="message-box" ref=${box} rows="3" dir="auto" required=${!template && !attached.length && tray.isEmpty} aria-label=${t("composer.label")}
+            placeholder=${t(template ? "welcome.assistantOpens" : "welcome.placeholder")} onKeyDown=${textBoxKeys()} onPaste=${tray.paste} />
           <ul>
             ${attached.map((source) => html`<${Attachment} source=${source} onRemove=${() => setAttached(attached.filter((other) => other !== source))} />`)}
           </ul>
           <div class="buttons">
-            <${FileButton} class="row-button" multiple accept=${DOCUMENT_TYPES} onFiles=${add}>
+            <${AddImage} tray=${tray} />
+            <${FileButton} class="row-button" multiple accept=${DOCUMENT_TYPES} onFiles=${addFiles}>
               <${Icon} shape=${Paperclip} />${t("welcome.attach")}
             <//>
             ${isInterview(template) && (attached.length > 0 || hasResumeText) &&
