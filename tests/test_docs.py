@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.fake_provider import Call, Reply
 from tests.support.reporting import quoting_the_last_line
 from tests.support.talk import english
 
@@ -63,6 +64,21 @@ def test_the_interview_example_does_the_whole_job(server, fake, monkeypatch, tmp
     assert "Back in Ana Silva · Backend engineer. Open: Why?" in output
     assert "- PostgreSQL (4 of 5)" in output
     assert "The hardest part was keeping" in (tmp_path / "scorecard.html").read_text()
+
+
+def test_the_agent_example_uses_both_kinds_of_tool(serve, fake):
+    def respond(request):
+        results = [each["content"] for each in request.messages if each["role"] == "tool"]
+        if not results:
+            return Reply(calls=[Call("search_memory", {"query": "trip"})])
+        if stays := re.findall(r"from ([\d-]{10}) to ([\d-]{10})", results[-1]):
+            return Reply(calls=[Call("nights_between", {"arrival": a, "departure": b}) for a, b in stays])
+        return f"{sum(map(int, results))} nights."
+
+    fake.window = 8000
+    fake.respond_with(respond)
+    output = run_example("agent.py", serve(context_window=fake.window).url)
+    assert re.search(r"server ran search_memory.*script ran nights_between.*'21 nights.'", output, re.DOTALL)
 
 
 def test_the_audit_example_quotes_sources_and_checks_the_hash(server, chat):

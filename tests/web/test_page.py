@@ -142,7 +142,7 @@ def test_an_interview_starts_from_a_template_and_is_then_renamed_found_exported_
     page.goto(server.url)
     page.get_by_role("radio", name="Interview", exact=True).check()
     page.get_by_label("Position").fill("Night baker")
-    page.locator("main input[type=file]").set_input_files(
+    page.locator('main input[accept*=".pdf"]').set_input_files(
         {"name": "cv.pdf", "mimeType": "", "buffer": pdf_of("Six years of sourdough.")}
     )
     press(page, "Start")

@@ -123,4 +123,20 @@ def test_calls_and_results_are_folded_text_and_a_linked_image_is_not_loaded(serv
     expect(receipt.locator(".folded", has_text=MARKUP)).to_have_count(3)
     expect(receipt).to_contain_text(link)
     assert serious_faults(page) == []
+    page.keyboard.press("Escape")
+
+    switch = page.get_by_role("switch", name="Let the model search")
+    expect(switch).not_to_be_checked()
+    switch.click()
+    expect(switch).to_be_checked()
+    answer = Reply("Once.", hold_after=0)
+    fake.script(Reply(calls=[Call("search_memory", {"query": "coat"}), Call("read_messages")]), answer)
+    say(page, "How often did I ask?")
+    expect(message(page, 9)).to_contain_text("Searching its memory")
+    answer.release()
+    press(message(page, 9), "What did the model see?")
+    found, refused = (receipt.locator(".folded", has_text=f"Step 1: {name}") for name in ("search", "read"))
+    found.locator("summary").click()
+    expect(found.locator(".source").first).to_contain_text("Coat?")
+    expect(refused).to_contain_text("Failed")
     assert [url for url in requested if "probe" in url] == []

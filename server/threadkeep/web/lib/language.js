@@ -68,8 +68,9 @@ export const named = (key, fallback) => (key in en ? t(key) : fallback);
 
 /** What to tell a person about an Error: a line in their language, then the server's own words. */
 export function explain(error) {
-  // The API has no code of its own for this.
-  if (error.message?.startsWith("This model does not take images.")) return { lead: t("error.no_images") };
+  // The API has no codes of their own for these.
+  const lacking = /^This model does not take (images|tools)\./.exec(error.message)?.[1];
+  if (lacking) return { lead: t(`error.no_${lacking}`), detail: lacking === "tools" && error.message };
   const key = `error.${error.code}`;
   return { lead: t(key in en ? key : "error.internal"), detail: error.message };
 }

@@ -57,8 +57,8 @@ export class History {
     return true;
   }
 
-  markWaiting({ seq, state }) {
-    this.#change(seq, () => ({ waiting: state }));
+  markWaiting({ seq, state, activity }) {
+    this.#change(seq, () => ({ waiting: activity ?? state }));
   }
 
   #change(seq, changes) {

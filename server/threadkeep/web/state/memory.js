@@ -50,6 +50,11 @@ export class Memory {
     return this.summary.value.through_seq === 0 && recent.length > 0 && omitted.length === 0;
   }
 
+  /** Without a setting of its own, only the next prompt tells what the server's default is. */
+  get hasTools() {
+    return this.conversation.value.settings.memory_tools ?? this.nextPrompt.value.tools?.length > 0;
+  }
+
   get timezone() {
     return this.conversation.value.settings.timezone;
   }
@@ -67,7 +72,7 @@ export class Memory {
 
   // Settings and metadata are replaced whole, so these read them first.
   share = () => this.#after(api.get(this.path).then((conversation) => share(conversation, "on")));
-  isolate = (isolated) => this.#after(api.get(this.path).then(({ settings }) => api.patch(this.path, { settings: { ...settings, isolated } })));
+  configure = (changes) => this.#after(api.get(this.path).then(({ settings }) => api.patch(this.path, { settings: { ...settings, ...changes } })));
   setTemplate = (name, variables) => this.#after(api.get(this.path).then(({ metadata }) => api.patch(this.path, templateFields(name, variables, metadata))));
 
   /** Saves a new version with `add`, `replace`, `remove`, `put_back` or `restore`. */

@@ -1,12 +1,13 @@
 // The panel that shows what the model remembers, and why.
 
+import { useAction } from "../lib/hooks.js";
 import { t } from "../lib/language.js";
 import { memoryOpen } from "../state/place.js";
 import { X } from "../vendor/icons.js";
 import { html } from "../vendor/view.js";
 import { Budget, countIn } from "./budget.js";
 import { Chart } from "./chart.js";
-import { IconButton, Problem, Working, focusSoon } from "./controls.js";
+import { IconButton, Problem, Switch, Working, focusSoon } from "./controls.js";
 import { Documents } from "./documents.js";
 import { Sharing } from "./sharing.js";
 import { CompactButton, Summary } from "./summary.js";
@@ -22,6 +23,16 @@ function NextPrompt({ memory }) {
     ${omitted > 0 && html`<p class="banner">${t("memory.omitted", { count: omitted })}</p>`}
     <${Chart} receipts=${memory.receipts.value} />
     ${!memory.isShort && html`<${CompactButton} memory=${memory} />`}
+  </section>`;
+}
+
+function MemoryTools({ memory }) {
+  const flip = useAction(() => memory.configure({ memory_tools: !memory.hasTools }));
+  return html`<section aria-labelledby="searching-heading">
+    <header><h3 id="searching-heading">${t("searching.title")}</h3></header>
+    <${Switch} checked=${memory.hasTools} aria-busy=${flip.busy} onClick=${flip.run}>${t("searching.switch")}<//>
+    <p class="hint">${t("searching.about")}</p>
+    <${Problem} error=${flip.error} />
   </section>`;
 }
 
@@ -43,6 +54,7 @@ export function MemoryPanel({ thread }) {
         ? html`
             <${NextPrompt} memory=${memory} />
             <${Summary} memory=${memory} />
+            <${MemoryTools} memory=${memory} />
             <${Sharing} memory=${memory} />
             <section aria-labelledby="documents-heading">
               <header><h3 id="documents-heading">${t("documents.title")}</h3></header>

@@ -25,9 +25,10 @@ async function load(thread, seq) {
   });
   if (!receipt) return null;
   const leftOut = receipt.statements_left_out;
+  const sources = [...receipt.recalled, ...receipt.steps.flatMap(({ found }) => found)];
   const [summary, documents] = await Promise.all([
     leftOut.length > 0 && !receipt.erased && thread.memory.version(receipt.summary_version),
-    (receipt.documents.length > 0 || receipt.recalled.some((source) => source.document_id)) && api.get(`${thread.path}/documents`),
+    (receipt.documents.length > 0 || sources.some((source) => source.document_id)) && api.get(`${thread.path}/documents`),
   ]);
   return {
     ...receipt,
@@ -66,6 +67,17 @@ function toolsOf({ tools }) {
   return tools.map(({ name, description, parameters }) => html`<${Folded} title=${name} text=${`${description}\n\n${JSON.stringify(parameters, null, 2)}`.trim()} />`);
 }
 
+function stepsOf({ steps, attached }) {
+  return steps.map(({ step, name, arguments: text, found, has_more: hasMore, error }) => {
+    const title = [t("searching.step", { step, name }), !error && t("searching.found", { count: found.length })].filter(Boolean).join(" · ");
+    return html`<${Folded} title=${title} text=${text} failed=${error}>
+      ${error && html`<p lang="en">${error}</p>`}
+      ${recalledOf({ recalled: found, attached })}
+      ${hasMore && html`<p class="hint">${t("searching.more")}</p>`}
+    <//>`;
+  });
+}
+
 function Row({ name, children }) {
   return html`<div><dt>${name}</dt><dd>${children || html`<span class="hint">${t("receipt.nothing")}</span>`}</dd></div>`;
 }
@@ -100,6 +112,7 @@ function Receipt({ receipt, user }) {
       ${receipt.tools.length > 0 && html`<${Row} name=${t("part.tools")}>${toolsOf(receipt)}<//>`}
       <${Row} name=${t("receipt.verbatim")}>${spans(receipt.recent)}<//>
       <${Row} name=${t("part.recalled")}>${recalled.length > 0 && recalledOf(receipt)}<//>
+      ${receipt.steps.length > 0 && html`<${Row} name=${t("searching.steps")}>${stepsOf(receipt)}<//>`}
       <${Row} name=${t("receipt.leftOut")}>${leftOutOf(receipt)}<//>
       <${Row} name=${t("receipt.model")}>${receipt.model}<p class="hint">${parameters.join(" · ")}</p><//>
     </dl>

@@ -50,7 +50,7 @@ export function RememberSwitch() {
 /** For the memory panel. A conversation that could share nothing has no such section. */
 export function Sharing({ memory }) {
   const { user, settings } = memory.conversation.value;
-  const isolate = useAction(() => memory.isolate(!settings.isolated));
+  const isolate = useAction(() => memory.configure({ isolated: !settings.isolated }));
   const include = useAction(memory.share);
   if (!user && !settings.isolated && !remembered.value) return null;
   return html`<section aria-labelledby="sharing-heading">

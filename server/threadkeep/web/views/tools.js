@@ -6,12 +6,12 @@ import { html, useState } from "../vendor/view.js";
 import { Icon } from "./controls.js";
 import { PlainText } from "./text.js";
 
-/** Its text is drawn only while it is open, since a loop can leave hundreds of these. */
-export function Folded({ title, failed, text }) {
+/** What it holds is drawn only while it is open, since a loop can leave hundreds of these. */
+export function Folded({ title, failed, text, children }) {
   const [open, setOpen] = useState(false);
   return html`<details class="folded" onToggle=${({ target }) => setOpen(target.open)}>
     <summary><${Icon} shape=${Wrench} />${title}${failed && html`<span class="tag warning">${t("tools.failed")}</span>`}</summary>
-    ${open && html`<div>${text ? html`<${PlainText} text=${text} />` : html`<p class="hint">${t("receipt.nothing")}</p>`}</div>`}
+    ${open && html`<div>${text ? html`<${PlainText} text=${text} />` : html`<p class="hint">${t("receipt.nothing")}</p>`}${children}</div>`}
   </details>`;
 }
 
