@@ -413,6 +413,7 @@ UNSURE = cue(
     "如果|假如|下次|尝试|计划|可能|也许|或许|打算|考虑|想|以前|曾经|小时候|年前|另一|今[天晚]不|也|[他她]",
 )
 """A clause with one of these changes nothing: a wish, the past, an addition, or of an unnamed person."""
+WOULD_BE = cue(r"if|wish|suppose|imagine|used to|when I was", "如果|假如|以前|曾经")
 DENIAL = cue(r"not|never|no|\w+n't|cannot|não|nicht|pas|не", "[不没未]")
 ENDING = cue(
     r"no longer|any ?more|quit|stopped|gave up|given up|sold|cancell?ed|called off|left(?= my job)",
@@ -429,6 +430,11 @@ HOW_OFTEN = cue(
     r"每[天日周晚]|平[常时]|经常|都[要会]?|[一两三四五\d]+[杯包根瓶]|[把抽喝吃骑]|上下班|所以",
 )
 """Words that say how much of a habit there is, or when, and not which habit it is."""
+HOW_LONG = cue(
+    r"(?:since|as of) \w+(?: \w+)?(?=\W*$)|for (?:\w+ ){0,2}(?:years?|months?|ages)"
+    r"|(?:every|most) \w+|usually",
+    r"平[常时]都?|每天都?|[\d一两三四五六七八九十多]{1,3}年了?(?=\W*$)",
+)
 TAKEN = pattern(r"[喝抽吃骑](?:[点些]|[一两三四五\d]+[杯包根瓶])?(\w{1,3})")
 """What a Chinese habit is a habit of."""
 VICES: dict[str, re.Pattern[str]] = {
@@ -445,6 +451,21 @@ SWAP = pattern(
     r"|从(?P<d>[^,。]{1,12}?)[改换搬][到成为用]"
 )
 """Names what was given up, in whichever group matches."""
+IN_ITS_PLACE = cue("switched|swapped|upgraded", "换[成了]|转(?:行|专业)|改[用练学吃喝骑开搭坐]")
+"""Beside one of these, "too" adds to the news, and not to what is had."""
+GIVEN_UP = pattern(
+    r"(?:\b(?:I|we)(?:'ve|'m|'re| have| am| are)? |^\W*|, )(?:(?:\w+ly|just) )?"
+    r"(?:left|quit|stopped|g[ai]ven? up|done with|got rid of|ditched|sold|traded in) (?:(?:the|my|our) )?"
+    r"(?:old )?([\w&-]+(?: [\w&-]+)??)(?= *(?:$|[,.!;])| (?:for good|last|and|btw|in (?-i:[A-Z]))\b)"
+    r"|\bI (?!\w+ed\b|went|ran|swam|took|did|had|was|will|can)\w+ [^,]{0,40}?instead of (\w+ing)\W*$"
+    r"|(?:^|[我,])(?:已经|现在)?(?:不再?(\w{2,5})了|(\w{2,5}?)[也就]?不[干做用开练]了)\W*$"
+)
+"""Names what has ended and no more, in whichever group matches."""
+PASTIME = pattern(
+    r"\W*I (?:(?:\w+ly|often|still) )?(?:go )?(\w+)\b(?! (?:an?|the|my|our)\b)"
+    r"|我?(?:平[时常]|每[天周]|经常|[都会很]|喜欢|爱|去|早上|晚上)+(\w{2,4}?)\W*$"
+)
+"""What somebody does, where the words also say how often."""
 SETTLED = cue(
     r"done|finished|completed?|sent|booked|bought|paid|solved|fixed|answered|settled|decided|chose|passed",
     "完成|解决|决定|订了|买了|好了",
@@ -462,10 +483,11 @@ CHANGE_FILLER = cue(
 )
 ARRANGED = cue("(?:scheduled|planned|set|booked) for|due", "[定订排]在")
 LIGHT_VERB = cue(r"us(?:e|es|ing)|own|owns|drives?|works?|runs?|lives?", "使?用|住")
-_PLACE = "|".join(sorted(CHINESE_PLACES))
+PLACE = "|".join(sorted(CHINESE_PLACES))
 ATTRIBUTES: dict[str, re.Pattern[str]] = {
     "home": cue(
         r"(?:lives?|living|based|settled|resides?|home is)(?: now)? in|(?:up|down) here in"
+        r"|(?:lives?|living|based)(?: just| right)? (?:outside(?: of)?|near)(?= (?-i:[A-Z]))"
         r"|(?:I'm|I am|we're|we are) in(?= \w+(?: \w+)? (?:nowadays|these days|now, (?:moved|relocated)))"
         r"|(?<!\w )home is(?: now)?(?= (?-i:[A-Z]))"
         r"|(?:moved|settled) into (?:an?|my|our) (?:new )?(?:place|home|house|flat|apartment) in"
@@ -476,11 +498,11 @@ ATTRIBUTES: dict[str, re.Pattern[str]] = {
         r"|живу в|переехал[аи]? в",
         r"家?住在|家住|(?:^|(?<=[我在,]))住(?![院了宿处址房])|(?:[一全]家人?)?搬家?[到去来]了?|定居在"
         r"|(?:^|(?<=[我们,]))家在|人?(?<!现)在(?=\w{2,4}(?:定居|生活))"
-        rf"|(?<=目前)在(?=(?:{_PLACE})\W*$)",
+        rf"|(?<=目前)在(?=(?:{PLACE})\W*$)",
     ),
     "employer": cue(
         r"(?:works?|working)(?: now)? (?:at|for)|(?:started|got|took|accepted) a (?:new )?job (?:at|with)",
-        "任职于|入职了?|跳槽[到去]了?|(?<!现)在(?=.{2,10}(?:上班|工作))",
+        "任职于|入职了?|跳槽[到去]了?|(?<!现)在(?=.{2,10}(?:上班|工作)(?!到))",
     ),
     "car": cue(r"drives?(?: now)? an?"),
     "trade": cue(r"(?:works?|working)(?: now)? as"),
@@ -488,12 +510,11 @@ ATTRIBUTES: dict[str, re.Pattern[str]] = {
 """What a person has one of, and the words after which it is named."""
 TRADE = r"(?!error|server|order|number)(?:\w{3,}(?:er|or|ist|ian)|nurse|chef|student|dad|mom|mum)"
 PLACE_OF_WORK = pattern(
-    r"(?:(?:I(?:'m| am)|work(?:s|ed|ing)? as) an? (?:[\w-]+ ){1,3}"
+    r"(?:(?:I(?:'m| am)|work(?:s|ed|ing)? as) an? (?:[\w-]+ ){1,3}(?:(?:at|for) (?:[\w-]+ ){1,4})?"
     r"|(?:\b(?:works?|working) (?:at|for)|\bstudying|\bdoing (?:an?|my) \w+ in) (?:[\w-]+ ){1,4}"
     r"|I(?:'m| am) [^.]{1,60}? (?:living|based) "
     rf"|\d\d, (?:\w+ ){{0,2}}{TRADE} )in (?-i:([A-Z]\w+(?: [A-Z]\w+)?))"
-    r"|(?<!现)在(\w{2,3})(?<![校院行司厂店中小学家里所局馆业])[做当]"
-    rf"|在({_PLACE})(?=.{{0,10}}(?:[做当读]|上班|工作))"
+    rf"|在({PLACE})(?=.{{0,10}}(?:[做当读]|上班|工作))"
 )
 """The town in "I'm a vet in Calgary", which a move leaves behind."""
 MOVED_THERE = pattern(
@@ -501,20 +522,9 @@ MOVED_THERE = pattern(
     r"|搬了?过[来去]|家也?安在[这那][边里儿]"
 )
 """A move to a place that the sentence has named already."""
-A_PLACE = re.compile(rf"\b(?:in|to) ([A-Z]\w+(?: [A-Z]\w+)?)|({_PLACE})")
+IS_HOME = re.compile(r"([A-Z]\w+(?: [A-Z]\w+)?) is (?:(?:my|our) )?home (?:now|these days)")
+A_PLACE = re.compile(rf"\b(?:in|to) ([A-Z]\w+(?: [A-Z]\w+)?)|({PLACE})")
 SINCE = cue("since")
-ONE_AT_A_TIME: dict[str, re.Pattern[str]] = {
-    "job": pattern(
-        r"(?:(?:I(?:'m| am)(?: now)?|work(?:ing)? as) an? (?:\w+ )?|我(?:现在)?(?:是|当"
-        r"|做)(?:一[名个位])?\w{0,2}?)"
-        r"((?:teacher|nurse|midwife|doctor|engineer|developer|programmer|designer|lawyer|paralegal|accountant"
-        r"|chef|baker|florist|driver|plumber|electrician|manager|analyst|consultant|pharmacist|librarian"
-        r"|student|barista|waiter|waitress|architect|journalist|researcher|scientist|paramedic|carpenter)\b"
-        r"|老师|护士|护理师|医生|工程师|程序员|设计师|律师|会计|厨师|司机|产品经理|学生|记者|公务员)"
-    ),
-    "diet": pattern(r"I(?:'m| am|'ve been)(?: now)?(?: an?)? (vegan|vegetarian|pescatarian)\b"),
-}
-"""What a person is one of. Another, said with a word such as "now", takes its place."""
 NOT_A_HOME = cue(
     r"servers?|apps?|databases?|code\w*|stack|platform|cloud|hosting|repo\w*|project|team|office|version|plan"
     r"|kubernetes|docker|postgres|linux|ubuntu|debian|android|azure|heroku|vercel|jira|figma"
@@ -553,21 +563,42 @@ RELATION = cue(
     "|丈夫|妻子|媳妇|侄[子女]|孙[子女]|客户|主管",
 )
 CLAUSE_BREAK = re.compile(
-    r",? (?:and|but|while|so|e|y|et|und) (?=[^\W\d])|; |[，；]|[,:] (?=(?:I|we|my|our|the|can"
+    r",? (?:and|but|while|so|e|y|et|und) (?=[^\W\d])(?!(?:at|in|on) \w+\W*$)"
+    r"|; |[，；]|[,:] (?=(?:I|we|my|our|the|can"
     r"|could|please|\w+ here in|based in|living in)\b)"
 )
 """The one cue that is matched against text as it was written."""
 SUBJECT = pattern(
     r"(?:I(?:'m|'ve| am)?|we(?:'re|'ve| are)?|(?:the )?user(?: is)?)\b(?!')|我们?(?!的)|使用者|用户"
 )
+COMPANION = pattern(
+    rf"(?:(?:(?:my|our) (?:\w+ )?|the )(?:{RELATION.pattern}|family)(?: (?-i:[A-Z]\w+))?|(?-i:[A-Z][a-z]+))"
+    r" and (?=I\b)"
+    rf"|[和跟与带]着?(?:我?的?[男女]?(?:{RELATION.pattern}|家人|孩子)(?:一起|一块儿?|(?=搬|[分离结订]))"
+    r"|\w{2,3}一起(?=搬|住))"
+)
+"""The other half of a joint subject. What "Ana and I" did, the speaker did."""
+BEFORE_COMPANION = pattern(r"\s*(?:(?:\w+ ){0,2}\w+[,:] |(?:so|and|but) |我?(?:上个?[周月]|去年|最近|已经)?)")
+OWN_SUBJECT = cue("I|we|my|user", "我|使用者|用户")
 NEW_SUBJECT = pattern(r"(?:I|we|my|our|the|user|please|always|never|don't)\b|(?-i:[A-Z])|我|使用者|用户")
+OF_ANOTHER_CASE = cue("s?he|they", "[他她]|服务器|今[天晚]|明天")
+"""A next clause with no subject goes on about these, or about that day."""
+SUBJECT_LEFT_OUT = pattern(r"\W*(?:(?:\w+ly|just) )?(?:\w+[^e\W]ed|got|left|sold|quit|took)\b")
 REFERS_BACK = cue("it|that")
 ADDS_MORE = cue(
     "with|since|where|because|near|who|which|including|plus|and|as", "[和跟与]|一起|附近|包[括含]"
 )
-_SIGNS_OF_CHANGE = (CHANGE, ENDING, DENIAL, MOVED_THERE, KINDS["decision"], *ATTRIBUTES.values())
+_SIGNS_OF_CHANGE = (
+    CHANGE,
+    IN_ITS_PLACE,
+    ENDING,
+    DENIAL,
+    MOVED_THERE,
+    KINDS["decision"],
+    *ATTRIBUTES.values(),
+)
 MAY_CHANGE = re.compile(
-    "|".join(each.pattern for each in _SIGNS_OF_CHANGE) + "|replaced",
+    "|".join(each.pattern for each in _SIGNS_OF_CHANGE) + "|replaced|left |done with|rid of|ditched|traded",
     re.IGNORECASE,
 )
 """A sentence with none of these changes nothing, unless it has the form "the X is Y"."""

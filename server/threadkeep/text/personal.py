@@ -124,7 +124,7 @@ PASSING = cue(
 """One chat's business, or a moment's."""
 LIFE_EVENT = cue(
     r"(?:I|we)(?:'ve| have)?(?: \w+ly| just)? (?:moved (?:from \w+(?: \w+)? |back |house )?to|relocated"
-    r"|graduated|retired|adopted|grew up"
+    r"|settled in|graduated|retired|adopted|grew up"
     r"|studied|(?:was|were) born"
     r"|got (?:married|engaged|divorced)|became|joined|(?:started|changed|got|took|accepted"
     r"|left)(?: \w+){0,3} (?:jobs?|work(?:ing)?)"
@@ -171,7 +171,7 @@ WAY_OF_LIFE = cue(
     "养了|养着|我养|开始[学练]|正?在[学练读念]|定居|搬[来家]|[换转](?:工作|行)|梦想|总有一天|岁[以之]?前"
     "|将来想"
     "|[车房]子?[也都]?卖[了掉]|老家|[爱怕]吃|不[吃喝抽]|吃不了|喝不了|左撇子|固定[会去]|[学练]了.{1,3}年|^每[天周]"
-    "|[准备]备?考[研公]|雅思|托福|老花|近视|年[以之]?内"
+    "|^改[练学]|[准备]备?考[研公]|雅思|托福|老花|近视|年[以之]?内"
     "|^(?:平[时常]|周末)?也?(?:很|最)?(?:喜欢|讨厌)(?![这那你])",
 )
 """These last, though they are put like an errand or an event."""

@@ -45,6 +45,16 @@ def code_in(text: str) -> list[str]:
     return [run.strip(".,;:!?\"'()") for run in _ASCII_RUN.findall(text) if _CODE_MARK.search(run)]
 
 
+def is_joint(clause: str, at: int) -> bool:
+    """Whether the "I" at this place is the second half of the clause's subject."""
+    return clause.startswith("I", at) and bool((found := _companion(clause)) and found.end() == at)
+
+
+def _companion(clause: str) -> re.Match[str] | None:
+    lead = cues.BEFORE_COMPANION.match(clause)
+    return cues.COMPANION.match(clause, lead.end() if lead else 0)
+
+
 def clause_spans(sentence: str) -> list[Span]:
     spans, start = [], 0
     for match in cues.CLAUSE_BREAK.finditer(sentence):
@@ -52,10 +62,20 @@ def clause_spans(sentence: str) -> list[Span]:
         # Neither "Tom and Ana live here" nor "I like tea and toast" is two clauses.
         is_short = min(len(before.split()) + 1 - _SHORTEST_CLAUSE_WORDS, len(after.split()) - 1) <= 0
         has_two_subjects = all(cues.SUBJECT.match(each) and " " in each for each in (before, after))
+        if match.group() == " and " and is_joint(sentence[start : match.end() + 2], match.end() - start):
+            continue
         if has_two_subjects or not (is_short and match.group().isascii()):
             spans.append((start, match.start()))
             start = match.end()
     return [*spans, (start, len(sentence))]
+
+
+def without_companion(words: str) -> str:
+    """With spaces for the other half of a joint subject."""
+    if not (found := _companion(words)):
+        return words
+    # Chinese cues allow no gap after their subject.
+    return (words[: found.start()] + words[found.end() :]).rjust(len(words))
 
 
 def without_clauses(text: str, gone: Iterable[int]) -> str:

@@ -63,6 +63,15 @@ def picked_after(asked, reply, text):
         "I've played chess since I was a child.",
         "I guess I'm pescatarian now.",
         "每周打两次网球。",
+        "Aoife and I moved to Ennis.",
+        "My wife and I have settled in Ennis.",
+        "Took an offer in Ennis and we moved in May.",
+        "I switched to Linux.",
+        "We broke up last week.",
+        "跟太太一起搬到花蓮。",
+        "我的手機是華為。",
+        "不跑步了，改练瑜伽。",
+        "Good news, my wife and I have settled in Ennis.",
     ],
 )
 def test_what_lasts_is_kept_word_for_word(text):
@@ -109,6 +118,11 @@ def test_what_lasts_is_kept_word_for_word(text):
         "My friend texted me: I'm pregnant.",
         "我阿嬤有失智症。",
         "客户不喝酒。",
+        "Aoife and Tom moved to Ennis.",
+        "Aoife and I are meeting tomorrow.",
+        "My sister took an offer in Ennis and moved in May.",
+        "Switch to Linux.",
+        "我姊跟她老公一起搬到新竹了。",
     ],
 )
 def test_other_peoples_facts_and_passing_business_are_left(text):

@@ -79,6 +79,46 @@ Our rent is 1,200 a month. | The landlord put it up to 1,350. | 1,200 | rent
 我在华为工作。 | 我现在在腾讯工作。 | 华为 | 腾讯
 会议定在3月5日。 | 会议改到3月12日了。 | 3月5日 | 3月12日
 我的房租是每月4000元。 | 房租涨到4500了。 | 4000 | 4500
+I live in Cork. | Aoife and I moved to Ennis. | Cork | Ennis
+I live in Cork. | Good news, my wife and I have settled in Ennis. | Cork | Ennis
+I live just outside Cork. | Ennis is home now. | Cork | Ennis
+I'm a tester at a bank in Cork. | We moved to Ennis. | Cork | bank
+我住在台南。 | 我跟老公一起搬到新竹了。 | 台南 | 新竹
+我住在台南。 | 上個月和家人搬去新竹了。 | 台南 | 新竹
+I still use an old Nokia. | I have an iPhone now. | Nokia | iPhone
+My phone is a Huawei. | I just upgraded to an iPhone 16. | Huawei | iPhone
+I have an iPhone 12. | I switched to Android too. | iPhone | Android
+I use Windows at home and at work. | I switched to Linux. | Windows | at home and at work
+I drive a Honda Civic. | I have a Tesla now. | Civic | Tesla
+I own a Ford. | I traded in the Ford. | own | traded
+I shoot with a Nikon. | I've switched to Fujifilm. | Nikon | Fujifilm
+我平時用的是華為P40手機。 | 我現在用iPhone了。 | 華為 | iPhone
+我开一辆本田。 | 最近换了辆特斯拉。 | 本田 | 特斯拉
+我都用Nikon的相機。 | 相機也換成Sony了。 | Nikon | Sony
+I'm a data analyst at Allianz. | I'm a product manager now. | analyst | Allianz
+I'm an engineer at Bosch. | I work for Siemens now. | Bosch | engineer
+I'm a teacher. | I work as a beekeeper these days. | teacher | beekeeper
+I work for Harlow Electrical. | I'm self-employed. | Harlow | self-employed
+I work at Bosch as a tester. | I left Bosch last month. | work at Bosch | left
+I work at Bosch. | I retired in June. | Bosch | retired
+我在华为做工程师。 | 我现在在小米工作。 | 华为 | 工程师
+我在市医院当护士。 | 我转行做设计师了。 | 护士 | 设计师
+I work nights. | I work days now. | nights | days
+I drive to work every day. | I cycle to work now. | drive | cycle
+我平常開車上班。 | 現在都搭公車上班。 | 開車 | 公車
+I'm doing a master's in geology. | I'm doing a PhD now. | master | PhD
+My major is history. | I changed my major to economics. | history | economics
+我的专业是历史。 | 我转专业到经济学了。 | 历史 | 经济
+I've been vegan for six years. | I've started eating meat. | six years | meat
+我吃素。 | 我現在改吃肉了。 | 吃素 | 吃肉
+I've been single for two years. | Ravi and I got engaged! | single | engaged
+I'm engaged, as of Sunday! | We got married in July. | Sunday | married
+I'm married. | I got divorced last year. | married | divorced
+My boyfriend is called Theo. | We broke up last week. | Theo | broke up
+我單身三年了。 | 我交女朋友了。 | 單身 | 女朋友
+I jog five miles every morning. | I gave up jogging. | five miles | gave up
+I row every weekend. | I climb instead of rowing. | weekend | climb
+我平时喜欢跑步。 | 我不跑步了。 | 喜欢 | 不跑步
 Moro em Lisboa. | Mudámos para Coimbra. | Lisboa | Coimbra
 Ich wohne in Bonn. | Ich wohne jetzt in Kiel. | Bonn | Kiel
 """)
@@ -139,6 +179,65 @@ My manager is Helen. | My manager is in Oslo now.
 My friend is Helen. | My friend is Marek.
 我住在台南。 | 我哥哥搬到台中了。
 我住在台南。 | 我打算搬到台中。
+I live in Cork. | Aoife and Tom moved to Ennis.
+I live in Cork. | I called Aoife and I think she moved to Ennis.
+I live in Cork. | I left Cork.
+我住在台南。 | 我姊跟她老公一起搬到新竹了。
+我住在台南。 | 我跟朋友說搬到新竹很貴。
+我在华为做工程师。 | 我搬到苏州了。
+我在杭州做设计师。 | 我现在在网易上班。
+我在网易上班。 | 我现在在家工作。
+我在网易上班。 | 我现在在咖啡店工作到五点。
+I have an iPhone. | My son has a Pixel now.
+I have an iPhone. | I also have a Pixel now.
+I have an iPhone. | I have a Pixel for work now.
+I have an iPhone. | I have a Samsung fridge now.
+I have an iPhone. | I don't have a Pixel now.
+I have an iPhone. | I want to get a Pixel now.
+I have an iPhone. | I have a Tesla now.
+I have an iPhone. | I sold my Nokia.
+I have a Canon printer. | I use a Nikon now.
+I use Windows. | I use Linux for the servers now.
+I use Windows. | I'm on Linux right now.
+I use Windows. | Use Linux instead.
+I use Windows. | The server crashed and switched to Linux.
+I use Linux. | I use Ubuntu now.
+I have a MacBook. | I use macOS now.
+I have a Pixel. | I'm on Android now.
+I drive a Fiat. | My wife sold her bike and got a Tesla instead.
+I drive a Fiat. | Ana changed jobs and switched to a Tesla.
+我用iPhone。 | 我媽手機壞了，換成OPPO了。
+我用iPhone。 | 他的壞了，換成OPPO了。
+我用iPhone。 | 電視換成小米了。
+我用Canon的相機。 | 耳機壞了，換成Sony了。
+I'm a nurse. | I'm a patient now.
+I'm a nurse. | I'm a part-time student now.
+I'm a nurse. | I'm a nurse manager now.
+I work as a nurse. | I'm a better driver now.
+I work at Bosch. | I left Bosch at six today.
+I work at Bosch. | My dad retired in June.
+I work at Bosch. | I almost got laid off.
+I work at Bosch. | I retired to bed early.
+I'm a single mom. | I have a boyfriend.
+I've been single for two years. | My sister got married.
+I've been single for two years. | We got engaged in a long debate.
+I've been single for two years. | I got married in 2010.
+I'm married. | My parents got divorced.
+My girlfriend is called Mira. | We split up the work.
+我單身三年了。 | 我妹妹很開心，上個月結婚了。
+I'm vegan. | I never started eating meat.
+I'm vegan. | My cat is picky and started eating meat.
+I'm studying Spanish at night. | I changed my major to physics.
+I run a book club every Tuesday. | I gave up running.
+I play chess every week. | I stopped playing tennis.
+I swim every morning. | My son quit swimming.
+I swim every morning. | Yesterday I walked instead of swimming.
+我平时喜欢跑步。 | 今天下雨，不跑步了。
+我用Windows。 | 服务器崩了，换成Linux了。
+我住在台南。 | 我姊換了工作，跟同事一起搬到新竹了。
+I smoke a pack a day. | My brother saw a doctor and quit smoking.
+我住在台南。 | 他換了工作，搬到新竹了。
+I take insulin every day. | I stopped taking aspirin.
 我對花生過敏。 | 我對海鮮不過敏。
 酒店预算是两千元。 | 机票预算提高到三千元了。
 """)
@@ -172,6 +271,28 @@ async def test_a_value_can_change_twice_and_come_back():
         "user: I live in Lisbon.",
         "user: The budget is now 9,500. [The kitchen budget is … euros]",
     ]
+
+
+async def test_what_is_carried_in_brackets_can_change_too():
+    talk = await Talk().fold("I'm an analyst at Allianz in Austin.")
+    await talk.fold("We moved to Denver.")
+    await talk.fold("I'm a product manager now.")
+    assert sorted(talk.texts) == [
+        "user: I'm a product manager now. [I'm an … at Allianz in …]",
+        "user: We moved to Denver.",
+    ]
+
+
+async def test_one_sentence_can_change_two_things_in_a_clause():
+    talk = await Talk().fold("I'm an analyst at Allianz in Austin.")
+    [text] = (await talk.fold("We moved to Denver and I'm a teacher now.")).texts
+    assert text.endswith("[I'm an … at Allianz in …]")
+
+
+async def test_one_speakers_phone_is_not_anothers():
+    talk = await Talk().fold("I have a Nokia.")
+    talk.statements = [anas := talk.statements[0].model_copy(update={"text": "Ana: I have a Nokia."})]
+    assert anas in (await talk.fold("I have an iPhone now.")).statements
 
 
 async def test_it_is_what_was_just_asked_about():

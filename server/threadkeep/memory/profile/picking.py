@@ -14,7 +14,8 @@ from threadkeep.memory.summary.standing import asks, own_words
 from threadkeep.store.profiles.feeding import Saying
 from threadkeep.text import cues, personal
 from threadkeep.text.memo import memoized
-from threadkeep.text.sayings import Span, clause_spans, code_in, wording_of
+from threadkeep.text.sayings import Span, clause_spans, code_in, is_joint, without_companion, wording_of
+from threadkeep.text.slots import fillings
 from threadkeep.text.words import unify
 
 _LONGEST_CHARS = 400
@@ -64,7 +65,7 @@ def surely_lasts(text: str) -> bool:
 
 
 def _outlasts_the_moment(words: str) -> bool:
-    if any(cue.search(words) for cue in (cues.HEALTH, cues.OWN_NAME, personal.LIFE_EVENT)):
+    if fillings(words) or any(cue.search(words) for cue in (cues.HEALTH, cues.OWN_NAME, personal.LIFE_EVENT)):
         return True
     return bool(personal.WAY_OF_LIFE.search(words)) and not personal.OF_THE_MOMENT.search(words)
 
@@ -104,15 +105,21 @@ def _runs(text: str) -> Iterator[str]:
     """Each unbroken run of clauses that tell of the speaker, word for word."""
     own = own_words(text)
     start, is_theirs, is_kept, end = None, None, False, 0
+    lead: Span | None = None
     for begin, finish in _clauses(text):
         clause = own[begin:finish].strip()
         if frame := personal.FRAME.match(clause):
             clause = clause[frame.end() :]
+        if is_theirs is not False or " and I" in clause:
+            clause = _as_if_alone(clause)
         if is_theirs is not False and (opening := personal.LEFT_OUT_I.match(clause)):
             clause = ("I'm " if opening["be"] else "I ") + clause[0].lower() + clause[1:]
         subject = _is_the_speaker(clause)
         is_theirs = is_theirs if subject is None else subject
         is_kept = is_theirs is not False and _lasts(clause, goes_on=is_kept and subject is None)
+        if lead and is_theirs is not False and _needs_its_lead(clause, own[slice(*lead)], is_kept=is_kept):
+            is_kept, start = True, lead[0]
+        lead = None if is_kept or is_theirs is False else (begin, finish)
         if is_kept:
             start, end = begin if start is None else start, finish
         elif start is not None:
@@ -122,12 +129,30 @@ def _runs(text: str) -> Iterator[str]:
         yield text[start:end]
 
 
+def _as_if_alone(clause: str) -> str:
+    words = unify(clause)
+    if (alone := without_companion(words)) == words:
+        return clause
+    return alone.lstrip() if cues.SUBJECT.search(alone) else f"我{alone.lstrip()}"
+
+
+def _needs_its_lead(clause: str, lead: str, *, is_kept: bool) -> bool:
+    """A change may need the clause before it, which says where the move was to, or what was given up."""
+    words, lead = unify(clause), unify(lead)
+    if cues.MOVED_THERE.search(words):
+        return bool(cues.A_PLACE.search(lead))
+    return is_kept and bool(
+        cues.GIVEN_UP.search(lead) and (cues.CHANGE.search(words) or cues.IN_ITS_PLACE.search(words))
+    )
+
+
 def _clauses(text: str) -> Iterator[Span]:
     """Finer than a summary's, which leave "I'm vegan, but he is not" whole."""
     for start, end in clause_spans(text) if text else ():
         for turn in _TURNS_TO_ANOTHER.finditer(text, start, end):
-            yield start, turn.start()
-            start = turn.end()
+            if not is_joint(text[start:], turn.end() - start):
+                yield start, turn.start()
+                start = turn.end()
         yield start, end
 
 
@@ -186,6 +211,8 @@ def _lasts(clause: str, *, goes_on: bool) -> bool:
     if not clause or code_in(clause) or personal.ASKS.match(words):
         return False
     if personal.INTRODUCES.match(words) or (cues.RELATION.match(words) and personal.NAMES_ONE.search(words)):
+        return True
+    if fillings(words):
         return True
     wording = wording_of(clause)
     # "Allergic to sesame" needs no pronoun, but "Find a vegan restaurant" tells nothing.

@@ -7,13 +7,14 @@ subject, and any doubt leaves both.
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from threadkeep.memory.summary.claims import Claim, Value, topic_of
 from threadkeep.objects import Statement
 from threadkeep.text import cues
 from threadkeep.text.memo import memoized
 from threadkeep.text.sayings import Span, all_in, any_in, code_in, share_in, split_label, wording_of, words_of
+from threadkeep.text.slots import is_same_filling, may_end_one, slots_hinted
 from threadkeep.text.wording import Keys, Wording
 from threadkeep.text.words import unify
 
@@ -55,7 +56,7 @@ def may_change(text: str, *, has_value: bool) -> bool:
     """A quick test that most sentences fail."""
     words = unify(text)
     is_equation = (has_value or cues.ONE_OF_A_KIND.search(words)) and cues.COPULA.search(words)
-    return bool(is_equation or cues.MAY_CHANGE.search(words))
+    return bool(is_equation or cues.MAY_CHANGE.search(words) or may_end_one(words))
 
 
 def within_reach(text: str, statements: Iterable[Statement], *, has_value: bool) -> list[Statement]:
@@ -81,13 +82,41 @@ def find_changes(
 ) -> list[Change]:
     """`context` is what was said just before, nearest first. A model has `proposed` some as out of date."""
     # "I sold my bike too" adds to the news, and not to the bikes.
-    words = cues.AS_WELL.sub(" ", new.words) if new.has(cues.ENDING) else new.words
+    is_news = new.has(cues.ENDING) or new.has(cues.IN_ITS_PLACE)
+    words = cues.AS_WELL.sub(" ", new.words) if is_news else new.words
     if cues.UNSURE.search(words) or words.rstrip().endswith("?"):
         return []
     tells = _Tells(new)
     if not (proposed or tells.anything) or len(new.values) > _MOST_VALUES:
         return []
+    vacated = [Change(old, claim, stale) for old, claim in earlier if (stale := _vacated(claim, new, tells))]
     earlier = [pair for pair in earlier if len(pair[1].values) <= _MOST_VALUES]
+    return merged([*vacated, *_by_words(new, tells, earlier, context, proposed)])
+
+
+def merged(changes: Iterable[Change]) -> list[Change]:
+    """One for each claim, since a sentence can change two things in it."""
+    found: dict[tuple[str, int], Change] = {}
+    for change in changes:
+        other = found.get(key := (change.old.id, change.claim.number), change)
+        stale = sorted({*change.stale, *other.stale}) if change.stale and other.stale else []
+        found[key] = replace(change, stale=stale)
+    # What changed in the brackets must not be carried on as it was.
+    recarried = {change.old.id for change in found.values() if change.claim.is_carried}
+    return [
+        replace(each, claim=replace(each.claim, carried="")) if each.old.id in recarried else each
+        for each in found.values()
+    ]
+
+
+def _by_words(
+    new: Claim,
+    tells: "_Tells",
+    earlier: Sequence[tuple[Statement, Claim]],
+    context: Iterable[Wording],
+    proposed: Sequence[Statement],
+) -> list[Change]:
+    earlier = [pair for pair in earlier if not pair[1].is_carried]
     if tells.change and new.values and not words_of(new.head) and not _named_by_tail(new):
         says_more = new.topic.substance or new.topic.names
         return [] if says_more else _of_unnamed_subject(new, earlier, context, proposed)
@@ -125,8 +154,21 @@ class _Tells:
         self.decision = new.has(cues.KINDS["decision"]) and not new.has(cues.KINDS["question"])
         swap = cues.SWAP.search(new.words)
         self.given_up = topic_of(f"of {swap[swap.lastindex or 0]}") if swap else None
+        # As the second half of "My brother saw a doctor and quit smoking".
+        self.of_another = (
+            new.speaker is None
+            and bool(self.ending or new.attribute)
+            and not (new.holder or cues.NEW_SUBJECT.match(new.words.lstrip()))
+        )
+        is_now = (self.change or new.has(cues.IN_ITS_PLACE)) and not self.denial
+        self.slots = {slot: each for slot, each in new.slots.items() if is_now or not each.is_held}
+        ended = cues.GIVEN_UP.search(new.words) if new.speaker else None
+        is_own = ended and not cues.RELATION.search(new.words, 0, ended.start())
+        self.ended = words_of(_at(new, ended.span(ended.lastindex or 0))) if ended and is_own else []
         self.anything = bool(
             new.attribute
+            or self.slots
+            or self.ended
             or new.is_equation
             or swap
             or self.change
@@ -144,12 +186,14 @@ def _change(old: Statement, claim: Claim, new: Claim, tells: _Tells, is_proposed
             any_in(asked, answer) if is_proposed else tells.decision and share_in(asked, answer.keys) >= 0.5
         )
         return Change(old, claim, is_certain=is_proposed) if is_answered else None
+    if tells.of_another and claim.whole.first_person:
+        return None
     if is_proposed and words_of(claim.topic) and all_in(words_of(claim.topic), new.whole):
         return Change(old, claim)
     if new.attribute == "home" and claim.attribute != "home" and (town := _town_left(claim, new)):
         return Change(old, claim, [town])
-    if tells.change and (role := _role_left(claim, new)):
-        return Change(old, claim, [role])
+    if _is_pastime_ended(claim, tells):
+        return Change(old, claim)
     if tells.ending and (_is_job_left(claim, new) or _is_habit_ended(claim, new)):
         return Change(old, claim)
     if not any_in(words_of(new.topic), claim.whole) and not (new.attribute and claim.attribute):
@@ -240,12 +284,32 @@ def _is_habit_ended(claim: Claim, new: Claim) -> bool:
     return is_named and share_in([*habit.substance, *habit.names], given_up.keys) >= least
 
 
-def _role_left(claim: Claim, new: Claim) -> Span | None:
-    for cue in cues.ONE_AT_A_TIME.values():
-        before, now = cue.search(claim.words), cue.search(new.words)
-        if before and now and before[1].lower() not in new.words.lower() and not new.has(cues.DENIAL):
-            return before.span(1)
-    return None
+def _vacated(claim: Claim, new: Claim, tells: _Tells) -> list[Span]:
+    """Where a claim has what the new one takes the place of, or names as given up."""
+    if claim.speaker != new.speaker or not (tells.slots or tells.ended) or not claim.slots:
+        return []
+    stale = []
+    for slot, before in claim.slots.items():
+        if not before.is_held or claim.has(cues.WOULD_BE):
+            continue
+        value = claim.words[slice(*before.span)]
+        if now := tells.slots.get(slot):
+            is_over = not (now.is_held and is_same_filling(value, new.words[slice(*now.span)]))
+        else:
+            is_over = bool(tells.ended) and all_in(tells.ended, _at(claim, before.span))
+        if is_over:
+            stale.append(before.span)
+    # "Since school" is not true of what took its place.
+    return stale and stale + [match.span() for match in cues.HOW_LONG.finditer(claim.words)]
+
+
+def _is_pastime_ended(claim: Claim, tells: _Tells) -> bool:
+    """As "I gave up running" ends "I run five miles every morning"."""
+    done = cues.PASTIME.match(claim.words) if tells.ended and claim.has(cues.HOW_OFTEN) else None
+    if not done or any(claim.has(cue) for cue in (cues.ADDS_MORE, cues.DENIAL, cues.ENDING, cues.HEALTH)):
+        return False
+    pastime = _at(claim, done.span(done.lastindex or 0))
+    return "," not in claim.words and all_in(tells.ended, pastime)
 
 
 def _town_left(claim: Claim, new: Claim) -> Span | None:
@@ -409,9 +473,9 @@ def _opening(claim: Claim) -> str:
 @memoized(2048)
 def _attributes(text: str) -> frozenset[str]:
     words = unify(text)
-    named = cues.ATTRIBUTES | cues.ONE_AT_A_TIME | cues.VICES
-    found = {name for name, cue in named.items() if cue.search(words)}
-    is_of_home = cues.PLACE_OF_WORK.search(words) or cues.MOVED_THERE.search(words)
+    named = cues.ATTRIBUTES | cues.VICES
+    found = {name for name, cue in named.items() if cue.search(words)} | slots_hinted(words)
+    is_of_home = any(cue.search(words) for cue in (cues.PLACE_OF_WORK, cues.MOVED_THERE, cues.IS_HOME))
     return frozenset(found | {"home"} if is_of_home else found)
 
 
@@ -435,6 +499,6 @@ def _joined(spans: Sequence[Span], words: str) -> list[Span]:
     joined: list[Span] = []
     for start, end in sorted(spans):
         if joined and not words[joined[-1][1] : start].strip(" ,"):
-            start = joined.pop()[0]
+            start, end = joined[-1][0], max(end, joined.pop()[1])
         joined.append((start, end))
     return joined

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -15,14 +15,16 @@ from threadkeep.text.sayings import (
     code_in,
     split_label,
     unified_in_place,
+    without_companion,
     wording_of,
     words_of,
 )
+from threadkeep.text.slots import Filling, fillings
 from threadkeep.text.wording import Keys, Wording
 from threadkeep.text.words import CJK
 
 _CARRIED = re.compile(r" \[([^\[\]]*…[^\[\]]*)\]$")
-_POSSESSOR = re.compile(r"\b([A-Z]\w+)['’]s\b")
+_POSSESSOR = re.compile(r"\b(?!Name)([A-Z]\w+)['’]s\b")
 _YEAR = re.compile(r"(?:19|20)\d\d年?")
 _CLOCK = re.compile(r"\d:\d\d|\d ?[ap]m\b", re.IGNORECASE)
 _WORD = re.compile(rf"[^\W{CJK}]+|[{CJK}]{{1,2}}")
@@ -55,6 +57,19 @@ class Claim:
     attribute: str | None
     is_equation: bool
     """It has the form "the X is Y"."""
+    speaker: str | None
+    """Whose "I" it has, said or not. None if it goes on about somebody else."""
+    is_carried: bool = False
+    """It is what its statement carries in brackets."""
+
+    @cached_property
+    def slots(self) -> dict[str, Filling]:
+        """What it says that its speaker has one of."""
+        if self.speaker is None:
+            return {}
+        # Not "My sister thinks I'm vegan now".
+        found = fillings(self.words)
+        return {each.slot: each for each in found if not cues.RELATION.search(self.words, 0, each.start)}
 
     # Most claims are never compared this far, so their words are read only when needed.
     @cached_property
@@ -104,8 +119,31 @@ def claims_of(
         words = unified_in_place(written)
         if name := next(filter(None, (_opening_name(words, each) for each in users_names)), ""):
             words, inherited = words[len(name) :].rjust(len(words)), None
-        claims.append(_claim(number, written, words, label, carried, relative_dates, inherited))
+        is_anothers = bool(claims) and not cues.OWN_SUBJECT.search(words) and _leaves_another(claims[-1])
+        claim = _claim(number, written, words, label, carried, relative_dates, inherited)
+        claims.append(replace(claim, speaker=None) if is_anothers else claim)
     return tuple(claims)
+
+
+@memoized(2048)
+def carried_claims(text: str) -> tuple[Claim, ...]:
+    """What a statement carries can go out of date by itself. It is numbered after the clauses."""
+    label, sentence = split_label(text)
+    sentence, carried = split_carried(sentence)
+    if not carried:
+        return ()
+    claim = _claim(len(clause_spans(sentence)), carried, unified_in_place(carried), label, "", (), None)
+    return (replace(claim, is_carried=True),)
+
+
+def _leaves_another(claim: Claim) -> bool:
+    """Whether a next clause with no subject may be about somebody else."""
+    words = claim.words.lstrip()
+    if claim.speaker is None or claim.has(cues.OF_ANOTHER_CASE):
+        return True
+    if words.isascii():
+        return not (cues.SUBJECT.match(words) or cues.SUBJECT_LEFT_OUT.match(words))
+    return bool(claim.holder)
 
 
 @memoized(2048)
@@ -125,7 +163,12 @@ def _opening_name(words: str, name: str) -> str:
 
 
 def _with_destination(clause: str, before: str) -> str:
-    """After "I got a job in Leeds", "we moved there" is read as "we moved to Leeds"."""
+    """After "I got a job in Leeds", "we moved there" is read as "we moved to Leeds".
+
+    "Leeds is home now" is turned round likewise.
+    """
+    if home := cues.IS_HOME.match(clause):
+        return f"Home is {home[1]} now{clause[home.end() :]}"
     move = cues.MOVED_THERE.search(unified_in_place(clause)) if before else None
     if not move or len(places := list(cues.A_PLACE.finditer(unified_in_place(before)))) != 1:
         return clause
@@ -134,6 +177,7 @@ def _with_destination(clause: str, before: str) -> str:
     return clause[: move.start()] + verb + place + clause[move.end() :]
 
 
+@memoized(4096)
 def topic_of(words: str) -> Wording:
     """The words less the cues."""
     for cue in (
@@ -192,13 +236,15 @@ def _claim(
         tuple(values),
         attribute,
         bool(link and cues.COPULA.fullmatch(link.group())) and not is_of_speaker,
+        label or "user",
     )
 
 
 def _without_lead(words: str) -> str:
-    """With spaces for a lead-in, and for whoever made a change."""
+    """With spaces for a lead-in, for a companion, and for whoever made a change."""
     if (aside := cues.ASIDE.match(words)) and not _matters(aside.group()):
         words = " " * aside.end() + words[aside.end() :]
+    words = without_companion(words)
     agent = cues.AGENT.match(words, len(words) - len(words.lstrip()))
     if agent and cues.CHANGE.match(words, agent.end()) and not cues.UNSURE.search(agent.group()):
         words = words[agent.end() :].rjust(len(words))

@@ -10,9 +10,9 @@ from datetime import datetime
 from functools import cached_property
 
 from threadkeep.context.history import HistoryMessage
-from threadkeep.memory.summary.changes import Change, find_changes, may_change, may_drop, within_reach
+from threadkeep.memory.summary.changes import Change, find_changes, may_change, may_drop, merged, within_reach
 from threadkeep.memory.summary.citations import check_statement, inherited_sources
-from threadkeep.memory.summary.claims import Claim, claims_of, names_given, split_carried
+from threadkeep.memory.summary.claims import Claim, carried_claims, claims_of, names_given, split_carried
 from threadkeep.memory.summary.dating import dated
 from threadkeep.memory.summary.drafts import SummaryDraft
 from threadkeep.memory.summary.revision import Revision
@@ -185,7 +185,7 @@ class _Settling:
             (old, claim)
             for old in suspects.values()
             if not (old.locked or old.standing or self._origins.get(old.id) is sentence)
-            for claim in self._claims_of(old)
+            for claim in (*self._claims_of(old), *carried_claims(old.text))
         ]
         if not earlier:
             return []
@@ -199,14 +199,14 @@ class _Settling:
             ] or spoken
             claims = [] if all(each.has(cues.UNSURE) for each in told) else claims
             claims += [each for each in told if all_in(each.tail.details or each.topic.substance, note)]
-        found = {
-            (change.old.id, change.claim.number): change
+        found = merged(
+            change
             for claim in reversed(claims)
             for change in find_changes(claim, earlier, context=_context(sentence, claim), proposed=proposed)
-        }
+        )
         # A successor that had to carry this much would say less than the two statements do.
         said = wording_of(statement.text)
-        return [change for change in found.values() if len(change.carried(said)) <= _MOST_CARRIED_CHARS]
+        return [change for change in found if len(change.carried(said)) <= _MOST_CARRIED_CHARS]
 
     def _successor(self, statement: Statement, changes: Sequence[Change]) -> Statement:
         """With what it needs of the old words to stand alone: "We raised it to 9,000. [The budget is …]"."""
