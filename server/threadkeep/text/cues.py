@@ -401,7 +401,9 @@ AGENT = pattern(
     r"(?:\S+ ){1,5}(?=(?:\w+ed|cut|put) (?:the|my|our|it)\b)|(?:房东|老板|公司|银行)[又给我]{0,3}"
 )
 """Who made a change, as in "My landlord raised the rent"."""
-CHANGE_VERB = cue("switched|moved|migrated|changed|replaced|went|gone|now|decided|chose", "[改换搬]|现在")
+CHANGE_VERB = cue(
+    "switched|moved|migrated|changed|replaced|swapped|went|gone|now|decided|chose", "[改换搬]|现在"
+)
 RISE = cue("raised|increased|bumped|up|rose|risen|grew|grown|doubled", "提高|调高|涨|增")
 FALL = cue("lowered|reduced|decreased|cut|down|dropped|fell", "调低|降|减")
 UNSURE = cue(
@@ -447,7 +449,8 @@ VICES: dict[str, re.Pattern[str]] = {
 ONE_DRINK = cue("beers?|wine|whiske?y")
 SWAP = pattern(
     r"\b(?:switched|moved|migrated|changed|went|gone)\b[^,.]{0,40}? (?:away )?from (?P<a>[^,;]{1,40}?) to "
-    r"|\breplaced (?P<b>[^,;]{1,40}?) with |(?:\binstead of|, not) (?P<c>[^,;]{1,40})"
+    r"|\b(?:replaced|swapped|traded) (?P<b>[^,;]{1,40}?) (?:with|for) "
+    r"|(?:\binstead of|, not) (?P<c>[^,;]{1,40})"
     r"|从(?P<d>[^,。]{1,12}?)[改换搬][到成为用]"
 )
 """Names what was given up, in whichever group matches."""
@@ -458,14 +461,14 @@ GIVEN_UP = pattern(
     r"(?:left|quit|stopped|g[ai]ven? up|done with|got rid of|ditched|sold|traded in) (?:(?:the|my|our) )?"
     r"(?:old )?([\w&-]+(?: [\w&-]+)??)(?= *(?:$|[,.!;])| (?:for good|last|and|btw|in (?-i:[A-Z]))\b)"
     r"|\bI (?!\w+ed\b|went|ran|swam|took|did|had|was|will|can)\w+ [^,]{0,40}?instead of (\w+ing)\W*$"
-    r"|(?:^|[我,])(?:已经|现在)?(?:不再?(\w{2,5})了|(\w{2,5}?)[也就]?不[干做用开练]了)\W*$"
+    r"|(?:^|[我,])(?:已经|现在)?(?:不再?[当做学]?(\w{2,5})了|(\w{2,5}?)[也就]?不[干做用开练学]了)\W*$"
 )
 """Names what has ended and no more, in whichever group matches."""
 PASTIME = pattern(
     r"\W*I (?:(?:\w+ly|often|still) )?(?:go )?(\w+)\b(?! (?:an?|the|my|our)\b)"
-    r"|我?(?:平[时常]|每[天周]|经常|[都会很]|喜欢|爱|去|早上|晚上)+(\w{2,4}?)\W*$"
+    r"|我?(?:正?在学|平[时常]|每[天周]|经常|[都会很]|喜欢|爱|去|早上|晚上)+(\w{2,4}?)\W*$"
 )
-"""What somebody does, where the words also say how often."""
+"""What somebody does. In English it is a habit only beside words that say how often."""
 SETTLED = cue(
     r"done|finished|completed?|sent|booked|bought|paid|solved|fixed|answered|settled|decided|chose|passed",
     "完成|解决|决定|订了|买了|好了",
@@ -496,7 +499,7 @@ ATTRIBUTES: dict[str, re.Pattern[str]] = {
         r"|(?:me mudé|nos mudamos) a|(?:j')?habite à|déménagé à|wohnen?(?: jetzt)? in"
         r"|(?:bin|sind) nach(?=.*gezogen)"
         r"|живу в|переехал[аи]? в",
-        r"家?住在|家住|(?:^|(?<=[我在,]))住(?![院了宿处址房])|(?:[一全]家人?)?搬家?[到去来]了?|定居在"
+        r"家?住在|家住|(?:^|(?<=[我在,]))住(?![院了宿处址房])|(?:[一全]家人?)?搬家?[到去来]了?|定居(?:在|(?=\w\w))"
         r"|(?:^|(?<=[我们,]))家在|人?(?<!现)在(?=\w{2,4}(?:定居|生活))"
         rf"|(?<=目前)在(?=(?:{PLACE})\W*$)",
     ),
@@ -518,7 +521,7 @@ PLACE_OF_WORK = pattern(
 )
 """The town in "I'm a vet in Calgary", which a move leaves behind."""
 MOVED_THERE = pattern(
-    r"\b(?:moved|relocated)(?: over)?(?: t?here)?(?= (?:in|last) \w+\W*$|\W*$)"
+    r"\b(?:moved|relocated)(?: over)?(?: t?here| in(?= last))?(?= (?:in|last) \w+\W*$|\W*$)"
     r"|搬了?过[来去]|家也?安在[这那][边里儿]"
 )
 """A move to a place that the sentence has named already."""
@@ -574,6 +577,8 @@ SUBJECT = pattern(
 COMPANION = pattern(
     rf"(?:(?:(?:my|our) (?:\w+ )?|the )(?:{RELATION.pattern}|family)(?: (?-i:[A-Z]\w+))?|(?-i:[A-Z][a-z]+))"
     r" and (?=I\b)"
+    rf"|(?P<me>me and (?:(?:my|the) (?:{RELATION.pattern}|family)|(?-i:[A-Z][a-z]+)) )"
+    r"|们?(?:夫妻俩?|两口子|一家\w口)"
     rf"|[和跟与带]着?(?:我?的?[男女]?(?:{RELATION.pattern}|家人|孩子)(?:一起|一块儿?|(?=搬|[分离结订]))"
     r"|\w{2,3}一起(?=搬|住))"
 )

@@ -157,6 +157,7 @@ HABIT = cue(
 )
 WAY_OF_LIFE = cue(
     r"(?:I|we)(?:'ve| have)?(?: \w+ly| just| also| now)? (?:t(?:ook|aken) up|switched (?:jobs|careers?)"
+    r"|switched from \w+ to \w+\W*$|(?:get|wake) up at"
     r"|turned \d\d|can speak|(?:need|have) to avoid|had (?:\w+ )?surgery|finished my (?:\w+ )?degree"
     r"|switched to (?:an? )?(?:\w+ )?(?:shifts?|diet)"
     r"|(?:started|began|begun) (?:\w+ing(?! (?:you|th|it\b))|at|as|an? (?:\w+ )?(?:degree|course"

@@ -46,8 +46,8 @@ def code_in(text: str) -> list[str]:
 
 
 def is_joint(clause: str, at: int) -> bool:
-    """Whether the "I" at this place is the second half of the clause's subject."""
-    return clause.startswith("I", at) and bool((found := _companion(clause)) and found.end() == at)
+    """Whether the second half of the clause's subject starts at this place."""
+    return bool((found := _companion(clause[: at + 40])) and found.start() < at <= found.end())
 
 
 def _companion(clause: str) -> re.Match[str] | None:
@@ -62,7 +62,7 @@ def clause_spans(sentence: str) -> list[Span]:
         # Neither "Tom and Ana live here" nor "I like tea and toast" is two clauses.
         is_short = min(len(before.split()) + 1 - _SHORTEST_CLAUSE_WORDS, len(after.split()) - 1) <= 0
         has_two_subjects = all(cues.SUBJECT.match(each) and " " in each for each in (before, after))
-        if match.group() == " and " and is_joint(sentence[start : match.end() + 2], match.end() - start):
+        if match.group() == " and " and is_joint(sentence[start:], match.end() - start):
             continue
         if has_two_subjects or not (is_short and match.group().isascii()):
             spans.append((start, match.start()))
@@ -75,7 +75,7 @@ def without_companion(words: str) -> str:
     if not (found := _companion(words)):
         return words
     # Chinese cues allow no gap after their subject.
-    return (words[: found.start()] + words[found.end() :]).rjust(len(words))
+    return (words[: found.start()] + "I " * bool(found["me"]) + words[found.end() :]).rjust(len(words))
 
 
 def without_clauses(text: str, gone: Iterable[int]) -> str:

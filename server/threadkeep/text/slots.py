@@ -20,6 +20,8 @@ class Filling(NamedTuple):
     """Of the value."""
     is_held: bool
     """If not, the words only end what the slot held, as "I got married" ends "I'm single"."""
+    is_news: bool = True
+    """It tells of a change with no need of a "now"."""
 
 
 class _Slot(NamedTuple):
@@ -47,21 +49,25 @@ _NO_MORE_OF_IT = (
     r"(?= *(?:$|[,.!;(])| (?:now\w*|these|and|but|so|since|last|too|as well|at home|instead|again"
     r"|for (?:good|(?:\w+ )?(?:years?|months)))\b)"
 )
+# Chinese leaves out the subject, so "现在读博士很难" is told from "现在读博士了" by its end.
+_END = r"(?=(?:\w{1,3}年)?[了啦呢的]?(?:\W|$))"
 _TRADES = (
     "teacher|nurse|midwife|doctor|engineer|developer|programmer|designer|lawyer|paralegal|accountant|chef"
     "|baker|florist|driver|plumber|electrician|manager|analyst|consultant|pharmacist|librarian|student"
     "|barista|waiter|waitress|architect|journalist|researcher|scientist|paramedic|carpenter"
+    r"|\w{0,12}(?:ologist|ician|therapist)"
 )
 _CHINESE_TRADES = (
     "老师|护士|护理师|医生|工程师|程序员|设计师|律师|会计|审计|厨师|司机|产品经理|学生|记者|公务员|销售|运营"
 )
 _JOB = rf"(?!better|good|great|bad|worse|safer?|keen|amateur|home )(?:[\w-]+ )?(?:{_TRADES})\b(?!')"
 _OWN_BOSS = (
-    rf"{_I}(?:works? for myself|self.employed|unemployed|retired(?! to| for| early to| (?:the|my|an?)\b)"
-    rf"|(?:went|gone) freelance|(?:got|was|been) (?:laid off|made redundant))\b|{_WO}(?:退休|失业|被裁员?)了"
+    rf"{_I}(?:works? for myself|(?:self.employed|unemployed|retired)(?:{_NO_MORE_OF_IT}|(?= in\b))"
+    rf"|(?:went|gone) freelance|(?:got|was|been) (?:laid off|made redundant))\b"
+    rf"|{_WO}(?:退休|失业|离职|被裁员?)了{_END}"
 )
-_MARRIED = rf"{_WE}(?:got married|married(?= now|\W*$))|{_WO}(?:结婚|领证)[了啦]"
-_PARTED = rf"{_WE}(?:(?:broke|broken|split) up(?=\W*$| with| last| in | recently))|{_WO}分手了"
+_MARRIED = rf"{_WE}(?:got married|married(?= now|\W*$))|{_WO}(?:结婚|领证)[了啦]{_END}"
+_PARTED = rf"{_WE}(?:(?:broke|broken|split) up(?=\W*$| with| last| in | recently))|{_WO}分手了{_END}"
 _LOVER = "(?:girl|boy)friend"
 
 
@@ -98,11 +104,12 @@ _SLOTS = {
         rf"|{_I}work(?:s|ing)?(?: \w+)? as an? "
         rf"({_JOB}|(?:[\w-]+ )??[\w-]+(?= (?:at|in|for)\b|{_NO_MORE_OF_IT}))"
         rf"|{_WO}(?:在[\w…]{{1,10}}?)?((?:是|[改转]?行?[当做])(?:一[名个位])?\w{{0,2}}?(?:{_CHINESE_TRADES}))"
-        r"(?=[了啦的]?(?:\W|$))",
+        + _END,
     ),
     "employer": _Slot(
-        "work|job| at |employed|retired|freelance|laid off|redundant|[做当]|上班|工作|退休|失业|被裁",
+        "work|job| at |employed|retired|freelance|laid off|redundant|[做当]|上班|工作|退休|失业|离职|被裁",
         rf"{_I}(?:work(?:s|ing)?|(?:started|got|took) a (?:new )?job) (?:at|for) ({_NAME})"
+        rf"|{_I}started (?:work(?:ing)? (?:at|for)|at(?= {_NAME}\W*$)) ({_NAME})"
         rf"|(?:{_I_AM}|{_I}work(?:s|ing)? as )an? {_JOB} at ({_NAME})"
         rf"|{_WO}在(?!{PLACE}|家|[这那哪])((?:(?![在的])\w){{2,8}}?)"
         rf"(?=(?:上班|工作)(?!到)|[做当]\w{{0,2}}(?:{_CHINESE_TRADES}))",
@@ -111,17 +118,17 @@ _SLOTS = {
     "shift": _Slot(
         "nights|days|shift|班",
         rf"{_I}(?:work(?:s|ing)?|on|(?:switched|moved) to) (?:the )?((?:night|day)(?:s| shifts?))\b"
-        rf"|{_WO}(改?上[夜白日早晚]班)",
+        rf"|{_WO}(改?上[夜白日早晚]班){_END}",
     ),
     "commute": _Slot(
         "to work|上下?班|通勤",
         rf"{_I}((?:cycle|bike|walk|drive)s?|(?:take|get|catch|ride)s? (?:the|an?|my) \w+) to work\b"
-        rf"|{_WO}(改?(?:[搭坐骑开]\w{{1,8}}?|走路))去?(?:上下?班|通勤)",
+        rf"|{_WO}(改?(?:[搭坐骑开]\w{{1,8}}?|走路))去?(?:上下?班|通勤){_END}",
     ),
     "degree": _Slot(
         "phd|doctorate|master|bachelor|undergrad|[硕博]|本科|研究[所生]",
         rf"{_I}(?:doing|started|studying for) (?:an?|my) (phd|doctorate|(?:master|bachelor)'?s|undergrad\w*)"
-        rf"|{_WO}(?:正?在|开始)?[读念]\w{{0,6}}?([硕博]士|本科|研究[所生])",
+        rf"|{_WO}(?:正?在|开始)?[读念]\w{{0,6}}?([硕博]士|本科|研究[所生]){_END}",
     ),
     "subject": _Slot(
         "stud|major|degree|专业|主修",
@@ -132,29 +139,29 @@ _SLOTS = {
     "diet": _Slot(
         "veg|pesc|meat|素|吃[肉荤]",
         rf"{_I_AM}(?:an? )?(vegan|vegetarian|pesc[ae]tarian)\b"
-        rf"(?={_NO_MORE_OF_IT}| for\b)|{_WO}(改?吃[全纯]?素(?:\w{{1,3}}年)?)",
+        rf"(?={_NO_MORE_OF_IT}| for\b)|{_WO}(改?吃[全纯]?素){_END}",
         rf"{_I}(?:(?:started|back to) eating meat|eat(?:s|ing)? meat (?:again|now))\b"
-        rf"|{_WO}(?:开始|改|恢复)吃[肉荤]了",
+        rf"|{_WO}(?:开始|改|恢复)吃[肉荤]了{_END}",
     ),
     "single": _Slot(
         "single|married|engaged|friend|单身|[结订]婚|领证|[男女]朋?友|脱单",
-        rf"{_I_AM}(single){_NO_MORE_OF_IT}|{_WO}是?(单身)(?![公宿派])",
+        rf"{_I_AM}(single){_NO_MORE_OF_IT}|{_WO}是?(单身){_END}",
         rf"{_MARRIED}|{_WE}(?:got engaged(?! in (?:an?|the)\b)|(?:have|got) an? (?:new )?{_LOVER})\b"
-        rf"|{_WO}(?:订婚|脱单|[有交]了?[男女]朋?友)[了啦]",
+        rf"|{_WO}(?:订婚|脱单|[有交]了?[男女]朋?友)[了啦]{_END}",
     ),
     "betrothal": _Slot(
         "engaged|married| up|[结订]婚|领证|分手",
-        rf"{_WE}((?:got )?engaged)(?! (?:in|with|the|an?)\b)|{_WO}(订婚)",
+        rf"{_WE}((?:got )?engaged)(?:{_NO_MORE_OF_IT}|(?= to\b| as of))|{_WO}(订婚){_END}",
         f"{_MARRIED}|{_PARTED}",
     ),
     "marriage": _Slot(
         "married|divorced|[已离]婚",
-        rf"{_I_AM}(married)\b|{_WO}(已婚)",
-        rf"{_WE}(?:got divorced|divorced now)|{_WO}离婚了",
+        rf"{_I_AM}(married)\b|{_WO}(已婚){_END}",
+        rf"{_WE}(?:got divorced|divorced now)|{_WO}离婚了{_END}",
     ),
     "lover": _Slot(
         "friend| up|single|[男女]朋?友|分手",
-        rf"{_I}(?:have|has|got) an? ({_LOVER})\b(?!')|{_WO}(有一?个?[男女]朋?友)"
+        rf"{_I}(?:have|has|got) an? ({_LOVER})\b(?!')|{_WO}(有一?个?[男女]朋?友){_END}"
         rf"|^(my {_LOVER}(?: is called|'s name is)? {_NAME})\W*$",
         rf"{_PARTED}|{_I_AM}single (?:again|now)",
     ),
@@ -177,6 +184,7 @@ _SLOTS = {
 _SIGNS = {name: re.compile(slot.sign) for name, slot in _SLOTS.items()}
 # Compiling them all would slow every start.
 _compiled = cache(pattern)
+_BEGUN = cue("went|gone|started", "换")
 _FOR_A_WHILE = cue(
     r"today|tonight|(?:right|for) now|this (?:week(?:end)?|morning)|sometimes|part.time|on the side|spare"
     r"|on \w+days|at weekends|when(?:ever)?",
@@ -184,9 +192,10 @@ _FOR_A_WHILE = cue(
 )
 
 
-_AN_ENDING = re.compile(
+_NEWS = re.compile(
     r"married|engaged|divorced|(?:broken?|split) up|(?:girl|boy)friend|single again|eat\w* meat|retired"
-    r"|employed|freelance|myself|laid off|redundant|婚|领证|分手|脱单|[男女]朋?友|吃[肉荤]|退休|失业|被裁"
+    r"|employed|freelance|for myself|laid off|redundant|(?:gone|went) (?:veg|pesc)|started (?:a|my|work)"
+    "|[换婚]|领证|分手|脱单|[男女]朋?友|吃[肉荤]|退休|失业|离职|被裁"
 )
 _BESIDE_THE_VALUE = pattern(
     r"\b(?:old|new|used)\b|^(?:改|[是当做用开的吃上搭坐骑]|换[成了]|一[名个位辆台部支])+"
@@ -200,9 +209,9 @@ _KINDS = [
 ]
 
 
-def may_end_one(text: str) -> bool:
+def may_be_news(text: str) -> bool:
     """A quick test for words that are news without a "now"."""
-    return bool(_AN_ENDING.search(text.lower()))
+    return bool(_NEWS.search(text.lower()))
 
 
 def slots_hinted(text: str) -> set[str]:
@@ -229,7 +238,8 @@ def fillings(clause: str) -> tuple[Filling, ...]:
         slot = _SLOTS[name]
         if held := _compiled(slot.held).search(clause):
             if name != "subject" or not SETTINGS["language"].search(held[0]):
-                found.append(Filling(name, held.start(), held.span(held.lastindex or 0), True))
+                span, is_news = held.span(held.lastindex or 0), bool(_BEGUN.search(held[0]))
+                found.append(Filling(name, held.start(), span, True, is_news))
         elif slot.ended and (ended := _compiled(slot.ended).search(clause)):
             found.append(Filling(name, ended.start(), ended.span(), False))
     return () if found and _FOR_A_WHILE.search(clause) else tuple(found)

@@ -67,6 +67,7 @@ def picked_after(asked, reply, text):
         "My wife and I have settled in Ennis.",
         "Took an offer in Ennis and we moved in May.",
         "I switched to Linux.",
+        "Me and my partner moved to Darwin.",
         "We broke up last week.",
         "跟太太一起搬到花蓮。",
         "我的手機是華為。",
@@ -122,6 +123,7 @@ def test_what_lasts_is_kept_word_for_word(text):
         "Aoife and I are meeting tomorrow.",
         "My sister took an offer in Ennis and moved in May.",
         "Switch to Linux.",
+        "Engaged users spend more.",
         "我姊跟她老公一起搬到新竹了。",
     ],
 )

@@ -119,6 +119,15 @@ My boyfriend is called Theo. | We broke up last week. | Theo | broke up
 I jog five miles every morning. | I gave up jogging. | five miles | gave up
 I row every weekend. | I climb instead of rowing. | weekend | climb
 我平时喜欢跑步。 | 我不跑步了。 | 喜欢 | 不跑步
+I live in Perth. | Me and my partner moved to Darwin. | Perth | Darwin
+I live in Perth. | We bought a house in Darwin and moved in last month. | Perth | Darwin
+I work at Tesco. | I've just started at Aldi. | Tesco | Aldi
+I'm vegetarian. | I've gone vegan. | vegetarian | vegan
+I drive a Golf. | I swapped the Golf for a Kia. | drive a Golf | Kia
+我住在新竹。 | 我們夫妻倆搬到台北了。 | 新竹 | 台北
+我住在天津。 | 我现在定居杭州了。 | 天津 | 杭州
+我在台積電當工程師。 | 我上個月離職了。 | 台積電 | 工程師
+我正在学西班牙语。 | 西班牙语不学了，改学德语。 | 在学 | 德语
 Moro em Lisboa. | Mudámos para Coimbra. | Lisboa | Coimbra
 Ich wohne in Bonn. | Ich wohne jetzt in Kiel. | Bonn | Kiel
 """)
@@ -237,6 +246,14 @@ I swim every morning. | Yesterday I walked instead of swimming.
 我住在台南。 | 我姊換了工作，跟同事一起搬到新竹了。
 I smoke a pack a day. | My brother saw a doctor and quit smoking.
 我住在台南。 | 他換了工作，搬到新竹了。
+I work at Tesco. | I started at Chapter Two of the book.
+I work at Tesco. | My friend started at Aldi.
+I live in Perth. | Me and my sister visited Darwin.
+我正在学西班牙语。 | 我不学了。
+I work at Tesco. | Retired teachers get a discount.
+我平常騎機車上班。 | 現在開車上班太貴了。
+我在读化学硕士。 | 现在读博士很难。
+我單身三年了。 | 結婚了就不自由。
 I take insulin every day. | I stopped taking aspirin.
 我對花生過敏。 | 我對海鮮不過敏。
 酒店预算是两千元。 | 机票预算提高到三千元了。

@@ -110,7 +110,7 @@ def _runs(text: str) -> Iterator[str]:
         clause = own[begin:finish].strip()
         if frame := personal.FRAME.match(clause):
             clause = clause[frame.end() :]
-        if is_theirs is not False or " and I" in clause:
+        if is_theirs is not False or " and " in clause:
             clause = _as_if_alone(clause)
         if is_theirs is not False and (opening := personal.LEFT_OUT_I.match(clause)):
             clause = ("I'm " if opening["be"] else "I ") + clause[0].lower() + clause[1:]

@@ -14,7 +14,7 @@ from threadkeep.objects import Statement
 from threadkeep.text import cues
 from threadkeep.text.memo import memoized
 from threadkeep.text.sayings import Span, all_in, any_in, code_in, share_in, split_label, wording_of, words_of
-from threadkeep.text.slots import is_same_filling, may_end_one, slots_hinted
+from threadkeep.text.slots import is_same_filling, may_be_news, slots_hinted
 from threadkeep.text.wording import Keys, Wording
 from threadkeep.text.words import unify
 
@@ -56,7 +56,7 @@ def may_change(text: str, *, has_value: bool) -> bool:
     """A quick test that most sentences fail."""
     words = unify(text)
     is_equation = (has_value or cues.ONE_OF_A_KIND.search(words)) and cues.COPULA.search(words)
-    return bool(is_equation or cues.MAY_CHANGE.search(words) or may_end_one(words))
+    return bool(is_equation or cues.MAY_CHANGE.search(words) or may_be_news(words))
 
 
 def within_reach(text: str, statements: Iterable[Statement], *, has_value: bool) -> list[Statement]:
@@ -161,7 +161,7 @@ class _Tells:
             and not (new.holder or cues.NEW_SUBJECT.match(new.words.lstrip()))
         )
         is_now = (self.change or new.has(cues.IN_ITS_PLACE)) and not self.denial
-        self.slots = {slot: each for slot, each in new.slots.items() if is_now or not each.is_held}
+        self.slots = {slot: each for slot, each in new.slots.items() if is_now or each.is_news}
         ended = cues.GIVEN_UP.search(new.words) if new.speaker else None
         is_own = ended and not cues.RELATION.search(new.words, 0, ended.start())
         self.ended = words_of(_at(new, ended.span(ended.lastindex or 0))) if ended and is_own else []
@@ -305,11 +305,12 @@ def _vacated(claim: Claim, new: Claim, tells: _Tells) -> list[Span]:
 
 def _is_pastime_ended(claim: Claim, tells: _Tells) -> bool:
     """As "I gave up running" ends "I run five miles every morning"."""
-    done = cues.PASTIME.match(claim.words) if tells.ended and claim.has(cues.HOW_OFTEN) else None
+    done = cues.PASTIME.match(claim.words) if tells.ended else None
     if not done or any(claim.has(cue) for cue in (cues.ADDS_MORE, cues.DENIAL, cues.ENDING, cues.HEALTH)):
         return False
     pastime = _at(claim, done.span(done.lastindex or 0))
-    return "," not in claim.words and all_in(tells.ended, pastime)
+    is_habit = claim.has(cues.HOW_OFTEN) or not claim.words.isascii()
+    return is_habit and "," not in claim.words and all_in(tells.ended, pastime)
 
 
 def _town_left(claim: Claim, new: Claim) -> Span | None:
