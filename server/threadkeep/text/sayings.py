@@ -21,6 +21,7 @@ wording_of = memoized(4096)(read_wording)
 """Most statements go through many folds unchanged. The result is shared, so it must not be altered."""
 
 
+@memoized(4096)
 def split_label(text: str) -> tuple[str, str]:
     """A quotation's speaker and words. A note has no speaker."""
     match = _LABEL.match(text)
@@ -32,6 +33,7 @@ def is_by_assistant(text: str) -> bool:
     return label == "assistant" if label else bool(cues.THE_ASSISTANT.match(unify(words)))
 
 
+@memoized(2048)
 def unified_in_place(text: str) -> str:
     """As `unify`, with each character where it was."""
     unified = unify(text)

@@ -52,6 +52,7 @@ class Change:
         return "; ".join(parts)
 
 
+@memoized(2048)
 def may_change(text: str, *, has_value: bool) -> bool:
     """A quick test that most sentences fail."""
     words = unify(text)

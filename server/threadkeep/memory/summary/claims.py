@@ -110,6 +110,9 @@ def claims_of(
     text: str, relative_dates: tuple[str, ...] = (), users_names: tuple[str, ...] = ()
 ) -> tuple[Claim, ...]:
     """A model may call the user by one of `users_names` in one note, and "the user" in the next."""
+    words = unified_in_place(text)
+    if (named := tuple(name for name in users_names if name in words)) != users_names:
+        return claims_of(text, relative_dates, named)  # So a new name leaves most readings as they were.
     label, sentence = split_label(text)
     sentence, carried = split_carried(sentence)
     claims: list[Claim] = []
