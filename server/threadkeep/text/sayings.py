@@ -21,6 +21,7 @@ wording_of = memoized(4096)(read_wording)
 """Most statements go through many folds unchanged. The result is shared, so it must not be altered."""
 
 
+@memoized(4096)
 def split_label(text: str) -> tuple[str, str]:
     """A quotation's speaker and words. A note has no speaker."""
     match = _LABEL.match(text)
@@ -32,6 +33,7 @@ def is_by_assistant(text: str) -> bool:
     return label == "assistant" if label else bool(cues.THE_ASSISTANT.match(unify(words)))
 
 
+@memoized(2048)
 def unified_in_place(text: str) -> str:
     """As `unify`, with each character where it was."""
     unified = unify(text)
@@ -45,6 +47,16 @@ def code_in(text: str) -> list[str]:
     return [run.strip(".,;:!?\"'()") for run in _ASCII_RUN.findall(text) if _CODE_MARK.search(run)]
 
 
+def is_joint(clause: str, at: int) -> bool:
+    """Whether the second half of the clause's subject starts at this place."""
+    return bool((found := _companion(clause[: at + 40])) and found.start() < at <= found.end())
+
+
+def _companion(clause: str) -> re.Match[str] | None:
+    lead = cues.BEFORE_COMPANION.match(clause)
+    return cues.COMPANION.match(clause, lead.end() if lead else 0)
+
+
 def clause_spans(sentence: str) -> list[Span]:
     spans, start = [], 0
     for match in cues.CLAUSE_BREAK.finditer(sentence):
@@ -52,10 +64,20 @@ def clause_spans(sentence: str) -> list[Span]:
         # Neither "Tom and Ana live here" nor "I like tea and toast" is two clauses.
         is_short = min(len(before.split()) + 1 - _SHORTEST_CLAUSE_WORDS, len(after.split()) - 1) <= 0
         has_two_subjects = all(cues.SUBJECT.match(each) and " " in each for each in (before, after))
+        if match.group() == " and " and is_joint(sentence[start:], match.end() - start):
+            continue
         if has_two_subjects or not (is_short and match.group().isascii()):
             spans.append((start, match.start()))
             start = match.end()
     return [*spans, (start, len(sentence))]
+
+
+def without_companion(words: str) -> str:
+    """With spaces for the other half of a joint subject."""
+    if not (found := _companion(words)):
+        return words
+    # Chinese cues allow no gap after their subject.
+    return (words[: found.start()] + "I " * bool(found["me"]) + words[found.end() :]).rjust(len(words))
 
 
 def without_clauses(text: str, gone: Iterable[int]) -> str:
