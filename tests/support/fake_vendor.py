@@ -159,7 +159,9 @@ def refers_to_itself(root, *, only_required=False):
             return ref in path or loops(target, {*path, ref})
         properties = part.get("properties", {})
         names = part.get("required", ()) if only_required else properties
-        return any(loops(each, path) for each in [*(properties[name] for name in names), *_held(part)])
+        return any(
+            loops(each, path) for each in [*(properties.get(name, {}) for name in names), *_held(part)]
+        )
 
     return loops(root, {"#"})
 

@@ -264,13 +264,14 @@ def test_the_command_uses_an_operators_template_in_the_conversations_language(se
     server = serve(templates_dir=tmp_path)
     assert "risks" in [each["name"] for each in server.http.get("/api/report-templates").json()["data"]]
     chat = interview(server, ["我們的備份從來沒有測試過。", "這樣風險很高。"])
-    fake.script(Reply("{", finish_reason="length"))
+    fake.script(*(Reply("{", finish_reason="length") for _ in range(3)))
     command = "report", chat.id, "--template", "risks", "--out", tmp_path / "risks.html"
     failed = server.command(*command)
     [key] = [each["key"] for each in chat.read("/reports")["data"]]
     assert (failed.returncode, "cut off" in failed.stderr, f"--key {key}" in failed.stderr) == (1, True, True)
     assert server.command(*command, "--key", key).returncode == 0
     assert "Traditional Chinese" in fake.requests[-1].texts[-1]
+    assert ["Be brief" in each.texts[-1] for each in fake.requests] == [False, True, False, True]
     written = (tmp_path / "risks.html").read_text(encoding="utf-8")
     assert all(
         each in written for each in ('lang="zh-Hant"', "我們的備份從來沒有測試過", "草稿", "<h2>Found")

@@ -95,22 +95,30 @@ class Asking:
             "those on one subject, let a later one settle an earlier one, and copy the best quotes.",
         )
 
-    @property
-    def schema(self) -> dict[str, Any]:
+    def schema(self, *, brief: bool = False) -> dict[str, Any]:
         text = {"type": "string"}
         quote = _object({self._place: {"type": "integer"}, "text": text})
         # The quotes come before the judgement, so that it is made from them.
         finding: dict[str, Any] = {
             "section": text | {"enum": list(self.form.sections)},
             "title": text | {"enum": list(self.criteria)} if self.criteria else text,
-            "quotes": {"type": "array", "items": quote, "maxItems": _MOST_QUOTES},
+            "quotes": {"type": "array", "items": quote, "maxItems": 1 if brief else _MOST_QUOTES},
             "text": text,
         }
         if self.criteria:
             finding["score"] = {"anyOf": [{"type": "integer", "enum": [1, 2, 3, 4, 5]}, {"type": "null"}]}
         # Looser than what is asked for. It is there to end a small model's loop.
-        most = (len(self.criteria) or self.most_findings) * 3 // 2 + 1
+        most = self._fewest if brief else (len(self.criteria) or self.most_findings) * 3 // 2 + 1
         return _object({"findings": {"type": "array", "items": _object(finding), "maxItems": most}})
+
+    def briefly(self, request: Sequence[PromptMessage]) -> list[PromptMessage]:
+        """After an answer that was cut off. The line fits in the room that is kept for a repair."""
+        line = f"Be brief: at most {self._fewest} findings, each with one short quote and one short sentence."
+        return [*request[:-1], {"role": "user", "content": paragraphs(request[-1]["content"], line)}]
+
+    @property
+    def _fewest(self) -> int:
+        return len(self.criteria) or (self.most_findings + 1) // 2
 
     @property
     def _place(self) -> str:

@@ -14,7 +14,7 @@ from threadkeep.memory.reports.writing import Plan
 from threadkeep.objects import Finding, PromptMessage
 from threadkeep.providers.base import Call, PromptTooLargeError
 from threadkeep.providers.catalog import Models
-from threadkeep.providers.structured import ResponseSchema, complete_structured
+from threadkeep.providers.structured import CutOffAnswerError, ResponseSchema, complete_structured
 from threadkeep.service.resources import MAX_SHRINKS
 from threadkeep.store.conversations.records import get_conversation
 from threadkeep.store.db.database import Database
@@ -68,7 +68,10 @@ class ReportRun:
         self._done += 1
         digest = hashlib.sha256(json.dumps([self._model.id, request]).encode()).digest()
         if digest not in self._answers:
-            answer = await self._call(request, await ResponseSchema.accept(asking.schema))
+            try:
+                answer = await self._call(request, asking.schema())
+            except CutOffAnswerError:
+                answer = await self._call(asking.briefly(request), asking.schema(brief=True))
             self._answers[digest] = findings = await asyncio.to_thread(self._evidence.checked, answer)
             await self._database.write(runs.save_step, self._lease, digest, findings, self._done)
         return self._answers[digest]
@@ -77,7 +80,8 @@ class ReportRun:
         """Before each request, since another process may have erased some of its text."""
         await self._database.read(runs.check_held, self._lease)
 
-    async def _call(self, request: list[PromptMessage], schema: ResponseSchema) -> Any:
+    async def _call(self, request: list[PromptMessage], shape: dict[str, Any]) -> Any:
+        schema = await ResponseSchema.accept(shape)
         self._last_request_tokens = self._model.count.request(request)
         await self._check_held()
         calls: list[Call] = []
