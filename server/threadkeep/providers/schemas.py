@@ -16,6 +16,16 @@ _HOLD_SCHEMAS_BY_NAME = (
 )
 
 
+def closed_object(properties: dict[str, Any]) -> Schema:
+    """It requires all its keys and allows no others, which every vendor can enforce."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
 def parts_of(schema: Schema) -> Iterator[tuple[str, Schema]]:
     """Each subschema, with its keyword. The name of a property does not mislead it, nor an `enum`'s data."""
     for keyword, value in schema.items():

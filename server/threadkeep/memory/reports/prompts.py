@@ -8,6 +8,7 @@ from typing import Any
 
 from threadkeep.context.layout.common import paragraphs
 from threadkeep.objects import Finding, PromptMessage
+from threadkeep.providers.schemas import closed_object
 from threadkeep.store.reports.form import Form
 from threadkeep.store.reports.sources import Said, Source
 from threadkeep.text.language_tags import name_of
@@ -97,7 +98,7 @@ class Asking:
 
     def schema(self, *, brief: bool = False) -> dict[str, Any]:
         text = {"type": "string"}
-        quote = _object({self._place: {"type": "integer"}, "text": text})
+        quote = closed_object({self._place: {"type": "integer"}, "text": text})
         # The quotes come before the judgement, so that it is made from them.
         finding: dict[str, Any] = {
             "section": text | {"enum": list(self.form.sections)},
@@ -109,7 +110,9 @@ class Asking:
             finding["score"] = {"anyOf": [{"type": "integer", "enum": [1, 2, 3, 4, 5]}, {"type": "null"}]}
         # Looser than what is asked for. It is there to end a small model's loop.
         most = self._fewest if brief else (len(self.criteria) or self.most_findings) * 3 // 2 + 1
-        return _object({"findings": {"type": "array", "items": _object(finding), "maxItems": most}})
+        return closed_object(
+            {"findings": {"type": "array", "items": closed_object(finding), "maxItems": most}}
+        )
 
     def briefly(self, request: Sequence[PromptMessage]) -> list[PromptMessage]:
         """After an answer that was cut off. The line fits in the room that is kept for a repair."""
@@ -160,12 +163,3 @@ class Asking:
 
 def _quoted(tag: str, text: str) -> str:
     return f"<{tag}>\n{escaped(text)}\n</{tag}>"
-
-
-def _object(properties: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }

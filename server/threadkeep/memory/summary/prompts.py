@@ -8,6 +8,7 @@ from typing import Any, get_args
 from threadkeep.context.history import HistoryMessage, messages_to_text
 from threadkeep.memory.summary.examples import Example, example_for
 from threadkeep.objects import Kind, PromptMessage, Statement
+from threadkeep.providers.schemas import closed_object
 
 # It has no skeleton of the answer, because small models copy the placeholders.
 _FOLD = """\
@@ -38,15 +39,6 @@ _TOKENS_PER_NOTE = 22
 _LEAST_BUDGET_FOR_EXAMPLE = 1500
 
 
-def _object(properties: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
-
-
 def _list(items: dict[str, Any]) -> dict[str, Any]:
     return {"type": "array", "items": items}
 
@@ -60,8 +52,8 @@ _NEW_NOTE = {
     "replaces": _list(_TEXT),
 }
 _SHORTER_NOTE = {"from": _list(_TEXT), "kind": _TEXT | {"enum": list(get_args(Kind))}, "text": _TEXT}
-FOLD_SCHEMA = _object({"notes": _list(_object(_NEW_NOTE)), "drop": _list(_TEXT)})
-COMPRESS_SCHEMA = _object({"notes": _list(_object(_SHORTER_NOTE))})
+FOLD_SCHEMA = closed_object({"notes": _list(closed_object(_NEW_NOTE)), "drop": _list(_TEXT)})
+COMPRESS_SCHEMA = closed_object({"notes": _list(closed_object(_SHORTER_NOTE))})
 
 
 def fold_request(
