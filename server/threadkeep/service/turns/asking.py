@@ -150,7 +150,9 @@ class _Question:
     async def _call(self, model: Model, prompt: Prompt, receipt: NewReceipt, calls: list[Call]) -> Completion:
         if self.schema:
             try:
-                valid = await answer_by(self.schema, self.resources, model, prompt, "ask", calls)
+                valid = await answer_by(
+                    self.schema, self.resources, model, prompt, receipt.plan, "ask", calls
+                )
             except CutOffAnswerError as error:
                 return Completion("", "truncated", error.usage)
             except RefusedAnswerError as error:

@@ -260,6 +260,7 @@ class RunningReply:
                 self._resources,
                 model,
                 prompt,
+                receipt.plan,
                 "reply",
                 self._calls,
                 lambda: self._announce("retrying"),

@@ -16,6 +16,7 @@ from threadkeep.providers.structured import (
 )
 from threadkeep.service.resources import Resources
 from threadkeep.service.turns.prompt import Prompt
+from threadkeep.store.audit.receipts import Plan
 from threadkeep.store.turns.answers import check_sources_stand
 
 
@@ -35,12 +36,11 @@ async def answer_by(
     resources: Resources,
     model: Model,
     prompt: Prompt,
+    plan: Plan,
     purpose: Purpose,
     calls: list[Call],
     on_repair: Callable[[], None] = lambda: None,
 ) -> StructuredCompletion:
-    plan = prompt.receipt(model).plan
-
     async def before_repair() -> None:
         # A repair sends the prompt again, and no new request may hold erased text.
         await resources.database.write(check_sources_stand, prompt.past.conversation, plan)
