@@ -12,10 +12,9 @@ from pydantic import BaseModel, ValidationError
 
 from threadkeep.context.pictures import ImageFile
 from threadkeep.errors import InvalidRequestError, ThreadkeepError
-from threadkeep.formats.chats import Chat
+from threadkeep.formats.chats import Chat, Record
 from threadkeep.formats.json_stream import ARRAY
 from threadkeep.formats.reading import FileReader
-from threadkeep.formats.vendors import Record
 from threadkeep.memory.images import read_image
 from threadkeep.objects import MAX_MESSAGE_BYTES, Conversation, Message, storable
 from threadkeep.store.audit.events import Actor

@@ -3,17 +3,18 @@
 import io
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from pathlib import PurePosixPath
 from typing import IO, Any
 from zipfile import ZipInfo
 
 from threadkeep.errors import InvalidRequestError, TooLargeError
-from threadkeep.formats.chats import Chat, Skipped
+from threadkeep.formats.chats import Chat, Reading, Record
 from threadkeep.formats.json_stream import ARRAY, records
-from threadkeep.formats.transcript import read_transcript
-from threadkeep.formats.vendors import Record, is_turn, read_record
+from threadkeep.formats.readers.table import JSON_FORMATS, TEXT_FORMATS, JsonFormat
 from threadkeep.memory.documents.files import MEGABYTE, ZIP_SIGNATURES, check_encoding, decode, open_zip
 from threadkeep.store.transfer.archive_rows import FORMAT
 
@@ -29,12 +30,9 @@ _NOT_CHATS = (b"%PDF-", b"\x1f\x8b", b"\x89PNG", b"\xff\xd8\xff", b"\xd0\xcf\x11
 
 
 @dataclass
-class FileReader:
+class FileReader(Reading):
     """Blocking. Yields a `Chat` for a foreign conversation, and the record itself for one of our exports."""
 
-    assistants: Sequence[str] = ()
-    encoding: str | None = None
-    skipped: Skipped = field(default_factory=Skipped)
     on_progress: Callable[[int, int], None] = lambda done_bytes, total_bytes: None
 
     def read(self, file: IO[bytes], name: str) -> Iterator[Chat | Record]:
@@ -79,25 +77,27 @@ class FileReader:
             raise TooLargeError(
                 f"A transcript may hold at most {MAX_TRANSCRIPT_BYTES // MEGABYTE} MB. Split it."
             )
-        chat = read_transcript(decode(data, self.encoding), self.skipped, assistants=self.assistants)
-        chat.title = chat.title or PurePosixPath(name).stem
-        yield chat
+        whole = decode(data, self.encoding)
+        for chat in next(each for each in TEXT_FORMATS if each.owns(whole)).read(whole, self):
+            chat.title = chat.title or PurePosixPath(name).stem
+            yield chat
 
     def _read_records(self, found: Iterable[Any]) -> Iterator[Chat | Record]:
-        loose_turns = []
+        for format, run in groupby(self._owned(found), itemgetter(0)):
+            owned = map(itemgetter(1), run)
+            yield from format.read(owned, self) if format else owned
+
+    def _owned(self, found: Iterable[Any]) -> Iterator[tuple[JsonFormat | None, Any]]:
+        """Each record with its format, which is None for our own. Shapes tell them apart, not file names."""
         for record in found:
-            if is_turn(record):
-                loose_turns.append(record)
-            elif isinstance(record, dict) and record.get("format") == FORMAT:
-                yield record
-            elif chat := read_record(record, self.skipped):
-                yield chat
+            if isinstance(record, dict) and record.get("format") == FORMAT:
+                yield None, record
+            elif format := next((each for each in JSON_FORMATS if each.owns(record)), None):
+                yield format, record
             elif isinstance(record, dict) and isinstance(record.get("conversations"), ARRAY):
-                yield from self._read_records(record["conversations"])
+                yield from self._owned(record["conversations"])
             else:
                 self.skipped["entries in no known format"] += 1
-        if chat := read_record(loose_turns, self.skipped):
-            yield chat
 
 
 def _head(file: IO[bytes]) -> bytes:

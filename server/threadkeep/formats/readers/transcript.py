@@ -3,13 +3,15 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from threadkeep.errors import InvalidRequestError
-from threadkeep.formats.chats import Chat, Line, Skipped
+from threadkeep.formats.chats import Chat, Line, Reading, UnclearAssistantError
 from threadkeep.memory.documents.files import ENCODING_ADVICE
 from threadkeep.objects import Role
+
+NAME, TITLE = "transcript", "Transcript"
 
 _WORDS: dict[Role, str] = {
     "system": "system 系統 系统",
@@ -48,8 +50,12 @@ class _Row:
     speech: str = ""
 
 
-def read_transcript(text: str, skipped: Skipped, *, assistants: Sequence[str] = ()) -> Chat:
-    """`assistants` are the speakers who take the assistant's part, where the labels do not make it plain."""
+def owns(text: str) -> bool:
+    return True
+
+
+def read(text: str, reading: Reading) -> Iterator[Chat]:
+    skipped, assistants = reading.skipped, reading.assistants
     rows = list(_rows(text))
     names = {row.key: row.name for row in reversed(rows) if row.key}
     named = {_key(name.strip("[]【】:： ")) for name in assistants}
@@ -69,7 +75,7 @@ def read_transcript(text: str, skipped: Skipped, *, assistants: Sequence[str] = 
         Line(roles[key], "\n".join(texts).strip(), None if key == roles[key] else names[key])
         for key, texts in spoken
     ]
-    return Chat("transcript", lines, title=header[0].strip("#=*- \t") if header else None)
+    yield Chat(NAME, lines, title=header[0].strip("#=*- \t") if header else None)
 
 
 def _rows(text: str) -> Iterator[_Row]:
@@ -133,9 +139,10 @@ def _roles(speakers: list[str], named: set[str], names: dict[str, str]) -> dict[
             if named
             else "It is unclear who the assistant is"
         )
-        raise InvalidRequestError(
+        raise UnclearAssistantError(
             f"{cause}. The speakers are: {', '.join(names[key] for key in people[:8])}. "
-            "Name one with --assistant NAME (the form field `assistant`)."
+            "Name one with --assistant NAME (the form field `assistant`).",
+            [names[key] for key in people],
         )
     return {
         key: "assistant" if key in assistants else "system" if _usual_role(key) == "system" else "user"
