@@ -14,7 +14,7 @@ from threadkeep.providers.base import Call, ModelInfo, Provider
 from threadkeep.providers.descriptions import Description, Descriptions
 from threadkeep.providers.endpoints import Endpoint, chat_endpoint, embeddings_endpoint, summary_endpoint
 from threadkeep.providers.gemini import GeminiProvider
-from threadkeep.providers.model import Model, record
+from threadkeep.providers.model import Guard, Model, record
 from threadkeep.providers.ollama import OllamaProvider
 from threadkeep.providers.openai import OpenAIProvider
 from threadkeep.providers.retry import RetryPolicy
@@ -124,7 +124,9 @@ class Models:
         reserve = max(model.output_reserve, _long_output(model.window, known.info))
         return replace(model, output_reserve=reserve, **_sober(known))
 
-    async def embed(self, texts: Sequence[str], *, calls: list[Call]) -> list[list[float]]:
+    async def embed(
+        self, texts: Sequence[str], calls: list[Call], guard: Guard | None = None
+    ) -> list[list[float]]:
         """One vector for each text, in order, from the model that EMBEDDINGS names."""
         vectors = []
         for start in range(0, len(texts), EMBEDDING_BATCH):
@@ -132,6 +134,8 @@ class Models:
             batch = [text[:EMBEDDING_CHARS].strip() or "." for text in texts[start : start + EMBEDDING_BATCH]]
             for pause, attempt in self._retry.tries("embedding"):
                 await asyncio.sleep(pause or 0)
+                if guard:
+                    await guard()
                 with attempt:
                     vectors += await self._embed_once(batch, calls)
         return vectors

@@ -1,7 +1,7 @@
 """A model with its settings applied: the calls that the rest of the server makes."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from typing import Any, TypedDict, Unpack
@@ -41,6 +41,9 @@ _LOOK_AGAIN_AT = 1.125
 """`stop_when` sees the text whenever it has grown by this factor: at most nine times the whole in all."""
 _TOOL_OVERHEAD = 12
 
+Guard = Callable[[], Awaitable[object]]
+"""Raises if a request's text has been erased. It runs before every attempt, however long the pause was."""
+
 
 class Extras(TypedDict, total=False):
     """What a request may hold besides text. `ChatRequest` describes each."""
@@ -79,6 +82,11 @@ class Model:
     loaded_window: int | None = None
     """The window to ask a server to load, where that is more than `window`."""
     abilities: Abilities = field(default_factory=Abilities, compare=False)
+    guard: Guard | None = field(default=None, compare=False)
+
+    def guarded(self, guard: Guard) -> "Model":
+        """For any request that holds stored text."""
+        return replace(self, guard=guard)
 
     @property
     def budget(self) -> int:
@@ -211,6 +219,8 @@ class Model:
             request = replace(wanted, **left_out) if left_out else wanted
             if request.tools or not is_plain(request.messages):
                 request = await self._fitted(request)
+            if self.guard:
+                await self.guard()
             has_sent_schema |= request.schema is not None
             failed = is_thinking = False
             try:

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -86,12 +86,12 @@ async def complete_structured(
     purpose: Purpose,
     calls: list[Call],
     max_repairs: int,
-    before_repair: Callable[[], Awaitable[None]] | None = None,
+    on_repair: Callable[[], None] = lambda: None,
     **extras: Unpack[Extras],
 ) -> StructuredCompletion:
     """`messages` go as they are, so they must describe the answer: some providers never show the schema.
 
-    `input_tokens` is their size with the safety factor applied. `before_repair` may raise, to end the tries.
+    `input_tokens` is their size with the safety factor applied.
     """
     if (lasting := model.refused) is not None:
         # That a provider refuses this schema says nothing about the next.
@@ -100,8 +100,8 @@ async def complete_structured(
     request, tokens = messages, input_tokens
     usages: list[Usage] = []
     for repairs in range(max_repairs + 1):
-        if repairs and before_repair:
-            await before_repair()
+        if repairs:
+            on_repair()
         ask = partial(
             model.complete,
             request,

@@ -100,6 +100,4 @@ def _recall(settings: Settings, database: Database, models: Models) -> Recall:
     async def record(conversation: Searched, calls: list[Call]) -> None:
         await database.write(record_calls, conversation.owner, conversation.id, calls)
 
-    return Recall(
-        database, lambda texts, calls: models.embed(texts, calls=calls), settings.embeddings, record
-    )
+    return Recall(database, models.embed, settings.embeddings, record)

@@ -54,7 +54,7 @@ HOLD_NOTHING_SAID = {
     "answer_links": "source_id",
     "sayings": "source_id",
     "events": "action details",
-    "calls": "purpose",
+    "calls": "purpose user",
     "forget_steps": "parts",
     "reports": "template form language status seqs document_ids usage",
     "report_steps": "report_id",

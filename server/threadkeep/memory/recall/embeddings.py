@@ -4,17 +4,20 @@ import asyncio
 import math
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
 
-from threadkeep.errors import ConfigurationError, ProviderError, ThreadkeepError
+from threadkeep.errors import ConfigurationError, NotFoundError, ProviderError, ThreadkeepError
 from threadkeep.logs import log
 from threadkeep.memory.recall.query import Meaning, Searched
 from threadkeep.providers.base import Call, TransientProviderError
+from threadkeep.providers.model import Guard
+from threadkeep.store.conversations.records import get_conversation
 from threadkeep.store.db.database import Database
 from threadkeep.store.search import vectors
 
-Embed = Callable[[Sequence[str], list[Call]], Awaitable[list[list[float]]]]
+Embed = Callable[[Sequence[str], list[Call], Guard], Awaitable[list[list[float]]]]
 """Returns one embedding a text, and adds each try that it made to the list."""
 RecordCalls = Callable[[Any, list[Call]], Awaitable[None]]
 """Takes the conversation that the calls were made for."""
@@ -102,36 +105,53 @@ class Embeddings:
                     self._waiting.setdefault(conversation_id, payer)
 
     async def _embed_batch(self, conversation_id: str, payer: Searched) -> bool:
-        batch = await self._database.read(
-            vectors.next_batch, conversation_id, self._model, _BATCH_TEXTS, _TEXT_CHARS
-        )
-        if batch:
-            texts, embeddings = list(batch.texts.values()), []
+        """Returns whether there may be more."""
+
+        async def read() -> vectors.Batch | None:
+            return await self._database.read(
+                vectors.next_batch, conversation_id, self._model, _BATCH_TEXTS, _TEXT_CHARS
+            )
+
+        if not (batch := await read()):
+            return False
+
+        async def guard() -> None:
+            if not ((now := await read()) and batch.texts.items() <= now.texts.items()):
+                raise NotFoundError
+
+        texts, embeddings = list(batch.texts.values()), []
+        with suppress(NotFoundError):
             for first in range(0, len(texts), _BATCH_TEXTS):
-                embeddings += await self._embed_fitting(payer, texts[first : first + _BATCH_TEXTS])
+                embeddings += await self._embed_fitting(payer, texts[first : first + _BATCH_TEXTS], guard)
             await self._database.write(vectors.save, batch, self._model, embeddings)
-        return batch is not None
+        return True
 
     async def _embed_question(self, conversation: Searched, text: str) -> Meaning | None:
+        async def guard() -> None:
+            if (await self._database.read(get_conversation, conversation.id)).epoch != conversation.epoch:
+                raise NotFoundError
+
         try:
-            return Meaning(self._model, *await self._embed_fitting(conversation, [text]))
+            return Meaning(self._model, *await self._embed_fitting(conversation, [text], guard))
+        except NotFoundError:
+            return None
         except Exception as error:
             self._pause(error)
             return None
 
-    async def _embed_fitting(self, payer: Searched, texts: Sequence[str]) -> list[list[float]]:
+    async def _embed_fitting(self, payer: Searched, texts: Sequence[str], guard: Guard) -> list[list[float]]:
         try:
-            return await self._call(payer, texts)
+            return await self._call(payer, texts, guard)
         except ProviderError as error:
             if isinstance(error, TransientProviderError) or max(map(len, texts)) <= _SHORT_TEXT_CHARS:
                 raise
         # Some servers refuse a text that is too long for the model, which would block all later ones.
-        return await self._call(payer, [text[:_SHORT_TEXT_CHARS] for text in texts])
+        return await self._call(payer, [text[:_SHORT_TEXT_CHARS] for text in texts], guard)
 
-    async def _call(self, payer: Searched, texts: Sequence[str]) -> list[list[float]]:
+    async def _call(self, payer: Searched, texts: Sequence[str], guard: Guard) -> list[list[float]]:
         calls: list[Call] = []
         try:
-            embeddings = await self._embed([text.strip() or "." for text in texts], calls)
+            embeddings = await self._embed([text.strip() or "." for text in texts], calls, guard)
         finally:
             if calls:
                 await self._record_calls(payer, calls)

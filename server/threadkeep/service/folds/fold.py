@@ -99,7 +99,7 @@ class FoldRun:
         conversation = await resources.database.read(get_conversation, self.lease.conversation_id)
         _, budget = await resources.model_for(conversation)
         model = await resources.models.for_summaries(conversation.overrides)
-        writer = SummaryModel(model, conversation.token_factors) if model else None
+        writer = SummaryModel(model.guarded(self._check_held), conversation.token_factors) if model else None
         summarizer = writer.summarizer if writer else None
         most = batch_tokens([], summarizer=summarizer, limit_tokens=budget.summary_limit(budget.tokens))
         backlog = await self._load(budget, most)
@@ -203,9 +203,7 @@ class FoldRun:
         shrinks = 0
         while True:
             try:
-                return await self._fold(
-                    backlog.statements, messages, self._fenced(writer.summarizer), rules, halvings
-                )
+                return await self._fold(backlog.statements, messages, writer.summarizer, rules, halvings)
             except PromptTooLargeError as error:
                 if (shrinks := shrinks + 1) > MAX_SHRINKS:
                     raise
@@ -213,17 +211,10 @@ class FoldRun:
                     writer.last_request_tokens, error.prompt_tokens, error.limit_tokens
                 )
 
-    def _fenced(self, summarizer: Summarizer) -> Summarizer:
-        """Checks the lease before each call, so that text erased by another process is not sent on."""
-
-        async def complete(messages: list[PromptMessage], schema: Schema) -> SummarizerAnswer | str:
-            conversation = await self._resources.database.read(get_conversation, self.lease.conversation_id)
-            if conversation.fold_fence != self.lease.fence:
-                raise FoldRevokedError
-            assert summarizer.complete_json
-            return await summarizer.complete_json(messages, schema)
-
-        return replace(summarizer, complete_json=complete)
+    async def _check_held(self) -> None:
+        conversation = await self._resources.database.read(get_conversation, self.lease.conversation_id)
+        if conversation.fold_fence != self.lease.fence:
+            raise FoldRevokedError
 
 
 def _in_whole_groups(coverage: Coverage, backlog: Backlog) -> Coverage:

@@ -145,7 +145,8 @@ class Follower:
 
     async def _as_it_stands(self, message: Message) -> Message:
         stored = await self._database.read(read_message, self._conversation_id, message.seq)
-        return self._view.as_seen(stored)
+        # The sender knows it by its key, which an erasure has sealed.
+        return self._view.as_seen(stored.model_copy(update={"key": message.key}))
 
     def _take(self, messages: Iterable[Message]) -> Iterator[ServerFrame]:
         running = self._running.get(self._conversation_id)

@@ -48,7 +48,8 @@ class ReportRun:
         material = await read(read_material, conversation.id, begun.order.form, begun.read)
         self._owner, self._answers = conversation.owner, begun.answers
         self._evidence = await asyncio.to_thread(Evidence, begun.order.form, material.sources)
-        self._model = model = await self._models.for_reports(conversation.overrides)
+        model = await self._models.for_reports(conversation.overrides)
+        self._model = model.guarded(lambda: read(runs.check_held, lease))
         self._budget = Budget(model.window, model.output_reserve, model.count, begun.token_factor)
         shrinks = 0
         while True:
@@ -76,14 +77,9 @@ class ReportRun:
             await self._database.write(runs.save_step, self._lease, digest, findings, self._done)
         return self._answers[digest]
 
-    async def _check_held(self) -> None:
-        """Before each request, since another process may have erased some of its text."""
-        await self._database.read(runs.check_held, self._lease)
-
     async def _call(self, request: list[PromptMessage], shape: dict[str, Any]) -> Any:
         schema = await ResponseSchema.accept(shape)
         self._last_request_tokens = self._model.count.request(request)
-        await self._check_held()
         calls: list[Call] = []
         try:
             answer = await complete_structured(
@@ -94,7 +90,6 @@ class ReportRun:
                 purpose="ask",
                 calls=calls,
                 max_repairs=self._max_repairs,
-                before_repair=self._check_held,
             )
         finally:
             if calls:

@@ -5,6 +5,7 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 from threadkeep.bodies import TurnRequest
 from threadkeep.context.budget import Budget
@@ -89,7 +90,7 @@ class _Question:
 
     async def answer(self) -> Answer:
         answer, receipt, as_read = await self._find(datetime.now(UTC))
-        await self.resources.database.write(answers.check_sources_stand, as_read, receipt.plan)
+        await self.resources.database.read(answers.check_sources_stand, as_read, receipt.plan)
         return answer
 
     async def answer_once(self) -> Answer:
@@ -120,17 +121,15 @@ class _Question:
     async def _find(self, now: datetime) -> tuple[Answer, NewReceipt, ConversationRecord]:
         prompter, model, budget = await self.set_up(now)
         calls: list[Call] = []
+        read = self.resources.database.read
         stepper, usage, shrinks = Stepper(self.resources, model), Usage(), 0
         try:
             prompt = await prompter.build_to_send(budget)
             while True:
                 receipt = prompt.receipt(model)
-                if calls:
-                    # No new request may hold text that was erased during the last one.
-                    as_read = prompt.past.conversation
-                    await self.resources.database.write(answers.check_sources_stand, as_read, receipt.plan)
+                guard = partial(read, answers.check_sources_stand, prompt.past.conversation, receipt.plan)
                 try:
-                    said = await self._call(model, prompt, receipt, calls)
+                    said = await self._call(model.guarded(guard), prompt, receipt, calls)
                 except ProviderError as error:
                     budget, shrinks = prompt.next_try(error, shrinks)
                     prompt = stepper.first(await prompter.build_to_send(budget))

@@ -42,8 +42,11 @@ from threadkeep.store.turns.replies import (
     STOPPED,
     Claim,
     Ending,
+    ReplyEnded,
+    SourceErased,
     begin_reply,
     begin_step,
+    check_may_send,
     finish_turn,
     release_reply,
 )
@@ -53,6 +56,7 @@ T = TypeVar("T")
 Outcome = tuple[Status, Error | None]
 
 _PARAGRAPH = "\n\n"
+_MAX_REBUILDS = 5
 
 
 def no_text_error(reason: FinishReason) -> ProviderError:
@@ -179,7 +183,7 @@ class RunningReply:
             reply.reply_to,
         )
         schema, budget, shrinks = await schema_of(options), with_room_to_repair(budget, options), 0
-        stepper = Stepper(self._resources, model)
+        stepper, rebuilds = Stepper(self._resources, model), 0
         prompt = await self._persistently(prompter.build_to_send, budget)
         while True:
             self._prompt = prompt
@@ -187,6 +191,13 @@ class RunningReply:
                 ended = await (
                     self._answer_by(schema, model, prompt) if schema else self._stream(model, prompt)
                 )
+            except ReplyEnded:
+                return "cancelled", None
+            except SourceErased:
+                if self._pieces or (rebuilds := rebuilds + 1) > _MAX_REBUILDS:
+                    return "cancelled", None
+                prompt = stepper.first(await self._persistently(prompter.build_to_send, budget))
+                continue
             except ProviderError as error:
                 if self._pieces:
                     raise
@@ -208,7 +219,7 @@ class RunningReply:
         """How the reply ends, or else a step for the server to run."""
         receipt, start = prompt.receipt(model), self.length
         self._unsaved_receipt = None if start else receipt
-        events = model.stream(
+        events = self._guarded(model, receipt).stream(
             prompt.context.messages,
             input_tokens=receipt.plan.tokens[-1],
             purpose="reply",
@@ -258,7 +269,7 @@ class RunningReply:
             answer = await answer_by(
                 schema,
                 self._resources,
-                model,
+                self._guarded(model, receipt),
                 prompt,
                 receipt.plan,
                 "reply",
@@ -284,6 +295,10 @@ class RunningReply:
             return "cancelled", None
         self._add(answer.text)
         return "complete", None
+
+    def _guarded(self, model: Model, receipt: NewReceipt) -> Model:
+        read = self._resources.database.read
+        return model.guarded(lambda: self._persistently(read, check_may_send, self.lease, receipt.plan))
 
     def _take_calls(self, calls: Sequence[ToolCall], state: VendorState | None) -> bool:
         """False if they are more than a message holds, and then none is taken."""

@@ -17,7 +17,6 @@ from threadkeep.providers.structured import (
 from threadkeep.service.resources import Resources
 from threadkeep.service.turns.prompt import Prompt
 from threadkeep.store.audit.receipts import Plan
-from threadkeep.store.turns.answers import check_sources_stand
 
 
 async def schema_of(options: TurnOptions) -> ResponseSchema | None:
@@ -41,11 +40,6 @@ async def answer_by(
     calls: list[Call],
     on_repair: Callable[[], None] = lambda: None,
 ) -> StructuredCompletion:
-    async def before_repair() -> None:
-        # A repair sends the prompt again, and no new request may hold erased text.
-        await resources.database.write(check_sources_stand, prompt.past.conversation, plan)
-        on_repair()
-
     return await complete_structured(
         model,
         prompt.context.messages,
@@ -54,6 +48,6 @@ async def answer_by(
         purpose=purpose,
         calls=calls,
         max_repairs=resources.settings.max_schema_retries,
-        before_repair=before_repair,
+        on_repair=on_repair,
         **prompt.extras,
     )

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Literal, Self, cast
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, bindparam, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, select, tuple_
 
 from threadkeep.bodies import TurnOptions
 from threadkeep.context.layout.steps import FAULTS, NAMES, TOOLS, Fault, Step
@@ -278,24 +278,29 @@ def save_receipt(
 def outside_sources_stand(connection: Connection, conversation_id: str, plan: Plan) -> bool:
     """Whether the profile, documents, images and other conversations' messages in a plan are still there.
 
-    They stay locked until the commit, so that an erasure either is seen here or sees the receipt.
+    A writer keeps them locked until it commits, so that an erasure either is seen here or sees the receipt.
     """
+
+    def count(query: Select[Any]) -> int:
+        locked = query.with_for_update(read=True) if connection.info["is_writing"] else query
+        return len(connection.execute(locked).all())
+
     wanted = set(plan.foreign_messages())
     if shown := plan.profile:
         wanted |= {(shown.id, seq) for seq in shown.sayings}
         version = select(summaries.c.version).filter_by(conversation_id=shown.id, version=shown.version)
-        if shown.version and not connection.scalar(version.with_for_update(read=True)):
+        if shown.version and not count(version):
             return False
     if wanted:
         found = select(messages.c.seq).where(
             tuple_(messages.c.conversation_id, messages.c.seq).in_(wanted), messages.c.status != "erased"
         )
-        if len(connection.execute(found.with_for_update(read=True)).all()) < len(wanted):
+        if count(found) < len(wanted):
             return False
     for table, ids in ((documents, plan.document_ids()), (images, plan.image_ids)):
         if ids:
             kept = select(table.c.id).where(table.c.conversation_id == conversation_id, table.c.id.in_(ids))
-            if len(connection.execute(kept.with_for_update(read=True)).all()) < len(ids):
+            if count(kept) < len(ids):
                 return False
     return True
 

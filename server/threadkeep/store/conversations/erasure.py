@@ -25,6 +25,7 @@ from threadkeep.store.conversations.images import (
 )
 from threadkeep.store.conversations.messages import IS_THE_MESSAGE, digest_of, find_messages, get_message
 from threadkeep.store.conversations.records import ConversationRecord, change_conversation, lock_conversation
+from threadkeep.store.conversations.sealed_keys import sealed
 from threadkeep.store.db.schema import (
     conversations,
     documents,
@@ -283,6 +284,7 @@ def _blank_messages(
     indexing.forget_messages(connection, conversation, runs(seqs))
     for seq in seqs:
         marks.forget_marks_of(connection, conversation, seq)
+    keys = dict(connection.execute(select(messages.c.seq, messages.c.key).where(*of_these_turns)).all())
     blank = {"content": "", "name": None, "status": "erased", "pinned": False, "error": None}
     cleared = {
         "conversation": conversation.id,
@@ -297,6 +299,7 @@ def _blank_messages(
         [
             blank
             | cleared
+            | {"key": (key := keys[each.seq]) and sealed(key)}
             | {"at": each.seq, "digest": digest_of(each.model_copy(update=blank | {"images": []}))}
             for each in said
         ],

@@ -12,6 +12,7 @@ from sqlalchemy import Column, Connection, select
 
 from threadkeep.objects import PlaceKind, storable
 from threadkeep.store.audit.receipts import words_in_steps
+from threadkeep.store.conversations.sealed_keys import is_sealed, sealed
 from threadkeep.store.db.schema import answers, conversations, messages, receipts, revisions
 from threadkeep.text.phrases import Phrase
 from threadkeep.text.sentences import sentence_spans
@@ -49,6 +50,14 @@ class Field:
 
     def without(self, value: Any, parts: set[int]) -> Any:
         return None
+
+
+class _Key(Field):
+    def texts(self, value: Any) -> list[str]:
+        return [] if is_sealed(value) else [value]
+
+    def without(self, value: Any, parts: set[int]) -> Any:
+        return sealed(value)
 
 
 class _Error(Field):
@@ -134,7 +143,7 @@ FIELDS = {
         _Metadata("metadata", conversations.c.metadata),
         _Error("error", conversations.c.fold_error),
         SYSTEM,
-        Field("key", messages.c.key),
+        _Key("key", messages.c.key),
         _Metadata("metadata", messages.c.metadata),
         _Error("error", messages.c.error),
         OPTIONS,

@@ -18,6 +18,7 @@ from threadkeep.store.conversations.records import (
     get_conversation,
     lock_conversation,
 )
+from threadkeep.store.conversations.sealed_keys import is_sealed, sealed
 from threadkeep.store.db.paging import numbered_page
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import messages
@@ -50,6 +51,7 @@ def to_message(row: Row[Any]) -> Message:
         {
             **columns,
             "metadata": columns["metadata"] or {},
+            "key": None if is_sealed(columns["key"] or "") else columns["key"],
             "error": error,
             "usage": usage,
             "images": images,
@@ -146,6 +148,16 @@ def find_messages(
     return [to_message(row) for row in connection.execute(query)]
 
 
+def find_by_keys(
+    connection: Connection, conversation_id: str, keys: Sequence[str]
+) -> dict[str | None, Message]:
+    """A message whose key is sealed is shown with the key that found it."""
+    given = {form: key for key in keys for form in (sealed(key), key)}
+    query = select(messages).where(messages.c.conversation_id == conversation_id, messages.c.key.in_(given))
+    rows = connection.execute(query) if keys else ()
+    return {(key := given[row.key]): to_message(row).model_copy(update={"key": key}) for row in rows}
+
+
 def messages_at(connection: Connection, conversation_id: str, seqs: Sequence[int]) -> list[Message]:
     return find_messages(connection, conversation_id, messages.c.seq.in_(seqs))
 
@@ -179,11 +191,7 @@ def append_messages(
 ) -> list[Message]:
     """Stores finished messages. One whose key and content are already stored is returned as it was."""
     conversation = lock_conversation(connection, conversation_id, owner)
-    keys = [message.key for message in new if message.key]
-    by_key = {
-        message.key: message
-        for message in find_messages(connection, conversation_id, messages.c.key.in_(keys))
-    }
+    by_key = find_by_keys(connection, conversation_id, [message.key for message in new if message.key])
     now = datetime.now(UTC)
     added: list[Message] = []
     result, counts = [], []

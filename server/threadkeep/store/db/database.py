@@ -135,6 +135,7 @@ class Database:
 
     def _start(self, connection: Connection, write: bool) -> None:
         connection.info["cache"] = None if write else weakref.ref(self._cache)
+        connection.info["is_writing"] = write
         connection.info["default_zone"] = self.default_zone
         driver: Any = connection.connection.driver_connection
         if self.is_sqlite:

@@ -505,7 +505,10 @@ calls = Table(
     Column("input_tokens", Integer, nullable=False),
     Column("cached_tokens", Integer, nullable=False),
     Column("output_tokens", Integer, nullable=False),
+    # Null once that user is deleted.
+    Column("user", Text),
     Index("ix_calls_owner", "owner", "conversation_id"),
+    _partial("ix_calls_user", "owner", "user", "at", where=text('"user" IS NOT NULL')),
 )
 
 keys = Table(

@@ -37,6 +37,7 @@ from threadkeep.objects import (
     storable,
 )
 from threadkeep.store.audit.receipts import Plan, PlannedCall, PlannedStep, Shown
+from threadkeep.store.conversations.sealed_keys import sealed
 from threadkeep.store.reports.form import Form
 from threadkeep.store.summaries.corrections import Action
 from threadkeep.text.documents import MAX_GAP_CHARS
@@ -102,6 +103,12 @@ class MessageRow(BaseModel):
     tool_calls: Calls | None = None
     tool_call_id: Label | None = None
     is_error: bool = False
+
+    @model_validator(mode="after")
+    def _with_its_key_sealed(self) -> Self:
+        if self.key and self.status == "erased":
+            self.key = sealed(self.key)
+        return self
 
     @model_validator(mode="after")
     def _fits_its_role(self) -> Self:

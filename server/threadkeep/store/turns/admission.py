@@ -30,6 +30,7 @@ from threadkeep.store.conversations.records import (
     revise,
 )
 from threadkeep.store.conversations.rewinding import check_epoch, check_seq, rewind
+from threadkeep.store.conversations.sealed_keys import sealed
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import messages
 from threadkeep.store.turns.history import history_by_seq, pinned_in, recollect
@@ -41,7 +42,9 @@ from threadkeep.store.turns.resending import place_resent
 from threadkeep.store.turns.submission import Placement, Resent, Submission
 
 _SEQ_OF_KEY = Prepared(
-    select(messages.c.seq).filter_by(conversation_id=bindparam("id"), key=bindparam("key"))
+    select(messages.c.seq)
+    .filter_by(conversation_id=bindparam("id"))
+    .where(messages.c.key.in_([bindparam("key"), bindparam("sealed")]))
 )
 
 
@@ -168,10 +171,11 @@ def _replaced(
 
 def _find_turn(connection: Connection, conversation_id: str, submission: Submission) -> Turn | None:
     """The turn that this key already made. The same key with other content is a conflict."""
-    found = submission.key and _SEQ_OF_KEY.first(connection, id=conversation_id, key=submission.key)
+    key = submission.key
+    found = key and _SEQ_OF_KEY.first(connection, id=conversation_id, key=key, sealed=sealed(key))
     if not found:
         return None
-    bearer = get_message(connection, conversation_id, found.seq)
+    bearer = get_message(connection, conversation_id, found.seq).model_copy(update={"key": key})
     results = _results_before(connection, conversation_id, bearer.seq, submission)
     if submission.content is None:
         if bearer.role == "assistant":

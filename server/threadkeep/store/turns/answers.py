@@ -24,7 +24,12 @@ from threadkeep.store.audit.receipts import (
     own_sources_stand,
     show_options,
 )
-from threadkeep.store.conversations.records import ConversationRecord, get_conversation, lock_conversation
+from threadkeep.store.conversations.records import (
+    ConversationRecord,
+    get_conversation,
+    lock_conversation,
+    lock_row,
+)
 from threadkeep.store.db.schema import answer_links, answers, revisions
 from threadkeep.store.turns.pictures import pictures_of
 
@@ -76,7 +81,7 @@ def release(connection: Connection, lease: AnswerLease) -> None:
 
 def check_sources_stand(connection: Connection, as_read: ConversationRecord, plan: Plan) -> None:
     """`as_read` has the system prompt that was sent. Forget cuts that in place, under the same revision."""
-    lock_conversation(connection, conversation_id := as_read.id)
+    get_conversation(connection, conversation_id := as_read.id)
     system = select(revisions.c.system).filter_by(conversation_id=conversation_id, revision=plan.revision)
     if not (
         connection.scalar(system) == as_read.system
@@ -93,6 +98,7 @@ def keep_answer(
     answer: Answer,
     receipt: NewReceipt,
 ) -> None:
+    lock_row(connection, as_read.id)
     check_sources_stand(connection, as_read, receipt.plan)
     kept = (
         answers.update()

@@ -15,7 +15,13 @@ from threadkeep.bodies import TurnOptions
 from threadkeep.context.layout import prompt_sha256
 from threadkeep.objects import Error, Message, Status, Usage
 from threadkeep.store.audit.rebuilding import rebuild_prompt
-from threadkeep.store.audit.receipts import NewReceipt, outside_sources_stand, own_sources_stand, save_receipt
+from threadkeep.store.audit.receipts import (
+    NewReceipt,
+    Plan,
+    outside_sources_stand,
+    own_sources_stand,
+    save_receipt,
+)
 from threadkeep.store.audit.usage import ProviderCall, record_calls
 from threadkeep.store.conversations.messages import (
     IS_THE_MESSAGE,
@@ -51,9 +57,19 @@ _WANTED = select(messages.c.conversation_id, messages.c.seq, messages.c.fence).w
     messages.c.conversation_id.in_(bindparam("ids", expanding=True)), IS_OPEN, ~messages.c.cancel_requested
 )
 _CHANGE = messages.update().where(IS_THE_MESSAGE)
-_IF_HELD = _CHANGE.where(messages.c.fence == bindparam("held"), messages.c.status == "streaming")
+_IS_HELD = and_(messages.c.fence == bindparam("held"), messages.c.status == "streaming")
+_HELD = Prepared(select(messages.c.seq).where(IS_THE_MESSAGE, _IS_HELD))
+_IF_HELD = _CHANGE.where(_IS_HELD)
 _CHANGE_IF_HELD = Prepared(_IF_HELD)
 _SAVE_PROGRESS = Prepared(_IF_HELD.values(content=func.coalesce(bindparam("text"), messages.c.content)))
+
+
+class ReplyEnded(Exception):
+    """An erasure, a rewind or another process has taken the lease."""
+
+
+class SourceErased(Exception):
+    """The prompt holds something that is gone, and may be built again without it."""
 
 
 @dataclass(frozen=True)
@@ -130,6 +146,14 @@ def claim_reply(
             connection.execute(_CHANGE, {"conversation": conversation_id, "at": row.seq, **taken})
             return claim, ended
     return None, ended
+
+
+def check_may_send(connection: Connection, lease: Lease, plan: Plan) -> None:
+    """Erasing a part of the conversation itself ends the reply, so its lease vouches for those."""
+    if not _HELD.first(connection, **lease.parameters()):
+        raise ReplyEnded
+    if not outside_sources_stand(connection, lease.conversation_id, plan):
+        raise SourceErased
 
 
 def begin_reply(connection: Connection, lease: Lease, text: str, receipt: NewReceipt) -> bool:
