@@ -11,7 +11,7 @@ FACTS = [line.split(" | ") for line in Path(__file__).with_name("facts.txt").rea
 
 def shared_terms(message, question):
     asked = plain(question)
-    return {*telling_terms(asked), *spare_terms(asked)} & set(text_terms(plain(message)))
+    return {*telling_terms(asked), *spare_terms(asked)} & text_terms(plain(message))
 
 
 @pytest.mark.sqlite_only
@@ -68,7 +68,7 @@ def test_an_english_question_keeps_its_terms_though_two_are_danish_stop_words():
 
 
 def test_english_is_indexed_by_its_stems_alone():
-    assert text_terms(plain("She bought the tortoises")) == ["she", "buy", "the", "tortois"]
+    assert text_terms(plain("She bought the tortoises")) == {"she", "buy", "the", "tortois"}
 
 
 @pytest.mark.parametrize(
@@ -76,4 +76,4 @@ def test_english_is_indexed_by_its_stems_alone():
     [("The budget is fine.", "budgets"), ("Мы взяли собаку.", "собака"), ("ฉันเลี้ยงแมวสองตัว", "แมว")],
 )
 def test_a_text_holds_every_exact_term_of_its_words(message, words):
-    assert set() < set(exact_terms(plain(words))) <= set(text_terms(plain(message)))
+    assert set() < set(exact_terms(plain(words))) <= text_terms(plain(message))

@@ -131,7 +131,7 @@ def possible_languages(text: str) -> list[Language]:
     languages = languages_of(text)
     if ENGLISH in languages:
         words = {word for word in _LETTERS.findall(text[:_SAMPLE_CHARS].casefold()) if word < "\u0250"}
-        if not _is_plainly_english(words) and (votes := _votes(words, "LATIN")):
+        if not _is_plainly_english(words, words & _foreign_signs()) and (votes := _votes(words, "LATIN")):
             most = max(votes.values())
             tied = [language for language in written_in("LATIN") if votes[language] == most]
             return list(dict.fromkeys(languages + tied))
@@ -143,7 +143,7 @@ def likeliest(words: set[str], script: str) -> list[Language]:
     candidates = written_in(script)
     if len(candidates) < 2:
         return candidates
-    if script == "LATIN" and _is_plainly_english(words):
+    if script == "LATIN" and _is_plainly_english(words, words & _foreign_signs()):
         return [ENGLISH]
     votes = _votes(words, script)
     most = max(votes.values(), default=0)
@@ -152,28 +152,29 @@ def likeliest(words: set[str], script: str) -> list[Language]:
     return sorted((language for language in candidates if votes[language] == most), key=_commonness)
 
 
-def foreign_words(words: Sequence[str]) -> Iterator[tuple[Language, Collection[str]]]:
+def foreign_words(words: Sequence[str], distinct: set[str]) -> Iterator[tuple[Language, Collection[str]]]:
     """Those of a text's words that may not be English, with their likeliest language.
 
     That is English itself for a phrase inside English, and where nothing shows any language.
     """
-    distinct = set(words)
     by_script = {"LATIN": distinct}
-    if not "".join(distinct).isascii():
+    if not "".join(words).isascii():
         by_script = defaultdict(set)
         for word in distinct:
             by_script[script_of(word[0])].add(word)
     for script, theirs in by_script.items():
-        if script == "LATIN" and _is_plainly_english(theirs):
-            yield from _foreign_phrases(words, theirs & _foreign_signs())
+        strangers = theirs & _foreign_signs()
+        if script == "LATIN" and _is_plainly_english(theirs, strangers):
+            if len(strangers) > 1:
+                yield from _foreign_phrases(words, strangers)
         elif (spelled := set(filter(_LETTERS.fullmatch, theirs))) and written_in(script):
             yield likeliest(spelled, script)[0], spelled
 
 
-def _is_plainly_english(words: set[str]) -> bool:
+def _is_plainly_english(words: set[str], strangers: set[str]) -> bool:
     english = len(words & _english_signs())
     # Most English is told from this alone, unless it has accents, which count as signs too.
-    if english > 2 * len(words & _foreign_signs()) + (1 if "".join(words).isascii() else 3):
+    if (lead := english - 2 * len(strangers)) > 3 or (lead > 1 and "".join(words).isascii()):
         return True
     votes = _votes(words, "LATIN")
     rival = max((count for language, count in votes.items() if language is not ENGLISH), default=0)
@@ -182,7 +183,7 @@ def _is_plainly_english(words: set[str]) -> bool:
 
 def _foreign_phrases(words: Sequence[str], strangers: set[str]) -> Iterator[tuple[Language, Collection[str]]]:
     """Inside English text, the words around two of another language's stop words that stand close."""
-    places = [place for place, word in enumerate(words) if word in strangers] if len(strangers) > 1 else []
+    places = [place for place, word in enumerate(words) if word in strangers]
     signs = _signs("LATIN")
     for first, second in pairwise(places):
         is_close = second - first <= _PHRASE_WORDS and words[first] != words[second]

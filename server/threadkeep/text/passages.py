@@ -19,6 +19,9 @@ def passage_starts(text: str) -> list[int]:
     shortest = max(_SHORTEST_CHARS, len(text) // _MAX_PASSAGES)
     previous_end = 0
     for start, end in sentence_spans(text):
+        if end - starts[-1] <= _PASSAGE_CHARS and start - previous_end < 2:
+            previous_end = end
+            continue
         between = text[previous_end:start]
         # A very long sentence comes in pieces, which make little sense apart.
         is_over = "\n" in between or text[previous_end - 1] in _SENTENCE_ENDS

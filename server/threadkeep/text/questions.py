@@ -51,6 +51,8 @@ _WISH = re.compile(
     r"|(?<!if i)(?: \w+ly| do not| don't)* (?:like|love|hate|enjoy|dislike))\b|\bmy (?:preference|favou?rite)"
     r"|我.{0,4}(?:喜欢|偏好|讨厌|习惯|宁愿)"
 )
+# Far quicker to look for than the pattern.
+_IN_ANY_WISH = ("like", "love", "hate", "enjoy", "prefer", "rather", "favo", "我")
 _FOR_ADVICE = re.compile(
     r"\b(?:(?:can|could|would|will) you|do you (?:have|think)|should"
     r"|(?:how|what) (?:do|can|could|would) (?:i|we)"
@@ -97,4 +99,4 @@ def asks_for_advice(text: str) -> bool:
 
 def tells_a_wish(text: str) -> bool:
     """Whether it states a liking or a preference. The index stores the answer."""
-    return bool(_WISH.search(text))
+    return any(map(text.__contains__, _IN_ANY_WISH)) and bool(_WISH.search(text))

@@ -7,6 +7,7 @@ indexed by its first letters, and a question looks up the first letters of its s
 
 import re
 from functools import cache
+from itertools import repeat
 from typing import NamedTuple
 
 from threadkeep.text import unspaced
@@ -26,8 +27,11 @@ TERMS_VERSION = 2
 """Raise it when `text_terms`, `speaker_word` or `tells_news` changes: the index stores their results."""
 
 # Of bounded length, or the caches would keep whole pasted blobs alive.
-_ASCII_WORD = re.compile("[a-zA-Z0-9]{1,64}")
 _WORD = re.compile(rf"[^\W_{UNSPACED}]{{1,64}}")
+_TOO_LONG = b"x" * 65
+_SPACE_FOR_ALL_ELSE = re.sub(rb"[^a-zA-Z0-9]", b" ", bytes(range(256)))
+_X_FOR_LETTERS = re.sub(rb"[^ ]", b"x", _SPACE_FOR_ALL_ELSE)
+_OTHER_LETTER = re.compile(r"[^\x00-\x7f\W]")
 _MAY_HOLD_MARKS = re.compile("[\u0300-\u0dff]")
 _SHORTEST_ROOT, _LONGEST_ROOT = 3, 5
 _INFLECTED_AT_BOTH_ENDS = ("ARABIC", "HEBREW")
@@ -52,12 +56,15 @@ def exact_terms(text: str) -> list[str]:
     return [*map(_word_term, _words(text)), *unspaced.pieces(text)]
 
 
-def text_terms(text: str) -> list[str]:
+def text_terms(text: str) -> set[str]:
     """What a text is indexed by: `exact_terms`, and the roots of words that may not be English."""
     words = _words(text)
-    terms = [*map(_word_term, words), *unspaced.pieces(text), *unspaced.korean_roots(text)]
-    for language, theirs in foreign_words(words):
-        terms += [root for word in theirs for root in _indexed_roots(word, language)]
+    distinct = set(words)
+    terms = set(map(_word_term, distinct))
+    if not text.isascii():
+        terms.update(unspaced.pieces(text), unspaced.korean_roots(text))
+    for language, theirs in foreign_words(words, distinct):
+        terms.update(*map(_indexed_roots, theirs, repeat(language)))
     return terms
 
 
@@ -90,7 +97,7 @@ def tells_news(text: str) -> bool:
 @memoized(16)
 def _asked(text: str) -> _Asked:
     words = _words(text)
-    foreign = {word: language for language, theirs in foreign_words(words) for word in theirs}
+    foreign = {word: language for language, theirs in foreign_words(words, set(words)) for word in theirs}
     pieces, spare = unspaced.asked_pieces(text)
     telling: list[str] = []
     listed: list[str] = []
@@ -118,9 +125,16 @@ def _asked(text: str) -> _Asked:
 
 
 def _words(text: str) -> list[str]:
-    if text.isascii():
-        return _ASCII_WORD.findall(text)
-    return (_word_with_marks() if _MAY_HOLD_MARKS.search(text) else _WORD).findall(text)
+    if not text.isascii():
+        if _MAY_HOLD_MARKS.search(text):
+            return _word_with_marks().findall(text)
+        if _OTHER_LETTER.search(text):
+            return _WORD.findall(text)
+    # Splitting takes a quarter of a pattern's time, and every word of an import comes through here.
+    spaced = text.encode("ascii", "replace").translate(_SPACE_FOR_ALL_ELSE)
+    if _TOO_LONG in spaced.translate(_X_FOR_LETTERS):
+        return _WORD.findall(text)
+    return spaced.decode().split()
 
 
 @cache

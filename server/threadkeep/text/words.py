@@ -20,6 +20,7 @@ CODE = r"```(?s:.*?)(?:```|\Z)|`[^`\n]{1,400}`|\b[a-z]{2,10}://[!-~]*[\w/]"
 
 # Those of Arabic and Hebrew are optional in writing. The vowel signs of Indian scripts are not.
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670]")
+_MAY_BE_HAN = re.compile("[\u2e80-\ufdff\U00020000-\U0003ffff]")
 _PLAIN_LETTERS = str.maketrans("ıłđøךםןףץىیکة", "ildoכמנפצييكت")
 
 
@@ -27,7 +28,8 @@ def unify(text: str) -> str:
     """NFKC, with Traditional Chinese folded to Simplified. Case is kept."""
     if text.isascii():
         return text
-    return str(_to_simplified().convert(unicodedata.normalize("NFKC", text)))
+    text = unicodedata.normalize("NFKC", text)
+    return str(_to_simplified().convert(text)) if _MAY_BE_HAN.search(text) else text
 
 
 def unaccented(word: str) -> str:

@@ -77,7 +77,7 @@ def describe(entry: Entry, offset: int) -> Iterator[tuple[set[str], bytes]]:
     for start, passage in entry.passages:
         size = 1 + round(8 * math.log2(len(passage.encode()) or 1))
         text = plain(passage)
-        terms = set(text_terms(text))
+        terms = text_terms(text)
         if entry.speaker and tells_news(text):
             terms.add(news_term(entry.speaker))
         flags = entry.flags | text.rstrip().endswith("?") * ASKS
