@@ -181,6 +181,7 @@ class SummaryState(BaseModel):
     through_seq: int
     pending: bool
     last_error: Error | None
+    fell_back: bool = Field(default=False, description="Despite `last_error`, the fallback made a version.")
 
 
 class Conversation(BaseModel):
@@ -285,7 +286,8 @@ class Statement(BaseModel):
 class RemovedStatement(BaseModel):
     id: str
     text: str
-    why: Why
+    why: Why = Field(description="`edited` also stands for a rewind, a restore or an erasure: see `reason`.")
+    retired: bool = Field(default=False, description="One of its sources is, so it cannot be put back.")
 
 
 class MissedSentence(BaseModel):
@@ -311,6 +313,17 @@ class Summary(BaseModel):
     stepped_in: dict[Intervention, int] = Field(
         default_factory=dict, description="How often the server overruled the summariser, by cause."
     )
+    restorable: bool = Field(default=True, description="False if a rewind or an undo changed what it read.")
+
+    @property
+    def made_by(self) -> str:
+        """A restore, a rewind or an erasure keeps the `model` of the version that it went back to."""
+        is_written = self.model and self.reason in ("fold", "compress", "fallback")
+        return f"{self.reason} by {self.model}" if is_written else str(self.reason)
+
+    def cause_of(self, gone: RemovedStatement) -> str:
+        went_back = gone.why == "edited" and self.reason in ("restore", "rewind", "erase")
+        return f"went with the {self.reason}" if went_back else gone.why.replace("_", " ")
 
 
 class ProfileSource(BaseModel, frozen=True):
@@ -607,6 +620,19 @@ class Forgotten(BaseModel):
     places: list[Place] = Field(description="The first 100 of each kind.")
     counts: dict[str, int] = Field(description="All that was found, by `message` and each kind of place.")
     erased: bool
+
+
+class ErasurePreview(BaseModel):
+    """What erasing a message would take, as things stand."""
+
+    messages: list[int] = Field(default_factory=list, description="A call and its results go together.")
+    summary_versions: int = 0
+    refolds: bool = Field(default=False, description="The latest is among them, and is written again.")
+    statements: list[Statement] = Field(default_factory=list, description="Those of the latest that cite it.")
+    profile_statements: int = 0
+    receipts: int = Field(default=0, description="That lose their prompt, in other conversations too.")
+    reports: int = 0
+    title: bool = Field(default=False, description="The conversation's title was taken from it.")
 
 
 T = TypeVar("T")

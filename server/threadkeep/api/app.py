@@ -7,6 +7,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
 from threadkeep.api import (
+    audit,
     conversations,
     documents,
     images,
@@ -39,6 +40,7 @@ _ROUTES = (
     reports,
     people,
     transfer,
+    audit,
     openai,
     operations,
     page,

@@ -16,9 +16,9 @@ from threadkeep.api.dependencies import (
 )
 from threadkeep.bodies import MessageChanges, NewMessages
 from threadkeep.errors import ForbiddenError
-from threadkeep.objects import Message, Page, Receipt, ReceiptBrief
+from threadkeep.objects import ErasurePreview, Message, Page, Receipt, ReceiptBrief
 from threadkeep.store.audit import rebuilding
-from threadkeep.store.conversations import messages
+from threadkeep.store.conversations import messages, previewing
 
 router = APIRouter(prefix=CONVERSATION, tags=["messages"])
 
@@ -81,6 +81,14 @@ async def erase_message(
 ) -> None:
     """Erases the message, and every summary version and receipt that was made from it."""
     await service.undoing.erase_message(conversation_id, caller, seq)
+
+
+@router.get("/messages/{seq}/erasure")
+async def preview_erasure(
+    service: Services, caller: Reader, conversation_id: ConversationId, seq: PathSeq
+) -> ErasurePreview:
+    """What erasing the message would take with it. Erases nothing."""
+    return await service.database.read(previewing.preview_erasure, conversation_id, caller.owner, seq)
 
 
 @router.get("/messages/{seq}/receipt")

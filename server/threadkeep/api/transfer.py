@@ -1,22 +1,19 @@
 """Routes for import and export."""
 
 import asyncio
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from functools import partial
-from tempfile import SpooledTemporaryFile
-from typing import IO, Annotated
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import StreamingResponse
 
 from threadkeep.api.dependencies import CONVERSATION, ConversationId, Reader, Services, Writer
+from threadkeep.api.downloads import download
 from threadkeep.api.uploads import describe_form, receive_upload
 from threadkeep.bodies import Label
 from threadkeep.formats.exporting import ExportFormat, write_export, write_person
 from threadkeep.formats.importing import Importer
 from threadkeep.formats.reading import MAX_IMPORT_BYTES, FileReader
-from threadkeep.memory.documents.files import MEGABYTE
 from threadkeep.objects import Imported
 
 router = APIRouter(tags=["import and export"])
@@ -54,7 +51,7 @@ async def export_conversation(
     """JSON is complete and imports again. Markdown is for reading."""
     media_type, suffix = _FILE_TYPES[format]
     write = partial(write_export, service.database, conversation_id, caller, format)
-    return await _download(write, media_type, f"{conversation_id}.{suffix}")
+    return await download(write, media_type, f"{conversation_id}.{suffix}")
 
 
 @router.get("/api/export", response_class=StreamingResponse, responses={200: {"content": {_ZIP: {}}}})
@@ -62,21 +59,4 @@ async def export_user(
     service: Services, caller: Reader, user: Annotated[Label, Query()]
 ) -> StreamingResponse:
     """A zip of all that is held on a person. It imports again."""
-    return await _download(partial(write_person, service.database, caller, user), _ZIP, "threadkeep-user.zip")
-
-
-async def _download(write: Callable[[IO[bytes]], None], media_type: str, name: str) -> StreamingResponse:
-    # Written out first, so that a slow reader holds no transaction open.
-    with ExitStack() as on_failure:
-        file = on_failure.enter_context(SpooledTemporaryFile(8 * MEGABYTE))
-        await asyncio.to_thread(write, file)
-        on_failure.pop_all()
-    headers = {"Content-Disposition": f'attachment; filename="{name}"', "Content-Length": str(file.tell())}
-    return StreamingResponse(_chunks(file), media_type=media_type, headers=headers)
-
-
-def _chunks(file: IO[bytes]) -> Iterator[bytes]:
-    with file:
-        file.seek(0)
-        while chunk := file.read(MEGABYTE):
-            yield chunk
+    return await download(partial(write_person, service.database, caller, user), _ZIP, "threadkeep-user.zip")

@@ -59,7 +59,12 @@ def audit(
     with (
         configured_database() as database,
         new_file(file) as draft,
-        draft.open("w", encoding="utf-8") as report,
+        draft.open("wb") as report,
     ):
-        write_report(database, conversation_id, report)
+        verdict = write_report(database, conversation_id, None, report)
     err.print(printable(f"Wrote {file}. It quotes the conversation, so share it as you would that."))
+    if verdict.faults:
+        found = counted(len(verdict.faults), "fault")
+        err.print(
+            f"Warning: the stored data failed its checks, with {found}. The report lists each.", style="red"
+        )

@@ -121,9 +121,8 @@ def profile(
 
 
 def _show_summary(shown: Summary, sources: Mapping[int, Message]) -> None:
-    made_by = f"{shown.reason} by {shown.model}" if shown.model else shown.reason
     out.print(
-        printable(f"Version {shown.version} ({made_by}), through message {shown.through_seq}: ")
+        printable(f"Version {shown.version} ({shown.made_by}), through message {shown.through_seq}: ")
         + f"{counted(len(shown.statements), 'statement')}, {counted(shown.tokens, 'token')}\n",
         style="bold",
     )
@@ -134,7 +133,7 @@ def _show_summary(shown: Summary, sources: Mapping[int, Message]) -> None:
         if each.id in shown.added:
             _line(f"+ {each.text}", "green")
     for gone in shown.removed:
-        _line(f"- {gone.text} ({gone.why})", "red")
+        _line(f"- {gone.text} ({shown.cause_of(gone)})", "red")
     for missed in shown.missed:
         _line(f"missed in message {missed.seq}: {missed.text}", "yellow")
     if shown.stepped_in:

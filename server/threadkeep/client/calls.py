@@ -16,6 +16,7 @@ from threadkeep.objects import (
     Conversation,
     Document,
     DocumentPage,
+    ErasurePreview,
     Event,
     Forgotten,
     Hit,
@@ -210,6 +211,13 @@ def erase(id: str, seq: int) -> Call[None]:
     return Call("DELETE", conversation_path(id, f"/messages/{seq:d}"), _nothing)
 
 
+def preview_erasure(id: str, seq: int) -> Call[ErasurePreview]:
+    """What `erase` would take with the message."""
+    return Call(
+        "GET", conversation_path(id, f"/messages/{seq:d}/erasure"), ErasurePreview.model_validate_json
+    )
+
+
 def receipt(id: str, seq: int) -> Call[Receipt]:
     """What the model saw for the reply `seq`."""
     return Call("GET", conversation_path(id, f"/messages/{seq:d}/receipt"), Receipt.model_validate_json)
@@ -394,6 +402,11 @@ def export(id: str, format: Literal["json", "markdown"] = "json") -> Call[str]:
 def export_user(user: str) -> Call[bytes]:
     """A zip of all that is held on a person. It imports again."""
     return Call("GET", "/api/export", bytes, {"user": user})
+
+
+def audit_report(id: str) -> Call[str]:
+    """One HTML file with the summary's history beside its sources."""
+    return Call("GET", conversation_path(id, "/audit"), bytes.decode)
 
 
 def events(conversation_id: str | None = None, **paging: Unpack[Paging]) -> Call[Page[Event]]:

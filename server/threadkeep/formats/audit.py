@@ -66,9 +66,10 @@ class Chart:
         return self.width * place / max(1, len(self.receipts) - 1)
 
 
-def write_report(database: Database, conversation_id: str, file: IO[str]) -> None:
+def write_report(database: Database, conversation_id: str, owner: str | None, file: IO[bytes]) -> Verdict:
+    """Returns what `verify` found, which the report shows first."""
     with database.transaction(write=False) as connection:
-        conversation = get_conversation(connection, conversation_id)
+        conversation = get_conversation(connection, conversation_id, owner)
         latest = get_summary(connection, conversation_id, None)
         changes = [
             _change(get_summary(connection, conversation_id, None, version))
@@ -86,22 +87,25 @@ def write_report(database: Database, conversation_id: str, file: IO[str]) -> Non
         events = list_events(connection, conversation.owner, conversation_id, 0, _EVERYTHING).data
         verify_conversation(connection, conversation_id, verdict := Verdict())
 
-    file.writelines(
-        HTML_PAGES.get_template("audit.html").generate(
-            conversation=conversation,
-            latest=latest,
-            flagged=[each for each in latest.statements if not each.supported],
-            sound=[each for each in latest.statements if each.supported],
-            changes=changes,
-            causes=_CAUSES,
-            zone=conversation.zone,
-            sources=sources,
-            chart=Chart(receipts) if receipts else None,
-            events=events,
-            verdict=verdict,
-            now=datetime.now(UTC),
-        )
+    written = {each.id: each.text for change in changes for each in change.summary.statements}
+    pieces = HTML_PAGES.get_template("audit.html").generate(
+        conversation=conversation,
+        latest=latest,
+        flagged=[each for each in latest.statements if not (each.supported or each.locked)],
+        own=[each for each in latest.statements if each.locked],
+        sound=[each for each in latest.statements if each.supported and not each.locked],
+        written=written,
+        changes=changes,
+        causes=_CAUSES,
+        zone=conversation.zone,
+        sources=sources,
+        chart=Chart(receipts) if receipts else None,
+        events=events,
+        verdict=verdict,
+        now=datetime.now(UTC),
     )
+    file.writelines(piece.encode() for piece in pieces)
+    return verdict
 
 
 def _change(summary: Summary) -> Change:

@@ -150,7 +150,10 @@ def test_after_three_refusals_extractive_steps_in(summarised, fake):
     summary = chat.summary()
     assert (summary["reason"], summary["model"]) == ("fallback", "extractive")
     assert summary["statements"]
-    assert chat.read()["summary"]["last_error"]
+    assert chat.read()["summary"]["last_error"] and chat.read()["summary"]["fell_back"]
+    # With nothing left to fold, no failure is outstanding.
+    assert chat.call("/compact") == summary
+    assert chat.read()["summary"]["last_error"] is None
 
 
 @sqlite_only

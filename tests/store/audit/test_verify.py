@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 from sqlalchemy import text
 
 from tests.support.fake_provider import Reply
+from threadkeep.client import Client
 
 sqlite_only = pytest.mark.sqlite_only
 TAMPERINGS = {
@@ -40,7 +41,7 @@ def test_each_change_behind_the_servers_back_is_named(server, folded, database):
 
 
 @sqlite_only
-def test_the_command_exits_1_and_names_the_place(server, folded, database):
+def test_the_command_exits_1_and_names_the_place(server, folded, database, tmp_path):
     folded.delete("/messages/23")
     passed = server.command("verify")
     assert (passed.returncode, "12 receipts (1 erased" in passed.stdout) == (0, True)
@@ -48,6 +49,31 @@ def test_the_command_exits_1_and_names_the_place(server, folded, database):
         connection.execute(text("UPDATE messages SET content = 'Other' WHERE seq = 5"))
     failed = server.command("verify", folded.id)
     assert (failed.returncode, f"{folded.id}: message 5 is not" in failed.stdout) == (1, True)
+    audited = server.command("audit", folded.id, "--out", tmp_path / "audit.html")
+    assert "failed its checks" in audited.stderr
+    assert "message 5 is not" in (tmp_path / "audit.html").read_text()
+
+
+def test_the_report_is_served_and_tells_peoples_changes_as_they_were(server, folded):
+    def edit(**change):
+        return folded.call("/summaries", base_version=folded.summary()["version"], **change)
+
+    edit(add=[{"text": "Never call before noon."}])
+    edit(add=[{"text": "The vault is in Quillfeather.", "sources": [23]}])
+    edit(restore=1, keep_corrections=True)
+    with Client(server.url) as client:
+        report = client.audit_report(folded.id)
+        assert "Flagged statements (0)" in report and "Written by people (2)" in report
+        assert (
+            "unsupported" not in report
+            and "restore by" not in report
+            and not re.search(r"\bs_\w{10}", report)
+        )
+        assert 'added: <q dir="auto">Never call before noon.</q>; removed: none' in report
+        client.erase(folded.id, 23)
+        report = client.audit_report(folded.id)
+        assert "Quillfeather" not in report and "added: a statement that was since erased" in report
+    assert folded.request("GET", "/audit").headers["content-disposition"].startswith("attachment")
 
 
 @sqlite_only

@@ -16,7 +16,7 @@ SECRET = "Quillfeather"
 
 def every_answer(server, chat):
     seqs = [message["seq"] for message in chat.messages(retired=True)]
-    routes = ["", "/summaries", "/resume", "/export", *(f"/messages/{seq}/receipt" for seq in seqs)]
+    routes = ["", "/summaries", "/resume", "/export", "/audit", *(f"/messages/{seq}/receipt" for seq in seqs)]
     answers = [chat.request("GET", route).text for route in routes]
     answers += [
         chat.request("GET", "/export", format="markdown").text,

@@ -24,6 +24,7 @@ from threadkeep.store.summaries.folds import (
     Backlog,
     FoldLease,
     FoldResult,
+    drop_fold_error,
     load_backlog,
     renew_fold,
     store_fold,
@@ -110,6 +111,8 @@ class FoldRun:
             and not backlog.groups
             and all(message.is_blank for message in backlog.messages)
         ):
+            if backlog.conversation.fold_error:
+                await resources.database.write(drop_fold_error, self.lease)
             return False
         self._before_seq = backlog.before_seq
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import BindParameter, ColumnElement, Connection, bindparam, select, true, tuple_
+from sqlalchemy import BindParameter, ColumnElement, Connection, and_, bindparam, select, true, tuple_
 
 from threadkeep.bodies import MAX_SEQ
 from threadkeep.context.history import calls_as_text
@@ -104,8 +104,7 @@ def erase_parts(
         return Erased(_erase_from_profile(connection, withdrawn), fold_fence=conversation.fold_fence)
 
     id = conversation.id
-    wanted = with_their_groups(connection, id, parts.seqs)
-    said = find_messages(connection, id, messages.c.seq.in_(wanted), messages.c.status != "erased")
+    said = messages_to_erase(connection, id, parts.seqs)
     seqs = {message.seq for message in said}
     # Replies are ended first: one that is storing its receipt just now is waited for, and so is seen below.
     cancelled = [(id, each) for each in cancel_now(connection, id, _may_have_read(said, parts))]
@@ -126,6 +125,46 @@ def erase_parts(
     was_folding = conversation.is_folding
     revoke_fold(connection, conversation)
     tainted, lost_summary = _erase_versions(connection, conversation, said, set(parts.statement_ids), count)
+    affected = affected_receipts(connection, id, parts, seqs, tainted, turns, revisions)
+    cancelled += _withdraw(connection, affected)
+    drop_answers(connection, id)
+    drop_states(connection, [id])
+    for first, last in runs(sorted(seqs)):
+        cancelled += _erase_from_profile(connection, withdraw(connection, conversation, first, last, "erase"))
+    counts = {"versions_removed": len(tainted), "receipts_erased": len(affected)}
+    return Erased(cancelled, lost_summary or was_folding, conversation.fold_fence, counts)
+
+
+def messages_to_erase(connection: Connection, conversation_id: str, seqs: list[int]) -> list[Message]:
+    wanted = with_their_groups(connection, conversation_id, seqs)
+    return find_messages(
+        connection, conversation_id, messages.c.seq.in_(wanted), messages.c.status != "erased"
+    )
+
+
+def turns_with_extras(conversation_id: str, seqs: Sequence[int]) -> ColumnElement[bool]:
+    """True of the replies that lose their turn's instructions and passages. `seqs` ascend."""
+    return _of_turns(conversation_id, seqs) & messages.c.extras.is_not(None)
+
+
+def _of_turns(conversation_id: str, seqs: Sequence[int]) -> ColumnElement[bool]:
+    return and_(
+        messages.c.conversation_id == conversation_id,
+        messages.c.seq >= seqs[0],
+        messages.c.seq.in_(seqs) | messages.c.reply_to.in_(seqs),
+    )
+
+
+def affected_receipts(
+    connection: Connection,
+    id: str,
+    parts: Parts,
+    seqs: set[int],
+    tainted: set[int],
+    turns: set[int],
+    revisions: set[int],
+) -> list[StoredReceipt]:
+    """Of any conversation, those that drew on these messages, versions, turns' extras or system prompts."""
 
     def drew_on_them(receipt: StoredReceipt) -> bool:
         plan = receipt.plan
@@ -148,13 +187,7 @@ def erase_parts(
         for each in (_quoting(connection, id) if seqs else ())
         if any(source_id == id and seq in seqs for source_id, seq in each.plan.foreign_messages())
     ]
-    cancelled += _withdraw(connection, affected)
-    drop_answers(connection, id)
-    drop_states(connection, [id])
-    for first, last in runs(sorted(seqs)):
-        cancelled += _erase_from_profile(connection, withdraw(connection, conversation, first, last, "erase"))
-    counts = {"versions_removed": len(tainted), "receipts_erased": len(affected)}
-    return Erased(cancelled, lost_summary or was_folding, conversation.fold_fence, counts)
+    return affected
 
 
 def erase_document(connection: Connection, conversation_id: str, actor: Actor, document_id: str) -> Erased:
@@ -270,21 +303,20 @@ def _blank_messages(
     if not said:
         return set()
     seqs = [message.seq for message in said]
-    of_these_turns = (
-        messages.c.conversation_id == conversation.id,
-        messages.c.seq >= seqs[0],
-        messages.c.seq.in_(seqs) | messages.c.reply_to.in_(seqs),
-    )
     had_extras = connection.scalars(
         messages.update()
-        .where(*of_these_turns, messages.c.extras.is_not(None))
+        .where(turns_with_extras(conversation.id, seqs))
         .values(extras=None)
         .returning(messages.c.seq)
     ).all()
     indexing.forget_messages(connection, conversation, runs(seqs))
     for seq in seqs:
         marks.forget_marks_of(connection, conversation, seq)
-    keys = dict(connection.execute(select(messages.c.seq, messages.c.key).where(*of_these_turns)).all())
+    keys = dict(
+        connection.execute(
+            select(messages.c.seq, messages.c.key).where(_of_turns(conversation.id, seqs))
+        ).all()
+    )
     blank = {"content": "", "name": None, "status": "erased", "pinned": False, "error": None}
     cleared = {
         "conversation": conversation.id,
@@ -326,7 +358,7 @@ def _erase_versions(
     if not (said or statement_ids):
         return set(), False
     seqs = {message.seq for message in said}
-    tainted = _tainted_versions(connection, conversation.id, seqs, statement_ids)
+    tainted = tainted_versions(connection, conversation.id, seqs, statement_ids)
     lost_summary = conversation.summary_version in tainted
     erase_corrections(connection, conversation.id, seqs, statement_ids)
     if lost_summary:
@@ -364,7 +396,7 @@ def _withdraw(connection: Connection, affected: list[StoredReceipt]) -> list[tup
     return ended
 
 
-def _tainted_versions(
+def tainted_versions(
     connection: Connection, conversation_id: str, seqs: set[int], statement_ids: set[str]
 ) -> set[int]:
     """Those that read a message while it was live, or hold one of the statements or one that cites it."""

@@ -86,6 +86,7 @@ class ConversationRecord:
             through_seq=self.summary_through_seq,
             pending=self.is_folding,
             last_error=Error(**self.fold_error) if self.fold_error else None,
+            fell_back="fallback" in (self.fold_error or {}),
         )
         shown = {"metadata": self.metadata or {}, "settings": self.settings or {}, "summary": summary}
         return Conversation.model_validate(vars(self) | shown)

@@ -1,14 +1,16 @@
 """Takes out of a profile what came from messages that are retired, erased or made private."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, Row, bindparam, func, select
 
-from threadkeep.objects import Reason, Statement
+from threadkeep.objects import Reason, SeqRange, Statement
 from threadkeep.store.conversations.records import (
     ConversationRecord,
     change_conversation,
+    find_profile,
     lock_conversation,
 )
 from threadkeep.store.db.schema import messages, sayings, statements
@@ -38,17 +40,36 @@ def withdraw(
     connection: Connection, source: ConversationRecord, first_seq: int, last_seq: int, reason: Reason
 ) -> Withdrawn | None:
     """Only statements go, not whole versions, so the rest of the profile stays without a call to a model."""
-    if source.user is None or source.is_profile:
-        return None
-    rows = connection.execute(
-        select(sayings).where(
-            sayings.c.source_id == source.id, sayings.c.source_seq.between(first_seq, last_seq)
-        )
-    ).all()
-    if not rows:
+    if not (rows := _sayings_from(connection, source, first_seq, last_seq)):
         return None
     profile = lock_conversation(connection, rows[0].conversation_id)
     return take_out(connection, profile, [row.seq for row in rows], set(), reason)
+
+
+def would_be_erased(
+    connection: Connection, source: ConversationRecord, ranges: Iterable[SeqRange]
+) -> list[Statement]:
+    """What the person's latest profile holds that drew on these messages."""
+    rows = [row for first, last in ranges for row in _sayings_from(connection, source, first, last)]
+    if not (profile := find_profile(connection, source.owner, source.user) if rows else None):
+        return []
+    ever = _ever_written(connection, profile.id).values()
+    hit = _drawing_on(ever, {row.seq for row in rows}, set(), with_successors=True)
+    return [each for each in current_statements(connection, profile) if each.id in hit]
+
+
+def _sayings_from(
+    connection: Connection, source: ConversationRecord, first_seq: int, last_seq: int
+) -> Sequence[Row[Any]]:
+    if source.user is None or source.is_profile:
+        return []
+    query = select(sayings).filter_by(source_id=source.id)
+    return connection.execute(query.where(sayings.c.source_seq.between(first_seq, last_seq))).all()
+
+
+def _ever_written(connection: Connection, profile_id: str) -> dict[str, Statement]:
+    query = select(statements).filter_by(conversation_id=profile_id).order_by("position")
+    return {row.id: to_statement(row) for row in connection.execute(query)}
 
 
 def take_out(
@@ -67,10 +88,7 @@ def take_out(
     change_conversation(connection, profile, epoch=profile.epoch + 1)
     revoke_fold(connection, profile)
 
-    written = connection.execute(
-        select(statements).filter_by(conversation_id=profile.id).order_by("position")
-    )
-    ever = {row.id: to_statement(row) for row in written}
+    ever = _ever_written(connection, profile.id)
     hit = _drawing_on(ever.values(), set(seqs), statement_ids, with_successors=reason == "erase")
     if reason == "erase":
         erase_corrections(connection, profile.id, set(seqs), statement_ids)

@@ -65,6 +65,14 @@ def has_read(row: Row[Any], seqs: Collection[int], document_ids: Collection[str]
     return any(contains(row.seqs, seq) for seq in seqs) or any(id in document_ids for id in row.document_ids)
 
 
+def reports_that_read(
+    connection: Connection, conversation_id: str, seqs: Collection[int], document_ids: Collection[str] = ()
+) -> set[str]:
+    listed = select(*reports.c["id", "seqs", "document_ids"]).filter_by(conversation_id=conversation_id)
+    intact = connection.execute(listed.where(reports.c.status != "erased"))
+    return {row.id for row in intact if has_read(row, seqs, document_ids)}
+
+
 def erase_reports(
     connection: Connection,
     conversation_id: str,
@@ -74,10 +82,7 @@ def erase_reports(
 ) -> None:
     """Those that read a message or a document. Those in `report_ids` lose their key too."""
     own = {"conversation_id": conversation_id}
-    intact = (
-        select(*reports.c["id", "seqs", "document_ids"]).filter_by(**own).where(reports.c.status != "erased")
-    )
-    ids = {row.id for row in connection.execute(intact) if has_read(row, seqs, document_ids)} | {*report_ids}
+    ids = reports_that_read(connection, conversation_id, seqs, document_ids) | {*report_ids}
     blank = dict.fromkeys(("findings", "criteria", "error", "lease_until"))
     for id in ids:
         cleared = blank | ({"key": None} if id in report_ids else {})

@@ -76,7 +76,11 @@ def changed_since(connection: Connection, conversation_id: str, version: int) ->
 
 
 def live_sources(connection: Connection, conversation_id: str, listed: Iterable[Correction]) -> set[int]:
-    if not (cited := {seq for each in listed for seq in each.statement.sources}):
+    return live_among(connection, conversation_id, {seq for each in listed for seq in each.statement.sources})
+
+
+def live_among(connection: Connection, conversation_id: str, cited: set[int]) -> set[int]:
+    if not cited:
         return set()
     query = select(messages.c.seq).filter_by(conversation_id=conversation_id, retired=False)
     return set(connection.scalars(query.where(_among(cited), messages.c.status != "erased")))

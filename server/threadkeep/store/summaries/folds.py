@@ -154,6 +154,13 @@ def revoke_fold(connection: Connection, conversation: ConversationRecord) -> Non
     )
 
 
+def drop_fold_error(connection: Connection, lease: FoldLease) -> None:
+    """With nothing left to fold, no later fold would."""
+    conversation = lock_conversation(connection, lease.conversation_id)
+    if conversation.fold_fence == lease.fence:
+        change_conversation(connection, conversation, fold_error=None)
+
+
 def store_fold(
     connection: Connection,
     lease: FoldLease,
@@ -188,10 +195,11 @@ def store_fold(
             indexing.index_statements(connection, conversation)
     failures = conversation.fold_failures + 1 if result.error else 0
     pause = min(MAX_PAUSE_SECONDS, backoff_seconds * 2 ** min(failures - 1, 20))
+    made_good = {"fallback": result.version.model} if result.version else {}
     change_conversation(
         connection,
         conversation,
-        fold_error=result.error and result.error.model_dump(),
+        fold_error=result.error and result.error.model_dump() | made_good,
         fold_failures=failures,
         fold_bad_answers=conversation.fold_bad_answers + result.is_bad_answer if result.error else 0,
         fold_retry_at=time.time() + pause if result.error else None,

@@ -12,6 +12,7 @@ from threadkeep.objects import Page, RemovedStatement, Summary
 from threadkeep.store.conversations.records import get_conversation
 from threadkeep.store.db.paging import numbered_page
 from threadkeep.store.db.schema import intervals, summaries
+from threadkeep.store.summaries.corrections import live_among
 from threadkeep.store.summaries.missed import missed_in
 from threadkeep.store.summaries.statement_rows import to_statement
 from threadkeep.store.summaries.versions import IN_VERSION, WITH_INTERVALS, version_row
@@ -56,6 +57,10 @@ def _to_summary(connection: Connection, zone: tzinfo, row: Row[Any]) -> Summary:
     at = {"conversation": row.conversation_id, "version": row.version}
     held = connection.execute(IN_VERSION, at).all()
     listed = [to_statement(statement) for statement in held]
+    removed = connection.execute(_REMOVED_BY_VERSION, at).all()
+    live = live_among(
+        connection, row.conversation_id, {seq for gone in removed for seq in gone.sources or ()}
+    )
     return Summary(
         version=row.version,
         through_seq=row.through_seq,
@@ -68,9 +73,12 @@ def _to_summary(connection: Connection, zone: tzinfo, row: Row[Any]) -> Summary:
         statements=listed,
         added=[statement.id for statement in held if statement.added_in == row.version],
         removed=[
-            RemovedStatement(id=gone.id, text=gone.text, why=gone.why)
-            for gone in connection.execute(_REMOVED_BY_VERSION, at)
+            RemovedStatement(
+                id=gone.id, text=gone.text, why=gone.why, retired=not live.issuperset(gone.sources or ())
+            )
+            for gone in removed
         ],
         missed=missed_in(connection, row),
         stepped_in=row.stepped_in or {},
+        restorable=not row.stale,
     )
