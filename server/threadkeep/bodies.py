@@ -39,6 +39,7 @@ MAX_SCHEMA_DEPTH = 64
 MIN_PHRASE_CHARS = 3
 MAX_TITLE_CHARS = 1000
 MAX_CRITERIA = 30
+MAX_STOPS = 16
 MAX_TOOLS = 128
 MAX_CALLS = 128
 MAX_TOOLS_BYTES = 512 * 1024
@@ -213,6 +214,26 @@ class ConversationChanges(SystemPrompt):
     closed: bool = False
 
 
+Penalty = Annotated[float, Field(ge=-2, le=2)]
+StopText = Annotated[str, Field(min_length=1, max_length=256), _Storable]
+
+
+class Sampling(BaseModel, frozen=True):
+    """A vendor protocol's wishes for one reply, by OpenAI's names. A provider is sent those that it takes."""
+
+    top_p: Annotated[float, Field(ge=0, le=1)] | None = None
+    seed: Annotated[int, Field(ge=-(2**63), lt=2**63)] | None = None
+    stop: Annotated[tuple[StopText, ...], Field(max_length=MAX_STOPS)] = ()
+    frequency_penalty: Penalty | None = None
+    presence_penalty: Penalty | None = None
+    store: Literal[False] | None = None
+    """Asks the provider not to keep the exchange. It does not change what this server keeps."""
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
 class TurnOptions(BaseModel, frozen=True):
     """What holds for one turn alone. It is stored with the reply, in any export too."""
 
@@ -224,6 +245,7 @@ class TurnOptions(BaseModel, frozen=True):
     tool_choice: ToolChoice | None = None
     one_call: bool = False
     """Only the first of a reply's calls is kept."""
+    sampling: Sampling = Sampling()
 
     def kept_of(self, calls: Sequence[ToolCall]) -> list[ToolCall]:
         """Not every provider keeps to what it is asked."""

@@ -1,8 +1,27 @@
 """The one error tree. Each class has the API's stable code and its HTTP status."""
 
-from typing import ClassVar
+from typing import ClassVar, Literal
 
-from threadkeep.objects import Error
+from threadkeep.objects import Error, ErrorDetail
+
+ProviderReason = Literal[
+    "rate_limit",
+    "quota",
+    "bad_key",
+    "forbidden",
+    "bad_request",
+    "unknown_model",
+    "too_large",
+    "overloaded",
+    "timeout",
+    "unreachable",
+    "bad_answer",
+    "filtered",
+    "no_tools",
+    "no_images",
+    "no_image_urls",
+    "failed",
+]
 
 
 class ThreadkeepError(Exception):
@@ -10,13 +29,14 @@ class ThreadkeepError(Exception):
 
     code: ClassVar[str] = "internal"
     http_status: ClassVar[int] = 500
+    detail: ErrorDetail | None = None
 
     @property
     def message(self) -> str:
         return str(self)
 
     def as_object(self) -> Error:
-        return Error(code=self.code, message=self.message)
+        return Error(code=self.code, message=self.message, detail=self.detail)
 
 
 class InvalidRequestError(ThreadkeepError):
@@ -65,6 +85,10 @@ class ProviderError(ThreadkeepError):
     code = "provider_error"
     http_status = 502
 
+    def __init__(self, *args: object, reason: ProviderReason = "failed", **named: object) -> None:
+        super().__init__(*args, **named)
+        self.detail = ErrorDetail(reason=reason)
+
 
 class UnavailableError(ThreadkeepError):
     """The server or its database cannot serve this now. Trying again later can help."""
@@ -85,7 +109,9 @@ def no_such_conversation() -> NotFoundError:
 def error_from(error: Error) -> ThreadkeepError:
     """The exception for an error that was stored or received."""
     kinds = {kind.code: kind for kind in ThreadkeepError.__subclasses__() if "code" in vars(kind)}
-    return kinds.get(error.code, ThreadkeepError)(error.message)
+    raised = kinds.get(error.code, ThreadkeepError)(error.message)
+    raised.detail = error.detail
+    return raised
 
 
 def public_error(error: Exception) -> ThreadkeepError:

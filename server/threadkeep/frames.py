@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from threadkeep.objects import Message
+from threadkeep.objects import Message, OptionalDetail
 
 WaitState = Literal["summarizing", "retrying", "thinking"]
 
@@ -75,6 +75,7 @@ class ErrorFrame(_Frame):
     code: str
     message: str
     key: str | None = None
+    detail: OptionalDetail = None
 
 
 class PongFrame(_Frame):

@@ -148,9 +148,23 @@ class ShownMessage(TypedDict):
     tool_call_id: NotRequired[str]
 
 
+class ErrorDetail(BaseModel, frozen=True):
+    """What went wrong at the model's provider."""
+
+    reason: str = Field(pattern=r"^[a-z_]{1,40}$", description="Such as `rate_limit`. More may be added.")
+    retryable: bool = Field(default=False, description="The same request may succeed later.")
+    retry_after_seconds: float | None = Field(
+        default=None, ge=0, allow_inf_nan=False, description="The wait that the provider asked for."
+    )
+
+
+OptionalDetail = Annotated[ErrorDetail | None, Field(exclude_if=lambda detail: detail is None)]
+
+
 class Error(BaseModel):
     code: str
     message: str
+    detail: OptionalDetail = None
 
 
 class ConversationSettings(BaseModel):

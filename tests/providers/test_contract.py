@@ -9,7 +9,7 @@ from tests.support.fake_calls import FAKES, PROMPT
 from tests.support.fake_provider import Reply
 from tests.support.fake_vendor import embedding_of
 from threadkeep.errors import ConfigurationError, ProviderError
-from threadkeep.objects import Usage
+from threadkeep.objects import ErrorDetail, Usage
 from threadkeep.providers.base import (
     Call,
     Finished,
@@ -132,6 +132,28 @@ async def test_only_errors_that_waiting_can_fix_are_tried_again(caller, status, 
         await caller.reply()
     assert len(caller.fake.requests) == len(caller.calls) == tries
     assert isinstance(raised.value, TransientProviderError) == (tries > 1)
+
+
+@pytest.mark.parametrize(
+    ("status", "words", "reason", "retryable"),
+    [
+        (400, "no", "bad_request", False),
+        (401, "no", "bad_key", False),
+        (403, "no", "forbidden", False),
+        (404, "model not found", "unknown_model", False),
+        (404, "no such route", "failed", False),
+        (429, "no", "rate_limit", True),
+        (500, "no", "failed", True),
+        (504, "no", "timeout", True),
+        (529, "no", "overloaded", True),
+    ],
+)
+async def test_a_failure_tells_its_kind_and_the_wait(caller, status, words, reason, retryable):
+    caller.fake.script(Reply(status=status, error=words, headers={"retry-after": "90"}))
+    with pytest.raises(ProviderError) as raised:
+        await caller.reply()
+    wait = 90 if retryable else None
+    assert raised.value.detail == ErrorDetail(reason=reason, retryable=retryable, retry_after_seconds=wait)
 
 
 async def test_overflow_asks_for_a_smaller_prompt(connect, provider):

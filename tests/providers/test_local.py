@@ -6,6 +6,7 @@ from contextlib import aclosing
 import pytest
 import pytest_asyncio
 
+from threadkeep.bodies import Sampling
 from threadkeep.providers.base import ChatRequest, PromptTooLargeError, Text
 from threadkeep.providers.local import LocalProvider
 from threadkeep.text.tokens import load_counter
@@ -219,6 +220,20 @@ async def test_a_confident_loop_is_broken(period):
         sampler.choose(logits)
     assert end in sampler.chosen
     assert end not in sampler.chosen[: 2 * period]
+
+
+async def test_the_sampler_follows_a_turns_wishes():
+    logits = np.zeros(100, np.float32)
+    logits[7] = 1.5
+
+    def chosen(temperature, **wishes):
+        sampler = Sampler(temperature, wishes=Sampling(**wishes))
+        return [sampler.choose(logits) for _ in range(3)]
+
+    assert chosen(2, seed=-1) == chosen(2, seed=-1) != chosen(2, seed=1)
+    assert {chosen(2, seed=seed, top_p=0.01)[0] for seed in range(20)} == {7}
+    penalties = [{}, {"presence_penalty": 1}, {"frequency_penalty": 0.3}]
+    assert [chosen(0, **each).count(7) for each in penalties] == [3, 1, 2]
 
 
 async def test_it_does_not_copy_its_earlier_replies(provider):

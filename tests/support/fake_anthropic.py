@@ -69,8 +69,14 @@ class FakeAnthropic(FakeVendor):
             }
         if (http.method, http.path) != ("POST", "/v1/messages"):
             return None
-        only_fields(body, *FIELDS, "tools", "tool_choice")
-        require(version == "2023-06-01" or "temperature" not in body, "temperature: not permitted")
+        only_fields(body, *FIELDS, "tools", "tool_choice", "top_p", "stop_sequences")
+        for name in ("temperature", "top_p"):
+            require(version == "2023-06-01" or name not in body, f"{name}: not permitted")
+        require(
+            not {"temperature", "top_p"} <= set(body), "`temperature` and `top_p` cannot both be specified"
+        )
+        stops = body.get("stop_sequences", ())
+        require(all(map(str.strip, stops)), "stop_sequences: each stop sequence must contain non-whitespace")
         require(all(turn["role"] != "system" for turn in body["messages"]), "system is not a role")
         turns = [{"role": "system", "content": body["system"]}] if "system" in body else []
         messages = [message for turn in turns + body["messages"] for message in _messages(turn)]

@@ -18,6 +18,7 @@ ROLES = {"user": "user", "model": "assistant"}
 STATUSES = {400: "INVALID_ARGUMENT", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED", 503: "UNAVAILABLE"}
 FINISH_REASONS = {"stop": "STOP", "length": "MAX_TOKENS", "content_filter": "SAFETY"}
 CONFIG_FIELDS = ("maxOutputTokens", "temperature", "thinkingConfig", "responseMimeType", "responseJsonSchema")
+PENALTIES = ("frequencyPenalty", "presencePenalty")
 SCHEMA_KEYWORDS = (
     *("$id", "$defs", "$ref", "$anchor", "type", "format", "title", "description", "enum", "anyOf", "oneOf"),
     *("items", "prefixItems", "minItems", "maxItems", "minimum", "maximum"),
@@ -67,7 +68,11 @@ class FakeGemini(FakeVendor):
     def _request(self, model, body):
         only_fields(body, "systemInstruction", "contents", "generationConfig", "tools", "toolConfig")
         config = body.get("generationConfig", {})
-        only_fields(config, *CONFIG_FIELDS)
+        only_fields(config, *CONFIG_FIELDS, "topP", "seed", "stopSequences", *PENALTIES)
+        require(abs(config.get("seed", 0)) < 2**31, "Invalid value at 'generation_config.seed' (TYPE_INT32)")
+        require(len(config.get("stopSequences", ())) <= 5, "The number of stop_sequences must not exceed 5")
+        is_penalised = not config.keys().isdisjoint(PENALTIES)
+        require(not (is_penalised and "2.5" in model), f"Penalty is not enabled for models/{model}")
         schema = config.get("responseJsonSchema")
         require(not schema or config.get("responseMimeType") == "application/json", "a schema needs JSON")
         thinking = config.get("thinkingConfig")

@@ -6,6 +6,8 @@ import re
 from tests.support.fake_tools import decoded, media_type_of, message_of, prompt_call, result_of
 from tests.support.fake_vendor import FakeVendor, Request, only_fields, require, subschemas
 
+SAMPLING = ("temperature", "top_p", "seed", "stop", "frequency_penalty", "presence_penalty")
+
 
 class FakeOllama(FakeVendor):
     content_type = "application/x-ndjson"
@@ -29,7 +31,7 @@ class FakeOllama(FakeVendor):
                     "format",
                 )
                 options = body["options"]
-                only_fields(options, "num_ctx", "num_predict", "temperature")
+                only_fields(options, "num_ctx", "num_predict", *SAMPLING)
                 require("num_ctx" in options, "without num_ctx a long prompt is cut in silence")
                 limit = options.get("num_predict")
                 return Request(

@@ -25,6 +25,7 @@ __all__ = ["Call", "FakeProvider", "Reply", "Request"]
 CHAT_FIELDS = (
     *("model", "messages", "stream", "stream_options", "tools", "tool_choice"),
     *("max_tokens", "max_completion_tokens", "temperature", "reasoning_effort", "response_format"),
+    *("top_p", "seed", "stop", "frequency_penalty", "presence_penalty", "store"),
 )
 SCHEMA_KEYWORDS = (
     *("type", "title", "description", "enum", "const", "anyOf", "$ref", "$defs", "pattern", "format"),
@@ -177,7 +178,12 @@ def _check_by_model(body):
     """What the servers of some models add to OpenAI's rules."""
     model, messages, has_tools = body["model"], body["messages"], "tools" in body
     callers = [message["tool_calls"] for message in messages if "tool_calls" in message]
+    require(len(body.get("stop", ())) <= 4, "Invalid 'stop': array too long.")
+    if model == "o3":
+        for name in sorted(body.keys() & {"top_p", "stop", "frequency_penalty", "presence_penalty"}):
+            require(False, f"Unsupported parameter: '{name}' is not supported with this model.")
     if "mistral" in model:
+        require(body.keys().isdisjoint({"seed", "store"}), "Extra inputs are not permitted: seed, store")
         for call in (call for calls in callers for call in calls):
             why = f"Tool call id was {call['id']} but must be a-z, A-Z, 0-9, with a length of 9."
             require(re.fullmatch(r"[a-zA-Z0-9]{9}", call["id"]), why)

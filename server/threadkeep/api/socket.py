@@ -183,6 +183,7 @@ class _Session:
             ErrorFrame(
                 code=error.code,
                 message=error.message,
+                detail=error.detail,
                 key=storable(key[:1000]) if isinstance(key, str) else None,
             )
         )

@@ -30,7 +30,9 @@ async def take_turn(
         request,
         service.runner.turn_frames(conversation_id, turn),
         lambda frame: frame.model_dump_json(),
-        lambda error: ErrorFrame(code=error.code, message=error.message, key=submission.key),
+        lambda error: ErrorFrame(
+            code=error.code, message=error.message, key=submission.key, detail=error.detail
+        ),
     )
 
 

@@ -43,6 +43,7 @@ class AnthropicProvider(RemoteProvider):
     }
     tools_overhead = 530
     takes_image_urls = True
+    spellings: ClassVar[dict[str, str]] = {"top_p": "top_p", "stop": "stop_sequences"}
 
     def _headers(self) -> dict[str, str]:
         return without_none(
@@ -67,6 +68,10 @@ class AnthropicProvider(RemoteProvider):
             options |= self._tools(request)
         if request.schema and (schema := for_anthropic(request.schema)):
             options.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": schema}
+        options |= self._wishes(request)
+        # Claude refuses `top_p` beside a temperature, and most values of it while it thinks.
+        if request.temperature is not None or request.thinking not in (None, "off"):
+            options.pop("top_p", None)
         return "/v1/messages", options | without_none(
             model=request.model,
             max_tokens=request.max_output_tokens,

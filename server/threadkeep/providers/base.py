@@ -6,8 +6,10 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, Self
 
-from threadkeep.errors import InvalidRequestError, ProviderError
+from threadkeep.bodies import Sampling
+from threadkeep.errors import InvalidRequestError, ProviderError, ProviderReason
 from threadkeep.objects import (
+    ErrorDetail,
     NamedTool,
     PromptMessage,
     Purpose,
@@ -24,6 +26,7 @@ FinishReason = Literal["complete", "truncated", "filtered"]
 Ability = Literal["tools", "images", "image_urls"]
 VendorState = dict[str, Any]
 """JSON that a vendor wants back with a reply's calls. It can hold the model's thoughts: never show it."""
+NO_WISHES = Sampling()
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +61,7 @@ class ChatRequest:
     purpose: Purpose = "reply"
     temperature: float | None = None
     thinking: Thinking | None = None
+    sampling: Sampling = NO_WISHES
     schema: Mapping[str, Any] | None = None
     """Asks for JSON by this schema.
 
@@ -126,9 +130,12 @@ ProviderEvent = Text | Reasoning | Finished
 class TransientProviderError(ProviderError):
     """Waiting can help. A plain `ProviderError` means that it cannot."""
 
-    def __init__(self, message: str, *, retry_after_seconds: float | None = None) -> None:
+    def __init__(
+        self, message: str, *, reason: ProviderReason = "failed", retry_after_seconds: float | None = None
+    ) -> None:
         super().__init__(message)
-        self.retry_after_seconds = retry_after_seconds
+        self.reason, self.retry_after_seconds = reason, retry_after_seconds
+        self.detail = ErrorDetail(reason=reason, retryable=True, retry_after_seconds=retry_after_seconds)
 
 
 class PromptTooLargeError(ProviderError):
@@ -137,7 +144,7 @@ class PromptTooLargeError(ProviderError):
     def __init__(
         self, message: str, *, prompt_tokens: int | None = None, limit_tokens: int | None = None
     ) -> None:
-        super().__init__(message)
+        super().__init__(message, reason="too_large")
         self.prompt_tokens = prompt_tokens
         self.limit_tokens = limit_tokens
 
@@ -153,7 +160,8 @@ class ToolsUnsupportedError(UnsupportedError):
 
     def __init__(self, advice: str = "") -> None:
         super().__init__(
-            f"This model does not take tools. Send none, or choose a model that does. {advice}".strip()
+            f"This model does not take tools. Send none, or choose a model that does. {advice}".strip(),
+            reason="no_tools",
         )
 
 
@@ -161,7 +169,10 @@ class ImagesUnsupportedError(UnsupportedError):
     ability = "images"
 
     def __init__(self) -> None:
-        super().__init__("This model does not take images. Send only text, or choose a model with vision.")
+        super().__init__(
+            "This model does not take images. Send only text, or choose a model with vision.",
+            reason="no_images",
+        )
 
 
 class ImageUrlsUnsupportedError(UnsupportedError):
@@ -170,7 +181,8 @@ class ImageUrlsUnsupportedError(UnsupportedError):
     def __init__(self) -> None:
         super().__init__(
             "This provider does not take an image by its URL, and the server never fetches one. "
-            "Send the image itself."
+            "Send the image itself.",
+            reason="no_image_urls",
         )
 
 
@@ -179,7 +191,8 @@ class ToolsRefusedError(InvalidRequestError, ProviderError):
 
     def __init__(self) -> None:
         super().__init__(
-            "The provider refused a tool's definition. Simplify its `parameters`, or send fewer tools."
+            "The provider refused a tool's definition. Simplify its `parameters`, or send fewer tools.",
+            reason="bad_request",
         )
 
 
@@ -189,7 +202,8 @@ class ImageRefusedError(InvalidRequestError, ProviderError):
     def __init__(self) -> None:
         super().__init__(
             "An image was refused. It may be damaged, one too many, or at a URL that the provider "
-            "cannot read. Send fewer, or the image itself in place of a URL."
+            "cannot read. Send fewer, or the image itself in place of a URL.",
+            reason="bad_request",
         )
 
 

@@ -14,10 +14,11 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal, Self
 
-from threadkeep.errors import ProviderError
+from threadkeep.errors import ProviderError, ProviderReason
 from threadkeep.providers.base import ChatRequest, PromptTooLargeError, TransientProviderError
 from threadkeep.providers.endpoints import Endpoint
 from threadkeep.providers.refusals import lack_shown, part_refused
+from threadkeep.providers.wishes import is_named
 
 Parameter = Literal["temperature", "thinking", "schema"]
 
@@ -38,6 +39,14 @@ _PROMPT_TOKENS = re.compile(
 _LIMIT_TOKENS = re.compile(
     r"(?:n_ctx\W+|length (?:is|of) |tokens allowed \(|\d (?:tokens )?> |limit )(\d{1,9})"
 )
+_REASONS: dict[int, ProviderReason] = {
+    **dict.fromkeys((400, 422), "bad_request"),
+    **dict.fromkeys((408, 504, 524), "timeout"),
+    **dict.fromkeys((503, 529), "overloaded"),
+    403: "forbidden",
+    429: "rate_limit",
+}
+_NO_SUCH_MODEL = ("model_not_found", "invalid_model", "invalid model", "not a valid model", "model not exist")
 _CODE = re.compile(r"[A-Za-z]{2,20}(_[A-Za-z]{2,20}){1,5}")
 _MAX_SEARCHED_CHARS = 8000
 
@@ -48,7 +57,9 @@ class ParameterRefusedError(ProviderError):
             "The model refused the request. It may not take a JSON schema, or not this one."
             if parameter == "schema"
             else f"The model refused the {parameter} that was asked for. "
-            f"Unset THREADKEEP_{parameter.upper()} and the conversation's `{parameter}`, or change the value."
+            f"Unset THREADKEEP_{parameter.upper()} and the conversation's `{parameter}`, "
+            "or change the value.",
+            reason="bad_request",
         )
         self.parameter = parameter
 
@@ -120,12 +131,13 @@ class Failure:
 def out_of_quota() -> ProviderError:
     return ProviderError(
         "The provider's quota or credit is used up, so trying again now will not help. "
-        "Check the account's plan and billing."
+        "Check the account's plan and billing.",
+        reason="quota",
     )
 
 
 def key_refused(endpoint: Endpoint) -> ProviderError:
-    return ProviderError(f"The provider refused the key. Check {endpoint.key_setting}.")
+    return ProviderError(f"The provider refused the key. Check {endpoint.key_setting}.", reason="bad_key")
 
 
 def too_large(failure: Failure) -> PromptTooLargeError:
@@ -154,6 +166,7 @@ def explain(failure: Failure, request: ChatRequest | None, endpoint: Endpoint) -
         trouble = "is limiting the rate of requests" if status == 429 else "is busy or failing"
         return TransientProviderError(
             f"The provider {trouble} ({label}). Try again later.",
+            reason=_reason(failure),
             retry_after_seconds=failure.retry_after_seconds,
         )
     if status == 401:
@@ -168,7 +181,16 @@ def explain(failure: Failure, request: ChatRequest | None, endpoint: Endpoint) -
         advice = f"Redirects are not followed: set {endpoint.url_setting} to the final address."
     else:
         advice = "Check the model's name and settings. The provider's own log may say more."
-    return ProviderError(f"The provider refused the request ({label}). {advice}")
+    return ProviderError(f"The provider refused the request ({label}). {advice}", reason=_reason(failure))
+
+
+def _reason(failure: Failure) -> ProviderReason:
+    # A 404 that speaks of no model comes from a wrong address.
+    if failure.status == 404:
+        return "unknown_model" if failure.says("model", "deployment") else "failed"
+    if failure.is_bad_request and failure.says(*_NO_SUCH_MODEL):
+        return "unknown_model"
+    return _REASONS.get(failure.status, "failed")
 
 
 def _refused_extra(failure: Failure, request: ChatRequest) -> ProviderError | None:
@@ -187,12 +209,17 @@ def _refused_setting(failure: Failure, request: ChatRequest) -> ProviderError | 
         return ParameterRefusedError("schema")
     if request.temperature is not None and failure.says("temperature"):
         return ParameterRefusedError("temperature")
+    if name := next((name for name in request.sampling.given if is_named(name, failure.text)), None):
+        return ProviderError(
+            f"The model refused this `{name}`. Change it, or leave it out.", reason="bad_request"
+        )
     if request.thinking and failure.says("think", "reasoning", "effort"):
         return ParameterRefusedError("thinking")
     if failure.says("max_tokens", "max_completion_tokens", "maxoutputtokens", "max_output_tokens"):
         return ProviderError(
             f"The model refused an output limit of {request.max_output_tokens} tokens. "
-            "Lower THREADKEEP_OUTPUT_RESERVE or the context window."
+            "Lower THREADKEEP_OUTPUT_RESERVE or the context window.",
+            reason="bad_request",
         )
     # Servers refuse a schema in all kinds of words, and some in none.
     return ParameterRefusedError("schema") if request.schema else None

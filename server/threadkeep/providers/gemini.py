@@ -50,6 +50,14 @@ class GeminiProvider(RemoteProvider):
         "IMAGE_PROHIBITED_CONTENT": "filtered",
     }
     tools_overhead = 50
+    spellings: ClassVar[dict[str, str]] = {
+        "top_p": "topP",
+        "seed": "seed",
+        "stop": "stopSequences",
+        "frequency_penalty": "frequencyPenalty",
+        "presence_penalty": "presencePenalty",
+    }
+    max_stops = 5
 
     def _headers(self) -> dict[str, str]:
         return without_none(**{"x-goog-api-key": self._endpoint.key})
@@ -72,6 +80,9 @@ class GeminiProvider(RemoteProvider):
         schema = (
             for_gemini(request.schema) if request.schema and not (request.tools and is_either_or) else None
         )
+        wishes = self._wishes(request)
+        if "seed" in wishes:
+            wishes["seed"] %= 2**31  # it is an int32
         return f"{_path(request.model)}:streamGenerateContent?alt=sse", without_none(
             systemInstruction={"parts": [{"text": system}]} if system else None,
             contents=contents,
@@ -79,6 +90,7 @@ class GeminiProvider(RemoteProvider):
             generationConfig=without_none(
                 maxOutputTokens=request.max_output_tokens,
                 temperature=request.temperature,
+                **wishes,
                 thinkingConfig=_thinking(request.model, request.thinking) if request.thinking else None,
                 responseMimeType="application/json" if schema else None,
                 responseJsonSchema=schema,
@@ -143,7 +155,8 @@ class GeminiProvider(RemoteProvider):
             and error.retry_after_seconds is None
             and delay is not None
         ):
-            error.retry_after_seconds = delay + 1  # it was rounded down
+            # It was rounded down.
+            return TransientProviderError(error.message, reason=error.reason, retry_after_seconds=delay + 1)
         return error
 
     async def describe(self, model: str) -> ModelInfo:

@@ -9,6 +9,7 @@ from typing import Any, TypedDict, Unpack
 from pydantic_core import to_json
 
 from threadkeep import metrics
+from threadkeep.bodies import Sampling
 from threadkeep.context.openai_shape import is_plain
 from threadkeep.objects import PromptMessage, Purpose, Thinking, ToolCall, ToolChoice, ToolDefinition, Usage
 from threadkeep.providers.abilities import Abilities
@@ -35,6 +36,7 @@ from threadkeep.providers.images import fitted_images
 from threadkeep.providers.past_calls import with_calls_as_text
 from threadkeep.providers.reply_text import without_unopened_thinking
 from threadkeep.providers.retry import RetryPolicy
+from threadkeep.providers.stops import until_a_stop
 from threadkeep.text.tokens import TokenCounter
 
 _LOOK_AGAIN_AT = 1.125
@@ -48,6 +50,7 @@ Guard = Callable[[], Awaitable[object]]
 class Extras(TypedDict, total=False):
     """What a request may hold besides text. `ChatRequest` describes each."""
 
+    sampling: Sampling
     tools: Sequence[ToolDefinition]
     tool_choice: ToolChoice | None
     images: Mapping[str, Image] | None
@@ -223,8 +226,11 @@ class Model:
                 await self.guard()
             has_sent_schema |= request.schema is not None
             failed = is_thinking = False
+            events = self.provider.stream(request)
+            if stops := request.sampling.stop:
+                events = until_a_stop(events, stops)
             try:
-                async with aclosing(self.provider.stream(request)) as events:
+                async with aclosing(events):
                     async for event in events:
                         if isinstance(event, Text):
                             if pieces or not event.text.isspace():

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
+from threadkeep.bodies import Sampling
 from threadkeep.context.openai_shape import is_plain, result_text
 from threadkeep.errors import ProviderError
 from threadkeep.objects import ToolDefinition, Usage
@@ -21,6 +22,7 @@ class OllamaProvider(RemoteProvider):
     framing = Lines
     finish_reasons: ClassVar[dict[str, FinishReason]] = {"stop": "complete", "length": "truncated"}
     vendor_needs_key = False
+    spellings: ClassVar[dict[str, str]] = {name: name for name in Sampling.model_fields if name != "store"}
 
     def _chat(self, request: ChatRequest) -> tuple[str, Json]:
         think: bool | str | None = request.thinking
@@ -44,6 +46,7 @@ class OllamaProvider(RemoteProvider):
                 num_ctx=request.context_window,
                 num_predict=request.max_output_tokens,
                 temperature=request.temperature,
+                **self._wishes(request),
             ),
         )
 
@@ -79,7 +82,9 @@ class OllamaProvider(RemoteProvider):
 
     def _explain(self, failure: Failure, request: ChatRequest | None) -> ProviderError:
         if failure.status == 404 and failure.says("model"):
-            return ProviderError("Ollama does not have this model. Fetch it with `ollama pull NAME`.")
+            return ProviderError(
+                "Ollama does not have this model. Fetch it with `ollama pull NAME`.", reason="unknown_model"
+            )
         if failure.says("more system memory"):
             return ProviderError(
                 "Ollama has too little memory for this model and window. Lower THREADKEEP_CONTEXT_WINDOW."

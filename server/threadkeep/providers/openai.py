@@ -7,6 +7,7 @@ from typing import Any, ClassVar, cast
 
 from tiktoken.model import encoding_name_for_model
 
+from threadkeep.bodies import Sampling
 from threadkeep.context.openai_shape import is_plain
 from threadkeep.errors import ProviderError
 from threadkeep.objects import NamedTool, Thinking, Usage
@@ -26,13 +27,15 @@ from threadkeep.providers.openai_calls import messages_of, note_calls, note_thou
 from threadkeep.providers.reading import Json, Reading
 from threadkeep.providers.remote import RemoteProvider, is_listed, without_none
 
-_OPENROUTER, _DEEPSEEK = "openrouter.ai", "api.deepseek.com"
+_OPENROUTER, _DEEPSEEK, _MISTRAL = "openrouter.ai", "api.deepseek.com", "api.mistral.ai"
 _NO_CREDIT = ("insufficient_quota", "billing_not_active", "credit_balance_exhausted", "_spend_limit_exceeded")
 _LIMIT, _REQUESTED = re.compile(r"limit:? (\d{1,12})"), re.compile(r"requested:? (\d{1,12})")
 
 
 class OpenAIProvider(RemoteProvider):
     takes_image_urls = None
+    spellings: ClassVar[dict[str, str]] = {name: name for name in Sampling.model_fields}
+    max_stops = 4
     finish_reasons: ClassVar[dict[str, FinishReason]] = {
         "stop": "complete",
         "tool_calls": "complete",
@@ -53,7 +56,10 @@ class OpenAIProvider(RemoteProvider):
             messages=list(messages),
             stream=True,
             temperature=request.temperature,
+            **self._wishes(request),
         )
+        if self._url.host == _MISTRAL and "seed" in body:
+            body["random_seed"] = body.pop("seed") % 2**63
         if request.tools:
             body |= self._tools(request, self._quirks_of(request.model))
         body[self._output_limit_field(request.model)] = request.max_output_tokens
@@ -146,6 +152,7 @@ class OpenAIProvider(RemoteProvider):
         if failure.status == 402 and (seconds := failure.retry_after_seconds) is not None:
             return TransientProviderError(
                 "The provider is holding the account's credit for other requests. Try again later.",
+                reason="rate_limit",
                 retry_after_seconds=seconds,
             )
         if failure.status == 429 and failure.says("request too large"):

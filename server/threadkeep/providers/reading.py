@@ -59,12 +59,15 @@ class Reading:
             if not (whole := [(draft, call) for draft, call in whole if call.name in names]):
                 raise TransientProviderError(
                     "The model did not make the call that `tool_choice` requires, and its provider did not "
-                    "force it to. Ask for the call in the message, or use a stronger model."
+                    "force it to. Ask for the call in the message, or use a stronger model.",
+                    reason="bad_answer",
                 )
         if not whole and has_text:
             return Finished("truncated", self.usage)
         if not whole:
-            raise TransientProviderError("The model wrote a tool call that cannot be read. Try again.")
+            raise TransientProviderError(
+                "The model wrote a tool call that cannot be read. Try again.", reason="bad_answer"
+            )
         state = None
         if self.thoughts or any(draft.echo for draft, _ in whole):
             calls = {call.id: {"id": draft.vendor_id, "echo": draft.echo} for draft, call in whole}

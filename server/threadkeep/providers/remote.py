@@ -16,6 +16,7 @@ from yarl import URL
 from threadkeep.errors import ProviderError
 from threadkeep.objects import MAX_MESSAGE_BYTES, PromptMessage
 from threadkeep.providers.base import (
+    NO_WISHES,
     ChatRequest,
     FinishReason,
     Provider,
@@ -30,6 +31,7 @@ from threadkeep.providers.framing import Lines, ServerSentEvents
 from threadkeep.providers.reading import Json, Reading
 from threadkeep.providers.reply_text import ReplyText
 from threadkeep.providers.transport import NETWORK_FAULTS, chunks_of, open_session
+from threadkeep.providers.wishes import not_taken
 from threadkeep.settings import Settings
 
 SILENCES_PER_CALL = 30
@@ -44,6 +46,9 @@ class RemoteProvider(Provider):
     framing: ClassVar[type[Lines]] = ServerSentEvents
     finish_reasons: ClassVar[dict[str, FinishReason]]
     vendor_needs_key: ClassVar[bool] = True
+    spellings: ClassVar[dict[str, str]]
+    """The vendor's name for each field of `Sampling` that it has."""
+    max_stops: ClassVar[int | None] = None
 
     def __init__(self, endpoint: Endpoint, settings: Settings) -> None:
         self._endpoint = endpoint
@@ -72,6 +77,19 @@ class RemoteProvider(Provider):
     def _quirk_shown(self, failure: Failure, body: Json) -> str | None:
         """The name of a known way in which this model differs, if that is why it refused `body`."""
         return None
+
+    def _wishes(self, request: ChatRequest) -> Json:
+        """What this model takes of `request.sampling`. `Model` itself applies any stop that is left out."""
+        if request.sampling == NO_WISHES:
+            return {}
+        given = request.sampling.given
+        # Some vendors refuse a blank one.
+        given["stop"] = [stop for stop in request.sampling.stop if stop.strip()][: self.max_stops] or None
+        return {
+            spelling: given[name]
+            for name, spelling in self.spellings.items()
+            if given.get(name) is not None and (request.model, f"no_{name}") not in self._quirks
+        }
 
     async def stream(self, request: ChatRequest) -> AsyncGenerator[ProviderEvent, None]:
         reading, reply, length = Reading(request.may_call), ReplyText(request.model), 0
@@ -103,7 +121,8 @@ class RemoteProvider(Provider):
             if reading.reason is None:
                 raise TransientProviderError(
                     "The provider's stream ended before the reply did. "
-                    f"If this keeps happening, check {self._endpoint.url_setting}."
+                    f"If this keeps happening, check {self._endpoint.url_setting}.",
+                    reason="bad_answer",
                 )
             text = held + reply.finish()
             finished = reading.finished(request, has_text=bool(length or text))
@@ -160,7 +179,9 @@ class RemoteProvider(Provider):
         self, path: str, body: Json | None, request: ChatRequest | None = None
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         if self.vendor_needs_key and self._endpoint.is_the_vendors_own and not self._endpoint.key:
-            raise ProviderError(f"The provider needs a key. Set {self._endpoint.key_setting}.")
+            raise ProviderError(
+                f"The provider needs a key. Set {self._endpoint.key_setting}.", reason="bad_key"
+            )
         seconds, allowed_for = self._settings.provider_timeout_seconds, self._quirks
         async with asyncio.timeout(seconds):
             response = await self._request(path, body)
@@ -172,9 +193,12 @@ class RemoteProvider(Provider):
             async with asyncio.timeout(seconds):
                 failure = Failure.of_response(response.status, response.headers, await response.read())
         if request and body and failure.is_bad_request:
-            quirk = self._quirk_shown(failure, body)
-            if quirk and (request.model, quirk) not in allowed_for:
-                self._quirks |= {(request.model, quirk)}
+            shown = {f"no_{name}" for name in not_taken(request.sampling.given, failure.text)}
+            quirks = {
+                (request.model, quirk) for quirk in shown or [self._quirk_shown(failure, body)] if quirk
+            }
+            if not quirks <= allowed_for:
+                self._quirks |= quirks
                 raise ResendError("The model needs the request in another form.")
         raise self._explain(failure, request)
 
@@ -214,21 +238,25 @@ class RemoteProvider(Provider):
         except TimeoutError:
             raise TransientProviderError(
                 "The provider took too long. If the model is just slow, "
-                "raise THREADKEEP_PROVIDER_TIMEOUT_SECONDS."
+                "raise THREADKEEP_PROVIDER_TIMEOUT_SECONDS.",
+                reason="timeout",
             ) from None
         except (aiohttp.ClientConnectorError, aiohttp.ClientHttpProxyError) as error:
             cause = "Its certificate is not trusted: set SSL_CERT_FILE, or check"
             if "CERTIFICATE_VERIFY_FAILED" not in str(error):
                 cause = "Check that it is running, and check"
             raise TransientProviderError(
-                f"Cannot reach the provider. {cause} {self._endpoint.url_setting}."
+                f"Cannot reach the provider. {cause} {self._endpoint.url_setting}.", reason="unreachable"
             ) from None
         except NETWORK_FAULTS:
-            raise TransientProviderError("The connection to the provider broke. Try again.") from None
+            raise TransientProviderError(
+                "The connection to the provider broke. Try again.", reason="unreachable"
+            ) from None
         except _UNEXPECTED_JSON:
             raise TransientProviderError(
                 f"The provider's answer is not in the {self._endpoint.provider} format. "
-                f"If this keeps happening, check {self._endpoint.url_setting}."
+                f"If this keeps happening, check {self._endpoint.url_setting}.",
+                reason="bad_answer",
             ) from None
 
 

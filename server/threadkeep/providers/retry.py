@@ -48,7 +48,9 @@ class RetryPolicy:
             return ceiling * random.uniform(0.5, 1)
         if hint > MAX_PAUSE_SECONDS:
             raise TransientProviderError(
-                f"{_error(state)} It asks for a wait of {math.ceil(hint)} seconds.", retry_after_seconds=hint
+                f"{_error(state)} It asks for a wait of {math.ceil(hint)} seconds.",
+                reason=_error(state).reason,
+                retry_after_seconds=hint,
             )
         return hint
 

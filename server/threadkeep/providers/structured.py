@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Unpack
 
 from pydantic_core import from_json
 
-from threadkeep.errors import ProviderError
+from threadkeep.errors import ProviderError, ProviderReason
 from threadkeep.logs import log
 from threadkeep.objects import MAX_MESSAGE_BYTES, PromptMessage, Purpose, Status, ToolCall, Usage
 from threadkeep.providers.base import Call, VendorState
@@ -54,9 +54,10 @@ class UnusableAnswerError(ProviderError):
     """`text` is the last answer, which the message never quotes. `usage` is summed over the tries."""
 
     status: ClassVar[Status] = "failed"
+    reason: ClassVar[ProviderReason] = "bad_answer"
 
     def __init__(self, message: str, text: str, usage: Usage) -> None:
-        super().__init__(message)
+        super().__init__(message, reason=self.reason)
         self.text = text
         self.usage = usage
 
@@ -65,6 +66,7 @@ class RefusedAnswerError(UnusableAnswerError):
     """The model declined, or the provider's filter stopped it."""
 
     status = "filtered"
+    reason = "filtered"
 
 
 class CutOffAnswerError(UnusableAnswerError):

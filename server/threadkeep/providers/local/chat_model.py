@@ -33,7 +33,7 @@ class ChatModel:
         earlier = [
             self._format.encode_text(m["content"]) for m in request.messages if m["role"] == "assistant"
         ]
-        sampler = Sampler(request.temperature, earlier)
+        sampler = Sampler(request.temperature, earlier, request.sampling)
         # Any control token ends the reply: past one, the model would write the user's next turn.
         stops = set(self._format.control_tokens.values())
 

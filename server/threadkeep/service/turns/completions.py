@@ -61,6 +61,7 @@ async def pass_through(resources: Resources, submission: Submission, resent: Res
                 calls=calls,
                 tools=options.tools,
                 tool_choice=options.tool_choice,
+                sampling=options.sampling,
                 images={url: Image(file.media_type, file.data) for url, file in resent.files.items()},
             )
             try:
@@ -134,4 +135,6 @@ async def reply_pieces(
     is_findable = conversation.user or not resent.name or len(said) >= matching.ENOUGH or reply.tool_calls
     if mark is not None and (length or reply.tool_calls) and is_findable:
         await resources.database.write(marks.mark_reply, conversation.id, reply.seq, mark)
-    yield Ended(reply.status, reply.usage, reply.error, reply.tool_calls)
+    # To these protocols the output limit is a finish reason, even if it came before any text.
+    error = None if reply.status == "truncated" else reply.error
+    yield Ended(reply.status, reply.usage, error, reply.tool_calls)

@@ -87,7 +87,7 @@ class Prompt:
     @property
     def extras(self) -> Extras:
         """What the request holds besides its messages."""
-        extras: Extras = {}
+        extras: Extras = {"sampling": self.options.sampling}
         if self.options.tools:
             extras.update({"tools": self.options.tools, "tool_choice": self.options.tool_choice})
         if self.states:

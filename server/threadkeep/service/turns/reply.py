@@ -66,7 +66,8 @@ def no_text_error(reason: FinishReason) -> ProviderError:
             "truncated": "The model used up its output limit before it wrote any text. "
             "Raise the output reserve, or turn thinking down.",
             "filtered": "The provider's filter stopped the reply before any text. Reword the message.",
-        }[reason]
+        }[reason],
+        reason="filtered" if reason == "filtered" else "bad_answer",
     )
 
 
@@ -259,7 +260,7 @@ class RunningReply:
         if self.length > start or self._tool_calls:
             return reason, None
         unanswered: Status = "interrupted" if start else "failed"
-        return "filtered" if reason == "filtered" else unanswered, no_text_error(reason).as_object()
+        return unanswered if reason == "complete" else reason, no_text_error(reason).as_object()
 
     async def _answer_by(self, schema: ResponseSchema, model: Model, prompt: Prompt) -> Outcome | Completion:
         """The text is held back until it is valid, and then goes out as one delta."""

@@ -232,6 +232,7 @@ class NewReceipt:
 
 def show_options(receipt: Receipt, options: TurnOptions) -> Receipt:
     """Adds the parts of the request that are not messages."""
+    receipt.parameters = receipt.parameters | options.sampling.given
     receipt.response_schema = options.response_schema
     receipt.tools, receipt.tool_choice = [*options.tools, *receipt.tools], options.tool_choice
     return receipt

@@ -76,20 +76,23 @@ class _Metadata(Field):
 
 
 class _Options(Field):
-    """Loses a turn's instructions, its schema, its tools, or single passages."""
+    """Loses a turn's instructions, its schema, its tools, its stop sequences, or single passages."""
 
     def texts(self, value: Any) -> list[str]:
         schema = ": ".join(_leaves(value.get("response_schema") or ()))
         tools = ": ".join(_leaves(value.get("tools") or ()))
-        return [value.get("instructions") or "", schema, tools, *value.get("passages", ())]
+        stops = ": ".join((value.get("sampling") or {}).get("stop", ()))
+        return [value.get("instructions") or "", schema, tools, stops, *value.get("passages", ())]
 
     def loses_schema(self, cut: Cut) -> bool:
         return cut.field == self.name and 1 in cut.parts
 
     def without(self, value: Any, parts: set[int]) -> Any:
         instructions = None if 0 in parts else value.get("instructions")
-        passages = _except(self.texts(value), parts | {0, 1, 2})
+        passages = _except(self.texts(value), parts | {0, 1, 2, 3})
         left = value | {"instructions": instructions, "passages": passages}
+        if 3 in parts:
+            left["sampling"] = {name: each for name, each in value["sampling"].items() if name != "stop"}
         gone = ("response_schema", "tools", "tool_choice") if 2 in parts else ("response_schema",)
         left = {name: each for name, each in left.items() if each and name not in gone}
         if 1 not in parts and value.get("response_schema") is not None:

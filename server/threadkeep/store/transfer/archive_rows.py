@@ -26,6 +26,7 @@ from threadkeep.objects import (
     ConversationSettings,
     Intervention,
     Kind,
+    OptionalDetail,
     Quote,
     Reason,
     ReportStatus,
@@ -79,6 +80,7 @@ class RevisionRow(BaseModel):
 class _Error(BaseModel):
     code: Text
     message: Text
+    detail: OptionalDetail = None
 
 
 class MessageRow(BaseModel):

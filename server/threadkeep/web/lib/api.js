@@ -4,9 +4,10 @@ import { accessKey, forgetKey } from "./access.js";
 
 /** The API's Error object, or the code `offline` when no answer came. */
 export class ApiError extends Error {
-  constructor({ code, message = "" }) {
+  constructor({ code, message = "", detail }) {
     super(message);
     this.code = code;
+    this.detail = detail;
   }
 }
 

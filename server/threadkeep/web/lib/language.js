@@ -68,9 +68,9 @@ export const named = (key, fallback) => (key in en ? t(key) : fallback);
 
 /** What to tell a person about an Error: a line in their language, then the server's own words. */
 export function explain(error) {
-  // The API has no codes of their own for these.
-  const lacking = /^This model does not take (images|tools)\./.exec(error.message)?.[1];
-  if (lacking) return { lead: t(`error.no_${lacking}`), detail: lacking === "tools" && error.message };
+  const reason = error.detail?.reason;
+  if (reason === "no_images") return { lead: t("error.no_images") };
+  if (reason === "no_tools") return { lead: t("error.no_tools"), detail: error.message };
   const key = `error.${error.code}`;
   return { lead: t(key in en ? key : "error.internal"), detail: error.message };
 }

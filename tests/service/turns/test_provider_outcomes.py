@@ -1,0 +1,34 @@
+"""What a stored turn asks of its provider, and what it keeps of a failure."""
+
+from tests.support.fake_provider import Reply
+from tests.support.server import succeeded
+from threadkeep.bodies import Sampling, TurnOptions, TurnRequest
+
+
+def test_sampling_is_sent_and_in_the_receipt_and_a_stop_can_be_forgotten(server, fake, monkeypatch):
+    asked = {"top_p": 0.5, "seed": 0, "stop": ["Quillfeather"], "store": False}
+    monkeypatch.setattr(TurnRequest, "options", TurnOptions(sampling=Sampling(**asked)))
+    chat = server.new_chat(user="ana")
+    seq = chat.turn("Hello.")["seq"]
+    assert asked.items() <= fake.requests[0].body.items()
+    assert asked.items() <= chat.receipt(seq)["parameters"].items()
+    forget = {"text": "Quillfeather", "user": "ana"}
+    assert succeeded(server.http.post("/api/forget", json=forget | {"confirm": True}))["places"]
+    assert succeeded(server.http.post("/api/forget", json=forget))["places"] == []
+    assert "Quillfeather" not in str(chat.receipt(seq))
+
+
+def test_a_failure_keeps_its_kind_and_a_limit_spent_on_reasoning_is_truncated(server, fake):
+    chat = server.new_chat()
+    all_thought = Reply("", reasoning="hmm", finish_reason="length")
+    fake.script(Reply(status=429, headers={"retry-after": "90"}), all_thought, all_thought)
+    chat.turn("Hello.")
+    assert chat.turn("Think hard.")["status"] == "truncated"
+    body = {"model": "chat", "messages": [{"role": "user", "content": "Think harder."}]}
+    [choice] = succeeded(server.http.post("/v1/chat/completions", json=body))["choices"]
+    assert (choice["finish_reason"], choice["message"]["content"]) == ("length", "")
+    assert (chat.turn("Go on.")["status"], fake.rejected, server.faults()) == ("complete", [], [])
+
+    [copy] = server.imported(chat.request("GET", "/export").content)
+    detail = {"reason": "rate_limit", "retryable": True, "retry_after_seconds": 90}
+    assert [each.messages()[1]["error"]["detail"] for each in (chat, copy)] == [detail] * 2
