@@ -368,6 +368,17 @@ history_marks = Table(
     Index("ix_history_marks_mark", "mark", "waiting_since"),
 )
 
+# Hashes of a reply's text alone. The mark 0 on an erased message says that a request was refused for it.
+reply_marks = Table(
+    "reply_marks",
+    metadata,
+    conversation_column(),
+    Column("seq", Integer, primary_key=True),
+    Column("mark", BigInteger, primary_key=True),
+    Column("made_at", Double, nullable=False),
+    Index("ix_reply_marks_mark", "mark", "made_at"),
+)
+
 documents = Table(
     "documents",
     metadata,
