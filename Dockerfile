@@ -10,6 +10,7 @@ RUN pip install --no-cache-dir --constraint /source/constraints.txt "/source[${E
 USER 1000
 WORKDIR /home/threadkeep
 EXPOSE 8000
-HEALTHCHECK CMD ["python", "-c", "import urllib.request as u; u.urlopen('http://127.0.0.1:8000/healthz')"]
+# Without `trust_env=False`, a proxy that is set for the provider would get this request too.
+HEALTHCHECK CMD ["python", "-c", "import httpx; httpx.get('http://127.0.0.1:8000/healthz', trust_env=False).raise_for_status()"]
 ENTRYPOINT ["threadkeep"]
 CMD ["serve", "--host", "0.0.0.0"]

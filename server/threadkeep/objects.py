@@ -596,6 +596,36 @@ class UsageTotal(BaseModel):
     output_tokens: int
 
 
+UsageGrouping = Literal["user", "day", "model"]
+
+
+class UsageGroup(BaseModel):
+    """Of `user`, `day` and `model`, those that it was not grouped by are null."""
+
+    user: str | None = Field(default=None, description="Also null for no user, or for a deleted one.")
+    day: str | None = Field(default=None, description="`YYYY-MM-DD`, in `TIMEZONE`.")
+    model: str | None = None
+    calls: int
+    failed_calls: int
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+
+
+class AuditEntry(BaseModel):
+    conversation_id: str
+    title: str | None
+    user: str | None
+    updated_at: datetime
+    summary_version: int
+    unsupported: int = Field(
+        description="Statements of the latest summary that their sources do not bear out."
+    )
+    missed: int = Field(description="Sentences that the latest version lists as missed.")
+    failed_folds: int = Field(description="Since the last good one.")
+    edits: int = Field(description="Versions that a person made.")
+
+
 class User(BaseModel):
     user: str
     conversations: int

@@ -156,6 +156,14 @@ class Settings(BaseSettings):
     """Other web origins that may call the API, separated by commas."""
     turns_per_minute: int = Field(default=6000, ge=1)
     """The rate limit per key. A ticket gets a tenth of it. Without keys there is none."""
+    allowed_models: CommaList = ()
+    """If set, callers may choose only these models and `MODEL`. Names are separated by commas."""
+    user_tokens_per_day: int | None = Field(default=None, ge=1)
+    """A `user` who has spent this many input and output tokens waits for the next day in `TIMEZONE`."""
+    retention_days: float | None = Field(default=None, gt=0, le=100_000)
+    """If set, the server deletes conversations whose newest message is older."""
+    log_reads: bool = False
+    """Records reading a conversation's text as an event, once an hour for each key."""
     ignore_parameters: CommaList = ()
     """Unsupported `/v1` parameters to drop instead of refuse, separated by commas."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"

@@ -22,7 +22,8 @@ def wait_for_port(port):
 
 
 class Redis:
-    def __init__(self):
+    def __init__(self, *options):
+        self._options = options
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
 
@@ -35,7 +36,7 @@ class Redis:
 
     def start(self):
         command = ["redis-server", "--port", str(self.port), "--bind", "127.0.0.1", "--save", ""]
-        self._process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        self._process = subprocess.Popen([*command, *self._options], stdout=subprocess.DEVNULL)
         wait_for_port(self.port)
 
     def stop(self):
@@ -56,7 +57,8 @@ class Nginx(Server):
             "http {", "http {" + temporary
         )
         (folder / "nginx.conf").write_text(f"daemon off; master_process off; pid {folder}/pid;\n{text}")
-        self._command = ["nginx", "-c", folder / "nginx.conf", "-e", folder / "nginx.log"]
+        self.log_path = folder / "nginx.log"
+        self._command = ["nginx", "-c", folder / "nginx.conf", "-e", self.log_path]
 
     def start(self):
         self._process = subprocess.Popen(self._command)

@@ -2,14 +2,25 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
-from threadkeep.api.dependencies import CONVERSATION, ConversationId, Filter, Limit, Reader, Services, Writer
+from threadkeep.api.dependencies import (
+    CONVERSATION,
+    ConversationId,
+    Filter,
+    Limit,
+    Reader,
+    Services,
+    When,
+    Writer,
+)
+from threadkeep.api.parameters import metadata_filters
 from threadkeep.bodies import ConversationChanges, Fork, Label, NewConversation, NewTicket, Rewind, Unrewind
 from threadkeep.memory.templates import TemplateInfo
 from threadkeep.objects import Conversation, Page, Resume, Ticket
 from threadkeep.store.conversations import keys, records
+from threadkeep.store.conversations.listing import Listing
 
 router = APIRouter(tags=["conversations"])
 
@@ -32,13 +43,20 @@ async def create_conversation(
 async def list_conversations(
     service: Services,
     caller: Reader,
+    request: Request,
     user: Filter = None,
     q: Filter = None,
+    since: When = None,
+    until: When = None,
+    closed: bool | None = None,
     after: Filter = None,
     limit: Limit = 100,
 ) -> Page[Conversation]:
-    """Last active first. `q` searches titles and text."""
-    return await service.conversations.find(caller.owner, user=user, query=q, after=after, limit=limit)
+    """Last active first. `q` searches titles and text, `metadata.KEY=` matches an entry, and `since` and
+    `until` bound the last activity.
+    """
+    wanted = Listing(caller.owner, user, q, since, until, closed, metadata_filters(request))
+    return await service.conversations.find(wanted, after=after, limit=limit)
 
 
 @router.delete("/api/conversations")

@@ -8,13 +8,16 @@ from pydantic import AfterValidator
 from starlette.requests import HTTPConnection
 
 from threadkeep.api.gate import Gate
-from threadkeep.bodies import MAX_SEQ, Label
+from threadkeep.api.parameters import refuse_misspelt_filters
+from threadkeep.bodies import MAX_SEQ, Label, Moment
 from threadkeep.errors import ForbiddenError, no_such_conversation
 from threadkeep.objects import storable
 from threadkeep.service.assembly import Service
+from threadkeep.service.reads import note_reads
 from threadkeep.store.conversations.keys import Caller
 
 CONVERSATION = "/api/conversations/{id}"
+_POSTS_THAT_READ = ("/context", "/ask", "/fork", "/compact", "/reports")
 
 # Only describes the header in the OpenAPI document. The gate reads it.
 _BEARER = HTTPBearer(auto_error=False, description="Needed once a key has been made.")
@@ -46,7 +49,12 @@ def check_ticket_opens(caller: Caller, conversation_id: str) -> None:
 
 
 async def _anyone(request: Request, _: Annotated[object, Depends(_BEARER)]) -> Caller:
+    """Every data route comes through here, so none can forget these two steps."""
     caller: Caller = request.state.caller
+    refuse_misspelt_filters(request)
+    is_a_read = request.method == "GET" or request.scope["path"].endswith(_POSTS_THAT_READ)
+    if is_a_read and (id := request.path_params.get("id")) and caller.ticket_for in (None, id):
+        await note_reads(await service_of(request), caller, [storable(id)])
     return caller
 
 
@@ -77,5 +85,6 @@ PathId = Annotated[str, AfterValidator(storable)]
 ConversationId = Annotated[PathId, Path(alias="id")]
 PathSeq = Annotated[int, Path(ge=0, le=MAX_SEQ)]
 Filter = Annotated[Label | None, Query()]
+When = Annotated[Moment | None, Query()]
 SeqCursor = Annotated[int | None, Query(ge=0, le=MAX_SEQ)]
 Limit = Annotated[int, Query(ge=1, le=1000)]

@@ -1,5 +1,6 @@
 """Turns every failure into the API's one error shape."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -46,6 +47,8 @@ def openai_error(error: ThreadkeepError) -> OpenAIErrorBody:
 def error_response(error: ThreadkeepError, path: str) -> JSONResponse:
     headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
     status = error.http_status
+    if status == 429 and error.detail and (wait := error.detail.retry_after_seconds):
+        headers[429] = {"Retry-After": str(math.ceil(wait))}
     if path.startswith("/v1/"):
         return JSONResponse(
             openai_error(error).model_dump(), 400 if status == 422 else status, headers.get(status)

@@ -5,13 +5,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from threadkeep.api.dependencies import Filter, Limit, Reader, Services
+from threadkeep.api.dependencies import Filter, Limit, Reader, Services, When
 from threadkeep.api.frame_schemas import frame_schemas
-from threadkeep.bodies import Moment
 from threadkeep.errors import UnavailableError
-from threadkeep.objects import Event, Page, UsageTotal
+from threadkeep.objects import AuditEntry, Event, Page, UsageGroup, UsageGrouping, UsageTotal
 from threadkeep.store.audit import events, usage
+from threadkeep.store.audit.overview import audit_entries
 from threadkeep.store.conversations import keys
+from threadkeep.store.conversations.listing import Listing
 
 router = APIRouter(tags=["operations"])
 
@@ -34,12 +35,30 @@ async def get_usage(
     caller: Reader,
     conversation_id: Filter = None,
     user: Filter = None,
-    since: Annotated[Moment | None, Query()] = None,
-) -> Page[UsageTotal]:
-    """Calls and tokens by model and purpose, failed calls included."""
-    return Page(
-        data=await service.database.read(usage.usage_totals, caller.owner, conversation_id, user, since)
-    )
+    since: When = None,
+    until: When = None,
+    group_by: Annotated[list[UsageGrouping] | None, Query()] = None,
+) -> Page[UsageTotal] | Page[UsageGroup]:
+    """Calls and tokens, failed calls included: by model and purpose, or by each `group_by` that is given."""
+    wanted = usage.UsageFilter(caller.owner, conversation_id, user, since, until)
+    if group_by:
+        return Page[UsageGroup](data=await service.database.read(usage.usage_groups, wanted, group_by))
+    return Page[UsageTotal](data=await service.database.read(usage.usage_totals, wanted))
+
+
+@router.get("/api/audit")
+async def list_audit_entries(
+    service: Services,
+    caller: Reader,
+    user: Filter = None,
+    since: When = None,
+    flagged: bool = False,
+    after: Filter = None,
+    limit: Limit = 100,
+) -> Page[AuditEntry]:
+    """What may be wrong with each summary, last active first. `flagged` leaves out those with nothing."""
+    wanted = Listing(caller.owner, user, since=since)
+    return await service.database.read(audit_entries, wanted, flagged=flagged, after=after, limit=limit)
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})

@@ -8,6 +8,7 @@ from pydantic import AfterValidator
 from threadkeep.api.dependencies import Filter, Limit, Reader, Services, Writer
 from threadkeep.bodies import Forget, Label
 from threadkeep.objects import Forgotten, Hit, Page, User, storable
+from threadkeep.service.reads import note_reads
 from threadkeep.store.conversations import users
 from threadkeep.store.search.hits import Scope
 
@@ -38,10 +39,14 @@ async def search(
 ) -> Page[Hit]:
     """The messages with every word of `q`, best first. Part of a title or a name finds its conversation."""
     scope = Scope(caller.owner, user, conversation_id, retired)
-    return await service.conversations.search(scope, q, after=after, limit=limit)
+    found = await service.conversations.search(scope, q, after=after, limit=limit)
+    await note_reads(service, caller, (hit.conversation_id for hit in found.data))
+    return found
 
 
 @router.post("/api/forget")
 async def forget(service: Services, caller: Writer, body: Forget) -> Forgotten:
     """Shows every place that holds a phrase. Only `confirm: true` erases them."""
-    return await service.undoing.forgetter.forget(caller, body)
+    found = await service.undoing.forgetter.forget(caller, body)
+    await note_reads(service, caller, (hit.conversation_id for hit in found.messages))
+    return found

@@ -36,6 +36,7 @@ from threadkeep.logs import log
 from threadkeep.objects import storable
 from threadkeep.service.assembly import Service
 from threadkeep.service.live.bus import Acknowledge, Subscription
+from threadkeep.service.reads import note_reads
 from threadkeep.store.conversations.keys import Caller
 from threadkeep.store.conversations.records import get_conversation
 from threadkeep.store.turns.submission import Submission
@@ -68,6 +69,7 @@ async def conversation_socket(websocket: WebSocket, service: Services) -> None:
         caller = await gate_of(websocket).identify(websocket)
         check_ticket_opens(caller, conversation_id)
         await service.database.read(get_conversation, conversation_id, caller.owner)
+        await note_reads(service, caller, [conversation_id])
         start = _Start.model_validate(dict(websocket.query_params))
     except ForbiddenError as foreign_origin:
         await websocket.send_denial_response(error_response(foreign_origin, websocket.url.path))

@@ -67,7 +67,8 @@ async def compact(
     body: Compact | None = None,
 ) -> Summary:
     """Folds until only the recent share is left, and answers with the latest summary."""
-    await service.database.read(records.get_conversation, conversation_id, caller.owner)
+    conversation = await service.database.read(records.get_conversation, conversation_id, caller.owner)
+    await service.check_may_spend(caller.owner, conversation.user)
     body = body or Compact()
     is_done = await service.folder.compact(conversation_id, body.wait_seconds, everything=body.all)
     response.status_code = 200 if is_done else 202

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
 
 from rich.console import Console
 from rich.progress import (
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
 
+DAY = ["%Y-%m-%d"]
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -45,6 +48,11 @@ def configured_database() -> Iterator["Database"]:
     with closing(open_database(settings.database_url)) as database:
         database.default_zone = settings.timezone
         yield database
+
+
+def in_zone(day: datetime | None, database: "Database") -> datetime | None:
+    """A day on the command line is a day in `TIMEZONE`."""
+    return day and day.replace(tzinfo=ZoneInfo(database.default_zone))
 
 
 def progress_bar(*columns: ProgressColumn) -> Progress:

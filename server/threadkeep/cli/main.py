@@ -5,7 +5,19 @@ import sys
 
 import typer
 
-from threadkeep.cli import auditing, chat, doctor, keys, people, reading, reports, serve, transfer, upkeep
+from threadkeep.cli import (
+    auditing,
+    chat,
+    doctor,
+    keys,
+    people,
+    reading,
+    reports,
+    serve,
+    transfer,
+    upkeep,
+    usage,
+)
 from threadkeep.cli.common import err, printable
 from threadkeep.errors import ThreadkeepError
 from threadkeep.logs import configure_logs
@@ -17,7 +29,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (serve, chat, doctor, reading, people, reports, transfer, auditing, keys, upkeep):
+for module in (serve, chat, doctor, reading, people, reports, transfer, auditing, usage, keys, upkeep):
     app.add_typer(module.commands)
 
 

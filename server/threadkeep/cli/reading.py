@@ -22,10 +22,10 @@ def list_(
     limit: Annotated[int, typer.Option(min=1, max=10**9, help="The most to show.")] = 100,
 ) -> None:
     """List conversations, last active first."""
-    from threadkeep.store.conversations.records import list_conversations
+    from threadkeep.store.conversations.listing import Listing, list_conversations
 
     with configured_database() as database, database.transaction(write=False) as connection:
-        page = list_conversations(connection, owner, user=user, limit=limit)
+        page = list_conversations(connection, Listing(owner, user), limit=limit)
     if not page.data:
         err.print("There are no conversations. Start one with `threadkeep chat`.")
         return

@@ -25,6 +25,7 @@ def purge(
     yes: Annotated[bool, typer.Option("--yes", help="Delete them. Without this, only count them.")] = False,
 ) -> None:
     """Delete the conversations that match every filter given."""
+    from threadkeep.store.audit.usage import unname_calls
     from threadkeep.store.conversations.erasure import erase_if_idle
     from threadkeep.store.conversations.records import conversation_ids
     from threadkeep.store.db.scrubbing import scrub
@@ -45,6 +46,8 @@ def purge(
             for conversation_id in progress.track(ids, description="Deleting"):
                 with suppress(NotFoundError):
                     deleted += database.write_and_wait(erase_if_idle, conversation_id, idle_since)
+        if user and idle_since is None:
+            database.write_and_wait(unname_calls, owner, user)
         asyncio.run(scrub(database))
     out.print(f"Deleted {counted(deleted, 'conversation')}.")
 

@@ -179,3 +179,5 @@ class Client:
     audit_report = _method(calls.audit_report)
     events = _method(calls.events)
     usage = _method(calls.usage)
+    usage_by = _method(calls.usage_by)
+    audit_entries = _method(calls.audit_entries)

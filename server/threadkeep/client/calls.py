@@ -13,6 +13,7 @@ from threadkeep.client.parsing import fields_to_send, reader_of_answers
 from threadkeep.client.wire import Call, conversation_path, segment
 from threadkeep.objects import (
     Answer,
+    AuditEntry,
     Conversation,
     Document,
     DocumentPage,
@@ -32,6 +33,8 @@ from threadkeep.objects import (
     Summary,
     Ticket,
     ToolDefinition,
+    UsageGroup,
+    UsageGrouping,
     UsageTotal,
     User,
 )
@@ -109,17 +112,29 @@ def _nothing(_: bytes) -> None:
     return None
 
 
+def _period(since: datetime | None, until: datetime | None = None) -> dict[str, Any]:
+    return {name: at.isoformat() for name, at in (("since", since), ("until", until)) if at}
+
+
 def create_conversation(**fields: Unpack[NewConversationFields]) -> Call[Conversation]:
     """With a `key` that is in use, returns that conversation."""
     return Call("POST", "/api/conversations", _CONVERSATION, fields)
 
 
 def conversations(
-    *, user: str | None = None, q: str | None = None, **paging: Unpack[Paging]
+    *,
+    user: str | None = None,
+    q: str | None = None,
+    metadata: Mapping[str, str | int | bool] | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    closed: bool | None = None,
+    **paging: Unpack[Paging],
 ) -> Call[Page[Conversation]]:
-    """Last active first. `q` searches titles and text."""
-    read = Page[Conversation].model_validate_json
-    return Call("GET", "/api/conversations", read, {"user": user, "q": q, **paging})
+    """Last active first. `q` searches titles and text. `since` and `until` bound the last activity."""
+    fields = {"user": user, "q": q, "closed": closed, **_period(since, until), **paging}
+    fields |= {f"metadata.{key}": value for key, value in (metadata or {}).items()}
+    return Call("GET", "/api/conversations", Page[Conversation].model_validate_json, fields)
 
 
 def conversation(id: str) -> Call[Conversation]:
@@ -415,7 +430,30 @@ def events(conversation_id: str | None = None, **paging: Unpack[Paging]) -> Call
 
 
 def usage(
-    conversation_id: str | None = None, *, user: str | None = None, since: datetime | None = None
+    conversation_id: str | None = None,
+    *,
+    user: str | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
 ) -> Call[list[UsageTotal]]:
-    fields = {"conversation_id": conversation_id, "user": user, "since": since and since.isoformat()}
+    fields = {"conversation_id": conversation_id, "user": user, **_period(since, until)}
     return Call("GET", "/api/usage", lambda body: Page[UsageTotal].model_validate_json(body).data, fields)
+
+
+def usage_by(
+    *group_by: UsageGrouping,
+    user: str | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> Call[list[UsageGroup]]:
+    """One total for each user, day or model, or for each mix of them. By user, if none is named."""
+    fields = {"group_by": list(group_by) or "user", "user": user, **_period(since, until)}
+    return Call("GET", "/api/usage", lambda body: Page[UsageGroup].model_validate_json(body).data, fields)
+
+
+def audit_entries(
+    *, user: str | None = None, since: datetime | None = None, flagged: bool = False, **paging: Unpack[Paging]
+) -> Call[Page[AuditEntry]]:
+    """What may be wrong with each conversation's summary, last active first."""
+    fields = {"user": user, "flagged": flagged, **_period(since), **paging}
+    return Call("GET", "/api/audit", Page[AuditEntry].model_validate_json, fields)

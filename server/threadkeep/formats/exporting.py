@@ -16,6 +16,7 @@ from threadkeep.errors import NotFoundError
 from threadkeep.formats.markup import block, inline
 from threadkeep.objects import Summary
 from threadkeep.store.audit.events import Actor, record_event
+from threadkeep.store.audit.usage import UsageFilter, usage_totals
 from threadkeep.store.conversations.records import (
     ConversationRecord,
     conversation_ids,
@@ -63,7 +64,8 @@ def write_person(database: Database, actor: Actor, user: str, file: IO[bytes]) -
     with database.transaction(write=False) as connection:
         ids = conversation_ids(connection, owner=actor.owner, user=user)
         has_profile = find_profile(connection, actor.owner, user) is not None
-    if not (ids or has_profile):
+        has_usage = bool(usage_totals(connection, UsageFilter(actor.owner, user=user)))
+    if not (ids or has_profile or has_usage):
         raise NotFoundError("Nothing is held on this user. List the users to check the name.")
     with ZipFile(file, "w", ZIP_DEFLATED) as archive:
         for number, id in enumerate(ids, 1):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
-from threadkeep.errors import ConfigurationError, InvalidRequestError, ProviderError
+from threadkeep.errors import ConfigurationError, ForbiddenError, InvalidRequestError, ProviderError
 from threadkeep.logs import log
 from threadkeep.objects import ConversationSettings, Usage
 from threadkeep.providers.anthropic import AnthropicProvider
@@ -64,6 +64,20 @@ class Models:
         if settings.output_reserve not in (None, chat.output_reserve):
             log.warning("output_reserve_lowered", window=chat.window, output_reserve=chat.output_reserve)
 
+    @property
+    def offered(self) -> list[str]:
+        """The default model's name, then those of `ALLOWED_MODELS`."""
+        prefix, listed = f"{self._chat.provider}:", (self._settings.model, *self._settings.allowed_models)
+        return list(dict.fromkeys(each.removeprefix(prefix) for each in listed))
+
+    def check_allowed(self, overrides: ConversationSettings) -> None:
+        """Apart from `for_replies`, so that a conversation on a forbidden model can still be erased."""
+        if not self._allows(overrides.model):
+            raise ForbiddenError(f"This server allows only these models: {', '.join(self.offered)}.")
+
+    def _allows(self, name: str | None) -> bool:
+        return name is None or not self._settings.allowed_models or name in self.offered
+
     async def for_replies(self, overrides: ConversationSettings) -> Model:
         settings, name = self._settings, self._chat_name(overrides)
         known = await self._descriptions.get(self._provider(self._chat), name)
@@ -93,7 +107,8 @@ class Models:
         settings = self._settings
         if settings.summarizer == EXTRACTIVE:
             return None
-        chat_name = self._chat_name(overrides)
+        # A conversation may have chosen its model before that was taken off the list.
+        chat_name = self._chat_name(overrides) if self._allows(overrides.model) else _name(settings.model)
         name = _name(settings.summary_model) if settings.summary_model else chat_name
         known = await self._descriptions.get(self._provider(self._summary), name)
         is_chat_model = self._summarizes_too(chat_name)

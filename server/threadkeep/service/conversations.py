@@ -31,6 +31,7 @@ from threadkeep.service.resources import Resources
 from threadkeep.service.resuming import RESUME_MESSAGES, where_it_stood
 from threadkeep.store.audit.events import Actor
 from threadkeep.store.conversations import messages, records, updates
+from threadkeep.store.conversations.listing import Listing, list_conversations
 from threadkeep.store.conversations.records import ConversationRecord
 from threadkeep.store.profiles.feeding import ensure_profile
 from threadkeep.store.search import hits
@@ -55,6 +56,7 @@ class Conversations:
         if new.key and (existing := await self._database.read(records.find_by_key, owner, new.key)):
             return existing, False
         overrides = new.settings or ConversationSettings()
+        self._resources.models.check_allowed(overrides)
         _, budget = await self._resources.model_with(overrides)
         system, title = await self._fill(new, budget)
         budget.check_standing(system, [])
@@ -79,14 +81,10 @@ class Conversations:
             self._templates.render, wanted.template, variables, max_tokens=max_tokens, count=budget.count
         )
 
-    async def find(
-        self, owner: str, *, user: str | None, query: str | None, after: str | None, limit: int
-    ) -> Page[Conversation]:
-        if query:
-            await catch_up(self._database, owner, user)
-        return await self._database.read(
-            records.list_conversations, owner, user=user, query=query, after=after, limit=limit
-        )
+    async def find(self, wanted: Listing, *, after: str | None, limit: int) -> Page[Conversation]:
+        if wanted.owner and wanted.query:
+            await catch_up(self._database, wanted.owner, wanted.user)
+        return await self._database.read(list_conversations, wanted, after=after, limit=limit)
 
     async def search(self, scope: Scope, text: str, *, after: str | None, limit: int) -> Page[Hit]:
         if scope.conversation_id is None:
@@ -110,6 +108,7 @@ class Conversations:
         overrides = conversation.overrides
         if "settings" in changes:
             overrides = wanted.settings or ConversationSettings()
+            self._resources.models.check_allowed(overrides)
             changes["settings"] = overrides.model_dump(exclude_none=True)
         _, budget = await self._resources.model_with(overrides, conversation.token_factors)
         title = None

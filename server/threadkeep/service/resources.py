@@ -12,6 +12,7 @@ from threadkeep.providers.catalog import Model, Models
 from threadkeep.service.feeder import Feeder
 from threadkeep.service.live.bus import Bus
 from threadkeep.settings import Settings
+from threadkeep.store.audit.usage import check_daily_cap
 from threadkeep.store.conversations.records import ConversationRecord, get_conversation
 from threadkeep.store.db.database import Database
 from threadkeep.text.tokens import TokenCounter, load_counter
@@ -48,6 +49,10 @@ class Resources:
             recall_tokens=self.settings.recall_tokens,
             summarizer_window=summarizer.window if summarizer else None,
         )
+
+    async def check_may_spend(self, owner: str, user: str | None) -> None:
+        if cap := self.settings.user_tokens_per_day:
+            await self.database.read(check_daily_cap, owner, user, cap)
 
     async def counter_for(self, conversation_id: str) -> TokenCounter:
         """For work that only sizes text, which neither a deletion nor a model that is gone may hold up."""

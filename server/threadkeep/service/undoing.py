@@ -12,6 +12,7 @@ from threadkeep.service.reports.reporter import Reporter
 from threadkeep.service.resources import Resources
 from threadkeep.service.turns.runner import TurnRunner
 from threadkeep.store.audit.events import Actor, erasures_after
+from threadkeep.store.audit.usage import unname_calls
 from threadkeep.store.conversations import erasure, forking, rewinding
 from threadkeep.store.conversations.records import (
     ConversationRecord,
@@ -87,6 +88,7 @@ class Undoing:
                 deleted += 1
         # A turn may have begun another meanwhile.
         await self._delete_profile(actor.owner, user)
+        await self._database.write(unname_calls, actor.owner, user)
         await self._finish()
         return deleted
 

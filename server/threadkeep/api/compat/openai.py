@@ -29,9 +29,9 @@ Json = dict[str, Any]
 
 @router.get("/models")
 async def list_models(service: Services, _: Reader) -> Json:
-    """The default model."""
-    provider, _colon, name = service.settings.model.partition(":")
-    return {"object": "list", "data": [{"id": name, "object": "model", "created": 0, "owned_by": provider}]}
+    """The default model, and those of `ALLOWED_MODELS`."""
+    common = {"object": "model", "created": 0, "owned_by": service.settings.model.partition(":")[0]}
+    return {"object": "list", "data": [{"id": name} | common for name in service.models.offered]}
 
 
 @router.post("/chat/completions", responses={200: {"content": {"text/event-stream": {}}}})

@@ -27,8 +27,9 @@ if TYPE_CHECKING:
 BATCH_SECONDS = 0.03
 _TIMEOUT_SECONDS = 2
 _RECONNECT_SECONDS = 0.5
+_CONNECTED = "redis_connected"
 _PREFIX = "threadkeep:"
-_STOPS = f"{_PREFIX}stops"
+_STOPS = "stops"
 _Frame = Annotated[MessageFrame | DeltaFrame | StatusFrame | SummaryFrame, Field(discriminator="type")]
 # The sender, and its events. None stands for `Changed`.
 _BATCH: TypeAdapter[tuple[str, list[_Frame | None]]] = TypeAdapter(tuple[str, list[_Frame | None]])
@@ -62,6 +63,9 @@ class Relay:
 
     def __init__(self, url: str, bus: Bus, stop_reply: Callable[[str, int], object]) -> None:
         self._redis = connect_to_redis(url)
+        # Channels, unlike keys, are shared by all of a server's databases.
+        database = self._redis.connection_pool.connection_kwargs.get("db")
+        self._channel = f"{_PREFIX}{database}:" if database else _PREFIX
         self._bus = bus
         self._stop_reply = stop_reply
         self._name = new_id("p", 6)
@@ -70,7 +74,7 @@ class Relay:
         self._stops: list[tuple[str, int]] = []
         self._has_mail = asyncio.Event()
         self._followed_changed = asyncio.Event()
-        self._is_up: bool | None = None
+        self._state: str | None = None
 
     def start(self) -> None:
         self._bus.relay = self
@@ -113,27 +117,33 @@ class Relay:
         return 0
 
     async def _stay_connected(self) -> None:
-        from redis import RedisError
+        from redis.exceptions import AuthenticationError, NoPermissionError, RedisError
 
         while True:
             try:
                 async with self._redis.pubsub() as channels, asyncio.TaskGroup() as group:
-                    await channels.subscribe(_STOPS)
-                    self._set_up(True)
+                    await channels.subscribe(self._channel + _STOPS)
+                    self._note(_CONNECTED)
                     group.create_task(self._listen(channels))
                     group.create_task(self._follow(channels))
                     group.create_task(self._publish())
+            except* (AuthenticationError, NoPermissionError):
+                self._note("redis_refused_the_credentials")
             except* (RedisError, OSError):
-                self._set_up(False)
+                self._note("redis_unreachable")
             self._outbox, self._stops = {}, []
             await self._redis.connection_pool.disconnect()
             await asyncio.sleep(_RECONNECT_SECONDS)
 
-    def _set_up(self, is_up: bool) -> None:
-        if is_up != self._is_up:
-            (log.info if is_up else log.warning)("redis_connected" if is_up else "redis_unreachable")
-        self._is_up = is_up
-        metrics.REDIS_UP.set(is_up)
+    @property
+    def _is_up(self) -> bool:
+        return self._state == _CONNECTED
+
+    def _note(self, state: str) -> None:
+        if state != self._state:
+            (log.info if state == _CONNECTED else log.warning)(state)
+        self._state = state
+        metrics.REDIS_UP.set(self._is_up)
 
     async def _publish(self) -> None:
         while True:
@@ -142,10 +152,10 @@ class Relay:
             outbox, stops, self._outbox, self._stops = self._outbox, self._stops, {}, []
             pipeline = self._redis.pipeline(transaction=False)
             for stop in stops:
-                pipeline.publish(_STOPS, json.dumps(stop))
+                pipeline.publish(self._channel + _STOPS, json.dumps(stop))
             for conversation_id, events in outbox.items():
                 frames = [None if isinstance(event, Changed) else event for event in events]
-                pipeline.publish(_PREFIX + conversation_id, _BATCH.dump_json((self._name, frames)))
+                pipeline.publish(self._channel + conversation_id, _BATCH.dump_json((self._name, frames)))
             await pipeline.execute()
             await asyncio.sleep(BATCH_SECONDS)
 
@@ -153,7 +163,7 @@ class Relay:
         subscribed: set[str] = set()
         while True:
             self._followed_changed.clear()
-            wanted = {_PREFIX + conversation_id for conversation_id in self._bus.followed}
+            wanted = {self._channel + conversation_id for conversation_id in self._bus.followed}
             if added := wanted - subscribed:
                 await channels.subscribe(*added)
             if dropped := subscribed - wanted:
@@ -168,11 +178,11 @@ class Relay:
             if heard and heard["type"] == "message":
                 # During an upgrade, a newer process may send what this one cannot read.
                 with suppress(ValueError, TypeError):
-                    self._take(heard["channel"].decode(), heard["data"])
+                    self._take(heard["channel"].decode().removeprefix(self._channel), heard["data"])
 
     def _take(self, channel: str, data: bytes) -> None:
         if channel == _STOPS:
             self._stop_reply(*json.loads(data))
         elif not data.startswith(b'["%s"' % self._name.encode()):
             for frame in _BATCH.validate_json(data)[1]:
-                self._bus.deliver(channel.removeprefix(_PREFIX), frame or Changed())
+                self._bus.deliver(channel, frame or Changed())

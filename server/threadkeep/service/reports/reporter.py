@@ -18,6 +18,7 @@ from threadkeep.service.resources import factor_of
 from threadkeep.service.tasks import Tasks
 from threadkeep.settings import Settings
 from threadkeep.store.audit.events import Actor
+from threadkeep.store.audit.usage import check_daily_cap
 from threadkeep.store.conversations.messages import find_messages
 from threadkeep.store.conversations.records import ConversationRecord, get_conversation
 from threadkeep.store.db.database import Database
@@ -72,6 +73,10 @@ class Reporter:
         id = request.key and await self._database.read(
             runs.find_repeat, conversation_id, request.key, request.template, request.criteria, language
         )
+        if not id or (await self._database.read(get_report, conversation_id, None, id)).status == "failed":
+            self._models.check_allowed(conversation.overrides)
+            cap = self._settings.user_tokens_per_day
+            await self._database.read(check_daily_cap, actor.owner, conversation.user, cap)
         id = id or await self._add(conversation, actor, request, language)
         # The server's own task, so that a caller who leaves cannot strand the claim.
         await asyncio.shield(self._tasks.spawn(self._claim(conversation_id, id, if_failed=True)))

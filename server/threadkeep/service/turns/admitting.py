@@ -10,7 +10,6 @@ from cachetools import LRUCache
 from threadkeep.context.pictures import marked
 from threadkeep.errors import ThreadkeepError
 from threadkeep.objects import ConversationSettings
-from threadkeep.providers.base import ToolsUnsupportedError
 from threadkeep.service.resources import Resources, count_text, factor_key
 from threadkeep.service.turns import stepping
 from threadkeep.service.turns.seeing import image_tokens
@@ -33,6 +32,7 @@ class Admitter:
         self._guesses: LRUCache[int, ConversationSettings] = LRUCache(_MAX_GUESSES)
 
     async def store(self, submission: Submission) -> Accepted:
+        self._resources.models.check_allowed(submission.settings)
         await schema_of(submission.options)
         target = submission.target
         # A hash, so that an erased user's name is not kept. A collision is only a wrong guess.
@@ -64,14 +64,19 @@ class Admitter:
         tokens = await count_text(
             model.count, marked(submission.content or "", submission.images), stop_after=model.budget
         )
-        terms = Terms(assumed, budget, factor_key(model), tokens, resources.settings.lease_seconds)
+        settings = resources.settings
+        terms = Terms(
+            assumed, budget, factor_key(model), tokens, settings.lease_seconds, settings.user_tokens_per_day
+        )
         if tools := submission.options.tools:
+            terms = replace(terms, tool_tokens=await asyncio.to_thread(model.tool_tokens, tools))
+        try:
+            resources.models.check_allowed(assumed.under(submission.settings))
+            model.check(tools=tools)
+        except ThreadkeepError as refusal:
             # Not raised here, since this may be the model of a wrong guess.
-            refusal = ToolsUnsupportedError() if model.takes_tools is False else None
-            terms = replace(
-                terms, tool_tokens=await asyncio.to_thread(model.tool_tokens, tools), refusal=refusal
-            )
-        if stepping.is_on(resources.settings, assumed.memory_tools) and not terms.refusal:
+            terms = replace(terms, refusal=refusal)
+        if stepping.is_on(settings, assumed.memory_tools) and not terms.refusal:
             terms = replace(terms, refusal=stepping.refusal_of(submission.options, model))
         if submission.images:
             terms = replace(terms, image_tokens=partial(image_tokens, model))

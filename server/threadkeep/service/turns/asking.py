@@ -38,7 +38,8 @@ async def preview(
     resources: Resources, conversation_id: str, owner: str, request: TurnRequest, *, may_embed: bool
 ) -> Receipt:
     question = _Question(resources, conversation_id, owner, request, await schema_of(request.options))
-    prompter, model, budget = await question.set_up(datetime.now(UTC), may_embed=may_embed)
+    conversation = await resources.database.read(get_conversation, conversation_id, owner)
+    prompter, model, budget = await question.set_up(conversation, datetime.now(UTC), may_embed=may_embed)
     prompt = await prompter.build(budget)
     return question.shown(prompt, prompt.receipt(model))
 
@@ -61,9 +62,10 @@ class _Question:
     request: TurnRequest
     schema: ResponseSchema | None
 
-    async def set_up(self, now: datetime, *, may_embed: bool = True) -> tuple[Prompter, Model, Budget]:
+    async def set_up(
+        self, conversation: ConversationRecord, now: datetime, *, may_embed: bool = True
+    ) -> tuple[Prompter, Model, Budget]:
         resources, content, options = self.resources, self.request.text, self.request.options
-        conversation = await resources.database.read(get_conversation, self.conversation_id, self.owner)
         model, budget = await resources.model_for(conversation)
         message = None
         if content is not None:
@@ -119,7 +121,10 @@ class _Question:
         return answer
 
     async def _find(self, now: datetime) -> tuple[Answer, NewReceipt, ConversationRecord]:
-        prompter, model, budget = await self.set_up(now)
+        conversation = await self.resources.database.read(get_conversation, self.conversation_id, self.owner)
+        self.resources.models.check_allowed(conversation.overrides)
+        await self.resources.check_may_spend(self.owner, conversation.user)
+        prompter, model, budget = await self.set_up(conversation, now)
         calls: list[Call] = []
         read = self.resources.database.read
         stepper, usage, shrinks = Stepper(self.resources, model), Usage(), 0

@@ -41,6 +41,9 @@ Pieces = AsyncGenerator[str | Ended, None]
 
 async def pass_through(resources: Resources, submission: Submission, resent: Resent) -> Pieces:
     """Stores nothing but the call's usage."""
+    owner = submission.actor.owner
+    resources.models.check_allowed(submission.settings)
+    await resources.check_may_spend(owner, resent.user)
     submission = await with_output_limit(resources, submission, ConversationSettings())
     model, budget = await resources.model_with(submission.settings.under(submission.options.settings))
     options, now = submission.options, datetime.now(UTC)
@@ -80,7 +83,7 @@ async def pass_through(resources: Resources, submission: Submission, resent: Res
     except PromptTooLargeError as error:
         raise ContextOverflowError(error.message) from None
     finally:
-        await asyncio.shield(resources.database.write(record_calls, submission.actor.owner, None, calls))
+        await asyncio.shield(resources.database.write(record_calls, owner, None, calls, resent.user))
     yield ended
 
 

@@ -7,12 +7,11 @@ from datetime import UTC, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import ColumnElement, Connection, and_, bindparam, exists, or_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, exists, select
 
 from threadkeep.errors import ConflictError, no_such_conversation
-from threadkeep.objects import Conversation, ConversationSettings, Error, Page, SummaryState, new_id
+from threadkeep.objects import Conversation, ConversationSettings, Error, SummaryState, new_id
 from threadkeep.store.db.dialects import insert_unless_present
-from threadkeep.store.db.paging import page_of, read_time_cursor, time_cursor
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import (
     IS_PINNED,
@@ -23,8 +22,6 @@ from threadkeep.store.db.schema import (
     revisions,
     summaries,
 )
-from threadkeep.store.search import indexing
-from threadkeep.store.search.hits import Scope, named_conversations
 
 
 @dataclass
@@ -112,8 +109,8 @@ _ALL = select(*(_COLUMNS[field.name].label(field.name) for field in fields(Conve
         revisions.c.revision == conversations.c.revision,
     ),
 )
-_VISIBLE = _ALL.where(conversations.c.importing_until.is_(None))
-_BY_ID = Prepared(_VISIBLE.where(conversations.c.id == bindparam("conversation")))
+VISIBLE = _ALL.where(conversations.c.importing_until.is_(None))
+_BY_ID = Prepared(VISIBLE.where(conversations.c.id == bindparam("conversation")))
 # FOR NO KEY UPDATE, which does not block the key checks of other transactions' inserts.
 _LOCK = Prepared(
     select(conversations.c.id).where(conversations.c.id == bindparam("id")).with_for_update(key_share=True)
@@ -128,10 +125,10 @@ def get_conversation(
     row = _BY_ID.first(connection, conversation=conversation_id)
     if row is None or (owner is not None and (owner != row.owner or row.is_profile)):
         raise no_such_conversation()
-    return _record(connection, row)
+    return to_record(connection, row)
 
 
-def _record(connection: Connection, row: Any) -> ConversationRecord:
+def to_record(connection: Connection, row: Any) -> ConversationRecord:
     record = ConversationRecord(*row)
     record.default_zone = connection.info["default_zone"]
     return record
@@ -140,7 +137,7 @@ def _record(connection: Connection, row: Any) -> ConversationRecord:
 def get_even_if_importing(connection: Connection, conversation_id: str) -> ConversationRecord | None:
     """None if it is not there, or if its current revision is not."""
     row = connection.execute(_ALL.where(conversations.c.id == conversation_id)).first()
-    return _record(connection, row) if row else None
+    return to_record(connection, row) if row else None
 
 
 def lock_conversation(
@@ -171,15 +168,15 @@ def remember_factors(
 
 
 def find_by_key(connection: Connection, owner: str, key: str) -> ConversationRecord | None:
-    query = _VISIBLE.where(conversations.c.owner == owner, conversations.c.key == key)
+    query = VISIBLE.where(conversations.c.owner == owner, conversations.c.key == key)
     row = connection.execute(query).first()
-    return _record(connection, row) if row else None
+    return to_record(connection, row) if row else None
 
 
 def find_profile(connection: Connection, owner: str, user: str | None) -> ConversationRecord | None:
-    query = _VISIBLE.where(conversations.c.owner == owner, conversations.c.user == user, IS_PROFILE)
+    query = VISIBLE.where(conversations.c.owner == owner, conversations.c.user == user, IS_PROFILE)
     row = connection.execute(query).first() if user else None
-    return _record(connection, row) if row else None
+    return to_record(connection, row) if row else None
 
 
 def create_conversation(
@@ -231,32 +228,6 @@ def revise(
     change_conversation(connection, conversation, revision=conversation.revision + 1, isolated=isolated)
     conversation.system, conversation.settings = system, settings
     return True
-
-
-def list_conversations(
-    connection: Connection,
-    owner: str | None,
-    *,
-    user: str | None = None,
-    query: str | None = None,
-    after: str | None = None,
-    limit: int = 100,
-) -> Page[Conversation]:
-    """Last active first. With no owner, everyone's, and then there is no search."""
-    found = _VISIBLE.where(~conversations.c.is_profile)
-    if owner is not None:
-        found = found.where(conversations.c.owner == owner)
-    if user is not None:
-        found = found.where(conversations.c.user == user)
-    if owner is not None and query is not None:
-        named = named_conversations(connection, Scope(owner, user), query)
-        is_named = conversations.c.number.in_(bindparam(None, named, expanding=True, literal_execute=True))
-        found = found.where(or_(is_named, indexing.matching_conversations(connection, owner, user, query)))
-    if after is not None:
-        found = found.where(tuple_(conversations.c.updated_at, conversations.c.id) < read_time_cursor(after))
-    found = found.order_by(conversations.c.updated_at.desc(), conversations.c.id.desc()).limit(limit + 1)
-    listed = [_record(connection, row).public() for row in connection.execute(found)]
-    return page_of(listed, limit, lambda last: time_cursor(last.updated_at, last.id))
 
 
 def conversation_ids(

@@ -9,6 +9,7 @@ from threadkeep.bodies import MAX_TITLE_CHARS
 from threadkeep.context.budget import Budget
 from threadkeep.errors import ConflictError
 from threadkeep.store.audit.events import Actor, record_event
+from threadkeep.store.audit.usage import name_calls
 from threadkeep.store.conversations.records import (
     ConversationRecord,
     change_conversation,
@@ -48,6 +49,8 @@ def update_conversation(
     columns = {name: changes[name] for name in ("title", "user", "metadata", "closed") if name in changes}
     if columns.get("title", conversation.title) != conversation.title:
         columns["title_seq"] = None
+    if columns.get("user", conversation.user) != conversation.user:
+        name_calls(connection, actor.owner, conversation_id, columns["user"])
     if columns:
         change_conversation(connection, conversation, **columns)
     if conversation.closed:

@@ -63,11 +63,12 @@ def write_image(
 
 
 def read_log(connection: Connection, owner: str, user: str, name: str) -> Iterator[Sequence[Any]]:
-    """The columns' names, then the rows that name one of a user's conversations."""
+    """The columns' names, then the rows that name a user or one of their conversations."""
     table = LOGS[name]
     theirs = select(schema.conversations.c.id).filter_by(owner=owner, user=user)
     columns = [column for column in table.c if column.name not in ("id", "owner")]
-    query = select(*columns).where(table.c.owner == owner, table.c.conversation_id.in_(theirs))
+    is_theirs = table.c.user == user if "user" in table.c else table.c.conversation_id.in_(theirs)
+    query = select(*columns).where(table.c.owner == owner, is_theirs)
     yield [column.name for column in columns]
     yield from connection.execute(query.order_by(table.c.id).execution_options(yield_per=200))
 

@@ -14,6 +14,7 @@ from threadkeep.context.layout.instructions import instructions_of
 from threadkeep.context.pictures import Picture, ids_in, marked
 from threadkeep.errors import ConflictError, InvalidRequestError, ThreadkeepError
 from threadkeep.objects import ConversationSettings, Message, Turn
+from threadkeep.store.audit.usage import check_daily_cap
 from threadkeep.store.conversations.images import mark_used
 from threadkeep.store.conversations.messages import (
     append_messages,
@@ -58,6 +59,7 @@ class Terms:
     tokens: int
     """The size of the submission's content, with the marker of its images."""
     lease_seconds: float
+    daily_cap: int | None
     tool_tokens: int = 0
     refusal: ThreadkeepError | None = None
     """Why the model of these settings cannot take the turn."""
@@ -91,6 +93,8 @@ def accept_turn(connection: Connection, submission: Submission, terms: Terms) ->
     if place.earlier:
         return Accepted(conversation, place.earlier)
     check_open(conversation)
+    for user in {conversation.user, target.user if isinstance(target, Resent) else None}:
+        check_daily_cap(connection, actor.owner, user, terms.daily_cap)
     budget = _settle(connection, place, submission, terms)
 
     if place.rewind_to is not None:
