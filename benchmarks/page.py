@@ -1,13 +1,18 @@
 """In Chromium: how long a conversation takes to open, and a key press to show while a long reply streams."""
 
 import statistics
+import tempfile
 import time
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
+import psutil
 from playwright.sync_api import expect
 
 from benchmarks import harness
 from tests.support.browser import launch_chromium
 from tests.support.fake_provider import FakeProvider, Reply
+from tests.support.server import ColdServerProcess, settings_for
 
 NOTE_EACH_KEY = """() => {
   window.delays = [];
@@ -16,14 +21,60 @@ NOTE_EACH_KEY = """() => {
 }"""
 
 
-def seconds_to_open(page, chat, length):
+class OtherCheckout(ColdServerProcess):
+    def __init__(self, checkout, *arguments):
+        super().__init__(*arguments)
+        self.checkout = checkout
+
+    def command_line(self):
+        return ["env", f"PYTHONPATH={self.checkout / 'server'}", *super().command_line()]
+
+
+@contextmanager
+def other_server(checkout, fake):
+    with (
+        harness.empty_database() as url,
+        tempfile.TemporaryDirectory() as folder,
+        OtherCheckout(checkout, settings_for(fake, url), Path(folder, "log")) as server,
+    ):
+        yield server
+
+
+def cpu_by_process():
+    """Of the browser, its driver and the servers."""
+    used = {}
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            used[child.pid] = sum(child.cpu_times()[:2])
+    return used
+
+
+def open_chat(page, chat, length):
+    """The seconds until the last message and the memory panel are there, and the CPU seconds that took."""
     page.goto("about:blank")
-    started = time.perf_counter()
+    before, started = cpu_by_process(), time.perf_counter()
     page.goto(f"{chat.server.url}/#/c/{chat.id}")
     page.wait_for_function(
         f"() => document.querySelector('[data-seq=\"{length}\"]') && document.querySelector('.budget')"
     )
-    return time.perf_counter() - started
+    seconds = time.perf_counter() - started
+    return seconds, sum(used - before.get(pid, 0) for pid, used in cpu_by_process().items())
+
+
+def time_opening(page, chats, rounds):
+    """The chats take turns, so that a busy machine slows each alike."""
+    times = {(visit, *case): [] for visit in ("first visit", "again") for case in chats}
+    devtools = page.context.new_cdp_session(page)
+    for (_, length), chat in chats.items():
+        open_chat(page, chat, length)
+    for _ in range(rounds):
+        devtools.send("Network.clearBrowserCache")
+        for visit in ("first visit", "again", "again", "again"):
+            for (name, length), chat in chats.items():
+                times[visit, name, length].append(open_chat(page, chat, length))
+    for (visit, name, length), pairs in times.items():
+        wall, cpu = (harness.spread(each, 2) for each in zip(*pairs, strict=True))
+        print(f"Opening {length:,} messages, {name}, {visit}: {wall} s; CPU {cpu} s")
 
 
 def key_delays(page):
@@ -34,25 +85,33 @@ def key_delays(page):
 
 
 def main():
+    parser = harness.arguments(__doc__)
+    parser.add_argument("--beside", type=Path, metavar="CHECKOUT", help="also open the page of this checkout")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--brief", action="store_true", help="only open the chat of 100 messages")
+    options = parser.parse_args()
     texts = harness.generated_texts(2000)
     with (
         harness.empty_database() as url,
         FakeProvider(record=False) as fake,
         harness.server_process(fake, url) as server,
         launch_chromium() as browser,
+        ExitStack() as stack,
     ):
-        page, chats = browser.new_page(), {length: server.new_chat() for length in (100, 100_000)}
-        for length, chat in chats.items():
+        chats = {("this page", 100): server.new_chat()}
+        if options.beside:
+            chats["the other page", 100] = stack.enter_context(other_server(options.beside, fake)).new_chat()
+        if not options.brief:
+            chats["this page", 100_000] = server.new_chat()
+        for (_, length), chat in chats.items():
             chat.append([texts[n % len(texts)] for n in range(length)])
-        rounds = [[seconds_to_open(page, chat, length) for length, chat in chats.items()] for _ in range(8)][
-            1:
-        ]
-        for length, times in zip(chats, zip(*rounds, strict=True), strict=True):
-            print(f"Opening {length:,} messages: {harness.spread(times, 2)} s")
+        time_opening(page := browser.new_page(), chats, options.rounds)
+        if options.brief:
+            return
 
-        seconds_to_open(page, chats[100], 100)
+        open_chat(page, chats["this page", 100], 100)
         print(f"Key to frame, idle: {key_delays(page)}")
-        seconds_to_open(page, chats[100], 100)
+        open_chat(page, chats["this page", 100], 100)
         blocks = [
             f"## Part {n}\n\n{text} **{text}**\n\n- {text}\n\n```\n{text}\n```\n\n"
             for n, text in enumerate(texts[:200])

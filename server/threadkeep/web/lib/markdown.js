@@ -1,11 +1,12 @@
 // Draws a reply's Markdown. Raw HTML stays text and an image becomes a link, so nothing is run or fetched.
 
 import { DOMPurify, Marked } from "../vendor/markup.js";
+import { DIALECT, escape } from "./dialect.js";
 import { t } from "./language.js";
 
 const ALLOWED = {
-  ALLOWED_TAGS: "a blockquote br code del em h3 h4 h5 h6 hr li ol p pre strong table tbody td th thead tr ul".split(" "),
-  ALLOWED_ATTR: ["href", "title", "start", "align", "data-language"],
+  ALLOWED_TAGS: "a blockquote br code del em h3 h4 h5 h6 hr li ol p pre span strong table tbody td th thead tr ul".split(" "),
+  ALLOWED_ATTR: ["href", "title", "start", "align", "data-language", "data-math"],
   ALLOWED_URI_REGEXP: /^(?:https?|mailto):/i,
   ADD_URI_SAFE_ATTR: ["start", "align", "data-language"],
   ALLOW_DATA_ATTR: false,
@@ -13,9 +14,7 @@ const ALLOWED = {
   RETURN_DOM_FRAGMENT: true,
 };
 
-const escape = (text) => text.replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
-
-const marked = new Marked({
+const marked = new Marked(...DIALECT, {
   breaks: true,
   // With no HTML tokens, tags are read as ordinary text and escaped.
   tokenizer: { html: () => undefined, tag: () => undefined },
@@ -41,12 +40,22 @@ function frameCode(pre) {
   frame.append(caption, pre);
 }
 
+let math = null;
+
+/** Once KaTeX is here this does not wait, so a streaming reply does not flicker. Without it, the source stays. */
+async function setFormulas(formulas) {
+  math ??= await import("./math.js").catch(() => null);
+  if (math) formulas.forEach(math.typeset);
+}
+
 function toNodes(tokens) {
   const fragment = DOMPurify.sanitize(marked.parser(tokens), ALLOWED);
   for (const link of fragment.querySelectorAll("a")) Object.assign(link, { target: "_blank", rel: "noreferrer" });
   // These can scroll sideways, which takes focus to do by keyboard.
   for (const wide of fragment.querySelectorAll("pre, table")) wide.tabIndex = 0;
   fragment.querySelectorAll("pre").forEach(frameCode);
+  const formulas = fragment.querySelectorAll("[data-math]");
+  if (formulas.length) setFormulas(formulas);
   return [...fragment.childNodes];
 }
 
