@@ -74,6 +74,8 @@ class Line:
     content: str
     name: str | None = None
     created_at: datetime | None = None
+    as_first_read: str | None = None
+    """The content that version 0.1 stored, where that may differ."""
 
 
 @dataclass(slots=True)
@@ -105,6 +107,10 @@ class Chat:
             for line in self.lines:
                 digest.update(json.dumps([line.role, line.name, line.content]).encode())
         return f"{self.format}:{digest.hexdigest()[:32]}"
+
+
+class UnknownFormatError(InvalidRequestError):
+    """The file holds no conversation at all, as against one that is damaged."""
 
 
 class UnclearAssistantError(InvalidRequestError):

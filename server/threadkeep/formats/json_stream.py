@@ -28,11 +28,17 @@ class Spool:
 
     def __init__(self, file: IO[bytes], items: Iterator[Any]) -> None:
         self._file = file
-        file.writelines(json.dumps(item).encode() + b"\n" for item in items)
+        try:
+            file.writelines(json.dumps(item).encode() + b"\n" for item in items)
+        except RecursionError:
+            raise _too_deep() from None
 
     def __iter__(self) -> Iterator[Any]:
         self._file.seek(0)
-        return map(json.loads, self._file)
+        try:
+            yield from map(json.loads, self._file)
+        except RecursionError:
+            raise _too_deep() from None
 
 
 ARRAY = (list, Spool)
@@ -54,6 +60,12 @@ def records(text: IO[str]) -> Iterator[Any]:
         else:
             with ExitStack() as files:
                 yield reader.spooled_object(files)
+
+
+def _too_deep() -> InvalidRequestError:
+    return InvalidRequestError(
+        "The JSON is nested too deeply. If it is a long LibreChat chat, export it without `Recursive`."
+    )
 
 
 _CUT = object()
@@ -90,7 +102,9 @@ class _Reader:
             if not self._ended and (error.msg.startswith("Unterminated") or self._near_end(error.pos)):
                 return _CUT
             raise self._fault(error.pos) from None
-        except (RecursionError, ValueError):
+        except RecursionError:
+            raise _too_deep() from None
+        except ValueError:
             raise self._fault(self._at) from None
         if not self._ended and self._near_end(end):
             return _CUT

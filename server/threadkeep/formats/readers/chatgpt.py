@@ -1,7 +1,9 @@
 """ChatGPT's `conversations.json`: each conversation is a tree of nodes."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from threadkeep.formats.chats import Chat, Line, Reading, Record
@@ -17,7 +19,13 @@ from threadkeep.formats.readers.times import moment
 
 NAME, TITLE = "chatgpt", "ChatGPT"
 
-_CITATION = re.compile("\ue200[^\ue200\ue201]*\ue201")
+_SIGNS = ("†", "\ue203", "oaicite")
+_WIDGET = re.compile("\ue200[^\ue200\ue201]*\ue201")
+# The page shows an entity as its name, which is a part of the sentence.
+_ENTITY = re.compile('\ue200entity\ue202\\["[^"]*", ?("(?:[^"\\\\]|\\\\.)*")')
+_CITATION = re.compile(
+    "【[\\d:]{1,12}†[^【】\n]{0,300}】|[\ue203\ue204\ue206]|:contentReference\\[oaicite:\\d+\\]\\{index=\\d+\\}"
+)
 
 
 def owns(record: Any) -> bool:
@@ -42,8 +50,13 @@ def _chat(record: Record, reading: Reading) -> Chat:
             and message.get("recipient") in ("all", None)
             and not as_object(message.get("metadata")).get("is_visually_hidden_from_conversation")
         ):
-            text = _CITATION.sub("", content_of(content.get("parts"), reading.skipped))
-            lines.append(Line(role, text, created_at=moment(message.get("create_time"), reading)))
+            line = Line(role, content_of(content.get("parts"), reading.skipped))
+            line.created_at = moment(message.get("create_time"), reading)
+            if "\ue200" in line.content or (
+                role == "assistant" and any(map(line.content.__contains__, _SIGNS))
+            ):
+                _unmark(line)
+            lines.append(line)
         else:
             reading.skipped[MACHINERY] += 1
     return Chat(
@@ -53,3 +66,14 @@ def _chat(record: Record, reading: Reading) -> Chat:
         title=as_text(record.get("title")),
         created_at=moment(record.get("create_time"), reading),
     )
+
+
+def _unmark(line: Line) -> None:
+    line.as_first_read = _WIDGET.sub("", line.content)
+    line.content = _CITATION.sub("", _WIDGET.sub(_shown, line.content))
+
+
+def _shown(widget: re.Match[str]) -> str:
+    with suppress(ValueError):
+        return str(json.loads(entity[1])) if (entity := _ENTITY.match(widget[0])) else ""
+    return ""

@@ -1,10 +1,12 @@
 """What the readers of JSON share. No vendor's export has a schema, so no field is trusted."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
 from threadkeep.formats.chats import Reading, Record, Skipped
+from threadkeep.formats.json_stream import ARRAY
 from threadkeep.formats.readers.times import moment
 from threadkeep.objects import Role
 
@@ -36,6 +38,22 @@ def content_of(content: Any, skipped: Skipped) -> str:
         else:
             skipped[REASONING] += 1
     return "\n".join(filter(None, texts))
+
+
+def with_files(text: str, names: Iterable[Any], skipped: Skipped) -> str:
+    """An export names the files that came with a message, and does not hold them."""
+    placeholders = [f"[file: {as_text(name) or 'unnamed'}]" for name in names]
+    skipped[MEDIA] += len(placeholders)
+    return "\n\n".join(filter(None, (text, *placeholders)))
+
+
+def without_spans(text: str, opening: re.Pattern[str], closing: str) -> tuple[str, int]:
+    """The text less each span that is closed, and how many there were. One pattern would be quadratic."""
+    kept, at = [], 0
+    while (found := opening.search(text, at)) and (end := text.find(closing, found.end())) >= 0:
+        kept.append(text[at : found.start()])
+        at = end + len(closing)
+    return "".join((*kept, text[at:])), len(kept)
 
 
 def live_branch(
@@ -86,3 +104,7 @@ def as_object(value: Any) -> Record:
 
 def as_array(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
+
+
+def as_objects(value: Any) -> list[Record]:
+    return [as_object(each) for each in value] if isinstance(value, ARRAY) else []

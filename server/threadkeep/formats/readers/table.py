@@ -4,7 +4,28 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
 from threadkeep.formats.chats import Chat, Reading
-from threadkeep.formats.readers import chatgpt, claude, openai, sharegpt, transcript
+from threadkeep.formats.readers import (
+    ai_studio,
+    chatgpt,
+    claude,
+    gemini,
+    gemini_html,
+    grok,
+    librechat,
+    line,
+    open_webui,
+    openai,
+    otter,
+    sharegpt,
+    sillytavern,
+    spreadsheet,
+    srt,
+    stamped,
+    teams,
+    transcript,
+    vtt,
+    whatsapp,
+)
 from threadkeep.store.transfer.archive_rows import FORMAT
 
 
@@ -30,10 +51,27 @@ class TextFormat(Protocol):
 JSON_FORMATS: tuple[JsonFormat, ...] = (
     chatgpt,
     claude,
+    grok,
+    gemini,
+    ai_studio,
+    open_webui,
+    librechat,
     sharegpt,
     openai,
+    sillytavern,
 )
-TEXT_FORMATS: tuple[TextFormat, ...] = (transcript,)
+TEXT_FORMATS: tuple[TextFormat, ...] = (
+    gemini_html,
+    vtt,
+    teams,
+    srt,
+    line,
+    whatsapp,
+    spreadsheet,
+    stamped,
+    otter,
+    transcript,
+)
 
 TITLES = {each.NAME: each.TITLE for formats in (JSON_FORMATS, TEXT_FORMATS) for each in formats} | {
     FORMAT: FORMAT

@@ -1,113 +1,149 @@
-"""Reads a plain transcript, in which a speaker's label opens each message."""
+"""A plain transcript, in which a speaker's label opens each message."""
 
 import re
-import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import dropwhile, pairwise
 
 from threadkeep.errors import InvalidRequestError
-from threadkeep.formats.chats import Chat, Line, Reading, UnclearAssistantError
+from threadkeep.formats.chats import Chat, Reading, UnknownFormatError
+from threadkeep.formats.readers.speakers import (
+    MAX_NAME_WORDS,
+    STRAY_LABELS,
+    Said,
+    cast,
+    is_heading,
+    key_of,
+    looks_like_a_name,
+    named_assistants,
+    title_of,
+    usual_role,
+)
+from threadkeep.formats.readers.times import parse_stamp, times_of
 from threadkeep.memory.documents.files import ENCODING_ADVICE
-from threadkeep.objects import Role
 
 NAME, TITLE = "transcript", "Transcript"
-
-_WORDS: dict[Role, str] = {
-    "system": "system 系統 系统",
-    "assistant": "assistant ai bot chatbot chatgpt gpt claude gemini interviewer examiner "
-    "助理 助手 機器人 机器人 考官 主考官 面試官 面试官 面試委員 面试委员",
-    "user": "user human you me candidate interviewee applicant student customer 使用者 用戶 用户 我 "
-    "學生 学生 考生 應徵者 应征者 應聘者 应聘者 求職者 求职者 候選人 候选人 申請者 申请者 受訪者 受访者",
-}
-_USUAL_ROLES = {word: role for role, words in _WORDS.items() for word in words.split()}
-_NEVER_SPEAKERS = re.compile(
-    r"notes?|nb|p\.?s\.?|edit|example|title|subject|topic|date|time|location|position|transcript|interview"
-    r"|註|注|注意|備註|备注|例如|標題|标题|主題|主题|日期|時間|时间|地點|地点"
-)
-_NUMBERING = re.compile(r" ?#?\d+$| [a-z]$|(?<=[^\x00-\x7f])[a-z甲乙丙丁一二三四五]$")
+SAMPLE_CHARS = 65536
+"""How much of a text is looked at to tell its format."""
 
 _STAMP = r"(?:[\[(（]?\d[\d:：/.,T -]{2,28}\d(?:\s?[AP]M|Z)?[\])）]?)"
 _NAME = r"[^\W\d_][\w .'’·#-]{0,39}?"
 _LABEL = re.compile(
-    rf"(?:{_STAMP}\s{{1,4}}(?:- )?)?(?:[-*>] )?(?P<bold>\*\*)?"
-    rf"(?:[\[【［](?P<bracketed>{_NAME})\s?[\]】］]|(?P<bare>{_NAME}))(?:\s?{_STAMP})??"
+    rf"(?:(?P<before>{_STAMP})\s{{1,4}}(?:- )?)?(?:[-*>] )?(?P<bold>\*\*)?"
+    rf"(?:[\[【［](?P<bracketed>{_NAME})\s?[\]】］]|(?P<bare>{_NAME}))(?:\s?(?P<after>{_STAMP}))??"
     r"(?(bold)(?:\*\*\s?[:：]|[:：]\*\*)|(?:\s{0,3}[:：﹕︰](?!//)|(?<=[\]】］])(?![(\[])))",
     re.IGNORECASE,
 )
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 _FENCE = "```"
-_MAX_NAME_WORDS = 4
+_SENTENCE_ENDS = tuple(".?!。？！")
 
 
 @dataclass(slots=True)
-class _Row:
+class Row:
     text: str
     name: str = ""
     """What stands where a label would. Whether it is a speaker's is decided over the whole file."""
     key: str = ""
     bracketed: bool = False
     speech: str = ""
+    stamp: str = ""
 
 
 def owns(text: str) -> bool:
-    return True
+    return any(row.key and usual_role(row.key) != "system" for row in rows_of(text))
 
 
 def read(text: str, reading: Reading) -> Iterator[Chat]:
-    skipped, assistants = reading.skipped, reading.assistants
-    rows = list(_rows(text))
-    names = {row.key: row.name for row in reversed(rows) if row.key}
-    named = {_key(name.strip("[]【】:： ")) for name in assistants}
-    roles = _roles(_speakers(rows, named), named, names)
-
-    header: list[str] = []
-    spoken: list[tuple[str, list[str]]] = []
-    for row in rows:
-        if row.key in roles:
-            spoken.append((row.key, [row.speech]))
-        else:
-            (spoken[-1][1] if spoken else header).append(row.text)
-            if spoken and row.key and not _NEVER_SPEAKERS.fullmatch(row.key):
-                skipped["labels of no known speaker (their lines stay in the message above)"] += 1
-    skipped["lines between the title and the first speaker"] += len(header[1:])
-    lines = [
-        Line(roles[key], "\n".join(texts).strip(), None if key == roles[key] else names[key])
-        for key, texts in spoken
-    ]
-    yield Chat(NAME, lines, title=header[0].strip("#=*- \t") if header else None)
+    rows = list(rows_of(text))
+    speakers = _speakers(rows, named_assistants(reading))
+    yield _chat(rows, speakers | _panel(rows, speakers), reading)
 
 
-def _rows(text: str) -> Iterator[_Row]:
+def as_first_read(text: str, assistants: Sequence[str]) -> Chat | None:
+    """Version 0.1 read every text so. A file that it stored is known again by this."""
+    rows, reading = list(rows_of(text)), Reading(assistants)
+    try:
+        return _chat(rows, _speakers(rows, named_assistants(reading)), reading)
+    except InvalidRequestError:
+        return None
+
+
+def opens_with(turn: re.Pattern[str], text: str) -> bool:
+    """Whether the text is made of such turns, and is not a transcript in which someone quotes a few."""
+    sample = text[:SAMPLE_CHARS]
+    if not (first := turn.search(sample)):
+        return False
+    above = Counter(row.key for row in rows_of(sample[: first.start()]) if row.key)
+    below = {row.key for row in rows_of(turn.sub("-", sample[first.start() :])) if row.key}
+    talkers = {
+        key for key in above if usual_role(key) in ("user", "assistant") or above[key] > 1 or key in below
+    }
+    # A header may say who the interviewer is, but only once.
+    return not talkers or (
+        all(above[key] == 1 for key in talkers)
+        and not any(key in talkers or usual_role(key) for key in below)
+        and len(turn.findall(sample)) > len(talkers)
+    )
+
+
+def rows_of(text: str) -> Iterator[Row]:
     """Blank rows carry no meaning, and labels none either, except inside a fenced block of code."""
+    for line, is_code in lines_of(text):
+        if is_code:
+            yield Row(line)
+        elif line.lstrip().lstrip("\ufeff\u200b"):
+            yield row_of(line)
+
+
+def lines_of(text: str) -> Iterator[tuple[str, bool]]:
+    """Each line, and whether it is inside a fenced block of code."""
     lines = [line.rstrip() for line in _TERMINAL_COLOUR.sub("", text).split("\n")]
     fences = [number for number, line in enumerate(lines) if line.count(_FENCE) % 2]
     fenced = {n for start, end in zip(fences[::2], fences[1::2], strict=False) for n in range(start + 1, end)}
-    for number, line in enumerate(lines):
-        bare = line.lstrip().lstrip("\ufeff\u200b")
-        if number not in fenced and (label := _LABEL.match(bare)):
-            name = (label["bracketed"] or label["bare"]).strip()
-            yield _Row(line, name, _key(name), bool(label["bracketed"]), bare[label.end() :].lstrip())
-        elif bare or number in fenced:
-            yield _Row(line)
+    return ((line, number in fenced) for number, line in enumerate(lines))
 
 
-def _key(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+def row_of(line: str) -> Row:
+    bare = line.lstrip().lstrip("\ufeff\u200b")
+    if not (label := _LABEL.match(bare)):
+        return Row(line)
+    name, speech = (label["bracketed"] or label["bare"]).strip(), bare[label.end() :].lstrip()
+    return Row(
+        line, name, key_of(name), bool(label["bracketed"]), speech, label["before"] or label["after"] or ""
+    )
 
 
-def _usual_role(key: str) -> Role | None:
-    return _USUAL_ROLES.get(key) or _USUAL_ROLES.get(_NUMBERING.sub("", key))
+def _chat(rows: list[Row], speakers: set[str], reading: Reading) -> Chat:
+    if all(usual_role(key) == "system" for key in speakers):
+        raise no_speakers()
+    header: list[str] = []
+    spoken: list[tuple[Row, list[str]]] = []
+    for row in rows:
+        if row.key in speakers:
+            spoken.append((row, [row.speech]))
+        else:
+            (spoken[-1][1] if spoken else header).append(row.text)
+            reading.skipped[STRAY_LABELS] += bool(spoken and row.key and not is_heading(row.key))
+    times = times_of([parse_stamp(row.stamp) if row.stamp else None for row, _ in spoken], reading)
+    said = [Said(row.name, "\n".join(texts), at) for (row, texts), at in zip(spoken, times, strict=True)]
+    return cast(NAME, said, reading, title_of(header, reading), among_people=False)
 
 
-def _speakers(rows: list[_Row], named: set[str]) -> list[str]:
-    """The labels that are speakers, in order of appearance. Others, such as "Note:", are text."""
+def no_speakers() -> UnknownFormatError:
+    return UnknownFormatError(
+        "It is neither a known export nor a transcript: no line starts with a speaker, as in "
+        f"`Name: text` or `[Name]: text`. If lines do, the encoding is wrong. {ENCODING_ADVICE}"
+    )
+
+
+def _speakers(rows: list[Row], named: set[str]) -> set[str]:
+    """The labels that are speakers. Others, such as "Note:", are text."""
     counts = Counter(row.key for row in rows if row.key)
-    sure = {key for key in counts if key in named or _usual_role(key)}
-    possible = {
-        key for key in counts if len(key.split()) <= _MAX_NAME_WORDS and not _NEVER_SPEAKERS.fullmatch(key)
-    }
-    if not {"assistant", "user"} <= {_usual_role(key) for key in sure}:
+    sure = {key for key in counts if key in named or usual_role(key)}
+    possible = {key for key in counts if len(key.split()) <= MAX_NAME_WORDS and not is_heading(key)}
+    if not {"assistant", "user"} <= {usual_role(key) for key in sure}:
         sure |= {key for key in possible if counts[key] > 1}
     # Where speakers wear brackets, so does one who speaks only once. A line above them all is a title.
     opening = next((n for n, row in enumerate(rows) if row.key in sure), 0)
@@ -116,35 +152,25 @@ def _speakers(rows: list[_Row], named: set[str]) -> list[str]:
     # It takes two to talk, even if one of them speaks only once.
     for row in (*rows[opening:], *reversed(rows[:opening])):
         if row.key in possible and row.key not in sure:
-            if sum(_usual_role(key) != "system" for key in sure) >= 2:
+            if sum(usual_role(key) != "system" for key in sure) >= 2:
                 break
             sure.add(row.key)
-    return [key for key in counts if key in sure]
+    return sure
 
 
-def _roles(speakers: list[str], named: set[str], names: dict[str, str]) -> dict[str, Role]:
-    people = [key for key in speakers if _usual_role(key) != "system"]
-    if not people:
-        raise InvalidRequestError(
-            "It is neither a known export nor a transcript: no line starts with a speaker, as in "
-            f"`Name: text` or `[Name]: text`. If lines do, the encoding is wrong. {ENCODING_ADVICE}"
-        )
-    assistants = named & set(people) if named else {key for key in people if _usual_role(key) == "assistant"}
-    strangers = [key for key in people if not _usual_role(key)]
-    if not named and not assistants and len(strangers) == 1 < len(people):
-        assistants = set(strangers)
-    if not assistants:
-        cause = (
-            "No speaker has the name given for the assistant"
-            if named
-            else "It is unclear who the assistant is"
-        )
-        raise UnclearAssistantError(
-            f"{cause}. The speakers are: {', '.join(names[key] for key in people[:8])}. "
-            "Name one with --assistant NAME (the form field `assistant`).",
-            [names[key] for key in people],
-        )
+def _panel(rows: list[Row], speakers: set[str]) -> set[str]:
+    """Further speakers. Where every line is a turn, a name between two turns is a person's."""
+    turns = list(dropwhile(lambda row: row.key not in speakers, rows))
+    if speakers & {"user", "assistant", "human", "ai"} or not all(row.key and row.speech for row in turns):
+        return set()
+    counts = Counter(row.key for row in turns)
+    # Beside an interviewer and a candidate, one word is as likely to head a part of an answer.
+    has_roles = any(usual_role(key) in ("user", "assistant") for key in speakers)
     return {
-        key: "assistant" if key in assistants else "system" if _usual_role(key) == "system" else "user"
-        for key in speakers
+        row.key
+        for above, row in pairwise(turns)
+        if above.speech.endswith(_SENTENCE_ENDS)
+        and row.speech.endswith(_SENTENCE_ENDS)
+        and looks_like_a_name(row.name)
+        and (not has_roles or counts[row.key] > 1 or " " in row.key)
     }

@@ -21,6 +21,20 @@ _PAGE_BREAK = re.compile(r"\f\s*\x00|[\f\x00]")
 
 
 def docx_pages(data: bytes, *, max_text_bytes: int) -> list[str]:
+    headers, body, footers = _parts(data, max_text_bytes)
+    return _PAGE_BREAK.split("\n".join((*headers, body, *footers)))
+
+
+def docx_body(data: bytes, *, max_text_bytes: int) -> str:
+    """Without its pages, and so without their headers and footers."""
+    return _parts(data, max_text_bytes)[1].replace(_RENDERED_BREAK, "").replace("\f", "\n")
+
+
+def is_docx(archive: ZipFile) -> bool:
+    return any(map(_BODY.fullmatch, archive.namelist()))
+
+
+def _parts(data: bytes, max_text_bytes: int) -> tuple[list[str], str, list[str]]:
     with open_zip(BytesIO(data), max_bytes=_MAX_UNPACKED_BYTES) as archive:
         body = next(filter(_BODY.fullmatch, archive.namelist()), None)
         if body is None:
@@ -30,7 +44,7 @@ def docx_pages(data: bytes, *, max_text_bytes: int) -> list[str]:
             raise TooLargeError(f"The DOCX's text unpacks to over {max_text_bytes // MEGABYTE} MB. Split it.")
         headers = dict.fromkeys(_part_text(archive, part) for part in margins if "header" in part)
         footers = dict.fromkeys(_part_text(archive, part) for part in margins if "header" not in part)
-        return _PAGE_BREAK.split("\n".join((*headers, _part_text(archive, body), *footers)))
+        return list(headers), _part_text(archive, body), list(footers)
 
 
 def _part_text(archive: ZipFile, name: str) -> str:

@@ -4,11 +4,12 @@ import codecs
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import SEEK_END
 from pathlib import PureWindowsPath
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
-from charset_normalizer import from_bytes
+import chardet
 
 from threadkeep.errors import InvalidRequestError, TooLargeError
 from threadkeep.objects import storable
@@ -17,8 +18,6 @@ MEGABYTE = 1024 * 1024
 ZIP_SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
 ENCODING_ADVICE = "Save it as UTF-8, or name its encoding with --encoding (the form field `encoding`)."
 
-# cp950 and gb18030 are the supersets of Big5 and GBK that Windows really writes.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp950", "gb18030", "cp1252"]
 _MAX_NAME_CHARS = 200
 
 
@@ -36,27 +35,31 @@ def check_encoding(encoding: str) -> str:
             f"There is no encoding {encoding[:40]!r}. Use a name such as utf-8, utf-16, big5 or gbk."
         ) from None
     name = codecs.lookup(encoding).name
+    # The supersets that Windows really writes.
     return {"big5": "cp950", "gbk": "gb18030", "gb2312": "gb18030"}.get(name, name)
+
+
+def detect_encoding(data: bytes) -> str:
+    found = chardet.detect(data, max_bytes=len(data) or 1, prefer_superset=True, compat_names=False)
+    if not found["encoding"]:
+        raise InvalidRequestError(f"The file is not text in a known encoding. {ENCODING_ADVICE}")
+    return found["encoding"]
 
 
 def decode(data: bytes, encoding: str | None = None) -> str:
     """The text, with Unix line ends."""
-    if encoding:
-        try:
-            text = data.decode(check_encoding(encoding))
-        except UnicodeError:
-            raise InvalidRequestError(f"The file is not in {encoding}. {ENCODING_ADVICE}") from None
-    elif matches := from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False):
-        # Best first, but text is hardly ever valid UTF-8 by chance.
-        text = str(max(matches, key=lambda match: "utf_8" in match.could_be_from_charset))
-    else:
-        raise InvalidRequestError(f"The file is not text in a known encoding. {ENCODING_ADVICE}")
+    encoding = encoding or detect_encoding(data)
+    try:
+        text = data.decode(check_encoding(encoding))
+    except UnicodeError:
+        raise InvalidRequestError(f"The file is not in {encoding}. {ENCODING_ADVICE}") from None
     return storable(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
 
 
 @contextmanager
 def open_zip(file: IO[bytes], *, max_bytes: int) -> Iterator[ZipFile]:
     """Refuses by the directory alone. Read members in pieces: then none yields more than it declared."""
+    size = file.seek(0, SEEK_END)
     try:
         with ZipFile(file) as archive:
             members = archive.infolist()
@@ -70,6 +73,9 @@ def open_zip(file: IO[bytes], *, max_bytes: int) -> Iterator[ZipFile]:
                 raise InvalidRequestError(
                     "The zip is encrypted or uses an unusual compression. Unpack it and use its files."
                 )
+            # zipfile would seek there unchecked.
+            if not all(0 <= member.header_offset < size for member in members):
+                raise BadZipFile
             yield archive
     except (BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError):
         raise InvalidRequestError("The file is damaged or cut short. Download or save it again.") from None

@@ -1,0 +1,59 @@
+"""What Otter and Teams share: a line of `Name  0:02` opens each turn, and the header may date them."""
+
+import re
+from collections import Counter
+from datetime import timedelta
+
+from threadkeep.formats.chats import Reading
+from threadkeep.formats.readers.speakers import (
+    Said,
+    looks_like_a_name,
+    title_of,
+)
+from threadkeep.formats.readers.times import parse_stamp, times_of
+from threadkeep.formats.readers.transcript import SAMPLE_CHARS, opens_with
+
+_ELAPSED = r"\(?(?P<elapsed>\d{1,3}:\d\d(?::\d\d)?)\)?[ \t\xa0]{0,8}$"
+_NAME = r"^[ \t]{0,8}(?P<name>[^\s:：•][^\n\t:：•]{0,79}?)"
+_SPACED = re.compile(rf"{_NAME}(?:[ \xa0]{{2,8}}|\t){_ELAPSED}", re.MULTILINE)
+_CLOSE = re.compile(rf"{_NAME}[ \t\xa0]{{1,8}}{_ELAPSED}", re.MULTILINE)
+_NAMELESS = re.compile(rf"^(?P<name>){_ELAPSED}", re.MULTILINE)
+
+
+def has_turns(text: str) -> bool:
+    if opens_with(_SPACED, text):
+        return True
+    # A copy may have lost the double spaces. Then any line that ends in a time looks like a turn.
+    names = Counter(found["name"] for found in _CLOSE.finditer(text, 0, SAMPLE_CHARS))
+    return sum(names.values()) > max(len(names), 2) and opens_with(_CLOSE, text)
+
+
+def turns_of(lines: list[str], reading: Reading) -> tuple[str | None, list[Said]]:
+    """The title, and what was said."""
+    is_spaced = any(map(_SPACED.match, lines))
+    heads = [(_SPACED if is_spaced else _CLOSE).match(line) or _NAMELESS.match(line) for line in lines]
+    counts = Counter(head["name"] for head in heads if head)
+    header: list[str] = []
+    turns: list[tuple[str, int, list[str]]] = []
+    for above, line, head in zip(["", *lines], lines, heads, strict=False):
+        if head and not head["name"]:
+            is_turn = not above.strip() and (not turns or any(turns[-1][2]))
+        elif head and parse_stamp(line):
+            is_turn = False
+        else:
+            is_turn = bool(
+                head and (is_spaced or counts[head["name"]] > 1 or looks_like_a_name(head["name"]))
+            )
+        if head and is_turn:
+            parts = reversed(head["elapsed"].split(":"))
+            turns.append((head["name"].strip(), sum(int(part) * 60**n for n, part in enumerate(parts)), []))
+        else:
+            (turns[-1][2] if turns else header).append(line.rstrip())
+    # The title may hold a date too, but the line under it has the time.
+    stamps = [stamp for line in header if (stamp := parse_stamp(line.partition("•")[0]))]
+    [start] = times_of([max(stamps, key=lambda stamp: stamp.clock is not None, default=None)], reading)
+    said = [
+        Said(name, "\n".join(texts), start and start + timedelta(seconds=seconds))
+        for name, seconds, texts in turns
+    ]
+    return title_of(header, reading), said
