@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from websockets.exceptions import WebSocketException
 
+from tests.support.errands import Errands
 from tests.support.server import wait_until
 from tests.support.talk import english
 
@@ -124,15 +125,16 @@ class Crowd:
         wait_until(holds, "the crowd")
 
 
-def crash_run(server, kills, clients, longest_life_seconds, seed=0):
-    """Kills a server process at random moments. Returns how the replies ended."""
+def crash_run(server, fake, kills, clients, longest_life_seconds, seed=0):
+    """Kills a server process at random moments. Returns how the crowd's replies ended, and the errands."""
     chance = random.Random(seed)
-    with Crowd(server, clients) as crowd:
+    with Errands(server, fake, workers=3) as errands, Crowd(server, clients) as crowd:
         crowd.wait_for_progress()
         for _ in range(kills):
             time.sleep(chance.uniform(0, longest_life_seconds))
             server.kill()
             server.start()
+            errands.raise_faults()
         crowd.wait_for_progress()
     assert server.faults() == []
-    return crowd.statuses
+    return crowd.statuses, errands.done

@@ -75,9 +75,8 @@ def test_a_full_disk_refuses_the_send_and_harms_nothing(process, tmp_path):
 
 
 def test_a_short_crash_run(process, fake):
-    fake.respond_with(lambda _: Reply("word " * 30, delay=0.03))
-    statuses = crash_run(process, kills=4, clients=20, longest_life_seconds=2)
-    assert statuses["complete"] >= 20
+    statuses, errands = crash_run(process, fake, kills=4, clients=20, longest_life_seconds=2)
+    assert statuses["complete"] >= 20 and errands["forgets"] >= 3
 
 
 def test_forgetting_is_finished_after_a_kill(process, tmp_path):
