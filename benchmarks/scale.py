@@ -13,7 +13,7 @@ from threadkeep.memory.recall.question import read_question
 from threadkeep.memory.recall.search import find_quotations
 from threadkeep.store.conversations.records import get_conversation
 from threadkeep.store.db.database import Database
-from threadkeep.store.search.indexing import index_some
+from threadkeep.store.search.backlog import index_if_little
 from threadkeep.store.summaries.versions import Coverage, NewVersion, add_version, current_coverage
 from threadkeep.text.tokens import load_counter
 
@@ -29,7 +29,7 @@ def stored_chat(server, database, texts, length, **body):
     def cover(connection):
         version = NewVersion("fold", [], Coverage(length - 40, length - 40))
         add_version(connection, get_conversation(connection, chat.id), version, load_counter())
-        index_some(connection, chat.id)
+        index_if_little(connection, chat.id)
 
     database.write_and_wait(cover)
     return chat

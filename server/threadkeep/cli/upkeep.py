@@ -28,6 +28,7 @@ def purge(
     from threadkeep.store.audit.usage import unname_calls
     from threadkeep.store.conversations.erasure import erase_if_idle
     from threadkeep.store.conversations.records import conversation_ids
+    from threadkeep.store.conversations.staging import sweep
     from threadkeep.store.db.scrubbing import scrub
 
     if (user, idle_days, owner) == (None, None, None) or "" in (user, owner):
@@ -48,6 +49,7 @@ def purge(
                     deleted += database.write_and_wait(erase_if_idle, conversation_id, idle_since)
         if user and idle_since is None:
             database.write_and_wait(unname_calls, owner, user)
+        sweep(database)
         asyncio.run(scrub(database))
     out.print(f"Deleted {counted(deleted, 'conversation')}.")
 

@@ -2,10 +2,8 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import islice
 from typing import IO, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -18,10 +16,12 @@ from threadkeep.formats.reading import FileReader
 from threadkeep.memory.images import read_image
 from threadkeep.objects import MAX_MESSAGE_BYTES, Conversation, Message, storable
 from threadkeep.store.audit.events import Actor
-from threadkeep.store.conversations.messages import messages_at, title_from
+from threadkeep.store.conversations import staging
+from threadkeep.store.conversations.messages import messages_at, new_row, title_from
 from threadkeep.store.conversations.records import get_conversation
 from threadkeep.store.db.database import Database
-from threadkeep.store.search import indexing
+from threadkeep.store.db.steps import in_steps, size_of
+from threadkeep.store.search.backlog import index_backlog
 from threadkeep.store.transfer import archive, importing, profiles
 from threadkeep.store.transfer.archive_rows import (
     FORMAT,
@@ -35,9 +35,7 @@ from threadkeep.store.transfer.archive_rows import (
     SayingRow,
 )
 
-T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
-_BATCH_ROWS = 500
 # A character takes four bytes at most.
 _PART_CHARS = MAX_MESSAGE_BYTES // 4
 _MAX_TITLE_CHARS, _MAX_NAME_CHARS = 1000, 256
@@ -60,13 +58,13 @@ class Importer:
 
     def run(self, file: IO[bytes], name: str) -> Iterator[Conversation]:
         """Yields each new conversation once it is stored."""
-        self._write(importing.discard_abandoned_imports)
+        staging.sweep(self._database)
         added = 0
         try:
             for found in self._reader.read(file, name):
                 if made := self._store_chat(found) if isinstance(found, Chat) else self._store_export(found):
                     added += 1
-                    self._index(made.id)
+                    index_backlog(self._database, made.id)
                     yield made
         except ThreadkeepError as error:
             if not added:
@@ -103,9 +101,9 @@ class Importer:
             last_seq=len(messages),
             **{"title": title} if title else title_from(messages),
         )
-        with self._discarding(conversation_id):
-            for batch in _batches(messages):
-                self._write(importing.add_messages, conversation_id, batch)
+        with staging.swept_unless_revealed(self._database, conversation_id):
+            rows = (new_row(conversation_id, message) for message in messages)
+            staging.stage_messages(self._database, conversation_id, rows)
             return self._write(importing.finish_import, conversation_id, self._actor, chat.format)
 
     def _messages_of(self, chat: Chat) -> Iterator[Message]:
@@ -138,7 +136,7 @@ class Importer:
         if last_shared.status != "erased" and last_shared.content != messages[last_shared.seq - 1].content:
             return False
         if gained := messages[stored:]:
-            self._write(importing.extend_chat, conversation_id, gained)
+            importing.extend_chat(self._database, conversation_id, gained)
             self._reader.skipped["conversations imported before (their newer messages were added)"] += 1
         return True
 
@@ -161,7 +159,7 @@ class Importer:
         }
         conversation_id = self._write(importing.begin_import, self._actor.owner, source, columns)
         self._ids[header.id] = conversation_id
-        with self._discarding(conversation_id):
+        with staging.swept_unless_revealed(self._database, conversation_id):
             for row in _rows(record, "images", ImageRow) if "images" in record else ():
                 self._write(archive.write_image, conversation_id, self._actor.owner, row, _file_of(row))
             self._fill(conversation_id, record, SECTIONS)
@@ -182,7 +180,7 @@ class Importer:
                 cursor.id = self._ids.get(cursor.id, cursor.id)
             columns = header.model_dump(exclude={"key", "title", "user", "metadata"}) | {"is_profile": True}
             staged = self._write(importing.begin_import, self._actor.owner, f"{origin}:{user}", columns)
-            with self._discarding(staged):
+            with staging.swept_unless_revealed(self._database, staged):
                 self._fill(staged, record, PROFILE_SECTIONS)
                 self._write(profiles.give_profile, staged, self._actor, user, origin, said, fed)
         self.profiles.append(user)
@@ -192,14 +190,14 @@ class Importer:
         for name in sections:
             if name in NOT_IN_VERSION_1 and record.get("version") == 1:
                 continue
-            for batch in _batches(_rows(record, name, SECTIONS[name])):
+            for batch in in_steps(_rows(record, name, SECTIONS[name]), lambda row: size_of(vars(row))):
                 self._write(archive.write_section, conversation_id, name, batch)
         self._write(archive.seal_summaries, conversation_id)
         if record.get("version") == 1:
             self._write(archive.upgrade_version_1, conversation_id)
         with self._database.transaction(write=False) as connection:
             strays = profiles.receipts_of_another_history(connection, conversation_id)
-        for seqs in _batches(strays):
+        for seqs in in_steps(strays, size_of):
             self._write(profiles.leave_behind, conversation_id, seqs)
         with self._database.transaction(write=False) as connection:
             faults = importing.faults_of_import(connection, conversation_id)
@@ -214,19 +212,6 @@ class Importer:
         with self._database.transaction(write=False) as connection:
             return importing.find_import(connection, self._actor.owner, source)
 
-    def _index(self, conversation_id: str) -> None:
-        while self._write(indexing.index_some, conversation_id):
-            pass
-
-    @contextmanager
-    def _discarding(self, conversation_id: str) -> Iterator[None]:
-        try:
-            yield
-        except BaseException:
-            with suppress(ThreadkeepError):
-                self._write(importing.discard_import, conversation_id)
-            raise
-
 
 def _rows(record: Record, name: str, shape: type[M]) -> Iterator[M]:
     if not isinstance(rows := record.get(name), ARRAY):
@@ -239,12 +224,6 @@ def _file_of(row: ImageRow) -> ImageFile:
         return read_image(row.data)
     except ThreadkeepError:
         raise _damaged(f"image {row.id} is not one that could have been uploaded") from None
-
-
-def _batches(rows: Iterable[T]) -> Iterator[list[T]]:
-    remaining = iter(rows)
-    while batch := list(islice(remaining, _BATCH_ROWS)):
-        yield batch
 
 
 def _checked(shape: type[M], value: object, place: str) -> M:

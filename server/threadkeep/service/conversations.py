@@ -1,6 +1,7 @@
 """Making and changing conversations: the steps that need a budget, or that subscribers must hear of."""
 
 import asyncio
+from contextlib import suppress
 
 from threadkeep.bodies import (
     MAX_SEQ,
@@ -11,6 +12,7 @@ from threadkeep.bodies import (
     SystemPrompt,
 )
 from threadkeep.context.budget import Budget
+from threadkeep.errors import UnavailableError
 from threadkeep.frames import SummaryFrame
 from threadkeep.memory.recall.finding import catch_up
 from threadkeep.memory.summary.settle import settle_edit
@@ -30,11 +32,13 @@ from threadkeep.service.profiles import Profiles
 from threadkeep.service.resources import Resources
 from threadkeep.service.resuming import RESUME_MESSAGES, where_it_stood
 from threadkeep.store.audit.events import Actor
-from threadkeep.store.conversations import messages, records, updates
+from threadkeep.store.conversations import appending, messages, records, updates
 from threadkeep.store.conversations.listing import Listing, list_conversations
 from threadkeep.store.conversations.records import ConversationRecord
 from threadkeep.store.profiles.feeding import ensure_profile
 from threadkeep.store.search import hits
+from threadkeep.store.search.backlog import index_backlog
+from threadkeep.store.search.entries import are_few
 from threadkeep.store.search.hits import Scope
 from threadkeep.store.summaries import edits, reads
 
@@ -125,12 +129,19 @@ class Conversations:
     async def append(self, conversation_id: str, owner: str, new: list[NewMessage]) -> list[Message]:
         conversation, budget = await self.with_budget(conversation_id, owner)
         sizes = await asyncio.to_thread(lambda: [budget.count(message.content) for message in new])
-        stored = await self._database.write(
-            messages.append_messages, conversation_id, owner, new, sizes, budget
+        batch = (conversation_id, owner, new, sizes, budget)
+        stored = await (
+            self._database.write(messages.append_messages, *batch)
+            if appending.fits_a_step(new)
+            else self._database.run_job(appending.append_in_steps, *batch)
         )
         self._bus.publish(conversation_id, Changed())
-        self._resources.recall.note_new_text(conversation)
         self._resources.feeder.notice(conversation)
+        if not are_few(sizes):
+            # The batch is stored. If this fails, the next search does it.
+            with suppress(UnavailableError):
+                await self._database.run_job(index_backlog, conversation_id)
+        self._resources.recall.note_new_text(conversation)
         return stored
 
     async def pin(self, conversation_id: str, actor: Actor, seq: int, pinned: bool) -> Message:

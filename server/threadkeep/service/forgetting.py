@@ -10,10 +10,10 @@ from threadkeep.service.turns.runner import SAVE_SECONDS
 from threadkeep.store.audit.events import Actor
 from threadkeep.store.conversations import forgetting, tracing
 from threadkeep.store.conversations.erasure import Erased
+from threadkeep.store.conversations.staging import sweep
 from threadkeep.store.conversations.tracing import Traces
 from threadkeep.store.db.database import Database
 from threadkeep.store.db.scrubbing import scrub, scrub_leftovers
-from threadkeep.store.transfer.importing import discard_abandoned_imports
 from threadkeep.text.phrases import Phrase
 from threadkeep.text.tokens import TokenCounter
 
@@ -48,7 +48,7 @@ class Forgetter:
         if not request.confirm:
             return first.public(erased=False)
 
-        await self._database.write(discard_abandoned_imports)
+        await self._database.run_job(sweep)
         touched: Touched = {}
         # A reply, a fold or a fork may have copied the phrase before its step came.
         for _ in range(_MAX_PASSES):
@@ -104,6 +104,7 @@ class Forgetter:
             touched[step.conversation_id] = touched.get(step.conversation_id) or erased.needs_folding
         # With no step too: an earlier erasure may have left the phrase in the log.
         if steps or owner:
+            await self._database.run_job(sweep)
             await scrub(self._database)
             if is_secret:
                 await scrub_leftovers(self._database, is_secret)

@@ -20,6 +20,7 @@ from threadkeep.store.conversations.records import (
     find_profile,
     get_conversation,
 )
+from threadkeep.store.conversations.staging import sweep
 from threadkeep.store.db.scrubbing import scrub
 from threadkeep.store.reports.records import delete_report
 
@@ -114,12 +115,13 @@ class Undoing:
 
     async def fork(self, conversation_id: str, actor: Actor, seq: int | None) -> ConversationRecord:
         _, budget = await self._conversations.with_budget(conversation_id, actor.owner)
-        child = await self._database.write(forking.fork, conversation_id, actor, seq, budget.count)
+        child = await self._database.run_job(forking.fork_in_steps, conversation_id, actor, seq, budget.count)
         await self._resources.recall.take_in(child)
         return child
 
     async def _finish(self) -> None:
         await self._reporter.renew_leases()
+        await self._database.run_job(sweep)
         await scrub(self._database)
 
     async def _delete_profile(self, owner: str, user: str) -> None:

@@ -66,7 +66,7 @@ def test_search_appends_erasure_and_undo_go_on_at_every_step(by_steps, serve):
     run(server, "UPDATE search_blocks SET version = 'other'")
 
     steps = 0
-    while server.service.database.write_and_wait(rebuild_some, chat.id):
+    while rebuild_some(server.service.database, chat.id):
         steps += 1
         if steps < 3:
             assert recalled(chat, QUESTION) == before

@@ -11,6 +11,7 @@ from threadkeep.memory.recall.rebuilding import Rebuilder
 from threadkeep.memory.recall.search import IndexBehind, find_quotations
 from threadkeep.store.db.database import Database
 from threadkeep.store.search import indexing
+from threadkeep.store.search.backlog import index_backlog, index_if_little
 from threadkeep.text.terms import plain
 
 __all__ = ["Recall", "RecallQuery", "catch_up"]
@@ -90,7 +91,6 @@ async def catch_up(database: Database, owner: str, user: str | None) -> None:
 
 
 async def _index(database: Database, conversation_ids: Iterable[str]) -> None:
-    # In short transactions, so that a long backlog does not hold up other writers.
     for conversation_id in conversation_ids:
-        while await database.write(indexing.index_some, conversation_id):
-            pass
+        if not await database.write(index_if_little, conversation_id):
+            await database.run_job(index_backlog, conversation_id)

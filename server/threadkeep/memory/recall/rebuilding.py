@@ -53,7 +53,7 @@ class Rebuilder:
     async def _step(self, conversation_id: str) -> None:
         started = time.monotonic()
         try:
-            if not await self._database.write(rebuild_some, conversation_id):
+            if not await self._database.run_job(rebuild_some, conversation_id):
                 del self._waiting[conversation_id]
         except Exception as error:
             # To the back of the line, so that one bad conversation holds no other up.

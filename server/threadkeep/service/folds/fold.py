@@ -139,6 +139,8 @@ class FoldRun:
             error=error.as_object() if error else None,
             is_bad_answer=isinstance(error, BadAnswerError),
         )
+        if version and not conversation.is_profile:
+            await resources.recall.take_in(conversation)
         stored = await resources.database.write(
             store_fold, self.lease, result, budget.count, settings.backoff_seconds, release=is_last
         )

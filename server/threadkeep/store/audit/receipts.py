@@ -31,6 +31,7 @@ from threadkeep.store.audit.digests import plan_digest
 from threadkeep.store.db.dialects import insert_unless_present
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import (
+    conversations,
     documents,
     images,
     messages,
@@ -282,11 +283,20 @@ def outside_sources_stand(connection: Connection, conversation_id: str, plan: Pl
     A writer keeps them locked until it commits, so that an erasure either is seen here or sees the receipt.
     """
 
-    def count(query: Select[Any]) -> int:
-        locked = query.with_for_update(read=True) if connection.info["is_writing"] else query
+    def count(query: Select[Any], *, key_share: bool = False) -> int:
+        locked = (
+            query.with_for_update(read=True, key_share=key_share) if connection.info["is_writing"] else query
+        )
         return len(connection.execute(locked).all())
 
     wanted = set(plan.foreign_messages())
+    if linked := plan.linked_ids():
+        # A large conversation's rows outlast its deletion by some steps.
+        shown_ones = select(conversations.c.id).where(
+            conversations.c.id.in_(linked), conversations.c.importing_until.is_(None)
+        )
+        if count(shown_ones, key_share=True) < len(linked):
+            return False
     if shown := plan.profile:
         wanted |= {(shown.id, seq) for seq in shown.sayings}
         version = select(summaries.c.version).filter_by(conversation_id=shown.id, version=shown.version)

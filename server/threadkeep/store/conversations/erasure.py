@@ -16,6 +16,7 @@ from threadkeep.errors import NotFoundError
 from threadkeep.objects import Message
 from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.audit.receipts import StoredReceipt, erase_receipts, intact_receipts
+from threadkeep.store.conversations import staging
 from threadkeep.store.conversations.fields import FIELDS, OPTIONS, STEPS, SYSTEM, TITLE, Cut, make_cut
 from threadkeep.store.conversations.images import (
     no_such_image,
@@ -24,10 +25,15 @@ from threadkeep.store.conversations.images import (
     take_off_messages,
 )
 from threadkeep.store.conversations.messages import IS_THE_MESSAGE, digest_of, find_messages, get_message
-from threadkeep.store.conversations.records import ConversationRecord, change_conversation, lock_conversation
+from threadkeep.store.conversations.records import (
+    ConversationRecord,
+    change_conversation,
+    conversation_ids,
+    lock_conversation,
+    lock_row,
+)
 from threadkeep.store.conversations.sealed_keys import sealed
 from threadkeep.store.db.schema import (
-    conversations,
     documents,
     images,
     intervals,
@@ -35,6 +41,7 @@ from threadkeep.store.db.schema import (
     passages,
     receipt_links,
     receipts,
+    reports,
     retirements,
     sayings,
     statements,
@@ -104,6 +111,7 @@ def erase_parts(
         return Erased(_erase_from_profile(connection, withdrawn), fold_fence=conversation.fold_fence)
 
     id = conversation.id
+    staging.abandon_copies(connection, conversation)
     said = messages_to_erase(connection, id, parts.seqs)
     seqs = {message.seq for message in said}
     # Replies are ended first: one that is storing its receipt just now is waited for, and so is seen below.
@@ -194,6 +202,7 @@ def erase_document(connection: Connection, conversation_id: str, actor: Actor, d
     conversation = lock_conversation(connection, conversation_id, actor.owner)
     if not _remove_document(connection, conversation, document_id):
         raise NotFoundError("This conversation has no such document.")
+    staging.abandon_copies(connection, conversation)
     erase_reports(connection, conversation_id, document_ids=[document_id])
     own = intact_receipts(connection, receipts.c.conversation_id == conversation_id)
     cancelled = _withdraw(connection, [each for each in own if document_id in each.plan.document_ids()])
@@ -225,9 +234,10 @@ def erase_conversation(connection: Connection, conversation_id: str, actor: Acto
     cancelled = [(conversation_id, seq) for seq in cancel_now(connection, conversation_id)]
     withdrawn = withdraw(connection, conversation, 1, conversation.last_seq, "erase")
     cancelled += _erase_from_profile(connection, withdrawn)
-    indexing.forget_conversation(connection, conversation)
-    remove_images(connection, conversation_id)
-    connection.execute(conversations.delete().where(conversations.c.id == conversation_id))
+    staging.abandon_copies(connection, conversation)
+    # A report that is running reads on for as long as it has its row.
+    connection.execute(reports.delete().filter_by(conversation_id=conversation_id))
+    staging.discard(connection, conversation_id)
     cancelled += _withdraw(connection, list(_quoting(connection, conversation_id)))
     drop_answers(connection, conversation_id)
     record_event(
@@ -242,7 +252,8 @@ def erase_conversation(connection: Connection, conversation_id: str, actor: Acto
 
 def erase_if_idle(connection: Connection, conversation_id: str, idle_since: datetime | None) -> bool:
     """Its user may have come back since the conversation was picked for deletion."""
-    if idle_since and lock_conversation(connection, conversation_id).updated_at >= idle_since:
+    lock_row(connection, conversation_id)
+    if idle_since and not conversation_ids(connection, id=conversation_id, idle_since=idle_since):
         return False
     erase_conversation(connection, conversation_id, None)
     return True

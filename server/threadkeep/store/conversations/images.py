@@ -108,9 +108,8 @@ def ids_in_use(connection: Connection, conversation_id: str) -> set[str]:
     return set().union(*map(ids_in, connection.scalars(held.where(messages.c.images.is_not(None)))))
 
 
-def copy_images(connection: Connection, parent_id: str, child_id: str) -> None:
-    """Those of the messages that a fork has copied."""
-    if ids := ids_in_use(connection, child_id):
+def copy_images(connection: Connection, parent_id: str, child_id: str, ids: Collection[str]) -> None:
+    if ids:
         columns = {**images.c, "conversation_id": literal(child_id)}
         wanted = images.c.id.in_(bindparam(None, sorted(ids), expanding=True, literal_execute=True))
         rows = select(*columns.values()).where(images.c.conversation_id == parent_id, wanted)

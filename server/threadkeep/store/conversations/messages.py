@@ -1,10 +1,22 @@
 """Reading and appending messages."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import ColumnExpressionArgument, Connection, Row, and_, bindparam, select
+from sqlalchemy import (
+    ColumnElement,
+    ColumnExpressionArgument,
+    Connection,
+    Row,
+    Text,
+    and_,
+    bindparam,
+    cast,
+    func,
+    select,
+)
 
 from threadkeep.bodies import NewMessage
 from threadkeep.context.budget import Budget
@@ -19,6 +31,7 @@ from threadkeep.store.conversations.records import (
     lock_conversation,
 )
 from threadkeep.store.conversations.sealed_keys import is_sealed, sealed
+from threadkeep.store.db.dialects import bytes_in
 from threadkeep.store.db.paging import numbered_page
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import messages
@@ -33,6 +46,14 @@ IS_THE_MESSAGE = and_(
     messages.c.conversation_id == bindparam("conversation"), messages.c.seq == bindparam("at")
 )
 _ONE = select(messages).where(IS_THE_MESSAGE)
+
+
+def bytes_of_message(dialect: str) -> ColumnElement[int]:
+    first, *others = (
+        func.coalesce(bytes_in(cast(column, Text), dialect), 0)
+        for column in messages.c["content", "tool_calls", "metadata", "extras"]
+    )
+    return sum(others, first)
 
 
 def to_message(row: Row[Any]) -> Message:
@@ -181,6 +202,47 @@ def list_messages(
     )
 
 
+@dataclass(frozen=True)
+class Appendix:
+    """A batch, numbered to follow a conversation's last message."""
+
+    result: list[Message]
+    """One for each that was sent. One whose key and content are already stored is as it was."""
+    added: list[Message]
+    places: list[int]
+    """Where each of `added` is in the batch."""
+
+    def rows(
+        self, conversation_id: str, sizes: Sequence[int | None], tokenizer: str
+    ) -> Iterator[dict[str, Any]]:
+        for message, place in zip(self.added, self.places, strict=True):
+            yield new_row(conversation_id, message, sizes[place], None if sizes[place] is None else tokenizer)
+
+
+def plan_append(
+    connection: Connection, conversation: ConversationRecord, new: Sequence[NewMessage], now: datetime
+) -> Appendix:
+    """Only reads. Refuses a batch that could not be stored."""
+    by_key = find_by_keys(connection, conversation.id, [message.key for message in new if message.key])
+    appendix = Appendix([], [], [])
+    added = appendix.added
+    for place, wanted in enumerate(new):
+        if message := by_key.get(wanted.key):
+            if not says_the_same(message, wanted):
+                raise key_conflict()
+        else:
+            message = wanted.at(conversation.last_seq + len(added) + 1, now)
+            added.append(message)
+            appendix.places.append(place)
+            if message.key:
+                by_key[message.key] = message
+        appendix.result.append(message)
+    if added:
+        check_open(conversation)
+        link_results(added, *open_calls(connection, conversation.id) if added[0].role == "tool" else (0, ()))
+    return appendix
+
+
 def append_messages(
     connection: Connection,
     conversation_id: str,
@@ -189,41 +251,28 @@ def append_messages(
     sizes: Sequence[int | None],
     budget: Budget,
 ) -> list[Message]:
-    """Stores finished messages. One whose key and content are already stored is returned as it was."""
+    """Stores finished messages, in this transaction. `appending.py` stores more than fit in a step."""
     conversation = lock_conversation(connection, conversation_id, owner)
-    by_key = find_by_keys(connection, conversation_id, [message.key for message in new if message.key])
     now = datetime.now(UTC)
-    added: list[Message] = []
-    result, counts = [], []
-    for wanted, tokens in zip(new, sizes, strict=True):
-        if message := by_key.get(wanted.key):
-            if not says_the_same(message, wanted):
-                raise key_conflict()
-        else:
-            message = wanted.at(conversation.last_seq + len(added) + 1, now)
-            added.append(message)
-            counts.append((tokens, None if tokens is None else budget.count.name))
-            if message.key:
-                by_key[message.key] = message
-        result.append(message)
-    if added:
-        check_open(conversation)
-        link_results(added, *open_calls(connection, conversation_id) if added[0].role == "tool" else (0, ()))
-        INSERT.run(
-            connection,
-            *(new_row(conversation_id, each, *size) for each, size in zip(added, counts, strict=True)),
-        )
-        if any(message.pinned for message in added):
-            check_pins(connection, conversation, budget)
-        change_conversation(
-            connection,
-            conversation,
-            last_seq=added[-1].seq,
-            updated_at=now,
-            **title_columns(conversation, added),
-        )
-        indexing.index_messages(connection, conversation)
-    return result
+    appendix = plan_append(connection, conversation, new, now)
+    if appendix.added:
+        INSERT.run(connection, *appendix.rows(conversation_id, sizes, budget.count.name))
+        after_append(connection, conversation, appendix.added, budget, now)
+    return appendix.result
+
+
+def after_append(
+    connection: Connection,
+    conversation: ConversationRecord,
+    added: Sequence[Message],
+    budget: Budget,
+    now: datetime,
+) -> None:
+    if any(message.pinned for message in added):
+        check_pins(connection, conversation, budget)
+    title = title_columns(conversation, added)
+    change_conversation(connection, conversation, last_seq=added[-1].seq, updated_at=now, **title)
+    indexing.index_if_few(connection, conversation)
 
 
 def set_pinned(

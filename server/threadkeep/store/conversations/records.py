@@ -111,6 +111,7 @@ _ALL = select(*(_COLUMNS[field.name].label(field.name) for field in fields(Conve
 )
 VISIBLE = _ALL.where(conversations.c.importing_until.is_(None))
 _BY_ID = Prepared(VISIBLE.where(conversations.c.id == bindparam("conversation")))
+_EVEN_IF_HIDDEN = Prepared(_ALL.where(conversations.c.id == bindparam("conversation")))
 # FOR NO KEY UPDATE, which does not block the key checks of other transactions' inserts.
 _LOCK = Prepared(
     select(conversations.c.id).where(conversations.c.id == bindparam("id")).with_for_update(key_share=True)
@@ -136,7 +137,7 @@ def to_record(connection: Connection, row: Any) -> ConversationRecord:
 
 def get_even_if_importing(connection: Connection, conversation_id: str) -> ConversationRecord | None:
     """None if it is not there, or if its current revision is not."""
-    row = connection.execute(_ALL.where(conversations.c.id == conversation_id)).first()
+    row = _EVEN_IF_HIDDEN.first(connection, conversation=conversation_id)
     return to_record(connection, row) if row else None
 
 
@@ -210,7 +211,7 @@ def create_conversation(
             return existing, False
         raise ConflictError("A conversation with this key is being imported or deleted. Try again shortly.")
     add_revision(connection, conversation_id, 1, system, settings)
-    return get_conversation(connection, conversation_id), True
+    return to_record(connection, _EVEN_IF_HIDDEN.first(connection, conversation=conversation_id)), True
 
 
 def revise(
@@ -230,6 +231,14 @@ def revise(
     return True
 
 
+def _is_idle(since: datetime) -> ColumnElement[bool]:
+    """An append sets `updated_at` to now whatever its messages' dates, and those may be in any order."""
+    dates = select(messages.c.created_at).where(messages.c.conversation_id == conversations.c.id)
+    last = dates.order_by(messages.c.seq.desc()).limit(1).scalar_subquery()
+    has_none_since = ~dates.where(messages.c.created_at >= since).exists()
+    return (conversations.c.updated_at < since) | ((last < since) & has_none_since)
+
+
 def conversation_ids(
     connection: Connection,
     *,
@@ -246,7 +255,7 @@ def conversation_ids(
     if not with_profiles:
         query = query.where(~conversations.c.is_profile)
     if idle_since is not None:
-        query = query.where(conversations.c.updated_at < idle_since)
+        query = query.where(idle_since > _LAST_SPOKEN_IN)
     return list(connection.scalars(query.order_by(conversations.c.number)))
 
 

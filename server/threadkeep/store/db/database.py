@@ -8,10 +8,11 @@ import asyncio
 import json
 import sqlite3
 import threading
+import time
 import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -23,16 +24,19 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from threadkeep.errors import ConfigurationError, UnavailableError
 from threadkeep.logs import log
 from threadkeep.store.db.cache import Cache
+from threadkeep.store.db.steps import Pacer
 from threadkeep.text.memo import forget_memos
 
 P = ParamSpec("P")
 T = TypeVar("T")
 Operation = Callable[Concatenate[Connection, P], T]
 
-_BUSY_SECONDS = 60
+_BUSY_SECONDS, _POLL_SECONDS = 60, 0.002
+_OLDEST_SQLITE = (3, 35)
+_JOBS = 8
 _DEADLOCK = "40P01"
 _TRIES = 3
-# Imports and exports borrow connections beside those that the threads keep.
+# Jobs borrow connections beside those that the threads keep.
 _LONG_READERS = 2
 _READ_COMMITTED, _REPEATABLE_READ = 2, 3
 # A URL pasted from a project that uses asyncpg may hold these, which psycopg would refuse.
@@ -41,6 +45,8 @@ _SQLITE_PRAGMAS = (
     "journal_mode = WAL",
     # An acknowledged message must outlast a power cut too.
     "synchronous = FULL",
+    # On macOS, a plain fsync leaves the bytes in the drive's cache. Other systems ignore this.
+    "fullfsync = ON",
     "foreign_keys = ON",
     "secure_delete = ON",
 )
@@ -62,6 +68,9 @@ class Database:
         self._readers = ThreadPoolExecutor(
             min(pool_size // 2, 3) if self.is_sqlite else writers, "store-read"
         )
+        self._jobs = ThreadPoolExecutor(_JOBS, "store-job")
+        self._pacer = Pacer()
+        self._is_closing = False
 
     async def read(self, operation: Operation[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run an operation that only reads, on one consistent snapshot."""
@@ -73,8 +82,24 @@ class Database:
         return await asyncio.get_running_loop().run_in_executor(self._writers, work)
 
     def write_and_wait(self, operation: Operation[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """`write`, for long work in a thread of its own. It takes its turn with the other writes."""
-        return self._writers.submit(self._run, True, operation, args, kwargs).result()
+        """One step of a job, from the job's own thread. Other writers get their turn between steps."""
+        with self._pacer.turn() if self.is_sqlite else nullcontext():
+            self._check_not_closing()
+            return self._writers.submit(self._run, True, operation, args, kwargs).result()
+
+    def read_and_wait(self, operation: Operation[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """`read`, in a job's own thread, however long it takes."""
+        self._check_not_closing()
+        with self.transaction(write=False) as connection:
+            return operation(connection, *args, **kwargs)
+
+    async def run_job(
+        self, job: Callable[Concatenate["Database", P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Run blocking work of many steps, in none of the threads that turns need."""
+        return await asyncio.get_running_loop().run_in_executor(
+            self._jobs, partial(job, self, *args, **kwargs)
+        )
 
     async def maintain(self, operation: Callable[[Connection], T]) -> T:
         """Run upkeep that SQLite allows only outside a transaction, in turn with the writes."""
@@ -98,16 +123,22 @@ class Database:
         forget_memos()
 
     def close(self) -> None:
-        """Wait for running operations, then close every connection."""
+        """Wait for running operations, then close every connection. A job ends at its next step."""
+        self._is_closing = True
+        self._jobs.shutdown()
         self._writers.shutdown()
         self._readers.shutdown()
         while self._connections:
             self._connections.popitem()[1].close()
         self.engine.dispose()
 
+    def _check_not_closing(self) -> None:
+        if self._is_closing:
+            raise UnavailableError("The server is stopping. Try again shortly.")
+
     def _run(self, write: bool, operation: Callable[..., T], args: Any, kwargs: Any) -> T:
         with self._translating_faults():
-            connection, tries_left = self._own_connection(), _TRIES
+            connection, tries_left = self._own_connection(write), _TRIES
             is_committing = False
             while True:
                 try:
@@ -126,11 +157,14 @@ class Database:
                     if is_committing or not (is_undone and tries_left):
                         raise
 
-    def _own_connection(self) -> Connection:
+    def _own_connection(self, write: bool) -> Connection:
         """Each thread keeps one, since borrowing it costs more than a short transaction does."""
         thread = threading.get_ident()
         if thread not in self._connections:
-            self._connections[thread] = self.engine.connect()
+            connection = self._connections[thread] = self.engine.connect()
+            if write and self.is_sqlite:
+                driver: Any = connection.connection.driver_connection
+                driver.execute("PRAGMA busy_timeout = 0")  # `_take_the_lock` waits instead.
         return self._connections[thread]
 
     def _start(self, connection: Connection, write: bool) -> None:
@@ -138,9 +172,10 @@ class Database:
         connection.info["is_writing"] = write
         connection.info["default_zone"] = self.default_zone
         driver: Any = connection.connection.driver_connection
-        if self.is_sqlite:
-            # With a plain BEGIN, a writer that reads first fails at once if another wrote meanwhile.
-            driver.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        if self.is_sqlite and write:
+            _take_the_lock(driver)
+        elif self.is_sqlite:
+            driver.execute("BEGIN")
         else:
             # psycopg sends these with its BEGIN, which saves a round trip.
             driver.read_only = not write
@@ -162,6 +197,21 @@ class Database:
             raise UnavailableError(
                 "The database cannot be used now: it may be full, busy or down. Try again later."
             ) from error
+
+
+def _take_the_lock(driver: sqlite3.Connection) -> None:
+    """SQLite's own handler soon polls only ten times a second, and so misses the pauses of a long job."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            # With a plain BEGIN, a writer that reads first fails at once if another wrote meanwhile.
+            driver.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(_POLL_SECONDS)
+        else:
+            return
 
 
 def _with_driver(text: str) -> URL:
@@ -202,6 +252,11 @@ def _create_engine(url: URL, pool_size: int, stall_seconds: float) -> Engine:
 
         return engine
 
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise ConfigurationError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and threadkeep needs 3.35 or later. "
+            "Use a newer Python, the Docker image, or PostgreSQL."
+        )
     try:
         Path(url.database or "").parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:

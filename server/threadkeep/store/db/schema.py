@@ -52,6 +52,7 @@ POSITIONS_PER_VERSION = 1_000_000
 IS_PROFILE = text("is_profile")
 IS_UNREAD = text("unread")
 IS_RUNNING = text("status = 'running'")
+IS_HIDDEN = text("importing_until IS NOT NULL")
 
 metadata = MetaData(
     naming_convention={
@@ -95,7 +96,7 @@ conversations = Table(
     Column("family", Text, nullable=False),
     # What an import read this from, so that a second import adds nothing.
     Column("source", Text),
-    # Set while an import is filling the conversation. Until it is cleared, nothing shows it.
+    # Set while a job is filling the conversation, and 0 while it is being deleted. Nothing shows it then.
     Column("importing_until", Double),
     Column("created_at", UtcDateTime, nullable=False),
     Column("updated_at", UtcDateTime, nullable=False),
@@ -120,6 +121,7 @@ conversations = Table(
     Column("fed_seq", Integer, nullable=False, default=0),
     Column("role_play_seq", Integer),
     _partial("ix_conversations_profile", "owner", "user", where=IS_PROFILE, unique=True),
+    _partial("ix_conversations_hidden", "importing_until", where=IS_HIDDEN),
     Index("ix_conversations_activity", "owner", "updated_at", "id"),
     _partial("ix_conversations_user", "owner", "user", where=text('"user" IS NOT NULL')),
     _partial("ix_conversations_key", "owner", "key", where=text("key IS NOT NULL"), unique=True),
@@ -485,6 +487,11 @@ forget_steps = Table(
     # References, and no text. Null once the step is taken.
     Column("parts", Json),
     sqlite_autoincrement=True,
+)
+
+# A row for each erasure whose old bytes may still be in SQLite's log.
+owed_scrubs = Table(
+    "owed_scrubs", metadata, Column("id", Serial, primary_key=True), sqlite_autoincrement=True
 )
 
 # No foreign key here or on calls: both outlive the conversation.

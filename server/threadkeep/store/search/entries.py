@@ -1,6 +1,6 @@
 """Reads what the index is made from, a bounded page at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -13,17 +13,19 @@ from threadkeep.store.db.schema import POSITIONS_PER_VERSION, messages, passages
 from threadkeep.store.search.packing import Entry
 from threadkeep.store.search.tables import MESSAGES, STATEMENTS
 
-_PAGE_MESSAGES, _PAGE_TOKENS, _PAGE_PASSAGES, _PAGE_VERSIONS = 1000, 30_000, 250, 50
-_NO_END = 2**31 - 1
+_PAGE_MESSAGES, _PAGE_TOKENS, _PAGE_PASSAGES, _PAGE_VERSIONS = 1000, 250_000, 250, 50
+_FEW_MESSAGES, _FEW_TOKENS = 100, 2000
+NO_END = 2**31 - 1
 
 
 class Page(NamedTuple):
-    entries: list[Entry]
+    entries: Iterable[Entry]
+    """Made as they are read, which need not be inside the transaction."""
     is_full: bool
 
 
 def next_page(
-    connection: Connection, conversation_id: str, document_id: str, after: int, through: int = _NO_END
+    connection: Connection, conversation_id: str, document_id: str, after: int, through: int = NO_END
 ) -> Page:
     span = {"id": conversation_id, "after": after, "through": through}
     if read := _READERS.get(document_id):
@@ -32,18 +34,40 @@ def next_page(
     return Page([Entry(position, [(0, text)]) for position, text in rows], len(rows) == _PAGE_PASSAGES)
 
 
-def _messages(connection: Connection, span: dict[str, Any]) -> Page:
+def are_few(tokens: Sequence[int]) -> bool:
+    """Whether messages of these sizes are so few that finding their terms keeps no writer waiting."""
+    return len(tokens) < _FEW_MESSAGES and sum(tokens) <= _FEW_TOKENS
+
+
+def few_messages(connection: Connection, conversation_id: str, after: int) -> Iterable[Entry] | None:
+    """All that wait, if they are few."""
+    span = {"id": conversation_id, "after": after, "through": NO_END}
+    sizes = _sizes(connection, span, _FEW_MESSAGES)
+    if not are_few([size for _, _, size in sizes]):
+        return None
+    return _entries(connection, span | {"through": sizes[-1].seq}) if sizes else ()
+
+
+def _sizes(connection: Connection, span: dict[str, Any], most: int) -> list[Any]:
     """Up to the first open reply."""
+    rows = _SIZES.rows(connection, most=most, **span)
+    return list(takewhile(lambda row: row.status not in OPEN_STATUSES, rows))
+
+
+def _entries(connection: Connection, span: dict[str, Any]) -> Iterable[Entry]:
+    return (
+        Entry.of_message(seq, "" if retired else content, role, name, created_at)
+        for seq, content, role, name, created_at, retired in _MESSAGES.rows(connection, **span)
+    )
+
+
+def _messages(connection: Connection, span: dict[str, Any]) -> Page:
     through, tokens = None, 0
-    sizes = list(takewhile(lambda row: row.status not in OPEN_STATUSES, _SIZES.rows(connection, **span)))
+    sizes = _sizes(connection, span, _PAGE_MESSAGES)
     for through, _, size in sizes:  # noqa: B007  (the last one is used)
         if (tokens := tokens + size) >= _PAGE_TOKENS:
             break
-    rows = _MESSAGES.rows(connection, **span | {"through": through}) if sizes else []
-    entries = [
-        Entry.of_message(seq, "" if retired else content, role, name, created_at)
-        for seq, content, role, name, created_at, retired in rows
-    ]
+    entries = _entries(connection, span | {"through": through}) if sizes else ()
     return Page(entries, tokens >= _PAGE_TOKENS or len(sizes) == _PAGE_MESSAGES)
 
 
@@ -76,7 +100,7 @@ _SIZES = Prepared(
     select(*messages.c["seq", "status"], func.coalesce(messages.c.tokens, func.length(messages.c.content)))
     .where(*_IN_SPAN)
     .order_by(messages.c.seq)
-    .limit(_PAGE_MESSAGES)
+    .limit(bindparam("most"))
 )
 _MESSAGES = Prepared(
     select(*messages.c["seq", "content", "role", "name", "created_at", "retired"])

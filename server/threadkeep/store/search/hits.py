@@ -13,7 +13,7 @@ from threadkeep.objects import Hit, Page
 from threadkeep.store.db.paging import bad_cursor, page_of
 from threadkeep.store.db.schema import IS_NAMED, conversations, messages
 from threadkeep.store.search.indexing import belongs_to
-from threadkeep.store.search.packing import offsets_in, term_key
+from threadkeep.store.search.packing import offsets_in, sizes_in, term_key
 from threadkeep.store.search.reads import term_offsets
 from threadkeep.store.search.tables import MESSAGES
 from threadkeep.store.search.tables import search_blocks as blocks
@@ -164,8 +164,8 @@ def _indexed(connection: Connection, scope: Scope, query: _Query) -> Iterator[Ro
 
 
 def _seqs(block: Row[Any], packed: bytes) -> Iterable[int]:
-    offsets = offsets_in(block.traits)
-    return (block.first + offsets[slot] for slot in array("H", packed))
+    offsets, sizes = offsets_in(block.traits), sizes_in(block.traits)
+    return (block.first + offsets[slot] for slot in array("H", packed) if sizes[slot])
 
 
 def _newest(connection: Connection, scope: Scope, *conditions: Any) -> Iterator[Row[Any]]:

@@ -1,7 +1,8 @@
 """Keeps the text index in step with messages, statements and documents, and serves `q=` from it.
 
-Writers run inside the caller's transaction, with the conversation's row locked. The index is plain rows
-keyed by conversation, so both databases give the same answers, and other owners' text is never read.
+Writers run inside the caller's transaction, with the conversation's row locked, and leave what is more than
+a step to `backlog.py`. The index is plain rows keyed by conversation, so both databases give the same
+answers, and other owners' text is never read.
 """
 
 from collections.abc import Sequence
@@ -11,8 +12,17 @@ from sqlalchemy import ColumnElement, Connection, and_, bindparam, delete, exist
 
 from threadkeep.objects import OPEN_STATUSES, SeqRange
 from threadkeep.store.db.schema import conversations, documents, messages, passages
-from threadkeep.store.search.blocks import Appender, cut_back, remove_places
-from threadkeep.store.search.entries import next_page
+from threadkeep.store.search.blocks import (
+    IS_BEING_FILLED,
+    Addition,
+    Run,
+    blank_places,
+    end_of,
+    of_document,
+    scrap,
+    sweep_some,
+)
+from threadkeep.store.search.entries import few_messages, next_page
 from threadkeep.store.search.packing import term_key
 from threadkeep.store.search.tables import MESSAGES, STATEMENTS, vectors
 from threadkeep.store.search.tables import search_blocks as blocks
@@ -27,24 +37,26 @@ class Identified(Protocol):
     def id(self) -> str: ...
 
 
-def index_messages(connection: Connection, conversation: Identified) -> None:
-    """Index what was stored since the last call, up to the first open reply."""
-    while _index_page(connection, conversation.id, MESSAGES):
-        pass
+def index_if_few(connection: Connection, conversation: Identified) -> bool:
+    """Indexes the new messages, up to the first open reply. False if so many wait that a job must."""
+    run = Run(conversation.id, MESSAGES)
+    end = end_of(connection, run)
+    entries = few_messages(connection, conversation.id, end.last)
+    return entries is not None and _store_if_small(connection, Addition(run, end, entries))
 
 
-def index_statements(connection: Connection, conversation: Identified) -> None:
-    """Index the newest versions' statements. A backlog is left to `index_some`."""
-    _index_page(connection, conversation.id, STATEMENTS)
+def index_statements(connection: Connection, conversation: Identified) -> bool:
+    """Indexes the newest versions' statements. False if some are left."""
+    run = Run(conversation.id, STATEMENTS)
+    end = end_of(connection, run)
+    page = next_page(connection, conversation.id, STATEMENTS, end.last)
+    return not page.is_full and _store_if_small(connection, Addition(run, end, page.entries))
 
 
-def index_some(connection: Connection, conversation_id: str) -> bool:
-    """Lock a conversation and index a bounded part of its backlog. True if there may be more."""
-    lock(connection, conversation_id)
-    if document_id := unindexed_document(connection, conversation_id):
-        _index_page(connection, conversation_id, document_id)
-        return True
-    return any(_index_page(connection, conversation_id, run) for run in (MESSAGES, STATEMENTS))
+def _store_if_small(connection: Connection, addition: Addition) -> bool:
+    if addition.is_small and not addition.is_empty:
+        addition.store(connection, *addition.parts())
+    return addition.is_small and addition.took_all
 
 
 def unindexed_document(connection: Connection, conversation_id: str) -> str | None:
@@ -58,7 +70,9 @@ def forget_messages(connection: Connection, conversation: Identified, ranges: Se
     connection.execute(delete(vectors).filter_by(**own).where(embedded))
     touched = or_(*((blocks.c.first <= last) & (blocks.c.last >= first) for first, last in ranges))
     for block in connection.execute(select(blocks).filter_by(**own).where(touched)).all():
-        remove_places(connection, block, ranges)
+        blank_places(connection, block, ranges)
+    scrap(connection, conversation.id, IS_BEING_FILLED)
+    sweep_some(connection, conversation.id)
 
 
 def forget_statements(connection: Connection, conversation: Identified) -> None:
@@ -70,19 +84,14 @@ def reopen_from(connection: Connection, conversation: Identified, seq: int) -> N
     """Cuts the index back to before a message, so that it and all later ones are taken in again."""
     own = {"conversation_id": conversation.id, "document_id": MESSAGES}
     connection.execute(delete(vectors).filter_by(**own).where(vectors.c.position >= seq))
-    connection.execute(delete(blocks).filter_by(**own).where((blocks.c.first >= seq) | blocks.c.draft))
-    for block in connection.execute(select(blocks).filter_by(**own).where(blocks.c.last >= seq)).all():
-        cut_back(connection, block, seq)
+    scrap(connection, conversation.id, of_document(MESSAGES), (blocks.c.last >= seq) | blocks.c.draft)
+    sweep_some(connection, conversation.id)
 
 
 def forget_document(connection: Connection, conversation: Identified, document_id: str) -> None:
-    for table in (blocks, vectors):
-        connection.execute(delete(table).filter_by(conversation_id=conversation.id, document_id=document_id))
-
-
-def forget_conversation(connection: Connection, conversation: Identified) -> None:
-    for table in (blocks, vectors):
-        connection.execute(delete(table).filter_by(conversation_id=conversation.id))
+    connection.execute(delete(vectors).filter_by(conversation_id=conversation.id, document_id=document_id))
+    scrap(connection, conversation.id, of_document(document_id))
+    sweep_some(connection, conversation.id)
 
 
 def matching_conversations(
@@ -167,10 +176,3 @@ _IS_BEHIND = (
     .scalar_subquery()
     .not_in(OPEN_STATUSES)
 )
-
-
-def _index_page(connection: Connection, conversation_id: str, document_id: str) -> bool:
-    appender = Appender(connection, conversation_id, document_id)
-    page = next_page(connection, conversation_id, document_id, appender.last)
-    appender.add(page.entries)
-    return page.is_full

@@ -17,8 +17,9 @@ INDEX_VERSION = f"3.{TERMS_VERSION}"
 """Raise the first number with any change to what `describe` returns. Other versions' blocks are rebuilt."""
 
 BLOCK_SLOTS = 4096
-"""Bounds both what an append rewrites and what an erasure reads. A text is never split between blocks."""
+"""A block with this many takes no more. A text is never split between blocks."""
 BLOCK_PLACES = 2**16
+TERM_BITS = 48
 
 TRAITS = struct.Struct("=IIHHBBBB")
 """The fields of `Traits`. Stale blocks are searched too, so a change needs a migration."""
@@ -91,7 +92,7 @@ def describe(entry: Entry, offset: int) -> Iterator[tuple[set[str], bytes]]:
 
 @memoized(50_000)
 def term_key(term: str) -> int:
-    return int.from_bytes(blake2b(term.encode(), digest_size=6).digest(), signed=True)
+    return int.from_bytes(blake2b(term.encode(), digest_size=TERM_BITS // 8).digest(), signed=True)
 
 
 def speaker_key(word: str) -> int:
@@ -123,7 +124,7 @@ def starts_in(traits: bytes) -> memoryview:
     return memoryview(traits).cast("I")[1::4]
 
 
-def offsets_in(traits: bytes) -> memoryview:
+def offsets_in(traits: bytes | bytearray) -> memoryview:
     return memoryview(traits).cast("H")[4::8]
 
 

@@ -13,6 +13,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    text,
 )
 
 from threadkeep.store.db import schema
@@ -21,6 +22,7 @@ MESSAGES = ""
 """The `document_id` under which a conversation's own messages are filed."""
 STATEMENTS = "#"
 """Likewise its statements, by the version that first held them."""
+IS_UNSWEPT = text("sweep_from IS NOT NULL")
 
 metadata = MetaData(naming_convention=schema.metadata.naming_convention)
 
@@ -39,6 +41,11 @@ search_blocks = Table(
     Column("traits", LargeBinary, nullable=False),
     Column("version", Text, nullable=False),
     Column("draft", Boolean, nullable=False),
+    # Set while terms from this one on may still name slots that have been blanked.
+    Column("sweep_from", BigInteger),
+    Index(
+        "ix_search_blocks_unswept", "conversation_id", sqlite_where=IS_UNSWEPT, postgresql_where=IS_UNSWEPT
+    ),
     Index("ix_search_blocks_place", "conversation_id", "document_id", "draft", "first", unique=True),
 )
 

@@ -191,7 +191,7 @@ def store_fold(
         if conversation.is_profile:
             mark_unread(connection, conversation.id, result.sayings_read, False)
         else:
-            indexing.index_messages(connection, conversation)
+            indexing.index_if_few(connection, conversation)
             indexing.index_statements(connection, conversation)
     failures = conversation.fold_failures + 1 if result.error else 0
     pause = min(MAX_PAUSE_SECONDS, backoff_seconds * 2 ** min(failures - 1, 20))

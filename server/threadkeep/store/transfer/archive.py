@@ -15,6 +15,7 @@ from threadkeep.objects import OPEN_STATUSES, Statement
 from threadkeep.store.audit.digests import message_digest, summary_digest, tool_use
 from threadkeep.store.audit.receipts import NewReceipt, save_receipt
 from threadkeep.store.conversations.images import keep_image
+from threadkeep.store.conversations.staging import keep_hidden
 from threadkeep.store.db import schema
 from threadkeep.store.db.migrate import migration
 from threadkeep.store.summaries.statement_rows import statement_row
@@ -29,7 +30,6 @@ from threadkeep.store.transfer.archive_rows import (
     StatementRow,
     SummaryRow,
 )
-from threadkeep.store.transfer.importing import keep_importing
 
 LOGS = {"events": schema.events, "usage": schema.calls}
 
@@ -54,7 +54,7 @@ def read_images(connection: Connection, conversation_id: str) -> Iterator[dict[s
 def write_image(
     connection: Connection, conversation_id: str, owner: str, row: ImageRow, file: ImageFile
 ) -> None:
-    keep_importing(connection, conversation_id)
+    keep_hidden(connection, conversation_id)
     unused_since = row.unused_since and min(row.unused_since, datetime.now(UTC))
     try:
         keep_image(connection, conversation_id, owner, file, unused_since, row.id)
@@ -74,7 +74,7 @@ def read_log(connection: Connection, owner: str, user: str, name: str) -> Iterat
 
 
 def write_section(connection: Connection, conversation_id: str, name: str, rows: Sequence[BaseModel]) -> None:
-    keep_importing(connection, conversation_id)
+    keep_hidden(connection, conversation_id)
     stored = []
     for row in rows:
         if isinstance(row, ReceiptRow):

@@ -1,6 +1,5 @@
 """An imported conversation is filled in short transactions, and stays hidden until it is whole."""
 
-import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,8 +9,7 @@ from threadkeep.errors import ConflictError
 from threadkeep.objects import Conversation, Message, new_id
 from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.audit.verifying import Verdict, verify_conversation
-from threadkeep.store.conversations.images import remove_images
-from threadkeep.store.conversations.messages import INSERT, new_row
+from threadkeep.store.conversations.messages import new_row
 from threadkeep.store.conversations.records import (
     add_revision,
     change_conversation,
@@ -19,10 +17,10 @@ from threadkeep.store.conversations.records import (
     get_conversation,
     lock_conversation,
 )
+from threadkeep.store.conversations.staging import holder_for, lease, move_messages, reveal, stage_messages
+from threadkeep.store.db.database import Database
 from threadkeep.store.db.dialects import insert_unless_present
 from threadkeep.store.db.schema import conversations
-
-_ABANDONED_AFTER_SECONDS = 120
 
 
 def find_import(connection: Connection, owner: str, source: str) -> str | None:
@@ -36,7 +34,7 @@ def find_import(connection: Connection, owner: str, source: str) -> str | None:
 
 def begin_import(connection: Connection, owner: str, source: str, columns: Mapping[str, Any]) -> str:
     """Returns the new id. An `id` or a `key` among the columns is kept unless it is in use."""
-    row = {"revision": 1, **columns, "owner": owner, "source": source, "importing_until": _deadline()}
+    row = {"revision": 1, **columns, "owner": owner, "source": source, "importing_until": lease()}
     if "id" not in row or connection.scalar(select(conversations.c.id).filter_by(id=row["id"])):
         row["id"] = new_id("c")
     if row.get("key") and find_by_key(connection, owner, row["key"]):
@@ -54,27 +52,24 @@ def begin_chat(connection: Connection, /, owner: str, source: str, system: str |
     return conversation_id
 
 
-def add_messages(connection: Connection, conversation_id: str, messages: Sequence[Message]) -> None:
-    keep_importing(connection, conversation_id)
-    INSERT.run(connection, *[new_row(conversation_id, message) for message in messages])
-
-
-def extend_chat(connection: Connection, conversation_id: str, messages: Sequence[Message]) -> None:
+def extend_chat(database: Database, conversation_id: str, messages: Sequence[Message]) -> None:
     """Adds what a later export of the same chat has gained, unless the conversation has moved on."""
-    conversation = lock_conversation(connection, conversation_id)
-    if conversation.last_seq + 1 != messages[0].seq:
-        raise _busy()
-    INSERT.run(connection, *[new_row(conversation_id, message) for message in messages])
-    updated_at = max(conversation.updated_at, messages[-1].created_at)
-    change_conversation(connection, conversation, last_seq=messages[-1].seq, updated_at=updated_at)
 
+    def finish(connection: Connection, holder_id: str) -> None:
+        conversation = lock_conversation(connection, conversation_id)
+        if conversation.last_seq + 1 != messages[0].seq:
+            raise _busy()
+        move_messages(connection, holder_id, conversation_id)
+        updated_at = max(conversation.updated_at, messages[-1].created_at)
+        change_conversation(connection, conversation, last_seq=messages[-1].seq, updated_at=updated_at)
 
-def keep_importing(connection: Connection, conversation_id: str) -> None:
-    _set_deadline(connection, conversation_id, _deadline())
+    with holder_for(database, database.read_and_wait(get_conversation, conversation_id)) as holder_id:
+        stage_messages(database, holder_id, (new_row(holder_id, message) for message in messages))
+        database.write_and_wait(finish, holder_id)
 
 
 def finish_import(connection: Connection, conversation_id: str, actor: Actor, format: str) -> Conversation:
-    _set_deadline(connection, conversation_id, None)
+    reveal(connection, conversation_id)
     conversation = get_conversation(connection, conversation_id)
     change_conversation(connection, conversation, isolated=bool(conversation.overrides.isolated))
     record_event(connection, actor, "import", conversation_id, format=format, messages=conversation.last_seq)
@@ -84,30 +79,6 @@ def finish_import(connection: Connection, conversation_id: str, actor: Actor, fo
 def faults_of_import(connection: Connection, conversation_id: str) -> list[str]:
     verify_conversation(connection, conversation_id, verdict := Verdict())
     return [fault.partition(": ")[2] for fault in verdict.faults]
-
-
-def discard_import(connection: Connection, conversation_id: str) -> None:
-    hidden = conversations.c.importing_until.is_not(None)
-    if connection.scalar(select(conversations.c.id).filter_by(id=conversation_id).where(hidden)):
-        remove_images(connection, conversation_id)
-        connection.execute(conversations.delete().filter_by(id=conversation_id))
-
-
-def discard_abandoned_imports(connection: Connection) -> None:
-    """Those of a process that died."""
-    abandoned = select(conversations.c.id).where(conversations.c.importing_until < time.time())
-    for conversation_id in connection.scalars(abandoned.with_for_update()).all():
-        discard_import(connection, conversation_id)
-
-
-def _set_deadline(connection: Connection, conversation_id: str, until: float | None) -> None:
-    change = conversations.update().filter_by(id=conversation_id).values(importing_until=until)
-    if not connection.execute(change).rowcount:
-        raise ConflictError("The import stalled for too long and was discarded. Start it again.")
-
-
-def _deadline() -> float:
-    return time.time() + _ABANDONED_AFTER_SECONDS
 
 
 def _busy() -> ConflictError:

@@ -23,6 +23,7 @@ from threadkeep.store.conversations.records import (
     lock_conversation,
     lock_row,
 )
+from threadkeep.store.conversations.staging import discard, keep_hidden
 from threadkeep.store.db.dialects import insert_unless_present
 from threadkeep.store.db.schema import (
     POSITIONS_PER_VERSION,
@@ -45,7 +46,6 @@ from threadkeep.store.summaries.versions import (
     statements_in,
 )
 from threadkeep.store.transfer.archive_rows import FORMAT, FedRow, SayingRow
-from threadkeep.store.transfer.importing import discard_import, keep_importing
 from threadkeep.text.tokens import load_counter
 
 
@@ -80,7 +80,7 @@ def give_profile(
     fed: Sequence[FedRow],
 ) -> None:
     """Whole, with every version, if the person has none and all its sources are here. Else it is merged."""
-    keep_importing(connection, staged_id)
+    keep_hidden(connection, staged_id)
     theirs = select(conversations.c.id).filter_by(
         owner=actor.owner, user=user, is_profile=False, importing_until=None
     )
@@ -112,7 +112,7 @@ def give_profile(
             connection, profile_id := ensure_profile(connection, actor.owner, user).id
         )
         _Merge(connection, staged_id, profile).run([each for each in said if each.seq in is_live], is_live)
-        discard_import(connection, staged_id)
+        discard(connection, staged_id)
     record_event(connection, actor, "import", profile_id, format=FORMAT, source=source)
 
 
