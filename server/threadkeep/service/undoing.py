@@ -3,7 +3,7 @@
 import math
 from contextlib import suppress
 
-from threadkeep.errors import NotFoundError
+from threadkeep.errors import NotFoundError, UnavailableError
 from threadkeep.service.conversations import Conversations
 from threadkeep.service.folds.folder import Folder
 from threadkeep.service.forgetting import Forgetter, Touched
@@ -116,7 +116,9 @@ class Undoing:
     async def fork(self, conversation_id: str, actor: Actor, seq: int | None) -> ConversationRecord:
         _, budget = await self._conversations.with_budget(conversation_id, actor.owner)
         child = await self._database.run_job(forking.fork_in_steps, conversation_id, actor, seq, budget.count)
-        await self._resources.recall.take_in(child)
+        # The fork is made. If this fails, the next search does it.
+        with suppress(UnavailableError):
+            await self._resources.recall.take_in(child)
         return child
 
     async def _finish(self) -> None:

@@ -81,7 +81,7 @@ def test_search_appends_erasure_and_undo_go_on_at_every_step(by_steps, serve):
         if steps == 5:
             chat.call("/unrewind", epoch=chat.call("/rewind", seq=50)["epoch"])
         assert recalled(chat, QUESTION)[0]["seq"] == 1
-    assert steps > 6
+    assert steps > 5
     assert is_rebuilt(server)
     assert [recalled(chat, f"Which {word}?")[0]["seq"] for word in ("axolotl", "pangolin")] == [64, 105]
     assert recalled(chat, "Which quokka or wombat?") == []

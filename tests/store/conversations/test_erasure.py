@@ -127,13 +127,15 @@ def test_deleting_a_user_takes_their_conversations_and_no_others(server, tmp_pat
 def test_purge_counts_first_and_deletes_only_what_matches(server, fake, tmp_path):
     old = json.dumps({"messages": [{"role": "user", "content": SECRET, "created_at": "2020-01-01"}]})
     [idle] = server.imported(old, user="ana")
-    active = server.new_chat(user="ana")
+    active, backdated, mixed = server.new_chat(user="ana"), server.new_chat(), server.new_chat()
+    backdated.append(json.loads(old)["messages"])
+    mixed.append(["Today.", {"role": "user", "content": "Long ago.", "created_at": "2020-01-01"}])
     assert server.command("purge", "--yes").returncode == 1
     assert "1 conversation." in server.command("purge", "--user", "ana", "--idle-days", 30).stdout
     assert idle.read()["last_seq"] == 1
-    assert "Deleted 1 " in server.command("purge", "--idle-days", 30, "--yes").stdout
+    assert "Deleted 2 " in server.command("purge", "--idle-days", 30, "--yes").stdout
     wait_until(lambda: idle.request("GET").status_code == 404)
-    assert active.read()["user"] == "ana"
+    assert [each.request("GET").status_code for each in (active, backdated, mixed)] == [200, 404, 200]
     assert not any(SECRET.encode() in path.read_bytes() for path in tmp_path.iterdir())
 
 

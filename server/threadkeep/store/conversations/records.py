@@ -255,7 +255,7 @@ def conversation_ids(
     if not with_profiles:
         query = query.where(~conversations.c.is_profile)
     if idle_since is not None:
-        query = query.where(idle_since > _LAST_SPOKEN_IN)
+        query = query.where(_is_idle(idle_since))
     return list(connection.scalars(query.order_by(conversations.c.number)))
 
 
