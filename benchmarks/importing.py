@@ -1,60 +1,114 @@
 """The time and memory of importing a large ChatGPT export, while a chat goes on in the same server."""
 
 import json
+import os
 import statistics
+import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from itertools import count, cycle, islice
+from pathlib import Path
+from unittest.mock import patch
 
 from benchmarks import harness
 from tests.support.exports import chatgpt_chat
 from tests.support.server import succeeded
 
 MB = 2**20
+ROOT = Path(__file__).resolve().parent.parent
+LAST_WORD = "xylophagous"
 
 
 def write_export(file, megabytes, texts):
-    """Chats of 40 messages, each of some 1,000 characters."""
+    """Chats of 40 messages, each of some 1,000 characters, then one with `LAST_WORD`. Returns how many."""
     paragraphs = cycle(" ".join(texts[start : start + 7]) for start in range(len(texts) - 7))
     for number in count():
         chat = chatgpt_chat(str(number), list(islice(paragraphs, 40)))
         file.write((b"," if number else b"[") + json.dumps(chat).encode())
         if file.tell() >= megabytes * MB:
             break
-    file.write(b"]")
-    file.seek(0)
+    file.write(b"," + json.dumps(chatgpt_chat("last", [LAST_WORD])).encode() + b"]")
+    return number + 2
 
 
-def measure(megabytes, texts):
+@contextmanager
+def source_of(release):
+    """The folder that holds the `threadkeep` package of a checkout, or of a commit."""
+    if (checkout := Path(release, "server")).is_dir():
+        yield checkout.resolve()
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["git", "clone", "--quiet", "--no-checkout", ROOT, folder], check=True)
+        commit = subprocess.check_output(["git", "-C", ROOT, "rev-parse", release], text=True).strip()
+        subprocess.run(["git", "-C", folder, "checkout", "--quiet", "--detach", commit], check=True)
+        yield Path(folder, "server")
+
+
+def measure(name, source, file, user):
     with (
-        tempfile.TemporaryFile() as file,
         harness.empty_database() as url,
         harness.provider_process() as provider,
+        patch.dict(os.environ, PYTHONPATH=str(source)),
         harness.server_process(provider, url) as server,
         ThreadPoolExecutor(1) as pool,
     ):
-        write_export(file, megabytes, texts)
-        chat, waits, peak = server.new_chat(), [], 0
+        chat, waits, sizes = server.new_chat(), [], []
         chat.turn("Hello.")
-        idle, started = harness.resident_mb(server.process), time.perf_counter()
-        importing = pool.submit(server.http.post, "/api/import", files={"file": file}, timeout=3600)
+        idle = harness.resident_mb(server.process)
+        started, cpu = time.perf_counter(), harness.cpu_seconds(server.process)
+
+        def so_far():
+            return time.perf_counter() - started, harness.cpu_seconds(server.process) - cpu
+
+        def work():
+            file.seek(0)
+            fields = {"user": user} if user else {}
+            answer = server.http.post("/api/import", files={"file": file}, data=fields, timeout=3600)
+            stored = so_far()
+            # Whatever the import has left to index, this search waits for.
+            found = server.http.get("/api/conversations", params={"q": LAST_WORD}, timeout=3600)
+            searched = so_far()
+            assert [each["id"] for each in succeeded(found)["data"]] == [succeeded(answer)["data"][-1]["id"]]
+            return stored, searched
+
+        importing = pool.submit(work)
         while not importing.done():
             sent = time.perf_counter()
             assert chat.turn("Still there?")["status"] == "complete"
             waits.append(time.perf_counter() - sent)
-            peak = max(peak, harness.resident_mb(server.process))
+            sizes.append(harness.resident_mb(server.process))
             time.sleep(0.3)
-        seconds, made = time.perf_counter() - started, len(succeeded(importing.result())["data"])
+    times = " | ".join(f"{seconds:.1f} ({cpu:.1f})" for seconds, cpu in importing.result())
     print(
-        f"{megabytes} MB, {made} conversations: {seconds:.0f} s; memory from {idle:.0f} to {peak:.0f} MB; "
-        f"a turn meanwhile took {statistics.median(waits):.2f} s, at worst {max(waits):.2f} s.",
+        f"| {name} | {times} | {idle:.0f} to {max(sizes):.0f} "
+        f"| {statistics.median(waits):.2f}, at worst {max(waits):.2f} |",
         flush=True,
     )
 
 
+def main():
+    parser = harness.arguments(__doc__, data=True)
+    parser.add_argument("--megabytes", type=int, default=20)
+    parser.add_argument("--released", metavar="PATH|COMMIT", help="a version to measure beside this one")
+    parser.add_argument("--user", help="import for this user, whose conversations are indexed as they come")
+    parser.add_argument("--rounds", type=int, default=1)
+    options = parser.parse_args()
+    name, texts = harness.chat_texts(options.data)
+    with tempfile.TemporaryFile() as file, ExitStack() as stack:
+        versions = {"Released": stack.enter_context(source_of(options.released))} if options.released else {}
+        versions["This"] = ROOT / "server"
+        made = write_export(file, options.megabytes, texts)
+        print(
+            f"{options.megabytes} MB, {made:,} conversations, of {name}.\n"
+            "An import may answer before all is indexed. Times are from its start, with CPU in brackets.\n"
+            "| Version | Answered, s | All indexed, s | Memory, MB | A turn, s |\n|---|---|---|---|---|"
+        )
+        for _ in range(options.rounds):
+            for version, source in versions.items():
+                measure(version, source, file, options.user)
+
+
 if __name__ == "__main__":
-    name, texts = harness.chat_texts(harness.arguments(__doc__, data=True).parse_args().data)
-    print(f"Text: {name}.")
-    for size in (20, 200):
-        measure(size, texts)
+    main()

@@ -688,9 +688,51 @@ class Page(BaseModel, Generic[T]):
     next: str | None = None
 
 
+class Speaker(BaseModel):
+    name: str | None
+    role: Role
+    messages: int = 0
+
+
+class PreviewLine(BaseModel):
+    role: Role
+    name: str | None
+    content: str = Field(description="Its opening, on one line.")
+    created_at: datetime | None
+
+
+class ImportPreview(BaseModel):
+    """What a file holds."""
+
+    formats: dict[str, str] = Field(default_factory=dict, description="Each one's name, and its title.")
+    conversations: int = 0
+    new: int = Field(default=0, description="How many conversations an import would make.")
+    messages: int = 0
+    speakers: list[Speaker] = Field(default_factory=list, description="The first 100.")
+    assistant_choices: list[str] = Field(
+        default_factory=list, description="If any, an import is refused until `assistant` names one of them."
+    )
+    first_at: datetime | None = Field(default=None, description="Null if the file has no dates.")
+    last_at: datetime | None = None
+    title: str | None = Field(default=None, description="The first conversation's.")
+    lines: list[PreviewLine] = Field(default_factory=list, description="Its first messages.")
+    fault: str | None = Field(
+        default=None, description="The error that would follow, after storing the above."
+    )
+
+
 class Imported(Page[Conversation]):
     """`data` holds the conversations that an import made."""
 
     existing: list[str] = Field(default_factory=list, description="Those that an earlier import had made.")
+    extended: list[str] = Field(default_factory=list, description="Those of `existing` that gained messages.")
     profiles: list[str] = Field(default_factory=list, description="The users whose profile the file held.")
     skipped: dict[str, int] = Field(default_factory=dict, description="What was left out or altered.")
+    assumed: dict[str, str] = Field(
+        default_factory=dict,
+        description="The `encoding`, `timezone` or `date_order` taken where the file left it open.",
+    )
+    notes: list[str] = Field(default_factory=list, description="`assumed`, in sentences.")
+    preview: ImportPreview | None = Field(
+        default=None, description="Only from a dry run, which makes nothing."
+    )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import IO, Any, TypeVar
 
 from fastapi import Request
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 from starlette.datastructures import UploadFile
 
 from threadkeep.api.errors import validation_error
@@ -32,6 +32,12 @@ class Upload:
 
     def field(self, name: str) -> str | None:
         return next(iter(self.fields[name]), None)
+
+    def flag(self, name: str) -> bool:
+        try:
+            return TypeAdapter(bool).validate_python(self.field(name) or False)
+        except ValidationError:
+            raise InvalidRequestError(f"`{name}` must be true or false.") from None
 
 
 def describe_form(**fields: str) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from threadkeep.cli import (
     auditing,
     chat,
     doctor,
+    importing,
     keys,
     people,
     reading,
@@ -29,7 +30,20 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (serve, chat, doctor, reading, people, reports, transfer, auditing, usage, keys, upkeep):
+for module in (
+    serve,
+    chat,
+    doctor,
+    reading,
+    people,
+    reports,
+    importing,
+    transfer,
+    auditing,
+    usage,
+    keys,
+    upkeep,
+):
     app.add_typer(module.commands)
 
 

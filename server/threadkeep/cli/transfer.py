@@ -1,66 +1,16 @@
-"""`threadkeep import` and `threadkeep export`."""
+"""`threadkeep export`."""
 
 import shutil
 import sys
-from pathlib import Path
 from tempfile import TemporaryFile
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
-from rich.progress import DownloadColumn
 
-from threadkeep.cli.common import configured_database, counted, err, printable, progress_bar
-from threadkeep.errors import InvalidRequestError, ThreadkeepError
-
-if TYPE_CHECKING:
-    from threadkeep.formats.importing import Importer
-    from threadkeep.formats.reading import FileReader
+from threadkeep.cli.common import configured_database, printable
+from threadkeep.errors import InvalidRequestError
 
 commands = typer.Typer()
-
-
-@commands.command("import")
-def import_(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", exists=True, dir_okay=False)],
-    assistant: Annotated[
-        list[str] | None, typer.Option(help="A transcript's speaker who is the assistant. May be repeated.")
-    ] = None,
-    encoding: Annotated[str | None, typer.Option(help="Such as big5 or gbk. By default, detected.")] = None,
-    user: Annotated[str | None, typer.Option(help="The user of the new conversations.")] = None,
-    owner: Annotated[str, typer.Option(help="Whose keys reach them.")] = "default",
-) -> None:
-    """Import ChatGPT, Claude, ShareGPT, OpenAI-style or threadkeep exports, or plain transcripts."""
-    from threadkeep.formats.importing import Importer
-    from threadkeep.formats.reading import FileReader
-    from threadkeep.store.audit.events import Actor
-
-    has_failed = False
-    with configured_database() as database:
-        for path in files:
-            reader = FileReader(assistant or (), encoding)
-            try:
-                _import_file(Importer(database, Actor(owner), reader, user), reader, path)
-            except (ThreadkeepError, OSError) as error:
-                err.print(printable(f"{path}: {error}"), style="red")
-                has_failed = True
-    if has_failed:
-        raise typer.Exit(1)
-
-
-def _import_file(importer: "Importer", reader: "FileReader", path: Path) -> None:
-    added = 0
-    with path.open("rb") as file, progress_bar(DownloadColumn()) as progress:
-        task = progress.add_task(printable(path.name), total=None)
-        reader.on_progress = lambda done, total: progress.update(task, completed=done, total=total)
-        for conversation in importer.run(file, path.name):
-            print(conversation.id, flush=True)
-            added += 1
-    known = f"; {len(importer.existing):,} imported before" if importer.existing else ""
-    err.print(printable(f"{path}: imported {counted(added, 'conversation')}{known}."))
-    for user in importer.profiles:
-        err.print(printable(f"  It held the profile of {user}."))
-    for what, count in (+reader.skipped).items():
-        err.print(f"  Skipped or altered {what}: {count:,}")
 
 
 @commands.command()

@@ -404,9 +404,24 @@ def create_ticket(id: str, ttl_seconds: int | None = None) -> Call[Ticket]:
 
 
 def import_file(
-    path: str | Path, *, assistant: str | None = None, encoding: str | None = None, user: str | None = None
+    path: str | Path,
+    *,
+    assistant: str | Sequence[str] | None = None,
+    encoding: str | None = None,
+    user: str | None = None,
+    timezone: str | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    dry_run: bool = False,
 ) -> Call[Imported]:
-    fields = {"assistant": assistant, "encoding": encoding, "user": user}
+    """With `dry_run`, stores nothing, and the answer's `preview` says what the file holds."""
+    fields = {
+        "assistant": assistant,
+        "encoding": encoding,
+        "user": user,
+        "timezone": timezone,
+        "date_order": date_order,
+        "dry_run": dry_run or None,
+    }
     return Call("POST", "/api/import", Imported.model_validate_json, fields, Path(path))
 
 

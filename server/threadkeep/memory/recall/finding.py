@@ -1,9 +1,12 @@
 """Brings back the old messages and document passages that the current message needs, word for word."""
 
-from collections.abc import Iterable
+import asyncio
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from threadkeep.context.history import Quotation
+from threadkeep.errors import ThreadkeepError
 from threadkeep.memory.recall.embeddings import Embed, Embeddings, RecordCalls
 from threadkeep.memory.recall.query import RecallQuery, Searched
 from threadkeep.memory.recall.question import Question, read_question, without_speakers
@@ -27,6 +30,7 @@ class Recall:
     ) -> None:
         self._database = database
         self._rebuilder = Rebuilder(database)
+        self._indexing: set[asyncio.Task[None]] = set()
         self._embeddings = (
             Embeddings(database, embed, embedding_model, record_calls) if embed and embedding_model else None
         )
@@ -74,12 +78,27 @@ class Recall:
         await _index(self._database, [conversation.id])
         self.note_new_text(conversation)
 
+    def index_soon(self, conversation_ids: Sequence[str]) -> None:
+        """In the background. A search that needs one sooner, or after a failure, indexes it itself."""
+
+        async def work() -> None:
+            with suppress(ThreadkeepError):
+                # From the end, since such a search is likely to begin with the first.
+                for conversation_id in reversed(conversation_ids):
+                    await self._database.run_job(index_backlog, conversation_id)
+
+        self._indexing.add(task := asyncio.create_task(work()))
+        task.add_done_callback(self._indexing.discard)
+
     def note_new_text(self, conversation: Searched) -> None:
         """Have the conversation's new text embedded in the background, if there is a model for that."""
         if self._embeddings:
             self._embeddings.note(conversation)
 
     async def aclose(self) -> None:
+        for task in self._indexing:
+            task.cancel()
+        await asyncio.gather(*self._indexing, return_exceptions=True)
         await self._rebuilder.aclose()
         if self._embeddings:
             await self._embeddings.aclose()

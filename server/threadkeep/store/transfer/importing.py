@@ -1,7 +1,8 @@
-"""An imported conversation is filled in short transactions, and stays hidden until it is whole."""
+"""A long imported conversation is filled in short transactions, and stays hidden until it is whole."""
 
+import time
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select
 
@@ -9,9 +10,9 @@ from threadkeep.errors import ConflictError
 from threadkeep.objects import Conversation, Message, new_id
 from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.audit.verifying import Verdict, verify_conversation
-from threadkeep.store.conversations.messages import new_row
+from threadkeep.store.conversations.messages import INSERT, new_row
 from threadkeep.store.conversations.records import (
-    add_revision,
+    ConversationRecord,
     change_conversation,
     find_by_key,
     get_conversation,
@@ -20,16 +21,30 @@ from threadkeep.store.conversations.records import (
 from threadkeep.store.conversations.staging import holder_for, lease, move_messages, reveal, stage_messages
 from threadkeep.store.db.database import Database
 from threadkeep.store.db.dialects import insert_unless_present
-from threadkeep.store.db.schema import conversations
+from threadkeep.store.db.prepared import Prepared
+from threadkeep.store.db.schema import conversations, revisions
+
+_ADD = Prepared(lambda dialect: insert_unless_present(conversations, dialect))
+_ADD_REVISION = Prepared(revisions.insert())
 
 
-def find_import(connection: Connection, owner: str, source: str) -> str | None:
-    """The id of the conversation that an earlier import made from this source."""
-    query = select(conversations.c.id, conversations.c.importing_until).filter_by(owner=owner, source=source)
-    row = connection.execute(query).first()
-    if row and row.importing_until is not None:
+class NewChat(NamedTuple):
+    """Made before the writer is taken."""
+
+    format: str
+    columns: dict[str, Any]
+    system: str | None
+    rows: list[dict[str, Any]]
+
+
+def find_imports(connection: Connection, owner: str, sources: Sequence[str]) -> dict[str, str]:
+    """By source, the ids of the conversations that earlier imports made."""
+    query = select(*conversations.c["source", "id", "importing_until"]).filter_by(owner=owner)
+    rows = connection.execute(query.where(conversations.c.source.in_(sources))).all()
+    # A dry run does not first sweep away what a dead process left.
+    if any((row.importing_until or 0) >= time.time() for row in rows):
         raise _busy()
-    return row.id if row else None
+    return {row.source: row.id for row in rows if row.importing_until is None}
 
 
 def begin_import(connection: Connection, owner: str, source: str, columns: Mapping[str, Any]) -> str:
@@ -46,10 +61,19 @@ def begin_import(connection: Connection, owner: str, source: str, columns: Mappi
     return str(row["id"])
 
 
-def begin_chat(connection: Connection, /, owner: str, source: str, system: str | None, **columns: Any) -> str:
-    conversation_id = begin_import(connection, owner, source, columns)
-    add_revision(connection, conversation_id, 1, system, None)
-    return conversation_id
+def add_chats(connection: Connection, actor: Actor, chats: Sequence[NewChat]) -> list[Conversation]:
+    """Short ones, which need not be hidden."""
+    _add(connection, actor.owner, chats, hidden_until=None)
+    INSERT.run(connection, *(row for chat in chats for row in chat.rows))
+    return [
+        _announce(connection, get_conversation(connection, chat.columns["id"]), actor, chat.format)
+        for chat in chats
+    ]
+
+
+def begin_chat(connection: Connection, owner: str, chat: NewChat) -> str:
+    _add(connection, owner, [chat], hidden_until=lease())
+    return str(chat.columns["id"])
 
 
 def extend_chat(database: Database, conversation_id: str, messages: Sequence[Message]) -> None:
@@ -72,13 +96,30 @@ def finish_import(connection: Connection, conversation_id: str, actor: Actor, fo
     reveal(connection, conversation_id)
     conversation = get_conversation(connection, conversation_id)
     change_conversation(connection, conversation, isolated=bool(conversation.overrides.isolated))
-    record_event(connection, actor, "import", conversation_id, format=format, messages=conversation.last_seq)
-    return conversation.public()
+    return _announce(connection, conversation, actor, format)
 
 
 def faults_of_import(connection: Connection, conversation_id: str) -> list[str]:
     verify_conversation(connection, conversation_id, verdict := Verdict())
     return [fault.partition(": ")[2] for fault in verdict.faults]
+
+
+def _add(connection: Connection, owner: str, chats: Sequence[NewChat], hidden_until: float | None) -> None:
+    shared = {"owner": owner, "revision": 1, "importing_until": hidden_until}
+    rows = [chat.columns | shared | {"family": chat.columns["id"]} for chat in chats]
+    if _ADD.run(connection, *rows) < len(rows):
+        raise _busy()
+    _ADD_REVISION.run(
+        connection,
+        *({"conversation_id": chat.columns["id"], "revision": 1, "system": chat.system} for chat in chats),
+    )
+
+
+def _announce(
+    connection: Connection, conversation: ConversationRecord, actor: Actor, format: str
+) -> Conversation:
+    record_event(connection, actor, "import", conversation.id, format=format, messages=conversation.last_seq)
+    return conversation.public()
 
 
 def _busy() -> ConflictError:
