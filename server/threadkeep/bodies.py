@@ -246,6 +246,8 @@ class TurnOptions(BaseModel, frozen=True):
     one_call: bool = False
     """Only the first of a reply's calls is kept."""
     sampling: Sampling = Sampling()
+    own_system: LongText | None = None
+    """The start of the system prompt, which a turn that is chained to this one does not inherit."""
 
     def kept_of(self, calls: Sequence[ToolCall]) -> list[ToolCall]:
         """Not every provider keeps to what it is asked."""

@@ -165,7 +165,9 @@ class Settings(BaseSettings):
     log_reads: bool = False
     """Records reading a conversation's text as an event, once an hour for each key."""
     ignore_parameters: CommaList = ()
-    """Unsupported `/v1` parameters to drop instead of refuse, separated by commas."""
+    """`/v1` parameters to drop unread, separated by commas. One inside another is written `text.format`."""
+    passthrough_prefixes: CommaList = ()
+    """Beginnings of an `X-Conversation-Id` that skip the memory, separated by commas."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     """`debug`, `info`, `warning` or `error`."""
 

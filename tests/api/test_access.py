@@ -23,6 +23,8 @@ VALID_BODIES = {
     ("POST", f"{C}/summaries"): {"base_version": 0, "add": [{"text": "Planted."}]},
     ("POST", f"{C}/reports"): {"template": "recap"},
     ("POST", f"{C}/rewind"): {"seq": 0},
+    ("POST", "/v1/conversations/{id}"): {"metadata": {"whose": "mine"}},
+    ("POST", "/v1/conversations/{id}/items"): {"items": [{"role": "user", "content": "Hi"}]},
 }
 
 
@@ -105,7 +107,7 @@ def test_a_read_only_key_only_reads(server, owned, fake):
     before = owned.read(), owned.messages()
     key = server.new_key("ana", read_only=True)
     for route in routes(server):
-        may = route[0] == "GET" or route == ("POST", f"{C}/context")
+        may = route[0] == "GET" or route[1] in (f"{C}/context", "/v1/messages/count_tokens")
         assert (call(server, route, owned, key).status_code != 403) == may, route
     with Chat(server, owned.id, key).socket() as socket:
         for frame in ("send", "cancel"):

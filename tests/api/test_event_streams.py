@@ -8,12 +8,11 @@ from itertools import takewhile
 
 import httpx
 import pytest
-from sse_starlette import EventSourceResponse
 from websockets.exceptions import ConnectionClosed
 
 from tests.support.fake_provider import Reply
 from tests.support.server import ServerProcess, settings_for, wait_until
-from threadkeep.api.compat import openai
+from threadkeep.api.compat import answering, chat_completions
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -42,7 +41,7 @@ def test_a_hang_up_stops_a_call_with_no_memory_and_its_usage_is_kept(server, fak
 
 
 def test_a_silence_is_filled_with_comments(server, fake, monkeypatch):
-    monkeypatch.setattr(EventSourceResponse, "DEFAULT_PING_INTERVAL", 0.01)
+    monkeypatch.setattr(answering, "PING_SECONDS", 0.01)
     fake.script(held := Reply("One two three", hold_after=1))
     with streamed(server) as lines:
         before = list(takewhile(lambda line: not line.startswith(":"), lines))
@@ -51,11 +50,10 @@ def test_a_silence_is_filled_with_comments(server, fake, monkeypatch):
 
 
 def test_a_fault_breaks_the_connection_so_that_a_cut_reply_does_not_look_whole(server, monkeypatch):
-    async def chunks(*_):
-        yield {"choices": []}
+    def closing(*_):
         raise KeyError
 
-    monkeypatch.setattr(openai, "_chunks", chunks)
+    monkeypatch.setattr(chat_completions.ChatWriter, "closing", closing)
     with pytest.raises(httpx.RemoteProtocolError), streamed(server) as lines:
         list(lines)
 

@@ -22,7 +22,9 @@ from threadkeep.api import (
     transfer,
     turns,
 )
-from threadkeep.api.compat import openai
+from threadkeep.api.compat import chat_completions, models, responses
+from threadkeep.api.compat import conversations as openai_conversations
+from threadkeep.api.compat import messages as anthropic_messages
 from threadkeep.api.errors import ErrorBody, install_error_handlers
 from threadkeep.api.gate import Gate
 from threadkeep.api.middleware import Guarded, Observed
@@ -41,7 +43,11 @@ _ROUTES = (
     people,
     transfer,
     audit,
-    openai,
+    models,
+    chat_completions,
+    responses,
+    openai_conversations,
+    anthropic_messages,
     operations,
     page,
 )
@@ -66,7 +72,7 @@ def create_app(service: Service, gate: Gate) -> FastAPI:
     app.add_middleware(Guarded)
     app.add_middleware(Observed)
     if origins := service.settings.allowed_origins:
-        exposed = ["X-Conversation-Id", "X-Request-Id", "Retry-After"]
+        exposed = ["X-Conversation-Id", "X-Request-Id", "Retry-After", "X-Should-Retry"]
         app.add_middleware(
             CORSMiddleware,
             allow_origins=origins,

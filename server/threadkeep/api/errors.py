@@ -9,9 +9,10 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
 
+from threadkeep.api.compat.failures import is_vendors, vendor_response
 from threadkeep.errors import (
-    ContextOverflowError,
     InvalidRequestError,
     NotFoundError,
     ThreadkeepError,
@@ -20,40 +21,24 @@ from threadkeep.errors import (
 from threadkeep.objects import Error, storable
 
 _FAULTS_SHOWN = 5
-_OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
 
 
 class ErrorBody(BaseModel):
     error: Error
 
 
-class OpenAIError(Error):
-    type: str
-    param: None = None
-
-
-class OpenAIErrorBody(BaseModel):
-    error: OpenAIError
-
-
-def openai_error(error: ThreadkeepError) -> OpenAIErrorBody:
-    kind = "server_error" if error.http_status >= 500 else _OPENAI_TYPES.get(error.http_status)
-    code = "context_length_exceeded" if isinstance(error, ContextOverflowError) else error.code
-    return OpenAIErrorBody(
-        error=OpenAIError(code=code, message=error.message, type=kind or "invalid_request_error")
-    )
-
-
-def error_response(error: ThreadkeepError, path: str) -> JSONResponse:
-    headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
+def error_response(error: ThreadkeepError, connection: HTTPConnection) -> JSONResponse:
     status = error.http_status
-    if status == 429 and error.detail and (wait := error.detail.retry_after_seconds):
-        headers[429] = {"Retry-After": str(math.ceil(wait))}
-    if path.startswith("/v1/"):
-        return JSONResponse(
-            openai_error(error).model_dump(), 400 if status == 422 else status, headers.get(status)
-        )
-    return JSONResponse(ErrorBody(error=error.as_object()).model_dump(), status, headers.get(status))
+    if is_vendors(connection):
+        response = vendor_response(error, connection)
+    else:
+        response = JSONResponse(ErrorBody(error=error.as_object()).model_dump(), status)
+    if error.detail and (wait := error.detail.retry_after_seconds) is not None:
+        response.headers["Retry-After"] = str(math.ceil(wait))
+    for name, value in _HEADERS.get(status, {}).items():
+        response.headers.setdefault(name, value)
+    return response
 
 
 def validation_error(faults: Sequence[Mapping[str, Any]]) -> ThreadkeepError:
@@ -74,22 +59,27 @@ def validation_error(faults: Sequence[Mapping[str, Any]]) -> ThreadkeepError:
 def install_error_handlers(app: FastAPI) -> None:
     @app.exception_handler(ThreadkeepError)
     async def ours(request: Request, error: ThreadkeepError) -> JSONResponse:
-        return error_response(error, request.url.path)
+        return error_response(error, request)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
-        return error_response(validation_error(error.errors()), request.url.path)
+        return error_response(validation_error(error.errors()), request)
 
     @app.exception_handler(HTTPException)
     async def frameworks(request: Request, error: HTTPException) -> JSONResponse:
         # FastAPI wraps whatever goes wrong while it reads a body, our own size limit included.
         if isinstance(error.__cause__, ThreadkeepError):
-            return error_response(error.__cause__, request.url.path)
-        if error.status_code == NotFoundError.http_status:
-            return error_response(
-                NotFoundError("There is no such route. /docs lists them."), request.url.path
+            return error_response(error.__cause__, request)
+        told = f"{error.detail}."
+        if error.status_code in (404, 405) and is_vendors(request):
+            told = storable(
+                f"Not supported: `{request.method} {request.scope['path'][:100]}`. /docs lists what is."
             )
-        response = error_response(InvalidRequestError(f"{error.detail}."), request.url.path)
+        elif error.status_code == 404:
+            told = "There is no such route. /docs lists them."
+        response = error_response(
+            (NotFoundError if error.status_code == 404 else InvalidRequestError)(told), request
+        )
         if error.status_code == 405:
             response.status_code = 405
             response.headers.update(error.headers or {})

@@ -140,6 +140,9 @@ def _secret_of(connection: HTTPConnection) -> str | None:
     scheme, _, secret = connection.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
         return secret.strip()
+    # As Anthropic's older SDKs send it.
+    if secret := connection.headers.get("x-api-key", "").strip():
+        return secret
     offered: list[str] = connection.scope.get("subprotocols", [])
     return next(
         (each.removeprefix(_BEARER_SUBPROTOCOL) for each in offered if each.startswith(_BEARER_SUBPROTOCOL)),

@@ -12,18 +12,19 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from threadkeep.api.compat.failures import is_vendors
 from threadkeep.api.dependencies import gate_of
 from threadkeep.api.errors import error_response
 from threadkeep.errors import ThreadkeepError, TooLargeError, UnavailableError, public_error
 from threadkeep.logs import log
 
 MAX_BODY_BYTES = 16 * 1024 * 1024
+# Clients resend every image with the history.
+MAX_VENDOR_BODY_BYTES = 64 * 1024 * 1024
 
 _GUARDED = ("/api/", "/v1/", "/metrics")
 # These read their files as streams, under limits of their own.
 _UPLOADS = re.compile(r"/api/import|/api/conversations/[^/]+/(documents|images)")
-# Clients resend every image with the history.
-_LARGER_BODIES = {"/v1/chat/completions": 64 * 1024 * 1024}
 _USABLE_REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 
 
@@ -34,7 +35,8 @@ class Observed:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        given = HTTPConnection(scope).headers.get("x-request-id", "")
+        connection = HTTPConnection(scope)
+        given = connection.headers.get("x-request-id", "")
         request_id = given if _USABLE_REQUEST_ID.fullmatch(given) else secrets.token_hex(8)
         structlog.contextvars.bind_contextvars(request_id=request_id)
         if scope["type"] != "http":
@@ -59,13 +61,13 @@ class Observed:
             if status is not None:
                 raise
             stopping = UnavailableError("The server is stopping. Send the request again.")
-            await error_response(stopping, scope["path"])(scope, receive, send_with_id)
+            await error_response(stopping, connection)(scope, receive, send_with_id)
         except Exception as error:
             if not isinstance(error, ThreadkeepError):
                 log.exception("request_crashed")
             if status is not None:
                 raise  # The server then drops the connection, so that a cut answer does not look whole.
-            await error_response(public_error(error), scope["path"])(scope, receive, send_with_id)
+            await error_response(public_error(error), connection)(scope, receive, send_with_id)
         # The route's pattern, since the path and the query are the caller's own text.
         route = getattr(scope.get("route"), "path", None)
         write = log.debug if route == "/healthz" else log.info
@@ -90,14 +92,14 @@ class Guarded:
             return await self._app(scope, receive, send)
         connection = HTTPConnection(scope)
         is_upload = _UPLOADS.fullmatch(scope["path"])
-        check = partial(_check_size, _LARGER_BODIES.get(scope["path"], MAX_BODY_BYTES))
+        check = partial(_check_size, MAX_VENDOR_BODY_BYTES if is_vendors(connection) else MAX_BODY_BYTES)
         try:
             if scope["path"].startswith(_GUARDED):
                 connection.state.caller = await gate_of(connection).identify(connection)
             if not is_upload:
                 check(int(connection.headers.get("content-length", 0)))
         except ThreadkeepError as error:
-            return await error_response(error, scope["path"])(scope, receive, send)
+            return await error_response(error, connection)(scope, receive, send)
         return await self._app(scope, receive if is_upload else measured(receive, check), send)
 
 

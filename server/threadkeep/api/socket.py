@@ -72,7 +72,7 @@ async def conversation_socket(websocket: WebSocket, service: Services) -> None:
         await note_reads(service, caller, [conversation_id])
         start = _Start.model_validate(dict(websocket.query_params))
     except ForbiddenError as foreign_origin:
-        await websocket.send_denial_response(error_response(foreign_origin, websocket.url.path))
+        await websocket.send_denial_response(error_response(foreign_origin, websocket))
         return
     except ValidationError as invalid:
         error = validation_error(invalid.errors())

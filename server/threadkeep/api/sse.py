@@ -2,10 +2,9 @@
 
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from fastapi import Request
-from pydantic import BaseModel
 from sse_starlette.sse import AppStatus, EventSourceResponse
 
 from threadkeep.api.dependencies import gate_of
@@ -21,16 +20,22 @@ _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]
 
 
+class Event(NamedTuple):
+    json: str
+    name: str | None = None
+
+
 def event_stream(
     request: Request,
     items: AsyncGenerator[T, None],
-    as_json: Callable[[T], str],
-    error_body: Callable[[ThreadkeepError], BaseModel],
+    as_event: Callable[[T], Event],
+    for_error: Callable[[ThreadkeepError], T],
     *,
     last: str | None = None,
     headers: dict[str, str] | None = None,
+    ping_seconds: float | None = None,
 ) -> EventSourceResponse:
-    """One `data:` line for each item, and a comment every 15 seconds so that proxies hold on.
+    """One `data:` line for each item, and a comment, by default every 15 seconds, so that proxies hold on.
 
     An error, or the lapse of the caller's key, is told in place of the items that are left.
     """
@@ -42,15 +47,16 @@ def event_stream(
                     async for item in items:
                         if lapsed.done():
                             raise lapsed_error()
-                        yield _event(as_json(item))
+                        yield _event(*as_event(item))
         except ThreadkeepError as error:
-            yield _event(error_body(error).model_dump_json())
+            yield _event(*as_event(for_error(error)))
         if last:
             yield _event(last)
 
-    return EventSourceResponse(events(), headers=headers, sep="\n")
+    return EventSourceResponse(events(), headers=headers, sep="\n", ping=ping_seconds)
 
 
-def _event(payload: str) -> bytes:
+def _event(payload: str, name: str | None = None) -> bytes:
     """As bytes, since the library takes longer over a string, which it searches for line ends."""
-    return f"data: {payload if payload.isascii() else payload.translate(_LINE_BREAKS)}\n\n".encode()
+    head = f"event: {name}\n" if name else ""
+    return f"{head}data: {payload if payload.isascii() else payload.translate(_LINE_BREAKS)}\n\n".encode()

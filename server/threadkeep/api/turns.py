@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from threadkeep.api.dependencies import CONVERSATION, ConversationId, ModelUser, Reader, Services, Writer
-from threadkeep.api.sse import event_stream
+from threadkeep.api.sse import Event, event_stream
 from threadkeep.bodies import Cancel, NewTurn, TurnRequest
 from threadkeep.frames import ErrorFrame
 from threadkeep.objects import Answer, Receipt, Turn
@@ -29,7 +29,7 @@ async def take_turn(
     return event_stream(
         request,
         service.runner.turn_frames(conversation_id, turn),
-        lambda frame: frame.model_dump_json(),
+        lambda frame: Event(frame.model_dump_json()),
         lambda error: ErrorFrame(
             code=error.code, message=error.message, key=submission.key, detail=error.detail
         ),

@@ -80,6 +80,22 @@ class Undoing:
         await self._profiles.mend(conversation)
         await self._finish()
 
+    async def discard(self, conversation_id: str, last_seq: int, actor: Actor) -> bool:
+        """Deletes one that a failed request made, unless it has gone past `last_seq`. False if it stays."""
+        try:
+            conversation = await self._database.read(get_conversation, conversation_id, actor.owner)
+            if not await self._database.write(
+                erasure.erase_unless_added_to, conversation_id, actor, last_seq
+            ):
+                return False
+        except (NotFoundError, UnavailableError) as error:
+            return isinstance(error, NotFoundError)
+        self._folder.abandon(conversation_id, math.inf)
+        self._runner.announce(conversation_id, ())
+        await self._profiles.mend(conversation)
+        await self._finish()
+        return True
+
     async def delete_user(self, actor: Actor, user: str) -> int:
         deleted = 0
         await self._delete_profile(actor.owner, user)

@@ -281,8 +281,8 @@ def test_faults_come_as_the_sdks_errors(server, fake, stream):
         return list(answer)
 
     tool = {"name": "f"}
-    for name, value in (("functions", [tool]), ("n", 2), ("top_p", 0.5), ("stop", ["x"]), ("seed", 1)):
-        with pytest.raises(openai.BadRequestError, match=f"`{name}`"):
+    for name, value in (("functions", [tool]), ("n", 2), ("top_p", 5), ("logit_bias", {"1": 1})):
+        with pytest.raises(openai.BadRequestError, match=f"{name}`"):
             ask(**{name: value})
     with pytest.raises(openai.BadRequestError, match="image_url"):
         ask([{"type": "image_url", "image_url": {"url": "data:,"}}])
@@ -291,10 +291,7 @@ def test_faults_come_as_the_sdks_errors(server, fake, stream):
             ask("word " * 3000, **plain)
         assert overflow.value.code == "context_length_exceeded"
     assert conversations(server) == []
-    fake.script(Reply(status=400), Reply("One two three", break_after=2))
-    with pytest.raises(openai.InternalServerError) as failure:
-        ask()
-    assert failure.value.response.headers["x-conversation-id"]
+    fake.script(Reply("One two three", break_after=2))
     with pytest.raises(openai.APIError):
         ask()
     server.new_key()

@@ -1,1 +1,1 @@
-"""One thin translator for each vendor's protocol."""
+"""Vendors' protocols. Each is one thin translator, to `asking.Asked` and from `answering.Writer`."""

@@ -10,19 +10,29 @@ from threadkeep.bodies import TurnOptions
 from threadkeep.context import layout, matching
 from threadkeep.context.budget import Budget
 from threadkeep.context.history import HistoryMessage
+from threadkeep.context.layout.instructions import instructions_of
 from threadkeep.context.pictures import Picture, marked
 from threadkeep.errors import ContextOverflowError, ProviderError
-from threadkeep.frames import DeltaFrame, MessageFrame
+from threadkeep.frames import DeltaFrame, MessageFrame, StatusFrame
 from threadkeep.objects import ConversationSettings, Error, Message, PromptMessage, Status, ToolCall, Usage
-from threadkeep.providers.base import Call, Finished, Image, PromptTooLargeError, Text
+from threadkeep.providers.base import Call, Finished, Image, PromptTooLargeError, Reasoning, Text
 from threadkeep.providers.catalog import Model
+from threadkeep.providers.model import Extras
+from threadkeep.providers.structured import (
+    CutOffAnswerError,
+    RefusedAnswerError,
+    ResponseSchema,
+    complete_structured,
+)
 from threadkeep.service.resources import Resources
 from threadkeep.service.turns import seeing
 from threadkeep.service.turns.admitting import with_output_limit
 from threadkeep.service.turns.runner import TurnRunner
+from threadkeep.service.turns.structuring import schema_of
 from threadkeep.store.audit.usage import record_calls
 from threadkeep.store.turns import marks
 from threadkeep.store.turns.admission import Accepted
+from threadkeep.store.turns.chaining import Chained
 from threadkeep.store.turns.groups import link_results
 from threadkeep.store.turns.submission import Resent, Submission
 
@@ -36,20 +46,21 @@ class Ended:
 
 
 Pieces = AsyncGenerator[str | Ended, None]
-"""A reply's text, and then how it ended."""
+"""A reply's text, and then how it ended. An empty piece says that the model thinks, or that a fold runs."""
 
 
 async def pass_through(resources: Resources, submission: Submission, resent: Resent) -> Pieces:
     """Stores nothing but the call's usage."""
+    options, schema = submission.options, await schema_of(submission.options)
+    model, budget, recent = await _set_up(resources, submission, resent)
     owner = submission.actor.owner
-    resources.models.check_allowed(submission.settings)
     await resources.check_may_spend(owner, resent.user)
-    submission = await with_output_limit(resources, submission, ConversationSettings())
-    model, budget = await resources.model_with(submission.settings.under(submission.options.settings))
-    options, now = submission.options, datetime.now(UTC)
-    said = [each.at(seq, now) for seq, each in enumerate(resent.history, 1)]
-    link_results(said)
-    recent = [_as_history(each, resent) for each in said]
+    extras: Extras = {
+        "tools": options.tools,
+        "tool_choice": options.tool_choice,
+        "sampling": options.sampling,
+        "images": {url: Image(file.media_type, file.data) for url, file in resent.files.items()},
+    }
     calls: list[Call] = []
     has_text = False
     try:
@@ -57,15 +68,17 @@ async def pass_through(resources: Resources, submission: Submission, resent: Res
             shown, prompt, tokens = await asyncio.to_thread(
                 _whole_prompt, recent, resent, options, model, budget
             )
-            events = model.stream(
-                prompt,
-                input_tokens=tokens,
-                purpose="reply",
-                calls=calls,
-                tools=options.tools,
-                tool_choice=options.tool_choice,
-                sampling=options.sampling,
-                images={url: Image(file.media_type, file.data) for url, file in resent.files.items()},
+            if tokens > model.budget:
+                raise ContextOverflowError(
+                    f"The messages take {tokens:,} tokens, and {model.budget:,} fit. Without memory nothing "
+                    "is summarised, so send fewer."
+                )
+            events = (
+                _held_back(
+                    schema, resources.settings.max_schema_retries, model, prompt, tokens, calls, extras
+                )
+                if schema
+                else model.stream(prompt, input_tokens=tokens, purpose="reply", calls=calls, **extras)
             )
             try:
                 async with aclosing(events):
@@ -73,6 +86,8 @@ async def pass_through(resources: Resources, submission: Submission, resent: Res
                         if isinstance(event, Text):
                             has_text = True
                             yield event.text
+                        elif isinstance(event, Reasoning):
+                            yield ""
                         elif isinstance(event, Finished):
                             ended = Ended(event.reason, event.usage, None, options.kept_of(event.tool_calls))
                 break
@@ -87,22 +102,68 @@ async def pass_through(resources: Resources, submission: Submission, resent: Res
     yield ended
 
 
+async def count_plain(resources: Resources, submission: Submission, resent: Resent) -> int:
+    """The size of the prompt that `pass_through` would send, whether or not it fits."""
+    model, budget, recent = await _set_up(resources, submission, resent)
+    return (await asyncio.to_thread(_whole_prompt, recent, resent, submission.options, model, budget))[2]
+
+
+async def _set_up(
+    resources: Resources, submission: Submission, resent: Resent
+) -> tuple[Model, Budget, list[HistoryMessage]]:
+    resources.models.check_allowed(submission.settings)
+    submission = await with_output_limit(resources, submission, ConversationSettings())
+    model, budget = await resources.model_with(submission.settings.under(submission.options.settings))
+    now = datetime.now(UTC)
+    said = [each.at(seq, now) for seq, each in enumerate(resent.history, 1)]
+    link_results(said)
+    return model, budget, [_as_history(each, resent) for each in said]
+
+
+async def _held_back(
+    schema: ResponseSchema,
+    max_repairs: int,
+    model: Model,
+    prompt: list[PromptMessage],
+    tokens: int,
+    calls: list[Call],
+    extras: Extras,
+) -> AsyncGenerator[Text | Finished, None]:
+    """The answer in one piece, once it is valid."""
+    try:
+        answer = await complete_structured(
+            model,
+            prompt,
+            schema,
+            input_tokens=tokens,
+            purpose="reply",
+            calls=calls,
+            max_repairs=max_repairs,
+            **extras,
+        )
+    except (CutOffAnswerError, RefusedAnswerError) as error:
+        yield Finished("truncated" if isinstance(error, CutOffAnswerError) else "filtered", error.usage)
+        return
+    if answer.text:
+        yield Text(answer.text)
+    yield Finished("complete", answer.usage, answer.tool_calls)
+
+
 def _whole_prompt(
     recent: Sequence[HistoryMessage], resent: Resent, options: TurnOptions, model: Model, budget: Budget
 ) -> tuple[Sequence[HistoryMessage], list[PromptMessage], int]:
     """The messages as they are shown, the prompt and its size. Only earlier images are ever left out."""
-    prompt = layout.render(layout.PromptParts(system=resent.system, recent=recent))
+
+    def rendered() -> list[PromptMessage]:
+        parts = layout.PromptParts(system=resent.system, recent=recent, instructions=instructions_of(options))
+        return layout.render(parts)
+
+    prompt = rendered()
     text_tokens = model.count.request(prompt) + model.tool_tokens(options.tools)
     if any(each.images for each in recent):
         recent = seeing.show(recent, True, text_tokens, model, budget)
-        prompt = layout.render(layout.PromptParts(system=resent.system, recent=recent))
-    tokens = budget.scaled(text_tokens) + seeing.tokens_of_shown(model, recent)
-    if tokens > model.budget:
-        raise ContextOverflowError(
-            f"The messages take {tokens:,} tokens, and {model.budget:,} fit. Without memory nothing is "
-            "summarised, so send fewer."
-        )
-    return recent, prompt, tokens
+        prompt = rendered()
+    return recent, prompt, budget.scaled(text_tokens) + seeing.tokens_of_shown(model, recent)
 
 
 def _as_history(message: Message, resent: Resent) -> HistoryMessage:
@@ -113,6 +174,7 @@ def _as_history(message: Message, resent: Resent) -> HistoryMessage:
         message.name,
         tool_calls=message.tool_calls,
         tool_call_id=message.tool_call_id,
+        is_error=message.is_error,
         images=[resent.files[url].picture if url in resent.files else Picture(url) for url in message.images],
     )
 
@@ -129,15 +191,15 @@ async def reply_pieces(
             if isinstance(frame, MessageFrame) and frame.message.seq == reply.seq:
                 reply = frame.message
                 text = reply.content[length:]
-            if text:
+            if text or (isinstance(frame, StatusFrame) and frame.state != "retrying"):
                 length += len(text)
                 yield text
     said = [*resent.said, matching.said_in("assistant", reply.content, reply.tool_calls, None)]
     mark = matching.marks(conversation.owner, conversation.user, said).get(len(said) - 1)
     # A named conversation is not offered to strangers who merely open it the same way.
     is_findable = conversation.user or not resent.name or len(said) >= matching.ENOUGH or reply.tool_calls
-    if mark is not None and (length or reply.tool_calls) and is_findable:
+    if mark is not None and (length or reply.tool_calls) and is_findable and not isinstance(resent, Chained):
         await resources.database.write(marks.mark_reply, conversation.id, reply.seq, mark)
-    # To these protocols the output limit is a finish reason, even if it came before any text.
-    error = None if reply.status == "truncated" else reply.error
+    # To these protocols a filter and the output limit are finish reasons, even before any text.
+    error = None if reply.status in ("truncated", "filtered") else reply.error
     yield Ended(reply.status, reply.usage, error, reply.tool_calls)

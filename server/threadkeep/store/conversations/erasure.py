@@ -250,6 +250,14 @@ def erase_conversation(connection: Connection, conversation_id: str, actor: Acto
     return Erased(cancelled)
 
 
+def erase_unless_added_to(connection: Connection, conversation_id: str, actor: Actor, last_seq: int) -> bool:
+    """Someone else may have found the conversation, and been told that their message is stored."""
+    if lock_conversation(connection, conversation_id, actor.owner).last_seq != last_seq:
+        return False
+    erase_conversation(connection, conversation_id, actor)
+    return True
+
+
 def erase_if_idle(connection: Connection, conversation_id: str, idle_since: datetime | None) -> bool:
     """Its user may have come back since the conversation was picked for deletion."""
     lock_row(connection, conversation_id)

@@ -34,6 +34,7 @@ from threadkeep.store.conversations.rewinding import check_epoch, check_seq, rew
 from threadkeep.store.conversations.sealed_keys import sealed
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import messages
+from threadkeep.store.turns.chaining import Chained, place_chained
 from threadkeep.store.turns.history import history_by_seq, pinned_in, recollect
 from threadkeep.store.turns.marks import add_marks
 from threadkeep.store.turns.pictures import named_pictures, pictures_of
@@ -81,11 +82,15 @@ class Accepted:
     """Set if no reply is ahead of this one."""
     cancelled: list[int] | None = None
     """The replies that a rewind ended, if there was one."""
+    is_unnamed: bool = False
+    """As in `Placement`."""
 
 
 def accept_turn(connection: Connection, submission: Submission, terms: Terms) -> Accepted:
     actor, target = submission.actor, submission.target
-    if isinstance(target, Resent):
+    if isinstance(target, Chained):
+        place = place_chained(connection, actor, target, terms.budget.count)
+    elif isinstance(target, Resent):
         place = place_resent(connection, actor, target, terms.budget.count)
     else:
         place = _place(connection, lock_conversation(connection, target, actor.owner), submission)
@@ -117,7 +122,7 @@ def accept_turn(connection: Connection, submission: Submission, terms: Terms) ->
         connection, conversation, submission, place, (terms.tokens, budget.count.name), terms.lease_seconds
     )
     turn.results = results
-    return Accepted(conversation, turn, True, claim, cancelled)
+    return Accepted(conversation, turn, True, claim, cancelled, place.is_unnamed)
 
 
 def _check_step_fits(

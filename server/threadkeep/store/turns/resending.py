@@ -1,6 +1,7 @@
 """For a client that resends its history: finds the conversation, and what in the request is new to it."""
 
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,7 +13,7 @@ from sqlalchemy import Connection, Row, Select, or_, select
 from threadkeep.bodies import NewMessage
 from threadkeep.context import matching
 from threadkeep.context.matching import ENOUGH, Match, Said, said_in
-from threadkeep.context.pictures import ids_in
+from threadkeep.context.pictures import ImageFile, ids_in
 from threadkeep.errors import NotFoundError
 from threadkeep.objects import OPEN_STATUSES, ToolCall, Turn
 from threadkeep.store.audit.events import Actor
@@ -117,11 +118,9 @@ def place_resent(connection: Connection, actor: Actor, resent: Resent, count: To
     # A reply that failed is unknown to the client, so it must not have closed the calls.
     reopens = match.length and unseen and unseen[0].role == "tool" and conversation.last_seq > kept_seq
     if match.length and stored.spoken[match.stored_end - 1].status == "erased":
-        # A group is erased whole. To refuse its late results would refuse every history that follows.
-        late = len(list(takewhile(lambda each: each.role == "tool", unseen)))
-        unseen[:late] = [ErasedResult.model_construct(role="tool", content="")] * late
+        unseen = with_late_results_erased(unseen)
     if resent.files:
-        unseen = [_with_images_stored(connection, conversation, each, resent) for each in unseen]
+        unseen = [with_images_stored(connection, conversation, each, resent.files) for each in unseen]
     newest = unseen.pop() if unseen and unseen[-1].role == "user" else None
     by_index = matching.marks(actor.owner, conversation.user, said) if unseen else {}
     return Placement(
@@ -136,16 +135,24 @@ def place_resent(connection: Connection, actor: Actor, resent: Resent, count: To
         name=newest.name if newest else None,
         # So that a reply which is asked for again is sure to be shown them.
         answers=kept_seq if is_all_stored and said[-1].images else None,
+        is_unnamed=not resent.name and bool(departs or not match.length),
     )
 
 
-def _with_images_stored(
-    connection: Connection, conversation: ConversationRecord, message: NewMessage, resent: Resent
+def with_late_results_erased(unseen: list[NewMessage]) -> list[NewMessage]:
+    """A group is erased whole. To refuse its late results would refuse every history that follows."""
+    late = len(list(takewhile(lambda each: each.role == "tool", unseen)))
+    return [*[ErasedResult.model_construct(role="tool", content="")] * late, *unseen[late:]]
+
+
+def with_images_stored(
+    connection: Connection,
+    conversation: ConversationRecord,
+    message: NewMessage,
+    files: Mapping[str, ImageFile],
 ) -> NewMessage:
     entries = [
-        keep_image(connection, conversation.id, conversation.owner, resent.files[url], None)
-        if url in resent.files
-        else url
+        keep_image(connection, conversation.id, conversation.owner, files[url], None) if url in files else url
         for url in images_of(message)
     ]
     if ids := ids_in(entries):

@@ -112,3 +112,5 @@ class Placement:
     pinned: bool = False
     answers: int | None = None
     """The stored message that a regenerated reply answers."""
+    is_unnamed: bool = False
+    """The conversation was made just now, and only the answer can tell the client of it."""

@@ -1,0 +1,67 @@
+"""Reads messages by their place, for protocols whose ids name one."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, or_
+
+from threadkeep.bodies import MAX_SEQ, TurnOptions
+from threadkeep.errors import NotFoundError
+from threadkeep.objects import Message
+from threadkeep.store.audit.rebuilding import turn_of
+from threadkeep.store.conversations.messages import find_messages, get_message
+from threadkeep.store.conversations.records import get_conversation
+from threadkeep.store.db.schema import messages
+
+SAYS_SOMETHING = or_(
+    messages.c.content != "",
+    messages.c.images.is_not(None),
+    messages.c.tool_calls.is_not(None),
+    messages.c.tool_call_id.is_not(None),
+)
+"""Neither erased, nor a reply that has no text."""
+
+
+@dataclass(frozen=True)
+class StoredTurn:
+    asked: Message | None
+    """The user's message that the reply answers."""
+    reply: Message
+    options: TurnOptions
+    model: str | None
+    """The conversation's, unless that is the default."""
+
+
+def message_at(connection: Connection, conversation_id: str, seq: int, owner: str) -> Message:
+    get_conversation(connection, conversation_id, owner)
+    return get_message(connection, conversation_id, seq)
+
+
+def turn_at(connection: Connection, conversation_id: str, seq: int, owner: str) -> StoredTurn | None:
+    """None unless the owner has a reply there that is not erased."""
+    with suppress(NotFoundError):
+        model = get_conversation(connection, conversation_id, owner).overrides.model
+        reply = get_message(connection, conversation_id, seq)
+        if reply.role == "assistant" and reply.status != "erased":
+            asked = get_message(connection, conversation_id, reply.reply_to) if reply.reply_to else None
+            options, _ = turn_of(connection, conversation_id, seq)
+            return StoredTurn(asked if asked and asked.role == "user" else None, reply, options, model)
+    return None
+
+
+def spoken_messages(
+    connection: Connection,
+    conversation_id: str,
+    owner: str,
+    *,
+    start: int | None,
+    below: int | None,
+    limit: int,
+    newest_first: bool,
+) -> list[Message]:
+    """The live ones that say something, from `start` on in the order asked for."""
+    get_conversation(connection, conversation_id, owner)
+    first, last = (0, start or MAX_SEQ) if newest_first else (start or 0, MAX_SEQ)
+    within = messages.c.seq.between(first, min(last, below - 1) if below else last)
+    wanted = (within, ~messages.c.retired, SAYS_SOMETHING)
+    return find_messages(connection, conversation_id, *wanted, limit=limit, newest_first=newest_first)
