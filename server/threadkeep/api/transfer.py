@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from threadkeep.api.dependencies import CONVERSATION, ConversationId, Reader, Services, Writer
 from threadkeep.api.downloads import download
-from threadkeep.api.sse import event_stream
+from threadkeep.api.sse import Event, event_stream
 from threadkeep.api.uploads import Upload, describe_form, receive_upload
 from threadkeep.bodies import Label
 from threadkeep.errors import ConflictError
@@ -61,7 +61,7 @@ async def import_file(
         return event_stream(
             request,
             job.events(work),
-            BaseModel.model_dump_json,
+            lambda each: Event(each.model_dump_json()),
             lambda error: ErrorFrame(code=error.code, message=error.message),
         )
     response.status_code = 200 if job.is_dry_run else 201
