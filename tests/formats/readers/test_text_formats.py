@@ -88,6 +88,10 @@ def test_cues_are_joined_and_a_colon_in_speech_is_no_name():
         ("Ben", "40 1999"),
         ("Ana", "Oh."),
     ]
+    assert read_one(cues("Ana: Why?", "Ben: Well.", "One thing: flour.", "Ana: Oh."), "Ana").speakers == [
+        "Ana",
+        "Ben",
+    ]
     zoom = "WEBVTT\n\nNOTE a\n\n" + cues(
         "d'Arc, Jo (she/her): a < b > c", "ben's iPad [2]: R&D: yes", mark="."
     )
@@ -142,6 +146,7 @@ def test_a_teams_document_has_a_date_and_no_notices(day, notice):
     [
         "sep=;\n" + "Locuteur;Texte\n" + each_turn("{name};{text}\n"),
         "ID\t SPEAKER \tmessage\n" + each_turn("{n}\t{name}\t{text}\n"),
+        "Interviewer: Zoë;\nName;Inhalt\n" + each_turn("{name};{text}\n"),
         "speaker,text\n" + each_turn("{name},{text}\n"),
         "| Speaker | Text |\n|---|---|\n" + each_turn("| {name} | {text} |\n"),
         "Idő;Beszélő;Szöveg\n" + each_turn("00:0{n};{name};{text}\n"),
@@ -269,3 +274,13 @@ def test_a_stamp_is_a_date_and_no_speaker(label):
     chat = read_one(text, timezone="Asia/Taipei")
     assert said(chat) == [("Interviewer", "Why?"), ("Candidate", "At 19:55.\nColour: green")]
     assert (chat.title, times(chat)) == ("Round 2", ["2025-03-21 13:05:00"] * 2)
+
+
+@pytest.mark.parametrize("title", ["Meeting  10:30", "Name, text", "2025/03/21"])
+@pytest.mark.parametrize("aside", ["Lunch  12:30", "Python: five years.", "| name | text |\n| a | b |"])
+def test_a_line_that_looks_like_another_format_does_not_change_a_transcript(title, aside):
+    chat = read_one(
+        f"{title}\nRenée: I’ve baked.\n{aside}\nBen: Yes, well.\nRenée: Why?".encode("cp1252"), "Ben"
+    )
+    assert chat.title == title
+    assert said(chat) == [("Renée", f"I’ve baked.\n{aside}"), ("Ben", "Yes, well."), ("Renée", "Why?")]

@@ -4,7 +4,8 @@ import html
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise, starmap
+from operator import eq
 
 from webvtt import Caption
 
@@ -26,7 +27,8 @@ TIMING = re.compile(
 
 _VOICE = re.compile(r"<v(?:\.[^\s<>]{1,80})?\s([^<>]{0,200})>", re.IGNORECASE)
 _TAG = re.compile(
-    r"</?(?:[vbiuc]|font|lang|ruby|rt)(?:[ .][^<>]{0,200})?>|<[\d:.]{5,14}>|\{\\an\d\}", re.IGNORECASE
+    r"</?(?:[vbiuc]|font|lang|ruby|rt)(?:[ .][^<>]{0,200})?>|<[\d:.]{5,14}>|\{\\an\d\}|\x1b\[[\d;]{0,20}m",
+    re.IGNORECASE,
 )
 _LABEL = re.compile(
     r"(?:- ?|>> ?)?(?:\[(?P<bracketed>[^\[\]]{1,80})\] ?[:：]|\[(?P<numbered>speaker[ _]?\w{1,3})\]"
@@ -35,7 +37,8 @@ _LABEL = re.compile(
 )
 
 
-def said_in(captions: Sequence[Caption], text: str, reading: Reading) -> list[Said]:
+def said_in(captions: Sequence[Caption], text: str, reading: Reading, *, free_names: bool) -> list[Said]:
+    """`free_names`: whether the format's makers label each cue with whatever a person typed as a name."""
     if not captions:
         raise InvalidRequestError("The subtitles hold no cue that can be read. Export them again.")
     reading.skipped["cues that are blank or damaged"] += max(
@@ -43,7 +46,7 @@ def said_in(captions: Sequence[Caption], text: str, reading: Reading) -> list[Sa
     )
     if any(_VOICE.search(cue.raw_text) for cue in captions):
         return joined(piece for cue in captions for piece in _voiced(cue.raw_text))
-    return joined(_labelled([[_plain(line) for line in cue.lines] for cue in captions], reading))
+    return joined(_labelled([[_plain(line) for line in cue.lines] for cue in captions], reading, free_names))
 
 
 def joined(pieces: Iterable[tuple[str | None, str]]) -> list[Said]:
@@ -64,10 +67,12 @@ def _voiced(cue: str) -> Iterator[tuple[str | None, str]]:
     yield from zip(parts[::2], parts[1::2], strict=True)
 
 
-def _labelled(cues: list[list[str]], reading: Reading) -> Iterator[tuple[str | None, str]]:
+def _labelled(cues: list[list[str]], reading: Reading, free_names: bool) -> Iterator[tuple[str | None, str]]:
     labels = [[_LABEL.match(line) for line in cue] for cue in cues]
     openings = [cue[0] for cue in labels if cue]
-    speakers = _speakers([label for label in openings if label], all(openings), reading)
+    names = [label and _name(label) for label in openings]
+    is_on_each_cue = all(names) and (free_names or any(starmap(eq, pairwise(names))))
+    speakers = _speakers([label for label in openings if label], is_on_each_cue, reading)
     for cue, found in zip(cues, labels, strict=True):
         for number, (line, label) in enumerate(zip(cue, found, strict=True)):
             if label and key_of(_name(label)) in speakers:

@@ -22,6 +22,7 @@ from threadkeep.formats.readers.fields import (
     with_files,
 )
 from threadkeep.formats.readers.times import moment
+from threadkeep.objects import storable
 
 NAME, TITLE = "gemini", "Gemini (Google Takeout)"
 PRODUCT = re.compile(r"gemini|\bbard\b", re.IGNORECASE)
@@ -32,9 +33,16 @@ _KNOWN_PREFIX = re.compile(
     re.IGNORECASE,
 )
 _ANY_PREFIX = re.compile(r"[^:：\xa0\n]{1,40}(?:\xa0?:\s|：|\xa0)")
+_OTHER_ACTIVITY = re.compile(r"(Used|Created|Selected|Gave feedback)\b")
 _CHAT_ADDRESS = re.compile(r"gemini\.google\.com/app/(?:c/)?(\w+)")
+# Python's own parser takes quadratic time on tags that are never closed.
 _MARKDOWN = MarkdownConverter(
-    heading_style="atx", bullets="-", escape_asterisks=False, escape_underscores=False, strip=["img"]
+    heading_style="atx",
+    bullets="-",
+    escape_asterisks=False,
+    escape_underscores=False,
+    strip=["img"],
+    bs4_options="lxml",
 )
 
 
@@ -85,12 +93,16 @@ def _prefix(records: Iterable[Record]) -> re.Pattern[str]:
 def _exchange(record: Record, prefix: re.Pattern[str], reading: Reading) -> list[Line]:
     title = as_text(record["title"])
     answers = [_markdown(as_text(item.get("html"))) for item in as_objects(record.get("safeHtmlItem"))]
-    found = prefix.match(title)
-    if not found or not (found[0] or answers):
+    found = prefix.match(title.lstrip())
+    opening = found[0] if found else ""
+    if not opening and (not answers or _OTHER_ACTIVITY.match(title)):
         reading.skipped["records of activity that are not prompts"] += 1
         return []
+    reading.skipped["prompts that may still begin with Google's own words"] += not opening
     at = moment(record["time"], reading)
-    prompt = with_files(title[found.end() :], as_array(record.get("attachedFiles")), reading.skipped)
+    prompt = with_files(
+        title.lstrip()[len(opening) :], as_array(record.get("attachedFiles")), reading.skipped
+    )
     answer = "\n\n".join(filter(None, answers))
     return [
         Line("user", prompt, created_at=at),
@@ -101,7 +113,7 @@ def _exchange(record: Record, prefix: re.Pattern[str], reading: Reading) -> list
 def _markdown(html: str) -> str:
     try:
         # In a tag, since the parser warns of bare text that looks like an address.
-        return re.sub(r"(?<=\S)  \n", "\n", _MARKDOWN.convert(f"<div>{html}</div>")).strip()
+        return re.sub(r"(?<=\S)  \n", "\n", _MARKDOWN.convert(f"<div>{storable(html)}</div>")).strip()
     except (RecursionError, ParserRejectedMarkup, ValueError):
         raise InvalidRequestError(
             "An answer's HTML is damaged or nested too deeply. Export it again."

@@ -44,7 +44,7 @@ def _records(text: str, reading: Reading) -> Iterator[Record]:
 
 
 def _card(html: str) -> tuple[Record, Stamp] | None:
-    card = BeautifulSoup(html, "html.parser")
+    card = BeautifulSoup(html, "lxml")
     header, content = card.select_one(".header-cell"), card.select_one(".content-cell")
     if not (header and content and gemini.PRODUCT.search(header.get_text())):
         return None

@@ -18,7 +18,7 @@ _FOOTER = re.compile(
 
 
 def owns(text: str) -> bool:
-    return has_turns(text) or bool(_FOOTER.search(text[-200:]) and re.match(r"\s*\d+:\d\d\s", text))
+    return has_turns(text) or bool(_FOOTER.search(text[-200:]) and re.match(r"\s*.{0,80}\d:\d\d *\n", text))
 
 
 def read(text: str, reading: Reading) -> Iterator[Chat]:

@@ -101,7 +101,8 @@ def cast(
     for each in said:
         key = keys[each.name]
         role: Role = "assistant" if key in assistants else "system" if usual[key] == "system" else "user"
-        lines.append(Line(role, each.text.strip(), None if key in (role, "") else names[key], each.at))
+        text = "\n".join(map(str.rstrip, each.text.strip().split("\n")))
+        lines.append(Line(role, text, None if key in (role, "") else names[key], each.at))
     reading.skipped["messages that name no speaker (kept, as a user's)"] += sum(
         not each.name for each in said
     )

@@ -23,7 +23,7 @@ from threadkeep.formats.readers.speakers import (
     usual_role,
 )
 from threadkeep.formats.readers.times import CLOCK, moment, parse_stamp, times_of
-from threadkeep.formats.readers.transcript import SAMPLE_CHARS, row_of
+from threadkeep.formats.readers.transcript import SAMPLE_CHARS, count_labelled, row_of
 
 NAME, TITLE = "csv", "Table (CSV)"
 
@@ -48,7 +48,7 @@ _MAX_TITLE_ROWS = 20
 _SAMPLE_ROWS = 200
 _TIME_OF_DAY = re.compile(rf"\D{{0,4}}{CLOCK}\D{{0,6}}")
 _EPOCH = re.compile(r"1\d{9}(\d{3}|\.\d+)?")
-_RULE = re.compile(r":?-{3,}:?")
+_RULE = re.compile(r":?-{3,}:?|```")
 
 Rows = list[list[str]]
 
@@ -127,13 +127,13 @@ def _layout(text: str) -> _Layout | None:
     }
     for separator, rows in tables.items():
         for number, row in enumerate(rows[:_MAX_TITLE_ROWS]):
-            if (columns := _headed(row)) and not _is_quoted(rows[:number]):
+            if (columns := _headed(row)) and not _is_talk(rows, number):
                 return _Layout(separator, number + 1, len(row), columns)
     return next(filter(None, starmap(_inferred, tables.items())), None)
 
 
 def _headed(row: list[str]) -> dict[str, int] | None:
-    headings = [re.sub(r"[\W_]", "", key_of(cell.partition("(")[0])) for cell in row]
+    headings = [re.sub(r"[\s_:.*-]", "", key_of(cell.partition("(")[0])) for cell in row]
     columns = {}
     for kind, words in _KINDS.items():
         if word := next((word for word in words if word in headings), None):
@@ -141,24 +141,32 @@ def _headed(row: list[str]) -> dict[str, int] | None:
     return columns if "text" in columns and columns.keys() & {"speaker", "role"} else None
 
 
-def _is_quoted(above: Rows) -> bool:
-    """Whether the table is inside a message of a transcript."""
-    keys = [row_of(row[0]).key for row in above]
-    return any(key and (keys.count(key) > 1 or usual_role(key)) for key in keys)
+def _is_talk(rows: Rows, start: int) -> bool:
+    """Whether what looks like a table from `start` is a transcript's title, or inside one of its messages."""
+    # A spreadsheet pads its title rows with empty cells.
+    lines = [row[0] for row in rows[:start] if len(row) == 1 or any(row[1:])]
+    above = {row_of(line).key for line in lines} - {""}
+    below = [row[0] for row in rows[start + 1 :]]
+    loose = [row[0] for row in rows[start + 1 :] if len(row) < 2]
+    return (
+        count_labelled(lines) > 0
+        or any(row_of(line).key in above for line in below)
+        or any(row_of(line).key for line in loose[:1] if above)
+        or sum(bool(row_of(line).key) for line in below) * 2 > len(below)
+        or len(loose) * 2 > len(below)
+    )
 
 
 def _inferred(separator: str, rows: Rows) -> _Layout | None:
     """For unknown headings, or none: a column of a few names that recur, and one of longer text."""
     start = next((n for n, row in enumerate(rows[:_MAX_TITLE_ROWS]) if sum(map(bool, row)) > 1), len(rows))
     body = rows[start:]
-    if len(body) < 4 or any(len(row) != len(body[0]) for row in body[:-1]) or _is_quoted(rows[:start]):
+    if len(body) < 4 or any(len(row) != len(body[0]) for row in body[:-1]) or _is_talk(rows, start):
         return None
     columns = [
         [cell.strip() for cell in column]
         for column in zip(*(row for row in body if len(row) == len(body[0])), strict=True)
     ]
-    if sum(bool(row_of(cell).key) for cell in columns[0]) * 2 > len(body):
-        return None
     worded = [n for n, column in enumerate(columns) if sum(map(_has_words, column[1:])) * 2 >= len(column)]
     names = [
         n

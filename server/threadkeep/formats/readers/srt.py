@@ -21,5 +21,7 @@ def owns(text: str) -> bool:
 
 def read(text: str, reading: Reading) -> Iterator[Chat]:
     header = [line for line in TIMING.split(text, 1)[0].split("\n") if not line.strip().isdigit()]
-    said = said_in(parse_captions([line.strip() for line in text.split("\n")]), text, reading)
+    said = said_in(
+        parse_captions([line.strip() for line in text.split("\n")]), text, reading, free_names=False
+    )
     yield cast(NAME, said, reading, title_of(header, reading))

@@ -26,7 +26,8 @@ _STAMPED = (
     r"^[ \t]{0,8}(?:[-*>] )?"
     rf"(?:[\[(（【](?P<enclosed>(?=[^\]\n]{{0,40}}(?:\d{{4}}|\d[./-]\d\d?[./-]\d))[^\[\]\n]{{6,60}}?)[\])）】]"
     rf"|(?P<bare>{_BARE}):?(?=\s))"
-    r"[ \t]{0,4}(?:[-–|] )?"
+    # A pasted log is text.
+    r"(?![-–| \t]{0,6}\[?(?-i:DEBUG|INFO|WARN|WARNING|ERROR|FATAL)\b)[ \t]{0,4}(?:[-–|] )?"
 )
 # A colon inside a time or an address ends no name.
 _NAME = r"(?:<(?P<nick>[^<>\n]{1,60})>|(?P<name>[^\s:：][^:：\t\n]{0,59})(?!(?<=\d):\d)[:：](?!//))"

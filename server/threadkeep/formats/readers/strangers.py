@@ -20,6 +20,7 @@ _SIGNATURES = {
     rb"SQLite format 3\x00": "a database. Export the conversations from the program that keeps it.",
 }
 _MARKUP = re.compile(r"\s*<(!doctype|html|head|body|\?xml)\b", re.IGNORECASE)
+_WRAPPED_JSON = re.compile(r'\s*(```|//|/\*|#).{0,200}\n[\s\[]{0,80}\{\s*"')
 _HEADING = re.compile(r'"?\w[\w ()#/-]{0,30}"?')
 
 
@@ -40,6 +41,8 @@ def refuse_other_text(text: str) -> None:
             "The file is a web page or XML, and not Gemini's `MyActivity.html`. "
             "Import the export's JSON, or save the conversation as text."
         )
+    if _WRAPPED_JSON.match(text):
+        raise UnknownFormatError("The file is JSON under a comment or in a code fence. Take those lines out.")
     lines = text[:4096].strip().split("\n")[:3]
     for separator in ",;\t":
         headings = lines[0].split(separator)

@@ -11,7 +11,7 @@ from threadkeep.formats.readers.speakers import (
     title_of,
 )
 from threadkeep.formats.readers.times import parse_stamp, times_of
-from threadkeep.formats.readers.transcript import SAMPLE_CHARS, opens_with
+from threadkeep.formats.readers.transcript import SAMPLE_CHARS, count_labelled, opens_with
 
 _ELAPSED = r"\(?(?P<elapsed>\d{1,3}:\d\d(?::\d\d)?)\)?[ \t\xa0]{0,8}$"
 _NAME = r"^[ \t]{0,8}(?P<name>[^\s:：•][^\n\t:：•]{0,79}?)"
@@ -21,11 +21,14 @@ _NAMELESS = re.compile(rf"^(?P<name>){_ELAPSED}", re.MULTILINE)
 
 
 def has_turns(text: str) -> bool:
-    if opens_with(_SPACED, text):
-        return True
+    sample = text[:SAMPLE_CHARS]
+    shape = _SPACED if _SPACED.search(sample) else _CLOSE
+    names = [found["name"] for found in shape.finditer(sample)]
     # A copy may have lost the double spaces. Then any line that ends in a time looks like a turn.
-    names = Counter(found["name"] for found in _CLOSE.finditer(text, 0, SAMPLE_CHARS))
-    return sum(names.values()) > max(len(names), 2) and opens_with(_CLOSE, text)
+    if shape is _CLOSE and len(names) <= max(len(set(names)), 2):
+        return False
+    # A title can look like one too.
+    return len(names) > max(count_labelled(shape.sub("", sample).split("\n")), 1) and opens_with(shape, text)
 
 
 def turns_of(lines: list[str], reading: Reading) -> tuple[str | None, list[Said]]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import dropwhile, pairwise
 
@@ -88,6 +88,12 @@ def opens_with(turn: re.Pattern[str], text: str) -> bool:
     )
 
 
+def count_labelled(lines: Iterable[str]) -> int:
+    """How many of the lines open with what is surely a speaker's label."""
+    counts = Counter(row.key for row in map(row_of, lines) if row.key and not is_heading(row.key))
+    return sum(count for key, count in counts.items() if count > 1 or usual_role(key))
+
+
 def rows_of(text: str) -> Iterator[Row]:
     """Blank rows carry no meaning, and labels none either, except inside a fenced block of code."""
     for line, is_code in lines_of(text):
@@ -171,6 +177,8 @@ def _panel(rows: list[Row], speakers: set[str]) -> set[str]:
         for above, row in pairwise(turns)
         if above.speech.endswith(_SENTENCE_ENDS)
         and row.speech.endswith(_SENTENCE_ENDS)
+        and not row.speech[0].islower()
+        and row.bracketed == turns[0].bracketed
         and looks_like_a_name(row.name)
         and (not has_roles or counts[row.key] > 1 or " " in row.key)
     }

@@ -31,5 +31,5 @@ def read(text: str, reading: Reading) -> Iterator[Chat]:
     reading.skipped["passages outside any cue"] += sum(
         "-->" not in block and not _NOT_SPEECH.match(block) for block in re.split(r"\n\n+", body.strip())
     )
-    said = said_in(webvtt.from_string(body).captions, body, reading)
+    said = said_in(webvtt.from_string(body).captions, body, reading, free_names=True)
     yield cast(NAME, said, reading, title_of(header.split("\n"), reading))

@@ -13,7 +13,7 @@ from threadkeep.formats.readers.speakers import (
     usual_role,
 )
 from threadkeep.formats.readers.times import STAMP, parse_stamp, times_of
-from threadkeep.formats.readers.transcript import SAMPLE_CHARS, opens_with
+from threadkeep.formats.readers.transcript import SAMPLE_CHARS, count_labelled, opens_with
 
 NAME, TITLE = "whatsapp", "WhatsApp"
 
@@ -49,7 +49,11 @@ def owns(text: str) -> bool:
     if _SIGNS.search(sample):
         return True
     label = _LABEL.match(sample, first.end())
-    if first.re is _OLD_IOS or (label and usual_role(key_of(label[1]))):
+    if (
+        first.re is _OLD_IOS
+        or count_labelled(sample[: first.start()].split("\n"))
+        or (label and usual_role(key_of(label[1])))
+    ):
         return False
     is_iso = re.match(r"\d{4}-", first["stamp"])
     return not (label and is_iso) if first.re is _ANDROID else not is_iso and "," in first["stamp"]

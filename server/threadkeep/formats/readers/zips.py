@@ -13,28 +13,24 @@ _MAKERS_FILES = [
     for pattern in (
         r"(.*/)?conversations(-\d+)?\.json",
         r"(.*/)?prod-grok-backend\.json",
-        r"takeout/[^/]+/[^/]*(gemini|bard)[^/]*/[^/]+\.json",
-        r"takeout/[^/]+/[^/]*(gemini|bard)[^/]*/[^/]+\.html",
+        r"takeout/[^/]+/[^/]*(gemini|bard)[^/]*/[^/]+\.(json|html)",
     )
 ]
 _WHATSAPP_CHAT = re.compile(r"_chat\.txt|.*whatsapp.*\.txt", re.IGNORECASE)
 _FILE_NAME = re.compile(r": \u200e?([^:\n]{1,200}?\.\w{2,6})(?:>| \()")
 _MAX_CHAT_BYTES = 50 * MEGABYTE
-# AI Studio's files have no suffix.
 _READABLE_SUFFIXES = {
     ".json",
     ".jsonl",
     ".ndjson",
     ".txt",
     ".md",
-    ".log",
     ".vtt",
     ".srt",
     ".csv",
     ".tsv",
     ".docx",
     ".html",
-    "",
 }
 _OUR_LISTS = {"events.csv", "usage.csv"}
 _OTHER_FILES = {
@@ -57,7 +53,11 @@ def chosen_members(archive: ZipFile, skipped: Skipped) -> list[ZipInfo]:
     for pattern in _MAKERS_FILES:
         if chosen := [member for member in paths if pattern.fullmatch(member.filename)]:
             return chosen
-    chosen = [member for member, path in paths.items() if path.suffix.lower() in _READABLE_SUFFIXES]
+    chosen = [
+        member
+        for member, path in paths.items()
+        if path.suffix.lower() in _READABLE_SUFFIXES or _is_prompt(archive, member)
+    ]
     chats = [member for member in chosen if _WHATSAPP_CHAT.fullmatch(paths[member].name)]
     if len(chats) == 1:
         # What the chat names was sent in it, and is not a conversation.
@@ -72,3 +72,9 @@ def chosen_members(archive: ZipFile, skipped: Skipped) -> list[ZipInfo]:
         )
     skipped["other files in the zip"] += len(paths) - len(chosen)
     return chosen
+
+
+def _is_prompt(archive: ZipFile, member: ZipInfo) -> bool:
+    """AI Studio's files have no suffix."""
+    with archive.open(member) as file:
+        return bool(re.match(rb'\s*\{\s*"(runSettings|systemInstruction|chunkedPrompt)"', file.read(100)))

@@ -40,7 +40,14 @@ def check_encoding(encoding: str) -> str:
 
 
 def detect_encoding(data: bytes) -> str:
-    found = chardet.detect(data, max_bytes=len(data) or 1, prefer_superset=True, compat_names=False)
+    # Among all eras, a few accents in English are taken for a DOS code page.
+    found = chardet.detect(
+        data,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=len(data) or 1,
+        prefer_superset=True,
+        compat_names=False,
+    )
     if not found["encoding"]:
         raise InvalidRequestError(f"The file is not text in a known encoding. {ENCODING_ADVICE}")
     return found["encoding"]
