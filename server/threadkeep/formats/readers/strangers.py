@@ -1,6 +1,7 @@
 """Says what a file is, when it is in no format that can be imported."""
 
 import re
+from itertools import dropwhile
 
 from threadkeep.formats.chats import UnknownFormatError
 from threadkeep.formats.readers.transcript import row_of
@@ -43,12 +44,14 @@ def refuse_other_text(text: str) -> None:
         )
     if _WRAPPED_JSON.match(text):
         raise UnknownFormatError("The file is JSON under a comment or in a code fence. Take those lines out.")
-    lines = text[:4096].strip().split("\n")[:3]
+    # A spreadsheet pads its title rows with empty cells.
+    lines = list(dropwhile(lambda line: line.endswith((",,", ";;")), text[:4096].strip().split("\n")))[:3]
+    if len(lines) < 3:
+        return
     for separator in ",;\t":
         headings = lines[0].split(separator)
         if (
-            len(lines) == 3
-            and len(headings) > 1
+            len(headings) > 1
             and all(_HEADING.fullmatch(each) for each in headings)
             and all(line.count(separator) >= len(headings) - 1 and not row_of(line).key for line in lines)
         ):
