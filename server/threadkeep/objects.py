@@ -586,6 +586,17 @@ class Event(BaseModel):
     details: dict[str, Any]
 
 
+class Access(BaseModel):
+    owner: str
+    key_id: str | None = Field(description="Null on a server that has no keys.")
+    read_only: bool
+
+
+class ModelCheck(BaseModel):
+    model: str
+    error: Error | None = Field(description="Why replies would fail. Null if no fault was found.")
+
+
 class UsageTotal(BaseModel):
     model: str
     purpose: Purpose

@@ -1,20 +1,41 @@
-"""Routes for operators: the event log, usage, metrics and health."""
+"""Routes for operators: access, the event log, usage, metrics and health."""
 
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from threadkeep.api.dependencies import Filter, Limit, Reader, Services, When
+from threadkeep.api.dependencies import Filter, Limit, Reader, Services, When, Writer
 from threadkeep.api.frame_schemas import frame_schemas
 from threadkeep.errors import UnavailableError
-from threadkeep.objects import AuditEntry, Event, Page, UsageGroup, UsageGrouping, UsageTotal
+from threadkeep.objects import (
+    Access,
+    AuditEntry,
+    Event,
+    ModelCheck,
+    Page,
+    UsageGroup,
+    UsageGrouping,
+    UsageTotal,
+)
 from threadkeep.store.audit import events, usage
 from threadkeep.store.audit.overview import audit_entries
 from threadkeep.store.conversations import keys
 from threadkeep.store.conversations.listing import Listing
 
 router = APIRouter(tags=["operations"])
+
+
+@router.get("/api/access")
+async def get_access(caller: Reader) -> Access:
+    """Whose key this is, and whether it may write."""
+    return Access(owner=caller.owner, key_id=caller.key_id, read_only=caller.read_only)
+
+
+@router.post("/api/model/check")
+async def check_model(service: Services, caller: Writer) -> ModelCheck:
+    """Whether the provider takes the server's key and model. A reply is tried only if in doubt."""
+    return await service.model_checker.check(caller.owner)
 
 
 @router.get("/api/events")

@@ -186,3 +186,5 @@ class AsyncClient:
     usage = _method(calls.usage)
     usage_by = _method(calls.usage_by)
     audit_entries = _method(calls.audit_entries)
+    access = _method(calls.access)
+    check_model = _method(calls.check_model)

@@ -181,3 +181,5 @@ class Client:
     usage = _method(calls.usage)
     usage_by = _method(calls.usage_by)
     audit_entries = _method(calls.audit_entries)
+    access = _method(calls.access)
+    check_model = _method(calls.check_model)

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from threadkeep.client.parsing import fields_to_send, reader_of_answers
 from threadkeep.client.wire import Call, conversation_path, segment
 from threadkeep.objects import (
+    Access,
     Answer,
     AuditEntry,
     Conversation,
@@ -24,6 +25,7 @@ from threadkeep.objects import (
     Image,
     Imported,
     Message,
+    ModelCheck,
     Page,
     Profile,
     Receipt,
@@ -437,6 +439,16 @@ def export_user(user: str) -> Call[bytes]:
 def audit_report(id: str) -> Call[str]:
     """One HTML file with the summary's history beside its sources."""
     return Call("GET", conversation_path(id, "/audit"), bytes.decode)
+
+
+def access() -> Call[Access]:
+    """Whose key this is, and whether it may write."""
+    return Call("GET", "/api/access", Access.model_validate_json)
+
+
+def check_model() -> Call[ModelCheck]:
+    """Whether the provider takes the server's key and model."""
+    return Call("POST", "/api/model/check", ModelCheck.model_validate_json)
 
 
 def events(conversation_id: str | None = None, **paging: Unpack[Paging]) -> Call[Page[Event]]:

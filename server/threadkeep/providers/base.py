@@ -260,6 +260,11 @@ class Provider(ABC):
     @abstractmethod
     async def describe(self, model: str) -> ModelInfo: ...
 
+    async def lists(self, model: str) -> bool:
+        """Whether it tells our key that it has the model, which costs no tokens. One not listed may work."""
+        await self.describe(model)
+        return True
+
     async def embed(self, model: str, texts: Sequence[str]) -> tuple[list[list[float]], Usage | None]:
         raise ProviderError("This provider has no embeddings. Name another in THREADKEEP_EMBEDDINGS.")
 

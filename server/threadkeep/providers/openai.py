@@ -165,6 +165,11 @@ class OpenAIProvider(RemoteProvider):
                 return ToolsUnsupportedError("It takes them only through OpenAI's Responses API.")
         return super()._explain(failure, request)
 
+    async def lists(self, model: str) -> bool:
+        with self._our_errors():
+            listed = (await self._fetch("/models"))["data"]
+            return any(entry.get("id") == model or entry.get("owned_by") == "llamacpp" for entry in listed)
+
     async def describe(self, model: str) -> ModelInfo:
         if self._endpoint.is_the_vendors_own:
             return ModelInfo(tokenizer=_tokenizer_of(model))

@@ -17,6 +17,7 @@ from threadkeep.service.folds.folder import Folder
 from threadkeep.service.images import Images
 from threadkeep.service.live.bus import Bus
 from threadkeep.service.live.relay import Relay
+from threadkeep.service.model_check import ModelChecker
 from threadkeep.service.profiles import Profiles
 from threadkeep.service.reports.reporter import Reporter
 from threadkeep.service.resources import Resources
@@ -39,6 +40,7 @@ class Service(Resources):
     documents: Documents
     images: Images
     undoing: Undoing
+    model_checker: ModelChecker
 
 
 @asynccontextmanager
@@ -93,6 +95,7 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
             documents=Documents(resources),
             images=images,
             undoing=undoing,
+            model_checker=ModelChecker(models, database),
         )
 
 

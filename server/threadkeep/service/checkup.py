@@ -18,7 +18,7 @@ from threadkeep.settings import Settings
 from threadkeep.store.db.migrate import open_database
 from threadkeep.text.tokens import load_counter
 
-_GREETING: list[PromptMessage] = [{"role": "user", "content": "Say hello in five words or fewer."}]
+GREETING: list[PromptMessage] = [{"role": "user", "content": "Say hello in five words or fewer."}]
 _SAID = (
     "Hello! I run a bakery in Porto with 4 employees, and my rent is 900 euros.",
     "Bread has been baked for 14,000 years. I'll draft you a staff rota.",
@@ -95,8 +95,8 @@ async def _templates(settings: Settings) -> str:
 async def _reply(models: Models) -> str:
     await models.start()
     model = await models.for_replies(ConversationSettings())
-    tokens = model.count.request(_GREETING)
-    answer = await model.complete(_GREETING, input_tokens=tokens, purpose="ask", calls=[])
+    tokens = model.count.request(GREETING)
+    answer = await model.complete(GREETING, input_tokens=tokens, purpose="ask", calls=[])
     if not answer.text.strip():
         raise no_text_error(answer.reason)
     return (

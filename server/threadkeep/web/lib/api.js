@@ -1,13 +1,17 @@
 // Calls to the HTTP API. Paths are relative, so the page also works under a proxy's prefix.
 
-import { accessKey, forgetKey } from "./access.js";
+import { accessKey, loseKey, sessionEnd } from "./access.js";
 
-/** The API's Error object, or the code `offline` when no answer came. */
+// On a poor connection a request can hang for minutes. Only reads are given up, since they can be made again.
+const READ_PATIENCE_MS = 30000;
+
+/** The API's Error object, or the code `offline` when no answer came. `subject` names the file that it is about. */
 export class ApiError extends Error {
-  constructor({ code, message = "", detail }) {
+  constructor({ code, message = "", detail, subject }) {
     super(message);
     this.code = code;
     this.detail = detail;
+    this.subject = subject;
   }
 }
 
@@ -24,27 +28,31 @@ export function apiUrl(path, query = {}) {
   return url;
 }
 
-async function request(method, path, { query, json, form, key = accessKey.peek() } = {}) {
-  const headers = present({ Authorization: key && `Bearer ${key}`, "Content-Type": json && "application/json" });
-  const body = form ?? JSON.stringify(json);
-  const response = await fetch(apiUrl(path, query), { method, headers, body, cache: "no-store" }).catch(() => {
-    throw new ApiError({ code: "offline" });
-  });
-  if (response.ok) return response;
-  if (response.status === 401) forgetKey();
-  const answer = await response.json().catch(() => null);
-  throw new ApiError(answer?.error ?? { code: "unavailable", message: `HTTP ${response.status}` });
+function unanswered() {
+  throw new ApiError({ code: sessionEnd.aborted ? "unauthorized" : "offline" });
 }
 
-const parse = (response) => (response.status === 204 ? null : response.json());
+async function request(method, path, { query, json, form, key = accessKey.peek(), signal = sessionEnd } = {}) {
+  const headers = present({ Authorization: key && `Bearer ${key}`, "Content-Type": json && "application/json" });
+  const body = form ?? JSON.stringify(json);
+  const response = await fetch(apiUrl(path, query), { method, headers, body, signal, cache: "no-store" }).catch(unanswered);
+  if (response.ok) return response;
+  if (response.status === 401) loseKey();
+  const answer = await response.json().catch(() => null);
+  // An answer in another shape is a proxy's.
+  throw new ApiError(answer?.error ?? { code: response.status === 413 ? "too_large" : "unavailable", message: `HTTP ${response.status}` });
+}
+
+const parse = (response) => (response.status === 204 ? null : response.json().catch(unanswered));
+const impatient = () => AbortSignal.any([sessionEnd, AbortSignal.timeout(READ_PATIENCE_MS)]);
 
 export const api = {
-  get: (path, query) => request("GET", path, { query }).then(parse),
+  get: (path, query) => request("GET", path, { query, signal: impatient() }).then(parse),
   post: (path, json = {}, query) => request("POST", path, { json, query }).then(parse),
   patch: (path, json) => request("PATCH", path, { json }).then(parse),
   delete: (path, query) => request("DELETE", path, { query }).then(parse),
-  download: (path, query) => request("GET", path, { query }).then((response) => response.blob()),
-  tryKey: (key) => request("GET", "conversations", { key, query: { limit: 1 } }),
+  download: (path, query) => request("GET", path, { query }).then((response) => response.blob().catch(unanswered)),
+  tryKey: (key) => request("GET", "conversations", { key, query: { limit: 1 }, signal: null }),
   upload(path, fields) {
     const form = new FormData();
     for (const [name, value] of present(fields)) form.append(name, value);

@@ -1,57 +1,81 @@
 // Hooks for work that takes time and can fail.
 
-import { useEffect, useState } from "../vendor/view.js";
+import { useEffect, useMemo, useRef, useState } from "../vendor/view.js";
+import { isPassing } from "./errors.js";
 
 const POLL_MS = 1000;
+const RETRY_MS = 3000;
 
-/** Loads a value whenever `inputs` change. The last value stays meanwhile, and a late answer is dropped. */
+/** Loads a value whenever `inputs` change, and again while the server is away. The last value stays meanwhile, and a late answer is dropped. */
 export function useLoaded(load, inputs) {
   const [result, setResult] = useState({});
   const [attempt, setAttempt] = useState(0);
+  const reload = () => setAttempt((count) => count + 1);
   useEffect(() => {
     let wanted = true;
+    let retry;
     Promise.resolve(load()).then(
       (value) => wanted && setResult({ value }),
-      (error) => wanted && setResult({ error }),
+      (error) => {
+        if (wanted) setResult({ error });
+        if (wanted && isPassing(error)) retry = setTimeout(reload, RETRY_MS);
+      },
     );
-    return () => (wanted = false);
+    return () => {
+      wanted = false;
+      clearTimeout(retry);
+    };
   }, [...inputs, attempt]);
-  return { ...result, reload: () => setAttempt((count) => count + 1) };
+  return { ...result, reload };
 }
 
-/** As `useLoaded`, and loads again for as long as `isRunning(value)`, or the server is away. */
+/** As `useLoaded`, and loads again for as long as `isRunning(value)`. */
 export function usePolled(load, inputs, isRunning) {
   const loaded = useLoaded(load, inputs);
-  const { value, error, reload } = loaded;
+  const { value, reload } = loaded;
   useEffect(() => {
-    const waiting = error ? ["offline", "unavailable"].includes(error.code) : value && isRunning(value);
-    const timer = waiting && setTimeout(reload, POLL_MS);
+    const timer = value && isRunning(value) && setTimeout(reload, POLL_MS);
     return () => clearTimeout(timer);
-  }, [value, error]);
+  }, [value]);
   return loaded;
 }
 
 /** A list that comes in pages: `load(after)` gives one. `more` is an action, for as long as there are more. */
-export function usePages(load, inputs) {
-  const { value: first, error, reload } = useLoaded(() => load(), inputs);
+export function usePages(load, inputs, subject) {
+  // A reload keeps its length, until it is a list of another `subject`.
+  const shown = useMemo(() => ({ current: 1 }), [subject]);
+  async function loadShown() {
+    const pages = [await load()];
+    while (pages.length < shown.current && pages.at(-1).has_more) pages.push(await load(pages.at(-1).next));
+    return pages;
+  }
+  const { value: loaded, error, reload } = useLoaded(loadShown, inputs);
   const [later, setLater] = useState({});
-  const pages = !first ? [] : later.first === first ? later.pages : [first];
-  const more = useAction(async () => setLater({ first, pages: [...pages, await load(pages.at(-1).next)] }));
-  return { rows: first && pages.flatMap(({ data }) => data), more: pages.at(-1)?.has_more && more, error, reload };
+  const pages = !loaded ? [] : later.loaded === loaded ? later.pages : loaded;
+  const more = useAction(async () => {
+    setLater({ loaded, pages: [...pages, await load(pages.at(-1).next)] });
+    shown.current = pages.length + 1;
+  });
+  return { rows: loaded && pages.flatMap(({ data }) => data), more: pages.at(-1)?.has_more && more, error, reload };
 }
 
 /** Wraps what a button or a form does, and keeps whether it is running and how it failed. */
 export function useAction(action) {
   const [state, setState] = useState({});
+  // `state` is a render behind, and two presses can come within one.
+  const isRunning = useRef(false);
   async function run(event) {
     event?.preventDefault();
-    if (state.busy) return;
+    if (isRunning.current) return;
+    isRunning.current = true;
     setState({ busy: true });
     try {
       await action(event);
       setState({});
     } catch (error) {
       setState({ error });
+    } finally {
+      isRunning.current = false;
     }
   }
   return { ...state, run, reset: () => setState({}) };

@@ -65,12 +65,3 @@ export function t(key, values = {}) {
 
 /** For names that the server gives. The built-in ones are in the catalogues; an operator's own are not. */
 export const named = (key, fallback) => (key in en ? t(key) : fallback);
-
-/** What to tell a person about an Error: a line in their language, then the server's own words. */
-export function explain(error) {
-  const reason = error.detail?.reason;
-  if (reason === "no_images") return { lead: t("error.no_images") };
-  if (reason === "no_tools") return { lead: t("error.no_tools"), detail: error.message };
-  const key = `error.${error.code}`;
-  return { lead: t(key in en ? key : "error.internal"), detail: error.message };
-}

@@ -1,6 +1,6 @@
 // A WebSocket that comes back by itself.
 
-import { accessKey, forgetKey } from "./access.js";
+import { accessKey, loseKey, sessionEnd } from "./access.js";
 
 const UNAUTHORIZED = 4401;
 const NOT_FOUND = 4404;
@@ -21,6 +21,7 @@ export class Socket {
     this.#owner = owner;
     addEventListener("online", this.reconnect);
     addEventListener("offline", this.reconnect);
+    sessionEnd.addEventListener("abort", this.close);
     this.#connect();
   }
 
@@ -34,11 +35,12 @@ export class Socket {
     this.#connect();
   };
 
-  close() {
+  close = () => {
+    sessionEnd.removeEventListener("abort", this.close);
     removeEventListener("online", this.reconnect);
     removeEventListener("offline", this.reconnect);
     this.#hangUp();
-  }
+  };
 
   #connect() {
     const url = this.#owner.url();
@@ -67,7 +69,7 @@ export class Socket {
   #closed(code) {
     if (code === UNAUTHORIZED || code === NOT_FOUND) {
       this.close();
-      return code === NOT_FOUND ? this.#owner.onGone() : forgetKey();
+      return code === NOT_FOUND ? this.#owner.onGone() : loseKey();
     }
     this.#hangUp();
     this.#owner.onDrop();

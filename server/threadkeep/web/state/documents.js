@@ -17,7 +17,9 @@ export const documentsPath = (id) => `${conversationPath(id)}/documents`;
 export async function attach(id, sources) {
   for (const source of sources) {
     const adding = source instanceof File ? api.upload(documentsPath(id), { file: source }) : api.post(documentsPath(id), source);
-    await during(t("notice.reading", source), adding).then(noteChange);
+    await during(t("notice.reading", source), adding).then(noteChange, (error) => {
+      throw Object.assign(error, { subject: source.name });
+    });
   }
 }
 

@@ -1,8 +1,8 @@
 // A message's images: those that wait to be sent, and those that are stored.
 
 import { ApiError, api, conversationPath } from "../lib/api.js";
-import { explain, t } from "../lib/language.js";
-import { signal } from "../vendor/view.js";
+import { explain } from "../lib/errors.js";
+import { t } from "../lib/language.js";
 import { noteRewrite } from "./erasing.js";
 import { during, warn } from "./notices.js";
 
@@ -28,39 +28,46 @@ async function store(id, file) {
     return (await during(t("images.uploading", file), api.upload(imagesPath(id), { file }))).id;
   } catch (error) {
     if (!["invalid_request", "too_large"].includes(error.code)) throw error;
-    throw new ApiError({ code: "bad_image", message: `${file.name}: ${error.message}` });
+    throw new ApiError({ code: "bad_image", message: error.message, subject: file.name });
   }
 }
 
-const drafts = new Map();
+/** Gives the ids of `images`, and uploads to a conversation those that are files. */
+export async function upload(id, images) {
+  const ids = new Set();
+  for (const image of images) ids.add(image instanceof File ? await store(id, image) : image);
+  return [...ids];
+}
 
 /** The images of a message that is being written. One that is removed has never left the browser. */
 export class Tray {
-  /** That of a conversation's next message, which waits while another is open. */
-  static of(id) {
-    if (!drafts.has(id)) drafts.set(id, new Tray());
-    return drafts.get(id);
+  #draft;
+  #stored;
+
+  /** They are a part of the message's `draft`, and go when it is cleared. `stored` are those that it began with. */
+  constructor(draft, stored = []) {
+    this.#draft = draft.part("images");
+    this.#stored = stored;
   }
 
-  constructor(stored = []) {
-    /** Files and ids. */
-    this.images = signal(stored);
+  /** Files and ids. */
+  get images() {
+    return this.#draft.fields.images ?? this.#stored;
   }
 
   get isEmpty() {
-    return this.images.value.length === 0;
+    return this.images.length === 0;
   }
 
   add = (files) => {
     for (const file of files) {
-      if (!IMAGE_TYPES.includes(file.type) || file.size > MAX_IMAGE_BYTES) warn(explain({ code: "bad_image", message: file.name }));
-      else if (this.images.peek().length >= MAX_IMAGES) warn({ lead: t("images.tooMany", { count: MAX_IMAGES }) });
-      else this.images.value = [...this.images.peek(), file];
+      if (!IMAGE_TYPES.includes(file.type) || file.size > MAX_IMAGE_BYTES) warn(explain({ code: "bad_image", subject: file.name }));
+      else if (this.images.length >= MAX_IMAGES) warn({ lead: t("images.tooMany", { count: MAX_IMAGES }) });
+      else this.#draft.set({ images: [...this.images, file] });
     }
   };
 
-  remove = (image) => (this.images.value = this.images.peek().filter((other) => other !== image));
-  clear = () => (this.images.value = []);
+  remove = (image) => this.#draft.set({ images: this.images.filter((other) => other !== image) });
 
   paste = (event) => {
     const { files, types } = event.clipboardData;
@@ -70,13 +77,4 @@ export class Tray {
     event.preventDefault();
     this.add(images);
   };
-
-  /** Uploads the files to a conversation, and gives the ids of all that the tray holds by then. */
-  async upload(id) {
-    const ids = new Map();
-    for (let next; (next = this.images.peek().find((image) => !ids.has(image))); ) {
-      ids.set(next, next instanceof File ? await store(id, next) : next);
-    }
-    return [...new Set(this.images.peek().map((image) => ids.get(image)))];
-  }
 }

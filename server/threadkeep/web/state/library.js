@@ -1,35 +1,50 @@
 // The list of conversations, and what can be done to a whole one.
 
-import { api, conversationPath } from "../lib/api.js";
+import { api, conversationPath, newKey } from "../lib/api.js";
+import { inChat } from "../lib/drafts.js";
 import { t } from "../lib/language.js";
 import { signal } from "../vendor/view.js";
 import { attach } from "./documents.js";
 import { noteRewrite } from "./erasing.js";
 import { saveAs, saveFile } from "./files.js";
-import { Tray } from "./images.js";
+import { Tray, upload } from "./images.js";
 import { ownFields } from "./me.js";
 import { during, notify } from "./notices.js";
-import { Outbox, saveDraft } from "./outbox.js";
+import { Outbox } from "./outbox.js";
 import { goTo, goToReport, openId } from "./place.js";
 import { REVIEW, makeReport } from "./reports.js";
 import { templateFields } from "./templates.js";
 import { offerZone } from "./zone.js";
 
 const PAGE_SIZE = 50;
+const LARGEST_PAGE = 1000;
 
-/** `{data, has_more, next}`, `{error}`, or `{}` while the first answer is awaited. */
+/** `{data, has_more, next}`, with `error` if the last load failed, or `{}` while the first answer is awaited. */
 export const listing = signal({});
 
 let newestRequest = 0;
+/** How many rows have been asked for. A reload fetches them all, so the list keeps its length. */
+let wanted = PAGE_SIZE;
+
+async function fetchRows(earlier, after) {
+  const page = await api.get("conversations", { limit: Math.min(wanted - earlier.length, LARGEST_PAGE), after });
+  const data = [...earlier, ...page.data];
+  return page.has_more && data.length < wanted ? fetchRows(data, page.next) : { ...page, data };
+}
 
 async function load(earlier, after) {
   const request = ++newestRequest;
-  const page = await api.get("conversations", { limit: PAGE_SIZE, after }).catch((error) => ({ error }));
-  if (request === newestRequest) listing.value = { ...page, data: [...earlier, ...(page.data ?? [])] };
+  const loaded = await fetchRows(earlier, after).catch((error) => ({ data: [], ...listing.peek(), error }));
+  if (request === newestRequest) listing.value = loaded;
 }
 
 export const reloadList = () => load([]);
-export const loadMore = () => load(listing.peek().data, listing.peek().next);
+
+export function loadMore() {
+  const { data, next } = listing.peek();
+  wanted = data.length + PAGE_SIZE;
+  return load(data, next);
+}
 
 /** Brings one row up to date. Only a row that is missing or has moved costs a request. */
 export function updateRow(conversation) {
@@ -39,33 +54,48 @@ export function updateRow(conversation) {
   listing.value = { ...rest, data: data.map((row) => (row === old ? conversation : row)) };
 }
 
-/** With `review`, nothing is sent yet: the documents are reviewed first, and the message waits as a draft. */
-export async function startConversation({ template, variables, documents, content, tray, isolated, review }) {
-  const conversation = await api.post("conversations", { ...(await ownFields(isolated)), ...(template && templateFields(template, variables)) });
+/** Deletes what a start that failed may have made. Its answer may have been lost, so it is found by its key. */
+async function dropUnfinished(draft) {
+  if (!draft.fields.key) return;
+  const { id, last_seq: lastSeq } = await api.post("conversations", { key: draft.fields.key });
+  if (!lastSeq) await api.delete(conversationPath(id));
+  draft.set({ key: null });
+}
+
+/**
+ * `draft` is the form's, which stays filled in until all is stored. With `review`, nothing is sent yet: the documents
+ * are reviewed first, and the message waits as a draft.
+ */
+export async function startConversation(draft, { template, variables, documents, content, images, isolated, review }) {
+  await dropUnfinished(draft);
+  const fields = { ...(await ownFields(isolated)), ...(template && templateFields(template, variables)), key: newKey() };
+  draft.set({ key: fields.key });
+  const conversation = await api.post("conversations", fields);
   const { id } = conversation;
   await offerZone(conversation);
+  let report, ids;
   try {
     await attach(id, documents);
-    if (review) {
-      const report = await makeReport(id, { template: REVIEW });
-      saveDraft(id, content);
-      Tray.of(id).add(tray.images.peek());
-      return goToReport(id, report.id);
-    }
-    const images = await tray.upload(id);
-    if (content || images.length || template) Outbox.of(id).add(content, images);
+    if (review) report = await makeReport(id, { template: REVIEW });
+    else ids = await upload(id, images);
   } catch (error) {
-    // The form stays filled in for another try, which makes a conversation of its own.
-    await api.delete(conversationPath(id));
+    await dropUnfinished(draft).catch(() => null);
     throw error;
   }
-  goTo(id);
+  // On a slow connection, more may have been typed or added since Start was pressed.
+  const { text = "" } = draft.fields;
+  const next = inChat(id, "message");
+  if (review || text.trim() !== content.trim()) next.set({ text: review || !text.startsWith(content) ? text : text.slice(content.length).trimStart() });
+  new Tray(next).add(new Tray(draft).images.filter((image) => review || !images.includes(image)));
+  if (!review && (content || ids.length || template)) Outbox.of(id).add(content, ids);
+  draft.clear();
+  if (review) goToReport(id, report.id);
+  else goTo(id);
 }
 
 export async function deleteConversation(id) {
   await api.delete(conversationPath(id));
-  saveDraft(id, "");
-  Tray.of(id).clear();
+  inChat(id).clear();
   if (openId.peek() === id) goTo(null);
   noteRewrite();
 }

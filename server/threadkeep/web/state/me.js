@@ -1,23 +1,19 @@
 // The person who uses the page alone, and whether they are remembered across chats.
 
-import { locked } from "../lib/access.js";
 import { api, conversationPath, everyConversation } from "../lib/api.js";
-import { preference } from "../lib/storage.js";
-import { effect } from "../vendor/view.js";
+import { kept } from "../lib/kept.js";
+import { computed } from "../vendor/view.js";
 
 /** Their `user`. It is the same in every browser, and each key's owner has their own. */
 export const ME = "me";
 
 /** The device keeps this only for the time in which they have no conversation to say it. */
-export const remembered = preference("remembered");
-effect(() => {
-  if (locked.value) remembered.value = null;
-});
+export const remembered = computed(() => Boolean(kept.get("remembered")));
 
 /** Their last active conversation has the say, so that every browser agrees. */
 export async function checkRemembered() {
   const { data } = await api.get("conversations", { user: ME, limit: 1 });
-  if (data.length) remembered.value = data[0].settings.profile === "on";
+  if (data.length) kept.set("remembered", data[0].settings.profile === "on");
 }
 
 /** What a new conversation starts with. */
@@ -43,5 +39,5 @@ export async function setRemembered(on, conversations) {
       if (error.code !== "not_found") throw error;
     });
   }
-  remembered.value = on;
+  kept.set("remembered", on);
 }

@@ -2,7 +2,8 @@
 
 import { computed, signal } from "../vendor/view.js";
 
-// shell.css has the same breakpoint.
+// shell.css has the same breakpoints.
+const roomForList = matchMedia("(min-width: 72rem)");
 const roomForTwoPanes = matchMedia("(min-width: 56rem)");
 
 function readAddress() {
@@ -48,4 +49,5 @@ addEventListener("hashchange", () => {
   place.value = readAddress();
   revealChat();
 });
+roomForList.addEventListener("change", () => (listOpen.value = false));
 roomForTwoPanes.addEventListener("change", ({ matches }) => (memoryOpen.value = matches));

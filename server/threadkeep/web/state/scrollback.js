@@ -53,6 +53,12 @@ export class Scrollback {
     return !this.isRetired(seq);
   }
 
+  /** An edit may have retired message 1. */
+  async revealFirst() {
+    const { data } = await api.get(this.#path, { after: 0, limit: 1 });
+    if (data.length) await this.reveal(data[0].seq);
+  }
+
   async loadOlder() {
     const run = this.#run;
     const page = !this.#fetching && (await this.#fetch(run, { before: run.first, limit: PAGE_SIZE }));

@@ -1,6 +1,7 @@
 // One open conversation: follows its socket, and does what can be done to its messages.
 
 import { ApiError, api, apiUrl, conversationPath } from "../lib/api.js";
+import { explain } from "../lib/errors.js";
 import { t } from "../lib/language.js";
 import { Socket } from "../lib/socket.js";
 import { batch, signal } from "../vendor/view.js";
@@ -14,7 +15,6 @@ import { Outbox } from "./outbox.js";
 import { goTo } from "./place.js";
 import { Scrollback } from "./scrollback.js";
 import { Undo } from "./undo.js";
-import { offerZone } from "./zone.js";
 
 const MAX_MESSAGE_BYTES = 1024 * 1024;
 
@@ -37,7 +37,6 @@ export class Thread {
   #ready = false;
   #socket;
   #stopWatching;
-  #zoneOffered = null;
 
   constructor(id) {
     this.id = id;
@@ -59,13 +58,18 @@ export class Thread {
 
   close() {
     this.#socket.close();
+    this.outbox.disconnect(this.#socket);
     this.memory.close();
     this.#stopWatching();
   }
 
   reconnect = () => this.#socket.reconnect();
-  stop = () => this.#socket.send({ type: "cancel" });
   pin = (message, pinned) => api.patch(`${this.path}/messages/${message.seq}`, { pinned });
+
+  stop() {
+    const reply = this.#history.slots.map((slot) => slot.peek()).find(isOpen);
+    if (reply) this.outbox.stop(reply.seq);
+  }
 
   regenerate({ seq }) {
     if (!this.outbox.waiting.some(({ replaces }) => replaces === seq)) this.send("", [], seq);
@@ -74,10 +78,9 @@ export class Thread {
   /** With `replaces`, the server retires that message and all later ones as it stores this, or does neither. */
   send(content = "", images = [], replaces) {
     checkSize(content);
-    const send = this.outbox.add(content, images, replaces && { replaces, epoch: this.scrollback.epoch.peek() });
+    this.outbox.add(content, images, replaces && { replaces, epoch: this.scrollback.epoch.peek() });
     this.scrollback.showNewest();
     this.memory.endBreak();
-    if (this.#ready) this.#transmit(send);
   }
 
   /** Gives the conversation a template, and lets the assistant speak if it is its turn. */
@@ -94,12 +97,6 @@ export class Thread {
     goTo(fork.id);
   }
 
-  /** The zone goes first, since it decides the day that a turn's prompt names. */
-  async #transmit(send) {
-    await (this.#zoneOffered ??= api.get(this.path).then(offerZone, () => (this.#zoneOffered = null)));
-    this.#socket.send({ type: "send", ...send });
-  }
-
   /** Undoes a regeneration that ended with no text, unless the chat has gone on from there. */
   async #putReplyBack() {
     const step = this.undo.latest(this.#epoch);
@@ -113,7 +110,7 @@ export class Thread {
       return ["conflict", "offline"].includes(error.code) || report(error);
     }
     if (reply.status === "cancelled") notify(t("undo.putBack"));
-    else warn({ lead: t("undo.putBack"), detail: reply.error?.message ?? reply.status });
+    else warn({ lead: t("undo.putBack"), subject: reply.error ? explain(reply.error).lead : t(`status.${reply.status}`), detail: reply.error?.message });
   }
 
   #resumeUrl() {
@@ -124,7 +121,9 @@ export class Thread {
 
   #lose(link) {
     this.#ready = false;
+    this.outbox.disconnect(this.#socket);
     this.link.value = link;
+    if (link === "gone") for (const { key } of this.outbox.waiting) this.outbox.refuse(key, { code: "chat_gone" });
   }
 
   #apply(frame) {
@@ -145,16 +144,14 @@ export class Thread {
       case "ready":
         return this.#catchUp(frame.epoch);
       case "error":
-        return this.outbox.find(frame.key) ? this.outbox.refuse(frame.key, frame) : report(frame);
+        return frame.key ? this.outbox.fail(frame.key, frame) : report(frame);
     }
   }
 
   #receive(message) {
-    const send = this.outbox.find(message.key);
     batch(() => {
-      if (send?.replaces) this.undo.record(send.epoch, message);
       this.#history.put(message);
-      this.outbox.remove(message.key);
+      this.outbox.acknowledge(message);
       if (this.#ready) this.#publish();
     });
     if (!this.#ready || isOpen(message)) return;
@@ -168,7 +165,7 @@ export class Thread {
     this.#ready = true;
     this.link.value = "live";
     this.#publish();
-    for (const send of this.outbox.waiting) this.#transmit(send);
+    this.outbox.connect(this.#socket);
     this.memory.refresh();
     this.#putReplyBack();
   }

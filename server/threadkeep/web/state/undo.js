@@ -1,19 +1,16 @@
 // The edits and regenerations made on this device that can still be undone, newest last.
 
 import { api, conversationPath } from "../lib/api.js";
-import { onDevice } from "../lib/storage.js";
-import { signal } from "../vendor/view.js";
+import { inChat } from "../lib/drafts.js";
 
 export class Undo {
-  #name;
   #path;
   /** `{epoch, steps}`. At any other epoch, the server's latest step may be someone else's. */
   #held;
 
   constructor(id) {
-    this.#name = `undo.${id}`;
     this.#path = conversationPath(id);
-    this.#held = signal(onDevice.get(this.#name));
+    this.#held = inChat(id, "undo");
   }
 
   /** The step that can be undone: `{kind, seq, epoch}`, where `seq` is the reply that it got. */
@@ -24,6 +21,7 @@ export class Undo {
 
   /** `message` acknowledged a send that was made at `epoch` and replaced something. */
   record(epoch, { role, seq }) {
+    if (this.#held.fields.epoch > epoch) return; // Another tab heard it first.
     const step = role === "user" ? { kind: "edit", seq: seq + 1 } : { kind: "regenerate", seq };
     this.#save(epoch + 1, [...this.#stepsAt(epoch), step]);
   }
@@ -41,12 +39,12 @@ export class Undo {
   }
 
   #stepsAt(epoch) {
-    const held = this.#held.value;
-    return held?.epoch === epoch ? held.steps : [];
+    const held = this.#held.fields;
+    return held.epoch === epoch ? held.steps : [];
   }
 
   #save(epoch, steps) {
-    this.#held.value = steps.length ? { epoch, steps } : null;
-    onDevice.set(this.#name, this.#held.peek());
+    if (steps.length) this.#held.set({ epoch, steps });
+    else this.#held.clear();
   }
 }

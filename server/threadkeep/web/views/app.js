@@ -1,17 +1,19 @@
 // The frame of the page: the list, the view that the address names, and what floats above.
 
-import { locked } from "../lib/access.js";
+import { account, locked, readOnly } from "../lib/access.js";
+import { useLoaded } from "../lib/hooks.js";
 import { t } from "../lib/language.js";
 import { closeDialog, dialog, dismiss, notices } from "../state/notices.js";
 import { listOpen, memoryOpen, place } from "../state/place.js";
+import { startSession } from "../state/session.js";
 import { X } from "../vendor/icons.js";
 import { html, useLayoutEffect } from "../vendor/view.js";
 import { Conversation } from "./conversation.js";
-import { IconButton } from "./controls.js";
+import { Explanation, IconButton, Problem } from "./controls.js";
 import { DropTarget } from "./dropping.js";
 import { KeyForm } from "./key-form.js";
 import { People, Person } from "./people.js";
-import { Sidebar } from "./sidebar.js";
+import { Sidebar, closeList } from "./sidebar.js";
 import { Welcome } from "./welcome.js";
 
 function Notices() {
@@ -19,8 +21,8 @@ function Notices() {
     ${notices.value.map(
       (notice) => html`<div key=${notice} class="notice ${notice.failed ? "failed" : ""}">
         <div>
-          <p>${notice.lead}</p>
-          ${notice.detail && html`<p class="hint" lang="en">${notice.detail}</p>`}
+          <${Explanation} ...${notice} />
+          ${notice.link && html`<a class="link" href=${notice.link.href} onClick=${() => dismiss(notice)}>${notice.link.label}</a>`}
         </div>
         ${notice.stays && html`<${IconButton} icon=${X} label=${t("action.dismiss")} onClick=${() => dismiss(notice)} />`}
       </div>`,
@@ -34,17 +36,25 @@ function viewOf({ id, people, user }) {
   return people ? html`<${People} />` : html`<${Welcome} />`;
 }
 
-export function App() {
+function Shell() {
   const { id } = place.value;
-  useLayoutEffect(() => closeDialog, [place.value, locked.value]);
-  if (locked.value) return html`<${KeyForm} />`;
-  return html`
+  useLayoutEffect(() => closeDialog, [place.value]);
+  return html`<div class="pass" data-read-only=${readOnly.value}>
     <div class="shell" data-list=${listOpen.value} data-memory=${Boolean(id) && memoryOpen.value}>
       <${Sidebar} />
-      ${viewOf(place.value)}
+      ${listOpen.value && html`<div class="scrim" onClick=${closeList} />`}
+      <div class="pass" inert=${listOpen.value}>${viewOf(place.value)}</div>
     </div>
-    <${DropTarget} />
+    ${!readOnly.value && html`<${DropTarget} />`}
     <${Notices} />
     ${dialog.value}
-  `;
+  </div>`;
 }
+
+function Session() {
+  const { error, reload } = useLoaded(startSession, []);
+  if (account.value) return html`<${Shell} />`;
+  return error && html`<main class="gate"><div><${Problem} error=${error} onRetry=${reload} /></div></main>`;
+}
+
+export const App = () => (locked.value ? html`<${KeyForm} />` : html`<${Session} />`);

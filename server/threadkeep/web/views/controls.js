@@ -1,6 +1,8 @@
 // Small parts that every view uses.
 
-import { explain, t } from "../lib/language.js";
+import { readOnly } from "../lib/access.js";
+import { explain } from "../lib/errors.js";
+import { t } from "../lib/language.js";
 import { h, html, useId, useLayoutEffect, useRef } from "../vendor/view.js";
 
 export function Icon({ shape }) {
@@ -48,23 +50,31 @@ export function Chips({ name, label, options, chosen, onChoose }) {
   </div>`;
 }
 
-/** Takes the focus when it appears, and gives it back when it goes. */
-export function useBorrowedFocus() {
+/** Takes the focus when it appears, unless something is being typed elsewhere. */
+export function useTakenFocus() {
   const target = useRef();
   useLayoutEffect(() => {
-    const lender = document.activeElement;
+    const { value, type } = document.activeElement;
+    if (value && ["textarea", "text", "search"].includes(type)) return;
     target.current.focus();
-    return () => setTimeout(() => document.activeElement === document.body && lender.focus());
+    target.current.setSelectionRange?.(target.current.value.length, target.current.value.length);
   }, []);
   return target;
 }
 
+/** Shows what `explain` gives. The server's own words are folded away, since they are English and name its fields. */
+export function Explanation({ lead, subject, detail }) {
+  return html`
+    <p class="lead">${lead}</p>
+    ${subject && html`<p dir="auto">${subject}</p>`}
+    ${detail && html`<details class="hint"><summary>${t("action.details")}</summary><p lang="en">${detail}</p></details>`}
+  `;
+}
+
 export function Problem({ error, onRetry, children }) {
   if (!error) return null;
-  const { lead, detail } = explain(error);
   return html`<div class="problem" role="alert">
-    <p><strong>${lead}</strong></p>
-    ${detail && html`<p lang="en">${detail}</p>`}
+    <${Explanation} ...${explain(error)} />
     ${children}
     ${onRetry && html`<button type="button" class="link" onClick=${() => onRetry()}>${t("action.retry")}</button>`}
   </div>`;
@@ -86,9 +96,9 @@ export function PagedList({ pages: { rows, more, error, reload }, row, empty }) 
   `;
 }
 
-/** `checked` alone decides what it shows, so a change that is cancelled or fails leaves it as it was. */
+/** `checked` alone decides what it shows, so a change that is cancelled or fails leaves it as it was. A read-only key only sees it. */
 export function Switch({ checked, children, ...rest }) {
-  return html`<button type="button" class="row-button switch" role="switch" aria-checked=${Boolean(checked)} ...${rest}>${children}</button>`;
+  return html`<button type="button" class="row-button switch" role="switch" aria-checked=${Boolean(checked)} disabled=${readOnly.value} ...${rest}>${children}</button>`;
 }
 
 /** Moves the focus once the view has caught up with a change of state. */

@@ -1,17 +1,18 @@
 // An open conversation: its heading, and its transcript or its reports, beside its memory.
 
+import { inChat } from "../lib/drafts.js";
 import { t } from "../lib/language.js";
 import { attach } from "../state/documents.js";
 import { Tray, isImage } from "../state/images.js";
 import { deleteConversation, exportConversation } from "../state/library.js";
 import { notify, report } from "../state/notices.js";
-import { addressOf, addressOfReport, goTo, goToReport, listOpen, memoryOpen, place } from "../state/place.js";
+import { addressOf, addressOfReport, goTo, goToReport, memoryOpen, place } from "../state/place.js";
 import { Thread } from "../state/thread.js";
-import { Check, Download, Eraser, EyeOff, FileText, Layers, Pencil, RefreshCw, Trash2, UserRound } from "../vendor/icons.js";
+import { ArrowUp, Check, Download, Eraser, EyeOff, FileText, Layers, Pencil, RefreshCw, Trash2, UserRound } from "../vendor/icons.js";
 import { html, useEffect, useLayoutEffect, useMemo } from "../vendor/view.js";
 import { Composer } from "./composer.js";
-import { Field, Icon, focusSoon } from "./controls.js";
-import { ask } from "./dialog.js";
+import { Icon, focusSoon } from "./controls.js";
+import { DraftField, ask } from "./dialog.js";
 import { useDrops } from "./dropping.js";
 import { askToForget } from "./forget.js";
 import { MemoryPanel } from "./memory-panel.js";
@@ -22,20 +23,26 @@ import { titleOf } from "./rows.js";
 import { ListButton } from "./sidebar.js";
 import { askForTemplate } from "./templates.js";
 import { Transcript } from "./transcript.js";
+import { Salvage } from "./unsent.js";
 
 const ANNOUNCED_CHARACTERS = 1000;
 // A text file may be a transcript, and is imported.
 const SURELY_A_DOCUMENT = /\.(pdf|docx)$/i;
 
+function toStart(thread) {
+  goTo(thread.id); // A report may be in the transcript's place.
+  thread.scrollback.revealFirst().catch(report);
+}
+
 function actionsOn(conversation, thread) {
   const { memory } = thread;
+  const draft = inChat(thread.id, "title");
   const rename = () =>
     ask({
       title: t("chat.rename"),
       verb: t("action.save"),
-      body: html`<${Field} label=${t("chat.titleLabel")}>
-        <input name="title" defaultValue=${conversation.title} required autofocus />
-      <//>`,
+      draft,
+      body: html`<${DraftField} draft=${draft} name="title" initial=${conversation.title ?? ""} label=${t("chat.titleLabel")} required autofocus />`,
       onSubmit: ({ title }) => memory.rename(title.trim()),
     });
   const remove = () =>
@@ -48,13 +55,14 @@ function actionsOn(conversation, thread) {
     });
   const save = (format) => () => exportConversation(conversation, format).catch(report);
   return [
+    { icon: ArrowUp, label: t("chat.toStart"), run: () => toStart(thread), reads: true },
     { icon: Pencil, label: t("chat.rename"), run: rename },
     { icon: UserRound, label: t("template.use"), run: () => askForTemplate(thread) },
     conversation.closed
       ? { icon: RefreshCw, label: t("chat.reopen"), run: () => memory.setClosed(false).catch(report) }
       : { icon: Check, label: t("chat.finish"), run: () => memory.setClosed(true).then(() => goToReport(thread.id), report) },
-    { icon: Download, label: t("chat.exportMarkdown"), run: save("markdown") },
-    { icon: Download, label: t("chat.exportJson"), run: save("json") },
+    { icon: Download, label: t("chat.exportMarkdown"), run: save("markdown"), reads: true },
+    { icon: Download, label: t("chat.exportJson"), run: save("json"), reads: true },
     { icon: Eraser, label: t("forget.open"), run: () => askToForget(conversation) },
     { icon: Trash2, label: t("chat.delete"), run: remove, danger: true },
   ];
@@ -66,8 +74,7 @@ function Heading({ thread }) {
   useEffect(() => void (document.title = `${title} · threadkeep`), [title]);
 
   function toggleMemory() {
-    memoryOpen.value = !memoryOpen.value || listOpen.value;
-    listOpen.value = false;
+    memoryOpen.value = !memoryOpen.value;
     focusSoon("#close-memory");
   }
 
@@ -97,14 +104,15 @@ function Announcer({ thread }) {
   return html`<p class="unseen" aria-live="polite">${thread.finished.value?.content.slice(0, ANNOUNCED_CHARACTERS)}</p>`;
 }
 
-function Gone() {
+function Gone({ thread }) {
   return html`<main class="chat welcome gone">
     <header class="bar"><${ListButton} /></header>
     <div class="scroller">
       <div class="stack">
         <h1>${t("chat.goneTitle")}</h1>
         <p class="lede">${t("chat.goneBody")}</p>
-        <p><a class="button primary" href=${addressOf(null)}>${t("list.new")}</a></p>
+        <${Salvage} thread=${thread} />
+        <p class="writes"><a class="button primary" href=${addressOf(null)}>${t("list.new")}</a></p>
       </div>
     </div>
   </main>`;
@@ -121,7 +129,7 @@ function takeDropped(id, files) {
   const documents = files.filter((file) => !isImage(file));
   if (documents.length) attach(id, documents).then(() => notify(t("documents.attached")), report);
   if (documents.length === files.length) return;
-  Tray.of(id).add(files.filter(isImage));
+  new Tray(inChat(id, "message")).add(files.filter(isImage));
   goTo(id); // A report may be in the message box's place.
   focusSoon("#message-box");
 }
@@ -130,7 +138,7 @@ export function Conversation({ id }) {
   const thread = useMemo(() => new Thread(id), [id]);
   useLayoutEffect(() => () => thread.close(), [thread]);
   useDrops({ label: "chat.drop", wants: (file) => isImage(file) || SURELY_A_DOCUMENT.test(file.name), take: (files) => takeDropped(id, files) });
-  if (thread.link.value === "gone") return html`<${Gone} />`;
+  if (thread.link.value === "gone") return html`<${Gone} thread=${thread} />`;
   return html`
     <main class="chat">
       <${Heading} thread=${thread} />

@@ -5,7 +5,7 @@ import { t } from "../lib/language.js";
 import { closeDialog, dialog } from "../state/notices.js";
 import { X } from "../vendor/icons.js";
 import { html, useId, useLayoutEffect, useRef } from "../vendor/view.js";
-import { IconButton, Problem } from "./controls.js";
+import { Field, IconButton, Problem } from "./controls.js";
 
 export function Dialog({ title, wide, children }) {
   const id = useId();
@@ -27,24 +27,35 @@ export function Dialog({ title, wide, children }) {
   </dialog>`;
 }
 
-function FormDialog({ title, wide, verb, danger, error, onSubmit, children }) {
+/** A dialog's body is made once, so a field that follows a draft has to be a component. */
+export function DraftField({ draft, name, initial, label, hint, ...rest }) {
+  return html`<${Field} label=${label} hint=${hint}><input dir="auto" ...${draft.field(name, initial)} ...${rest} /><//>`;
+}
+
+function FormDialog({ title, wide, verb, danger, error, draft, onSubmit, children }) {
+  // Escape, a reload and a change of view close it too, but keep the draft for its next opening.
+  const shown = useRef(dialog.peek());
+  function finish() {
+    draft?.clear();
+    if (dialog.peek() === shown.current) closeDialog();
+  }
   const submit = useAction(async ({ target }) => {
     await onSubmit(Object.fromEntries(new FormData(target)));
-    closeDialog();
+    finish();
   });
   return html`<${Dialog} title=${title} wide=${wide}>
     <form class="stack" onSubmit=${submit.run}>
       <${Problem} error=${submit.error ?? error} />
       ${children}
       <div class="buttons">
-        <button type="button" class="button" onClick=${closeDialog}>${t("action.cancel")}</button>
+        <button type="button" class="button" onClick=${finish}>${t("action.cancel")}</button>
         <button class="button ${danger ? "danger" : "primary"}" aria-busy=${submit.busy}>${verb}</button>
       </div>
     </form>
   <//>`;
 }
 
-/** Opens a form. `onSubmit` gets its fields by name, and the dialog stays open if that fails. */
+/** Opens a form. `onSubmit` gets its fields by name, and the dialog stays open if that fails. Saving or cancelling clears `draft`. */
 export function ask({ body, ...form }) {
   dialog.value = html`<${FormDialog} key=${form} ...${form}>${body}<//>`;
 }

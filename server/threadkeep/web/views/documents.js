@@ -1,5 +1,6 @@
 // A conversation's documents, how the model is shown each, and one page of one.
 
+import { readOnly } from "../lib/access.js";
 import { api } from "../lib/api.js";
 import { useAction, useLoaded } from "../lib/hooks.js";
 import { t } from "../lib/language.js";
@@ -49,10 +50,10 @@ function Row({ thread, document }) {
     <div class="attachment">
       <${Icon} shape=${FileText} /><span class="title" dir="auto">${name}</span>
       <span class="hint">${t("documents.pages", { count: pages })} · ${t("receipt.tokens", { count: tokens })}</span>
-      <${IconButton} icon=${Trash2} label=${t("documents.remove", { name })} onClick=${remove} />
+      <${IconButton} class="writes" icon=${Trash2} label=${t("documents.remove", { name })} onClick=${remove} />
     </div>
     <div class="showing">
-      <select aria-label=${t("documents.showing", { name })} onChange=${pin.run}
+      <select aria-label=${t("documents.showing", { name })} disabled=${readOnly.value} onChange=${pin.run}
         value=${pin.busy ? undefined : Object.keys(PINNED).find((way) => PINNED[way] === pinned)}>
         ${Object.keys(PINNED).map((way) => html`<option value=${way}>${t(`documents.${way}`)}</option>`)}
       </select>
@@ -67,7 +68,7 @@ export function Documents({ thread }) {
   return html`
     <ul class="documents">${documents?.map((each) => html`<${Row} key=${each.id} thread=${thread} document=${each} />`)}</ul>
     ${error?.code !== "offline" && html`<${Problem} error=${error} onRetry=${reload} />`}
-    <${FileButton} class="row-button" multiple accept=${DOCUMENT_TYPES} onFiles=${(files) => attach(thread.id, files).catch(report)}>
+    <${FileButton} class="row-button writes" multiple accept=${DOCUMENT_TYPES} onFiles=${(files) => attach(thread.id, files).catch(report)}>
       <${Icon} shape=${Paperclip} />${t("documents.add")}
     <//>
   `;

@@ -1,6 +1,8 @@
 // Forgetting a phrase: first every place that holds it, and only then the button that erases.
 
+import { Draft } from "../lib/drafts.js";
 import { useAction } from "../lib/hooks.js";
+import { keptInTab } from "../lib/kept.js";
 import { t } from "../lib/language.js";
 import { forget, ownScopes, trace } from "../state/erasing.js";
 import { ME } from "../state/me.js";
@@ -13,6 +15,8 @@ import { speakerOf } from "./source.js";
 
 const SHORTEST_PHRASE = 3;
 const LONGEST_PHRASE = 2000;
+
+const draft = new Draft("forget", keptInTab);
 
 function Preview({ found: { text, messages, places, total }, user }) {
   const row = (place, what) => html`<li class="source">
@@ -47,6 +51,7 @@ function ForgetDialog({ id, user }) {
   });
   const erase = useAction(async () => {
     await forget(found);
+    draft.clear();
     closeDialog();
     notify(t("forget.done"));
   });
@@ -63,7 +68,7 @@ function ForgetDialog({ id, user }) {
   return html`<${Dialog} wide title=${t("forget.title")}>
     <form class="stack" onSubmit=${look.run} onInput=${dropPreview}>
       <${Field} label=${t("forget.label")} hint=${t("forget.hint")}>
-        <input name="text" dir="auto" minlength=${SHORTEST_PHRASE} maxlength=${LONGEST_PHRASE} autocomplete="off" required autofocus />
+        <input ...${draft.field("text")} dir="auto" minlength=${SHORTEST_PHRASE} maxlength=${LONGEST_PHRASE} autocomplete="off" required autofocus />
       <//>
       ${id
         ? html`<div class="chips" role="radiogroup" aria-label=${t("forget.where")}>${choice("here", t("forget.here"))}${choice("all", everywhere)}</div>`
@@ -72,7 +77,7 @@ function ForgetDialog({ id, user }) {
       ${found?.total > 0 && html`<${Preview} found=${found} user=${user} />`}
       <${Problem} error=${erase.error ?? look.error} />
       <div class="buttons">
-        <button type="button" class="button" onClick=${closeDialog}>${t("action.cancel")}</button>
+        <button type="button" class="button" onClick=${() => (draft.clear(), closeDialog())}>${t("action.cancel")}</button>
         <button class="button primary" hidden=${found?.total > 0} aria-busy=${look.busy}>${t("forget.look")}</button>
         ${found?.total > 0 && html`<button type="button" class="button danger" aria-busy=${erase.busy} onClick=${erase.run}>${t("forget.erase")}</button>`}
       </div>

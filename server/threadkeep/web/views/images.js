@@ -48,7 +48,7 @@ function Viewer({ id, image, label }) {
   return html`<${Dialog} wide title=${label}>
     <div class="stack viewer">
       <${Picture} id=${id} image=${image} label=${label} />
-      <div class="buttons">
+      <div class="buttons writes">
         <button type="button" class="button" onClick=${erase}><${Icon} shape=${Trash2} />${t("images.erase")}</button>
       </div>
     </div>
@@ -61,6 +61,7 @@ export function Images({ id, images = [] }) {
   function show(image, index) {
     if (isLinked(image)) return html`<li key=${image} class="linked hint">${t("images.linked")} <code>${image}</code></li>`;
     const shown = { id, image, label: t("images.numbered", { count: index + 1 }) };
+    if (image instanceof File) return html`<li key=${image}><${Picture} ...${shown} /></li>`;
     const open = () => (dialog.value = html`<${Viewer} ...${shown} />`);
     return html`<li key=${image}><button type="button" aria-label=${shown.label} onClick=${open}><${Picture} ...${shown} /></button></li>`;
   }
@@ -80,7 +81,7 @@ export function Previews({ id, tray }) {
       <${IconButton} icon=${X} label=${t("documents.remove", { name })} onClick=${remove} />
     </li>`;
   }
-  return html`<ul class="previews">${tray.images.value.map(show)}</ul>`;
+  return html`<ul class="previews">${tray.images.map(show)}</ul>`;
 }
 
 export function AddImage({ tray, disabled }) {

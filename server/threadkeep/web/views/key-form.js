@@ -1,6 +1,6 @@
 // Asks for an access key when the server needs one.
 
-import { keepKey } from "../lib/access.js";
+import { keepKey, locked } from "../lib/access.js";
 import { ApiError, api } from "../lib/api.js";
 import { useAction } from "../lib/hooks.js";
 import { t } from "../lib/language.js";
@@ -22,6 +22,7 @@ export function KeyForm() {
     <form class="stack" onSubmit=${submit.run}>
       <${Wordmark} />
       <h1>${t("key.title")}</h1>
+      ${locked.value !== "needed" && html`<p class="banner" role="status">${t(`key.${locked.value}`)}</p>`}
       <p class="hint">${t("key.help")}</p>
       <p><code>threadkeep keys create</code></p>
       <${Field} label=${t("key.label")}><input name="key" type="password" required autofocus /><//>

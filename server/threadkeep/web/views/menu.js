@@ -1,5 +1,6 @@
 // A button that opens a short list of actions.
 
+import { readOnly } from "../lib/access.js";
 import { Ellipsis } from "../vendor/icons.js";
 import { html, useId, useRef } from "../vendor/view.js";
 import { Icon, IconButton } from "./controls.js";
@@ -7,10 +8,12 @@ import { Icon, IconButton } from "./controls.js";
 const GAP_PX = 6;
 const STEPS = { ArrowDown: 1, ArrowUp: -1 };
 
-/** `items` are `{icon, label, run, danger}`; false ones are left out. */
+/** `items` are `{icon, label, run, danger, reads}`; false ones are left out. A read-only key gets those that only `reads`. */
 export function Menu({ label, items }) {
   const id = useId();
   const list = useRef();
+  const offered = items.filter((item) => item && (item.reads || !readOnly.value));
+  if (!offered.length) return null;
 
   function toggle(event) {
     event.preventDefault();
@@ -38,7 +41,7 @@ export function Menu({ label, items }) {
   return html`
     <${IconButton} icon=${Ellipsis} label=${label} popovertarget=${id} onClick=${toggle} />
     <div class="menu" id=${id} popover="auto" ref=${list} onKeyDown=${step}>
-      ${items.filter(Boolean).map(
+      ${offered.map(
         (item) => html`<button type="button" class=${item.danger && "danger"} onClick=${() => choose(item)}>
           <${Icon} shape=${item.icon} />${item.label}
         </button>`,

@@ -1,18 +1,18 @@
-// One message, with what can be done to it and undone, and a send that the server has not acknowledged.
+// One message, with what can be done to it and undone.
 
+import { readOnly } from "../lib/access.js";
+import { inChat } from "../lib/drafts.js";
+import { explain } from "../lib/errors.js";
 import { useAction } from "../lib/hooks.js";
 import { moment, t } from "../lib/language.js";
-import { attachPaste } from "../state/documents.js";
 import { eraseMessage } from "../state/erasing.js";
 import { isOpen } from "../state/history.js";
 import { Tray, isLinked } from "../state/images.js";
 import { copyText, dialog, report } from "../state/notices.js";
-import { isTooLong } from "../state/thread.js";
 import { Copy, GitBranch, Pencil, Pin, PinOff, ReceiptText, RefreshCw, Trash2 } from "../vendor/icons.js";
-import { html, useLayoutEffect, useMemo, useRef, useState } from "../vendor/view.js";
-import { Icon, IconButton, Problem, Working, focusSoon } from "./controls.js";
+import { html, useEffect } from "../vendor/view.js";
+import { Explanation, Icon, IconButton, Problem, Working } from "./controls.js";
 import { ask } from "./dialog.js";
-import { AttachInstead } from "./documents.js";
 import { Editor } from "./editor.js";
 import { AddImage, Images, Previews } from "./images.js";
 import { Menu } from "./menu.js";
@@ -58,11 +58,11 @@ function Actions({ thread, message, onEdit }) {
     ${role === "assistant" &&
     html`
       <button type="button" class="row-button" onClick=${showReceipt}><${Icon} shape=${ReceiptText} />${t("receipt.open")}</button>
-      <${IconButton} icon=${RefreshCw} label=${t("message.regenerate")} onClick=${() => regenerate(thread, message)} />
+      <${IconButton} class="writes" icon=${RefreshCw} label=${t("message.regenerate")} onClick=${() => regenerate(thread, message)} />
     `}
-    ${role === "user" && html`<${IconButton} icon=${Pencil} label=${t("message.edit")} onClick=${onEdit} />`}
+    ${role === "user" && html`<${IconButton} class="writes" icon=${Pencil} label=${t("message.edit")} onClick=${onEdit} />`}
     <${Menu} label=${t("message.more")} items=${[
-      content && { icon: Copy, label: t("action.copy"), run: () => copyText(content) },
+      content && { icon: Copy, label: t("action.copy"), run: () => copyText(content), reads: true },
       content && role !== "tool" && { icon: pinned ? PinOff : Pin, label: t(pinned ? "message.unpin" : "message.pin"), run: pin },
       { icon: GitBranch, label: t("message.fork"), run: () => thread.fork(message).catch(report) },
       { icon: Trash2, label: t("message.erase"), run: () => erase(thread, message), danger: true },
@@ -75,7 +75,7 @@ function callOf(thread, result) {
   return caller?.peek().tool_calls.find(({ id }) => id === result.tool_call_id);
 }
 
-function Said({ thread, content, images }) {
+export function Said({ thread, content, images }) {
   return html`<${Images} id=${thread.id} images=${images} />${content && html`<${PlainText} text=${content} />`}`;
 }
 
@@ -85,34 +85,31 @@ function Body({ thread, message }) {
   if (role === "tool") return html`<${Result} call=${callOf(thread, message)} content=${content} failed=${message.is_error} />`;
   if (role === "user" && !content && !images.length) return html`<p class="aside">${t("images.erased")}</p>`;
   const open = isOpen(message);
-  const retry = () => regenerate(thread, message);
+  const waitsFor = open && thread.outbox.stopping === message.seq ? "stopping" : waiting;
+  const retry = !readOnly.value && (() => regenerate(thread, message));
   return html`
     ${role === "assistant" ? html`<${Markdown} text=${content} final=${!open} />` : html`<${Said} thread=${thread} content=${content} images=${images} />`}
     ${message.tool_calls.map((call) => html`<${Call} key=${call.id} call=${call} />`)}
-    ${open && (waiting || !content) && html`<${Working}>${t(`waiting.${waiting ?? status}`)}<//>`}
+    ${open && (waitsFor || !content) && html`<${Working}>${t(`waiting.${waitsFor ?? status}`)}<//>`}
     ${status === "failed" && html`<${Problem} error=${error ?? {}} onRetry=${retry} />`}
     ${CUT_SHORT.includes(status) && html`<p class="aside">${t(`status.${status}`)}</p>`}
+    ${status === "interrupted" && error && html`<div class="aside"><${Explanation} ...${explain(error)} /></div>`}
   `;
 }
 
 /** Edits a message's text and images, and gives `onSend` both. The API takes an image only by its id. */
-function MessageEditor({ thread, message: { content, images = [] }, onSend, ...rest }) {
-  const tray = useMemo(() => new Tray(images.filter((image) => !isLinked(image))), []);
+export function MessageEditor({ thread, draft, message: { content, images = [] }, onSend, ...rest }) {
+  const tray = new Tray(draft, images.filter((image) => !isLinked(image)));
   const above = html`<${Previews} id=${thread.id} tray=${tray} />${images.some(isLinked) && html`<p class="banner">${t("images.linkedLost")}</p>`}`;
-  const cancelled = useRef(false);
-  useLayoutEffect(() => () => (cancelled.current = true), []);
-  async function save(text) {
-    const kept = await tray.upload(thread.id);
-    if (!cancelled.current && (text.trim() || kept.length)) onSend(text.trim() && text, kept);
-  }
-  return html`<${Editor} text=${content} label=${t("message.edit")} above=${above} optional=${!tray.isEmpty}
-    onPaste=${tray.paste} onSave=${save} ...${rest}><${AddImage} tray=${tray} /><//>`;
+  return html`<${Editor} draft=${draft} text=${content} label=${t("message.edit")} above=${above} optional=${!tray.isEmpty}
+    onPaste=${tray.paste} onSave=${(text) => onSend(text.trim() && text, tray.images)} ...${rest}><${AddImage} tray=${tray} /><//>`;
 }
 
 export function Message({ thread, slot, standing }) {
   const message = slot.value;
   const { seq, role, status, pinned } = message;
-  const [editing, setEditing] = useState(false);
+  const draft = inChat(thread.id, "edit", seq);
+  useEffect(() => void (status === "erased" && draft.clear()), [status]);
   const settled = !isOpen(message) && status !== "erased";
   return html`<article class="message ${role} ${standing}" data-seq=${seq} data-status=${status} tabindex="-1"
     aria-label="${speakerOf(message)} #${seq}" aria-busy=${isOpen(message)}>
@@ -121,11 +118,11 @@ export function Message({ thread, slot, standing }) {
       <span class="speaker title">${speakerOf(message)}</span>
       ${pinned && html`<span class="tag"><${Icon} shape=${Pin} />${t("message.pinned")}</span>`}
       <time class="hint" datetime=${message.created_at}>${moment(message.created_at)}</time>
-      ${settled && html`<${Actions} thread=${thread} message=${message} onEdit=${() => setEditing(true)} />`}
+      ${settled && html`<${Actions} thread=${thread} message=${message} onEdit=${draft.open} />`}
     </header>
-    ${editing && settled
-      ? html`<${MessageEditor} thread=${thread} message=${message} hint=${t("message.rewindHint")} verb=${t("message.resend")}
-          onSend=${(content, images) => thread.send(content, images, seq)} onClose=${() => setEditing(false)} />`
+    ${draft.isOpen && settled && !readOnly.value
+      ? html`<${MessageEditor} thread=${thread} message=${message} draft=${draft} hint=${t("message.rewindHint")} verb=${t("message.resend")}
+          onSend=${(content, images) => thread.send(content, images, seq)} />`
       : html`<${Body} thread=${thread} message=${message} />`}
   </article>`;
 }
@@ -137,44 +134,11 @@ export function UndoOffer({ thread, step, standing }) {
     if (!thread.outbox.waiting.length && !(await thread.undo.reachesFurther(step))) return onSubmit();
     ask({ title: t("undo.title"), verb: t("undo.button"), danger: true, body: html`<p>${t("undo.body")}</p>`, onSubmit });
   });
-  return html`<div class="message undo ${standing}">
+  return html`<div class="message undo writes ${standing}">
     <p class="hint">
       ${t(`undo.${step.kind}`)}${" "}
       <button type="button" class="link" aria-busy=${undo.busy} onClick=${undo.run}>${t("undo.button")}</button>
     </p>
     <${Problem} error=${undo.error} />
-  </div>`;
-}
-
-export function Unsent({ thread, send }) {
-  const { key, content, images = [], replaces, error } = send;
-  const isBlank = !content && !images.length;
-  const discard = () => thread.outbox.remove(key);
-  const orphaned = replaces && thread.scrollback.isRetired(replaces);
-  const place = replaces && html`<p class="hint">${t(orphaned ? "message.replacesGone" : "message.replaces", { seq: replaces })}</p>`;
-  function sendAgain(text, kept) {
-    thread.send(text, kept, orphaned ? undefined : replaces);
-    discard();
-  }
-  async function attachText({ target }) {
-    await attachPaste(thread.id, target.closest(".unsent").querySelector("textarea").value);
-    discard();
-    focusSoon("#message-box");
-  }
-  if (!error) {
-    return html`<div class="message user unsent">
-      ${place}
-      <${Said} thread=${thread} content=${content} images=${images} />
-      <${Working}>${t(thread.link.value === "offline" ? "waiting.connection" : "waiting.sending")}<//>
-    </div>`;
-  }
-  return html`<div class="message unsent">
-    ${place}
-    <${Problem} error=${error} onRetry=${isBlank && !orphaned && sendAgain}>
-      ${isBlank && html`<button type="button" class="link" onClick=${discard}>${t("action.dismiss")}</button>`}
-      ${content && !images.length && isTooLong(error) && html`<${AttachInstead} onAttach=${attachText} />`}
-    <//>
-    ${!isBlank && html`<${MessageEditor} thread=${thread} message=${send} hint=${t("message.refusedHint")}
-      verb=${t(orphaned ? "message.sendAsNew" : "message.resend")} onSend=${sendAgain} onClose=${discard} />`}
   </div>`;
 }

@@ -1,12 +1,13 @@
 // The list of people, and what is known about one of them.
 
 import { api, everyConversation } from "../lib/api.js";
+import { aboutPerson, inChat } from "../lib/drafts.js";
 import { useAction, usePages } from "../lib/hooks.js";
 import { ago, t } from "../lib/language.js";
 import { erasePerson, rewrites } from "../state/erasing.js";
 import { exportPerson } from "../state/library.js";
 import { ME, remembered } from "../state/me.js";
-import { notify, report } from "../state/notices.js";
+import { notify, pressed } from "../state/notices.js";
 import { addressOfPerson } from "../state/place.js";
 import { Profile } from "../state/profile.js";
 import { Download, Eraser, RefreshCw, Trash2 } from "../vendor/icons.js";
@@ -51,12 +52,12 @@ function Known({ profile }) {
     const poll = latest.pending && setInterval(() => document.hidden || profile.load(), PENDING_POLL_MS);
     return () => clearInterval(poll);
   }, [latest.pending]);
-  const putBack = () => revise(profile, { put_back: [removed.id] }).catch(report);
+  const putBack = pressed(() => revise(profile, { put_back: [removed.id] }));
   return html`<section>
     ${profile.user === ME && !remembered.value && html`<p class="banner">${t("profile.off")}</p>`}
     ${(latest.pending || refresh.busy) && html`<div class="pending">
       <p class="hint">${t("profile.pending")}</p>
-      <button type="button" class="button" aria-busy=${refresh.busy} onClick=${refresh.run}>
+      <button type="button" class="button writes" aria-busy=${refresh.busy} onClick=${refresh.run}>
         <${Icon} shape=${RefreshCw} />${t(refresh.busy ? "profile.reading" : "profile.refresh")}
       </button>
     </div>`}
@@ -71,27 +72,34 @@ function Known({ profile }) {
 }
 
 async function askToErase(user) {
-  const { length: count } = await everyConversation(user);
+  const conversations = await everyConversation(user);
+  const count = conversations.length;
   ask({
     title: user === ME ? t("person.deleteMine") : t("person.deleteTheirs", { user }),
     verb: t("person.delete"),
     danger: true,
     body: html`<p>${t("person.deleteBody", { count })}</p><p class="hint">${t("person.deleteHint")}</p>`,
-    onSubmit: () => erasePerson(user).then(() => notify(t("person.deleted"))),
+    async onSubmit() {
+      await erasePerson(user);
+      for (const drafts of [aboutPerson(user), ...conversations.map(({ id }) => inChat(id))]) drafts.clear();
+      notify(t("person.deleted"));
+    },
   });
 }
 
 function Held({ profile }) {
   const { user } = profile;
   const pages = usePages((after) => api.get("conversations", { user, after, limit: PAGE_SIZE }), [rewrites.value, remembered.value]);
-  const tool = (icon, label, onClick) => html`<button type="button" class="button" onClick=${onClick}><${Icon} shape=${icon} />${label}</button>`;
+  const tool = (icon, label, work, kind = "writes") => html`<button type="button" class="button ${kind}" onClick=${pressed(work)}>
+    <${Icon} shape=${icon} />${label}
+  </button>`;
   const holdsAny = pages.rows?.length > 0 || profile.latest.value?.version > 0;
   return html`<section aria-labelledby="held-heading">
     <h2 id="held-heading">${t("person.held")}</h2>
     <div class="buttons">
       ${tool(Eraser, t("forget.open"), () => askToForget({ user }))}
-      ${holdsAny && tool(Download, t("person.download"), () => exportPerson(user).catch(report))}
-      ${holdsAny && tool(Trash2, t("person.delete"), () => askToErase(user).catch(report))}
+      ${holdsAny && tool(Download, t("person.download"), () => exportPerson(user), "")}
+      ${holdsAny && tool(Trash2, t("person.delete"), () => askToErase(user))}
     </div>
     ${user === ME && html`<p class="hint">${t("person.unnamed")}</p>`}
     <div class="rows">

@@ -1,10 +1,11 @@
 // One report: its progress, then its findings, with each quote leading to its place.
 
+import { readOnly } from "../lib/access.js";
 import { api } from "../lib/api.js";
 import { useAction, usePolled } from "../lib/hooks.js";
 import { moment, t } from "../lib/language.js";
 import { rewrites } from "../state/erasing.js";
-import { dialog, report as warnOf } from "../state/notices.js";
+import { dialog, pressed } from "../state/notices.js";
 import { addressOf, goToReport } from "../state/place.js";
 import { isRunning, leadsIn, makeReport, reportsPath, saveReport } from "../state/reports.js";
 import { Download, Trash2, TriangleAlert } from "../vendor/icons.js";
@@ -69,14 +70,14 @@ function Findings({ thread, report }) {
 function Complete({ thread, report }) {
   const conversation = thread.memory.conversation.value;
   const leads = leadsIn(report);
-  const save = (format, label) => html`<button type="button" class="button" onClick=${() => saveReport(conversation, report, format).catch(warnOf)}>
+  const save = (format, label) => html`<button type="button" class="button" onClick=${pressed(() => saveReport(conversation, report, format))}>
     <${Icon} shape=${Download} />${label}
   </button>`;
   return html`
     <p class="banner" lang=${report.language}>${report.notice}</p>
     ${conversation && html`<div class="buttons">
       ${"blind_spot" in report.headings && !conversation.closed &&
-      html`<button type="button" class="button primary" onClick=${() => askForTemplate(thread, leads)}>
+      html`<button type="button" class="button primary writes" onClick=${pressed(() => askForTemplate(thread, leads))}>
         ${t(conversation.last_seq ? "report.askThese" : "report.startInterview")}
       </button>`}
       ${save("html", t("report.saveHtml"))}${save("markdown", "Markdown")}
@@ -90,7 +91,7 @@ function Failed({ id, report, reload }) {
     goToReport(id, (await makeReport(id, report)).id);
     reload();
   });
-  return html`<${Problem} error=${retry.error ?? report.error ?? {}} onRetry=${retry.run} />`;
+  return html`<${Problem} error=${retry.error ?? report.error ?? {}} onRetry=${!readOnly.value && retry.run} />`;
 }
 
 function Running({ progress: { done, total } }) {
@@ -119,7 +120,7 @@ export function Report({ thread, reportId }) {
     ${!report && !error && html`<${Working} />`}
     ${report && html`<header>
       <div><h2>${titleOfReport(report)}</h2><p class="hint">${facts.filter(Boolean).join(" · ")}</p></div>
-      <${IconButton} icon=${Trash2} label=${t("report.delete")} onClick=${remove} />
+      <${IconButton} class="writes" icon=${Trash2} label=${t("report.delete")} onClick=${remove} />
     </header>`}
     ${report?.status === "running" && html`<${Running} progress=${report.progress} />`}
     ${report?.status === "failed" && html`<${Failed} id=${id} report=${report} reload=${reload} />`}

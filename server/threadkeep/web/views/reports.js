@@ -1,13 +1,15 @@
 // A conversation's reports, and the form that makes another.
 
+import { readOnly } from "../lib/access.js";
 import { api } from "../lib/api.js";
+import { inChat } from "../lib/drafts.js";
 import { useAction, useLoaded, usePolled } from "../lib/hooks.js";
 import { CATALOGUES, moment, named, t } from "../lib/language.js";
 import { rewrites } from "../state/erasing.js";
 import { addressOf, addressOfReport, goToReport } from "../state/place.js";
 import { REVIEW, isRunning, makeReport, reportsPath } from "../state/reports.js";
 import { ChevronLeft } from "../vendor/icons.js";
-import { html, useLayoutEffect, useRef, useState } from "../vendor/view.js";
+import { html, useLayoutEffect, useRef } from "../vendor/view.js";
 import { Chips, Field, Icon, Problem, Working } from "./controls.js";
 
 export const titleOfReport = ({ template, title }) => named(`report.${template}`, title);
@@ -26,25 +28,28 @@ export function ReportSheet({ id, children }) {
 
 function NewReport({ conversation, templates, earlier }) {
   const likely = conversation.last_seq ? (conversation.system ? "scorecard" : "recap") : REVIEW;
-  const [chosen, setChosen] = useState(likely);
+  const draft = inChat(conversation.id, "report");
+  const { template: chosen = likely } = draft.fields;
   const template = templates.find(({ name }) => name === chosen) ?? templates[0];
+  const lastCriteria = earlier.find((report) => report.template === template.name)?.criteria;
+  const criteriaField = draft.field(`criteria:${template.name}`, lastCriteria?.join("\n"));
   const make = useAction(async ({ target: { elements } }) => {
-    const criteria = elements.criteria?.value.split("\n").map((line) => line.trim()).filter(Boolean);
+    const criteria = elements[criteriaField.name]?.value.split("\n").map((line) => line.trim()).filter(Boolean);
     const report = await makeReport(conversation.id, { template: template.name, criteria, language: elements.language.value });
+    draft.clear();
     goToReport(conversation.id, report.id);
   });
   const options = templates.map(({ name, title }) => [name, titleOfReport({ template: name, title })]);
-  const lastCriteria = earlier.find((report) => report.template === template.name)?.criteria;
   return html`<form class="stack" onSubmit=${make.run}>
-    <${Chips} name="template" label=${t("reports.kind")} options=${options} chosen=${template.name} onChoose=${setChosen} />
+    <${Chips} name="template" label=${t("reports.kind")} options=${options} chosen=${template.name} onChoose=${(name) => draft.set({ template: name })} />
     <p class="hint">${named(`report.${template.name}.about`, t(`reports.reads.${template.reads}`))}</p>
     ${template.scored && html`<${Field} key=${template.name} label=${t("reports.criteria")} hint=${t("reports.criteriaHint")}>
-      <textarea name="criteria" dir="auto" defaultValue=${lastCriteria?.join("\n")}
+      <textarea ...${criteriaField} dir="auto"
         placeholder=${template.criteria.map((each) => named(`criterion.${each}`, each)).join("\n")} />
     <//>`}
     <${Problem} error=${make.error} />
     <div class="buttons">
-      <select name="language" aria-label=${t("reports.language")}>
+      <select ...${draft.field("language")} aria-label=${t("reports.language")}>
         <option value="">${t("reports.ownLanguage")}</option>
         ${Object.entries(CATALOGUES).map(([tag, { language }]) => html`<option value=${tag} lang=${tag}>${language}</option>`)}
       </select>
@@ -79,7 +84,7 @@ export function Reports({ thread }) {
   const earlier = useRef();
   earlier.current ??= reports.value;
   return html`<${ReportSheet} id=${thread.id}>
-    <section>
+    <section class="writes">
       <h2>${t("reports.new")}</h2>
       <${Problem} error=${templates.error} onRetry=${templates.reload} />
       ${conversation && templates.value && earlier.current
@@ -87,6 +92,7 @@ export function Reports({ thread }) {
         : !templates.error && !reports.error && html`<${Working} />`}
     </section>
     <${Problem} error=${reports.error} onRetry=${reports.reload} />
+    ${readOnly.value && reports.value?.length === 0 && html`<p class="hint">${t("reports.none")}</p>`}
     ${reports.value?.length > 0 && html`<section>
       <h2>${t("reports.title")}</h2>
       <ul class="rows">${reports.value.map((report) => html`<${Row} key=${report.id} id=${thread.id} report=${report} />`)}</ul>

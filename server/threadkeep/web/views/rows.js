@@ -1,8 +1,10 @@
 // Rows that lead somewhere: a conversation, or a message that was found.
 
+import { inChat } from "../lib/drafts.js";
 import { ago, day, t } from "../lib/language.js";
 import { ME } from "../state/me.js";
 import { dialog } from "../state/notices.js";
+import { Outbox } from "../state/outbox.js";
 import { addressOf, openId, revealChat } from "../state/place.js";
 import { EyeOff, GitBranch, UserRound } from "../vendor/icons.js";
 import { html } from "../vendor/view.js";
@@ -14,12 +16,18 @@ const LEAD_CHARACTERS = 30;
 
 export const titleOf = (conversation) => conversation.title || t("list.untitled");
 
+function Unfinished({ id }) {
+  if (Outbox.of(id).sends.length) return html`<span class="tag warning writes">${t("list.unsent")}</span>`;
+  return inChat(id, "message").fields.text?.trim() && html`<span class="tag writes">${t("list.draft")}</span>`;
+}
+
 export function ConversationLink({ conversation }) {
   const { id, user, settings } = conversation;
   return html`<a href=${addressOf(id)} aria-current=${id === openId.value && "page"} onClick=${revealChat}>
     <span class="title" dir="auto">${titleOf(conversation)}</span>
     <span class="hint">
       ${ago(conversation.updated_at)}
+      ${id !== openId.value && html`<${Unfinished} id=${id} />`}
       ${conversation.forked_from && html`<${Icon} shape=${GitBranch} />${t("list.fork")}`}
       ${settings.isolated && html`<${Icon} shape=${EyeOff} />${t("list.private")}`}
       ${user && user !== ME && html`<${Icon} shape=${UserRound} /><span class="title" dir="auto">${user}</span>`}

@@ -61,7 +61,7 @@ export function Sharing({ memory }) {
     ${!user && !settings.isolated
       ? html`<p class="hint">
           ${t("sharing.leftOut")}${" "}
-          <button type="button" class="link" aria-busy=${include.busy} onClick=${include.run}>${t("sharing.include")}</button>
+          <button type="button" class="link writes" aria-busy=${include.busy} onClick=${include.run}>${t("sharing.include")}</button>
         </p>`
       : html`
           <${Switch} checked=${settings.isolated} aria-busy=${isolate.busy} onClick=${isolate.run}>${t("sharing.private")}<//>

@@ -8,7 +8,7 @@ import { ME } from "../state/me.js";
 import { addressOf, openId } from "../state/place.js";
 import { Trash2 } from "../vendor/icons.js";
 import { html, useState } from "../vendor/view.js";
-import { IconButton, Problem, Working, useBorrowedFocus } from "./controls.js";
+import { IconButton, Problem, Working, useTakenFocus } from "./controls.js";
 import { PlainText } from "./text.js";
 
 const QUOTED_CHARACTERS = 400;
@@ -35,7 +35,7 @@ function Erasure({ conversationId, seq, onClose }) {
     <p class="hint">${t("message.eraseBody")}</p>
     <${Problem} error=${erase.error} />
     <div class="buttons">
-      <button type="button" class="button" ref=${useBorrowedFocus()} onClick=${onClose}>${t("action.cancel")}</button>
+      <button type="button" class="button" ref=${useTakenFocus()} onClick=${onClose}>${t("action.cancel")}</button>
       <button class="button danger" aria-busy=${erase.busy}>${t("message.erase")}</button>
     </div>
   </form>`;
@@ -57,7 +57,7 @@ export function Source({ conversation_id: conversationId, seq, span, user }) {
     <p class="source-heading">
       <span class="title">#${seq} · ${speakerOf(message, user)}${span && ` · ${t("source.part")}`}</span>
       <${WayThere} conversationId=${conversationId} message=${message} />
-      <${IconButton} icon=${Trash2} label=${t("source.erase", { seq })} onClick=${() => setErasing(true)} />
+      <${IconButton} class="writes" icon=${Trash2} label=${t("source.erase", { seq })} onClick=${() => setErasing(true)} />
     </p>
     <${PlainText} text=${span ? partOf(message.content, span) : message.content} limit=${QUOTED_CHARACTERS} />
     ${message.images.length > 0 && html`<p class="hint">${t("images.count", { count: message.images.length })}</p>`}

@@ -3,11 +3,12 @@
 
 import { day, period, t } from "../lib/language.js";
 import { KINDS } from "../state/memory.js";
-import { notify, report } from "../state/notices.js";
+import { notify, pressed } from "../state/notices.js";
 import { addressOf } from "../state/place.js";
 import { Lock, Pencil, Plus, Trash2, TriangleAlert } from "../vendor/icons.js";
 import { html, useState } from "../vendor/view.js";
 import { Icon, focusSoon } from "./controls.js";
+import { Correction, StrayCorrections, correctionOf, draftsOf } from "./corrections.js";
 import { Editor } from "./editor.js";
 import { Source } from "./source.js";
 
@@ -46,15 +47,15 @@ function Statement({ holder, statement, replaced, isNew, linked, editable }) {
   const { id, text, supported, locked } = statement;
   const sources = holder.sourcesOf(statement);
   const last = sources.at(-1);
-  const [open, setOpen] = useState(false);
-  const [editing, setEditing] = useState(false);
+  const draft = correctionOf(holder, id);
+  const editing = draft.isOpen;
+  const [open, setOpen] = useState(editing);
   const cited = sources.slice(0, SOURCES_IN_LINE).map(({ seq }) => `#${seq}`).join(" ");
 
-  const editor = html`<${Editor} text=${text} label=${t("statement.correct")} hint=${t("statement.lockHint")}
-    onSave=${(corrected) => revise(holder, { replace: [{ id, text: corrected }] })} onClose=${() => setEditing(false)} />`;
-  const tools = html`<div class="statement-tools" hidden=${editing}>
-    <button type="button" class="row-button" onClick=${() => setEditing(true)}><${Icon} shape=${Pencil} />${t("statement.correct")}</button>
-    <button type="button" class="row-button" onClick=${() => revise(holder, { remove: [id] }).catch(report)}>
+  const editor = html`<${Correction} holder=${holder} id=${id} text=${text} onRevise=${revise} />`;
+  const tools = html`<div class="statement-tools writes" hidden=${editing}>
+    <button type="button" class="row-button" onClick=${() => draft.set({ kind: statement.kind })}><${Icon} shape=${Pencil} />${t("statement.correct")}</button>
+    <button type="button" class="row-button" onClick=${pressed(() => revise(holder, { remove: [id] }))}>
       <${Icon} shape=${Trash2} />${t("action.remove")}
     </button>
   </div>`;
@@ -79,7 +80,7 @@ function Statement({ holder, statement, replaced, isNew, linked, editable }) {
 
 /** `linked` puts a link in place of the sources' numbers, which say nothing outside their conversation. */
 export function Statements({ holder, version: { statements: all, added = [], removed = [] }, linked, editable }) {
-  return ["standing", ...KINDS].map((kind) => {
+  const groups = ["standing", ...KINDS].map((kind) => {
     const statements = all.filter((statement) => (statement.standing ? "standing" : statement.kind) === kind);
     return statements.length > 0 && html`<div key=${kind} class="kind">
       <h4 class="label">${t(`kind.${kind}`)}</h4>
@@ -92,18 +93,20 @@ export function Statements({ holder, version: { statements: all, added = [], rem
       </ul>
     </div>`;
   });
+  return html`<${StrayCorrections} holder=${holder} shown=${all} onRevise=${revise} />${groups}`;
 }
 
 export function NewStatement({ holder }) {
-  const [adding, setAdding] = useState(false);
+  const draft = draftsOf(holder).part("statement");
+  const adding = draft.isOpen;
   const add = (text, { kind }) => revise(holder, { add: [{ kind: kind.value, text, sources: [] }] });
   return html`
-    <button type="button" class="row-button" hidden=${adding} onClick=${() => setAdding(true)}>
+    <button type="button" class="row-button writes" hidden=${adding} onClick=${draft.open}>
       <${Icon} shape=${Plus} />${t("statement.add")}
     </button>
-    ${adding && html`<${Editor} label=${t("statement.add")} hint=${t("statement.lockHint")} onSave=${add} onClose=${() => setAdding(false)}>
-      <select name="kind" aria-label=${t("statement.kind")}>
-        ${KINDS.map((kind) => html`<option value=${kind} selected=${kind === "fact"}>${t(`kind.${kind}`)}</option>`)}
+    ${adding && html`<${Editor} draft=${draft} label=${t("statement.add")} hint=${t("statement.lockHint")} onSave=${add}>
+      <select ...${draft.field("kind", "fact")} aria-label=${t("statement.kind")}>
+        ${KINDS.map((kind) => html`<option value=${kind}>${t(`kind.${kind}`)}</option>`)}
       </select>
     <//>`}
   `;

@@ -2,7 +2,7 @@
 
 import { useAction, useLoaded } from "../lib/hooks.js";
 import { ago, t } from "../lib/language.js";
-import { report } from "../state/notices.js";
+import { pressed, report } from "../state/notices.js";
 import { ChevronLeft, ChevronRight, Layers } from "../vendor/icons.js";
 import { html, useLayoutEffect, useState } from "../vendor/view.js";
 import { Icon, IconButton, Problem } from "./controls.js";
@@ -13,7 +13,7 @@ export function CompactButton({ memory, all }) {
   const { pending, last_error } = memory.conversation.value.summary;
   const working = compact.busy || pending;
   return html`
-    <button type="button" class="row-button" aria-busy=${working} onClick=${compact.run}>
+    <button type="button" class="row-button writes" aria-busy=${working} onClick=${compact.run}>
       <${Icon} shape=${Layers} />${t(working ? "memory.folding" : all ? "summary.make" : "memory.compact")}
     </button>
     <${Problem} error=${compact.error ?? last_error}><p>${t("memory.foldFailed")}</p><//>
@@ -23,8 +23,8 @@ export function CompactButton({ memory, all }) {
 function Changes({ memory, summary, editable, onRevised }) {
   const added = summary.statements.filter(({ id }) => summary.added.includes(id));
   const { removed, missed } = summary;
-  const keep = ({ seq, text }) => revise(memory, { add: [{ kind: "fact", text, sources: [seq] }] }).catch(report);
-  const putBack = (id) => revise(memory, { put_back: [id] }).then(onRevised, report);
+  const keep = ({ seq, text }) => revise(memory, { add: [{ kind: "fact", text, sources: [seq] }] });
+  const putBack = (id) => revise(memory, { put_back: [id] }).then(onRevised);
   const held = new Set(memory.summary.value.statements.map(({ id }) => id));
   const group = (name, items, row) =>
     items.length > 0 && html`<h4 class="label">${t(`changes.${name}`)}</h4>
@@ -33,9 +33,9 @@ function Changes({ memory, summary, editable, onRevised }) {
     <summary>${t("changes.counts", { added: added.length, removed: removed.length, missed: missed.length })}</summary>
     ${group("added", added)}
     ${group("removed", removed, ({ id, why }) => html`<span class="tag">${t(`why.${why}`)}</span>${" "}
-      ${!held.has(id) && html`<button type="button" class="link" onClick=${() => putBack(id)}>${t("changes.putBack")}</button>`}`)}
+      ${!held.has(id) && html`<button type="button" class="link writes" onClick=${pressed(() => putBack(id))}>${t("changes.putBack")}</button>`}`)}
     ${group("missed", missed, (sentence) => html`<span class="cited">#${sentence.seq}</span>${" "}
-      ${editable && html`<button type="button" class="link" onClick=${() => keep(sentence)}>${t("changes.keep")}</button>`}`)}
+      ${editable && html`<button type="button" class="link writes" onClick=${pressed(() => keep(sentence))}>${t("changes.keep")}</button>`}`)}
     ${missed.length > 0 && html`<p class="hint">${t("changes.missedAbout")}</p>`}
   </details>`;
 }
@@ -53,12 +53,12 @@ export function Summary({ memory }) {
   const show = (other) => setOlder(other && other.version !== latest.version ? other : null);
   const back = () => before.value && memory.neighbour({ before: version }).then((other) => other && show(other), report);
   const forward = () => older && memory.neighbour({ after: version }).then(show, report);
-  const restore = () => revise(memory, { restore: version, keep_corrections: true }).then(() => show(null), report);
+  const restore = () => revise(memory, { restore: version, keep_corrections: true }).then(() => show(null));
 
   return html`<section aria-labelledby="statements-heading">
     <header>
       <h3 id="statements-heading" tabindex="-1">${t("summary.title")}</h3>
-      ${version > 0 && html`<div class="stepper">
+      ${version > 0 && html`<div class="stepper" data-repeats>
         <${IconButton} icon=${ChevronLeft} label=${t("summary.older")} aria-disabled=${!before.value} onClick=${back} />
         <span role="status">${t("summary.version", { version })}</span>
         <${IconButton} icon=${ChevronRight} label=${t("summary.newer")} aria-disabled=${!older} onClick=${forward} />
@@ -77,7 +77,7 @@ export function Summary({ memory }) {
     ${memory.isShort && html`<${CompactButton} memory=${memory} all />`}
     ${older && html`<p class="banner">
       ${t("summary.notInUse")}
-      <button type="button" class="link" onClick=${restore}>${t("summary.restore")}</button>
+      <button type="button" class="link writes" onClick=${pressed(restore)}>${t("summary.restore")}</button>
       <button type="button" class="link" onClick=${() => show(null)}>${t("summary.latest")}</button>
     </p>`}
     <${Statements} holder=${memory} version=${summary} editable=${!older} />

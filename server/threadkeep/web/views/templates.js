@@ -1,11 +1,12 @@
 // Choosing a template and filling in its variables, for a new conversation or one that is under way.
 
 import { api } from "../lib/api.js";
+import { inChat } from "../lib/drafts.js";
 import { language, named, t } from "../lib/language.js";
 import { report } from "../state/notices.js";
 import { addressOfReport } from "../state/place.js";
 import { isInterview, templateOf } from "../state/templates.js";
-import { html, useState } from "../vendor/view.js";
+import { html } from "../vendor/view.js";
 import { Chips, Field } from "./controls.js";
 import { ask } from "./dialog.js";
 
@@ -27,7 +28,7 @@ export function TemplateChoice({ templates, plain, ...choice }) {
 }
 
 /** An interview's optional variables in `without` get no field. */
-export function Variables({ template, values = {}, without }) {
+export function Variables({ template, draft, values = {}, without }) {
   const optional = template.variables.filter((name) => !(isInterview(template) && without.includes(name)));
   const names = [...new Set([...template.required, ...optional])].sort((a, b) => LISTS.includes(a) - LISTS.includes(b));
   return html`
@@ -36,7 +37,7 @@ export function Variables({ template, values = {}, without }) {
       ${names.map((name) => {
         const required = template.required.includes(name);
         return html`<${Field} key=${name} label=${named(`variable.${name}`, readable(name))}>
-          <textarea name=${PREFIX + name} class=${LISTS.includes(name) && "lines"} rows="1" dir="auto" defaultValue=${values[name]}
+          <textarea ...${draft.field(PREFIX + name, values[name])} class=${LISTS.includes(name) && "lines"} rows="1" dir="auto"
             required=${required} placeholder=${required ? "" : t("welcome.optional")} />
         <//>`;
       })}
@@ -44,15 +45,15 @@ export function Variables({ template, values = {}, without }) {
   `;
 }
 
-function Refill({ templates, conversation, leads }) {
+function Refill({ templates, conversation, draft, leads }) {
   const noted = templateOf(conversation);
   const find = (wanted) => templates.find(({ name }) => name === wanted);
   const usual = language.value === "zh-Hant" ? "interview-zh-tw" : "interview";
-  const [template, setTemplate] = useState(find(noted?.name) ?? find(usual) ?? templates[0]);
+  const template = find(draft.fields.template) ?? find(noted?.name) ?? find(usual) ?? templates[0];
   const values = { ...noted?.variables, ...leads };
   return html`
-    <${TemplateChoice} templates=${templates} chosen=${template.name} onChoose=${(name) => setTemplate(find(name))} />
-    <${Variables} template=${template} values=${values} without=${["resume", "transcript"].filter((name) => !values[name])} />
+    <${TemplateChoice} templates=${templates} chosen=${template.name} onChoose=${(name) => draft.set({ template: name })} />
+    <${Variables} template=${template} draft=${draft} values=${values} without=${["resume", "transcript"].filter((name) => !values[name])} />
     ${conversation.system && !noted && html`<p class="banner">${t("template.replaces")}</p>`}
   `;
 }
@@ -62,11 +63,13 @@ export async function askForTemplate(thread, leads) {
   try {
     const [conversation, { data }] = await Promise.all([api.get(thread.path), api.get("templates")]);
     const templates = leads && data.some(isInterview) ? data.filter(isInterview) : data;
+    const draft = inChat(thread.id, leads ? "interview" : "template");
     ask({
+      draft,
       title: t(leads ? "template.interviewTitle" : "template.use"),
       verb: t(conversation.last_seq ? "template.goOn" : "welcome.start"),
       wide: true,
-      body: html`<${Refill} templates=${templates} conversation=${conversation} leads=${leads} />`,
+      body: html`<${Refill} templates=${templates} conversation=${conversation} draft=${draft} leads=${leads} />`,
       onSubmit: (fields) => thread.goOnAs(fields.template, variablesIn(fields)),
     });
   } catch (error) {
@@ -80,11 +83,11 @@ export function TemplateOffer({ thread }) {
   const slots = thread.scrollback.slots.value;
   if (!conversation || !slots || conversation.closed) return null;
   if (!slots.length && templateOf(conversation)) {
-    return html`<p class="offer hint"><a class="link" href=${addressOfReport(thread.id)}>${t("template.prepared")}</a></p>`;
+    return html`<p class="offer hint writes"><a class="link" href=${addressOfReport(thread.id)}>${t("template.prepared")}</a></p>`;
   }
   // Only an import gives the assistant a name.
   const isTranscript = slots.slice(-4).some((slot) => slot.peek().role === "assistant" && slot.peek().name);
-  return isTranscript && !conversation.system && html`<p class="offer hint">
+  return isTranscript && !conversation.system && html`<p class="offer hint writes">
     ${t("template.offer")}${" "}
     <button type="button" class="link" onClick=${() => askForTemplate(thread)}>${t("template.use")}</button>
   </p>`;

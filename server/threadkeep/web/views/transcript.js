@@ -2,15 +2,16 @@
 
 import { useAction } from "../lib/hooks.js";
 import { t } from "../lib/language.js";
-import { notify, report } from "../state/notices.js";
+import { notify, pressed, report } from "../state/notices.js";
 import { arrive, place } from "../state/place.js";
-import { ArrowDown } from "../vendor/icons.js";
+import { ArrowDown, ArrowUp } from "../vendor/icons.js";
 import { html, useEffect, useLayoutEffect, useRef } from "../vendor/view.js";
 import { IconButton, Problem, Working } from "./controls.js";
-import { Message, UndoOffer, Unsent } from "./message.js";
+import { Message, UndoOffer } from "./message.js";
 import { ResumeCard } from "./resume-card.js";
 import { useFollowing } from "./scrolling.js";
 import { TemplateOffer } from "./templates.js";
+import { StrayEdits, Unsent } from "./unsent.js";
 
 /** Loads more messages when it scrolls near the view, or is pressed. */
 function More({ label, onLoad, scroller }) {
@@ -64,7 +65,7 @@ export function Transcript({ thread }) {
   const { scrollback } = thread;
   const slots = scrollback.slots.value;
   const hasNewer = scrollback.hasNewer.value;
-  const unsent = thread.outbox.sends.value;
+  const unsent = thread.outbox.sends;
   const { scroller, onScroll, away, follow } = useFollowing(slots?.[0]?.peek().seq, scrollback.hasNewer);
 
   useLayoutEffect(() => void (unsent.length && follow(true)), [unsent.at(-1)?.key]);
@@ -96,11 +97,15 @@ export function Transcript({ thread }) {
         ${slots ? rowsOf(thread) : html`<${Working} />`}
         ${hasNewer && html`<${More} label=${t("chat.newer")} onLoad=${() => scrollback.loadNewer()} scroller=${scroller} />`}
         ${slots?.length === 0 && !unsent.length && html`<p class="lede empty">${t("chat.empty")}</p>`}
+        ${slots && html`<${StrayEdits} thread=${thread} />`}
         ${unsent.map((send) => html`<${Unsent} key=${send.key} send=${send} thread=${thread} />`)}
         ${!hasNewer && !unsent.length && html`<${TemplateOffer} thread=${thread} />`}
         ${!hasNewer && html`<${ResumeCard} memory=${thread.memory} />`}
       </div>
     </section>
-    ${(away || hasNewer) && html`<${IconButton} class="to-end" icon=${ArrowDown} label=${t("chat.toEnd")} onClick=${toEnd} />`}
+    ${(away || hasNewer) && html`<div class="jumps">
+      <${IconButton} icon=${ArrowUp} label=${t("chat.toStart")} onClick=${pressed(() => scrollback.revealFirst())} />
+      <${IconButton} icon=${ArrowDown} label=${t("chat.toEnd")} onClick=${toEnd} />
+    </div>`}
   </div>`;
 }
