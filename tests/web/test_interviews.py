@@ -152,7 +152,7 @@ def test_pasted_text_becomes_documents_and_the_receipt_says_how_each_was_shown(s
     expect(large).to_contain_text(f"{chat.read('/documents')['data'][1]['tokens']:,} tokens")
 
     large.get_by_role("combobox").select_option("whole")
-    expect(large.get_by_role("alert")).to_contain_text("does not fit")
+    expect(large.get_by_role("alert")).to_contain_text("no room to keep that much")
     expect(large.get_by_role("combobox")).to_have_value("automatic")
     say(page, "Who sent 107 parcels?")
     press(message(page, 3), "What did the model see?")

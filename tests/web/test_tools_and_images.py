@@ -56,9 +56,9 @@ def test_images_are_sent_kept_on_an_edit_erased_and_refused_plainly(server, page
     press(page, "Dismiss")
     drop(page, ".transcript", "damaged.png", RED[:30], "image/png")
     say(page, "Which?")
-    expect(composer.get_by_role("alert")).to_contain_text("damaged.png")
+    expect(page.locator(".unsent").get_by_role("alert")).to_contain_text("damaged.png")
     assert serious_faults(page) == []
-    press(composer, "Remove damaged.png")
+    press(page.locator(".unsent"), "Remove damaged.png")
     page.keyboard.press("Enter")
     expect(message(page, 4)).to_contain_text("Noted.")
     expect(page.locator(".previews, .documents li, dialog")).to_have_count(0)

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from threadkeep.errors import ProviderError
 from threadkeep.objects import ConversationSettings, Error, ModelCheck
-from threadkeep.providers.catalog import Model, Models
 from threadkeep.providers.base import Call
+from threadkeep.providers.catalog import Model, Models
 from threadkeep.service.checkup import GREETING
 from threadkeep.store.audit.usage import record_calls
 from threadkeep.store.db.database import Database

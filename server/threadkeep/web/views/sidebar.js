@@ -94,7 +94,7 @@ function Hits({ query }) {
 }
 
 function Finder() {
-  const field = search.field("text");
+  const field = search.field("query");
   const typed = field.value;
   const [query, setQuery] = useState(typed.trim());
   useEffect(() => {
