@@ -284,3 +284,28 @@ def test_a_line_that_looks_like_another_format_does_not_change_a_transcript(titl
     )
     assert chat.title == title
     assert said(chat) == [("Renée", f"I’ve baked.\n{aside}"), ("Ben", "Yes, well."), ("Renée", "Why?")]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Speaker 1: 10:30 suits me.\nAna: Good.", [("Speaker 1", "10:30 suits me."), ("Ana", "Good.")]),
+        ("Ana  0:01\nWhen?\n\nBen  0:05\nAt  6:45\n", [("Ana", "When?"), ("Ben", "At  6:45")]),
+        (cues("Ana：你好", "重點是：準時", "李四：好"), [("Ana", "你好 重點是：準時"), ("李四", "好")]),
+        (
+            "WEBVTT\n\n" + cues("Ana: a", "Ana: b", "c", "ben's iPad: d", mark="."),
+            [("Ana", "a b c"), ("ben's iPad", "d")],
+        ),
+        (
+            "Tijd;Spreker;Uitspraak\n0:01;Ana;Hoe gaat het?\n0:05;Luc;Goed, dank je.",
+            [("Ana", "Hoe gaat het?"), ("Luc", "Goed, dank je.")],
+        ),
+        (
+            "\u200e[3/14/25, 1:15:00] Trip: \u200eAna added you\n"
+            "\u200e[3/14/25, 1:16:00] Ana: \u200eBild weggelassen",
+            [("Ana", "Bild weggelassen")],
+        ),
+    ],
+)
+def test_names_are_told_from_what_resembles_them(text, expected):
+    assert said(read_one(text, "Ana")) == expected

@@ -71,7 +71,10 @@ def _labelled(cues: list[list[str]], reading: Reading, free_names: bool) -> Iter
     labels = [[_LABEL.match(line) for line in cue] for cue in cues]
     openings = [cue[0] for cue in labels if cue]
     names = [label and _name(label) for label in openings]
-    is_on_each_cue = all(names) and (free_names or any(starmap(eq, pairwise(names))))
+    repeats = any(starmap(eq, pairwise(filter(None, names))))
+    # Zoom leaves the name off a cue now and then.
+    has_gaps = free_names and repeats and names.count(None) * 4 <= len(names)
+    is_on_each_cue = has_gaps or (all(names) and (free_names or repeats))
     speakers = _speakers([label for label in openings if label], is_on_each_cue, reading)
     for cue, found in zip(cues, labels, strict=True):
         for number, (line, label) in enumerate(zip(cue, found, strict=True)):

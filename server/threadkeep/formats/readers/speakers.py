@@ -32,7 +32,7 @@ _LEAD_INS = re.compile(
     r"answer|question|reason|result|problem|solution|summary|warning|error|tip|step|option|pros|cons|update"
     r"|first|second|third|next|then|finally|lastly|also|plus|and|but|so|well|yes|no|ok|okay|remember|look"
     r"|listen|honestly|basically|actually|important|one|two|three|situation|task|action|goal|e-?mail|phone"
-    r"|(mon|tues|wednes|thurs|fri|satur|sun)day|today|tomorrow"
+    r"|(mon|tues|wednes|thurs|fri|satur|sun)day|today|tomorrow|.*(是|說|说|如下|は)"
 )
 _PARTICLES = {"de", "del", "da", "di", "du", "la", "le", "van", "von", "der", "den", "bin", "al"}
 # In a call or a messenger, these are people.

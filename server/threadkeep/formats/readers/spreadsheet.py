@@ -132,8 +132,12 @@ def _layout(text: str) -> _Layout | None:
     return next(filter(None, starmap(_inferred, tables.items())), None)
 
 
+def _heading(cell: str) -> str:
+    return re.sub(r"[\s_:.*-]", "", key_of(cell.partition("(")[0]))
+
+
 def _headed(row: list[str]) -> dict[str, int] | None:
-    headings = [re.sub(r"[\s_:.*-]", "", key_of(cell.partition("(")[0])) for cell in row]
+    headings = list(map(_heading, row))
     columns = {}
     for kind, words in _KINDS.items():
         if word := next((word for word in words if word in headings), None):
@@ -161,17 +165,23 @@ def _inferred(separator: str, rows: Rows) -> _Layout | None:
     """For unknown headings, or none: a column of a few names that recur, and one of longer text."""
     start = next((n for n, row in enumerate(rows[:_MAX_TITLE_ROWS]) if sum(map(bool, row)) > 1), len(rows))
     body = rows[start:]
-    if len(body) < 4 or any(len(row) != len(body[0]) for row in body[:-1]) or _is_talk(rows, start):
+    if len(body) < 3 or any(len(row) != len(body[0]) for row in body[:-1]) or _is_talk(rows, start):
         return None
     columns = [
         [cell.strip() for cell in column]
         for column in zip(*(row for row in body if len(row) == len(body[0])), strict=True)
     ]
     worded = [n for n, column in enumerate(columns) if sum(map(_has_words, column[1:])) * 2 >= len(column)]
+    is_timed = any(
+        all(_TIME_OF_DAY.match(cell) or parse_stamp(cell) for cell in each[1:]) for each in columns
+    )
     names = [
         n
         for n in worded
-        if 1 < len(set(columns[n][1:])) <= len(columns[n][1:]) * 0.7
+        if (
+            1 < len(set(columns[n][1:])) <= len(columns[n][1:]) * 0.7
+            or (is_timed and _heading(columns[n][0]) in _KINDS["speaker"])
+        )
         and all(len(cell.split()) <= MAX_NAME_WORDS and not re.search("[:：?!]", cell) for cell in columns[n])
     ]
     texts = [n for n in worded if n not in names[:1]]

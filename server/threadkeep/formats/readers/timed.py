@@ -41,7 +41,8 @@ def turns_of(lines: list[str], reading: Reading) -> tuple[str | None, list[Said]
     for above, line, head in zip(["", *lines], lines, heads, strict=False):
         if head and not head["name"]:
             is_turn = not above.strip() and (not turns or any(turns[-1][2]))
-        elif head and parse_stamp(line):
+        elif head and (parse_stamp(line) or (turns and not turns[-1][2] and counts[head["name"]] == 1)):
+            # The header's date, or a turn's first words.
             is_turn = False
         else:
             is_turn = bool(

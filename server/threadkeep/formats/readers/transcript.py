@@ -31,7 +31,8 @@ _STAMP = r"(?:[\[(（]?\d[\d:：/.,T -]{2,28}\d(?:\s?[AP]M|Z)?[\])）]?)"
 _NAME = r"[^\W\d_][\w .'’·#-]{0,39}?"
 _LABEL = re.compile(
     rf"(?:(?P<before>{_STAMP})\s{{1,4}}(?:- )?)?(?:[-*>] )?(?P<bold>\*\*)?"
-    rf"(?:[\[【［](?P<bracketed>{_NAME})\s?[\]】］]|(?P<bare>{_NAME}))(?:\s?(?P<after>{_STAMP}))??"
+    rf"(?:[\[【［](?P<bracketed>{_NAME})\s?[\]】］]|(?P<bare>{_NAME}))"
+    rf"(?:\s?(?!\d+: )(?P<after>{_STAMP}))??"
     r"(?(bold)(?:\*\*\s?[:：]|[:：]\*\*)|(?:\s{0,3}[:：﹕︰](?!//)|(?<=[\]】］])(?![(\[])))",
     re.IGNORECASE,
 )

@@ -34,6 +34,7 @@ _NOT_A_NAME = re.compile(
     r'^[^"]*"[^"]*$|[“„«「][^”“»」]*$|\b(changed|created|pinned|added|removed|turned o(n|ff))\b ',
     re.IGNORECASE,
 )
+_ACTION = re.compile(r"\b(added|removed|created|changed|joined|left|pinned|deleted)\b", re.IGNORECASE)
 _ATTACHMENT = re.compile(r"^<|omitted$|https?://|\n", re.IGNORECASE)
 _ENCRYPTED = re.compile(
     r"Messages (and calls|to this \w+( and calls)?) are .{0,20}end-to-end encrypt", re.IGNORECASE
@@ -70,7 +71,8 @@ def read(text: str, reading: Reading) -> Iterator[Chat]:
         label = _LABEL.match(body)
         speech = body[label.end() :].strip() if label else ""
         # iOS puts a name before its notices too. Its media lines differ by a mark at their start.
-        is_marked = first and first.re is not _ANDROID and speech.startswith(_MARK) and not mark
+        is_marked = first and first.re is not _ANDROID and speech.startswith(_MARK)
+        is_marked = is_marked and (not mark or bool(_ACTION.search(speech)))
         speech = _MARKS.sub("", speech).strip("\u200f ")
         if (
             not label
