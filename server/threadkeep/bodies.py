@@ -214,6 +214,7 @@ class ConversationChanges(SystemPrompt):
     closed: bool = False
 
 
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 Penalty = Annotated[float, Field(ge=-2, le=2)]
 StopText = Annotated[str, Field(min_length=1, max_length=256), _Storable]
 
@@ -228,6 +229,8 @@ class Sampling(BaseModel, frozen=True):
     presence_penalty: Penalty | None = None
     store: Literal[False] | None = None
     """Asks the provider not to keep the exchange. It does not change what this server keeps."""
+    reasoning_effort: Effort | None = None
+    """Finer than the setting `thinking`, which it overrides."""
 
     @property
     def given(self) -> dict[str, Any]:

@@ -85,6 +85,19 @@ async def test_a_reply_that_is_all_reasoning_ends_without_text(caller):
     assert caller.events[-1].reason == "truncated"
 
 
+@pytest.mark.parametrize("way", ["apart", "inline", "blank"])
+async def test_reasoning_without_end_is_cut_off(caller, way):
+    endless = {
+        "apart": {"reasoning": "hm" * 150_000},
+        "inline": {"text": ["<think>", *["hm" * 15_000] * 10]},
+        "blank": {"text": [" " * 30_000] * 10},
+    }[way]
+    reply = Reply(**endless, hold_after=len(endless.get("text", ())))
+    caller.fake.script(reply)
+    assert (await caller.reply(), caller.events[-1].reason) == ("", "truncated")
+    await reply.abandoned
+
+
 async def test_text_is_whole_and_storable(caller):
     caller.fake.script(Reply(["a\u2028b\u0085c\r\n", "\ud83d", "\ude00", "\0", "\udc00", "data: [DONE]"]))
     assert await caller.reply() == "a\u2028b\u0085c\r\n😀\ufffd\ufffddata: [DONE]"

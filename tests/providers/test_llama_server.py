@@ -1,12 +1,17 @@
 """The `openai` adapter against a real server with a real model."""
 
 import shutil
+from contextlib import aclosing
 
 import pytest
 
 from tests.support.fake_calls import TOOLS, exchange
+from threadkeep.errors import ProviderError
 from threadkeep.objects import ToolCall
 from threadkeep.providers.base import PromptTooLargeError, Text, ToolsUnsupportedError
+from threadkeep.providers.endpoints import Endpoint
+from threadkeep.providers.openai import OpenAIProvider
+from threadkeep.settings import Settings
 
 WINDOW = 512
 QUESTION = [
@@ -31,6 +36,18 @@ async def llama(connect, llama_url):
 
 async def test_the_window_is_the_one_it_runs_with(llama):
     assert (await llama.chat_model()).window == WINDOW
+
+
+async def test_its_router_tells_the_window_of_each_model(need, tmp_path):
+    program = need(shutil.which("llama-server"), "llama-server")
+    from tests.support.llama_server import gguf_file, llama_server
+
+    with llama_server(program, WINDOW, tmp_path / "router.log", is_router=True) as url:
+        async with aclosing(OpenAIProvider(Endpoint("openai", url), Settings())) as router:
+            assert (await router.describe(gguf_file().stem)).window == WINDOW
+            with pytest.raises(ProviderError) as raised:
+                await router.describe("another")
+    assert raised.value.detail.reason == "unknown_model"
 
 
 async def test_it_answers_and_reports_usage_with_cache_hits(llama):

@@ -10,7 +10,7 @@ from tests.support.fake_gemini import quota_error
 from tests.support.fake_provider import Reply
 from threadkeep.errors import ProviderError
 from threadkeep.providers import remote
-from threadkeep.providers.base import PromptTooLargeError, Retrying, TransientProviderError
+from threadkeep.providers.base import OverQuotaError, PromptTooLargeError, Retrying, TransientProviderError
 from threadkeep.providers.retry import RetryPolicy
 
 STOP, SHRINK, WAIT = ProviderError, PromptTooLargeError, TransientProviderError
@@ -31,7 +31,7 @@ def tokens_per_minute(requested):
     [
         ("openai", 429, error(type="insufficient_quota"), STOP),
         ("openai", 429, error(code="project_spend_limit_exceeded"), STOP),
-        ("openai", 429, tokens_per_minute(31000), SHRINK),
+        ("openai", 429, tokens_per_minute(31000), OverQuotaError),
         ("openai", 429, tokens_per_minute(200), WAIT),
         ("openai", 429, error(message="Rate limit reached. Add a billing method to raise your quota."), WAIT),
         ("openai", 400, error(code=400, metadata={"error_type": "context_length_exceeded"}), SHRINK),

@@ -94,7 +94,7 @@ async def test_claudes_thoughts_go_back_only_while_their_prompt_stands(connect):
 
 
 async def test_claude_on_a_budget_does_not_think_where_it_may_not(connect):
-    caller = await connect("anthropic")
+    caller = await connect("anthropic", output_reserve=2000)
     caller.fake.script(Reply(status=400, error="adaptive thinking is not supported"))
     caller.fake.respond_with(
         lambda request: Reply(calls=CALLS, reasoning="Hmm." * ("thinking" in request.body))

@@ -1,15 +1,19 @@
 """The ways in which each vendor differs from the others."""
 
 import json
+from functools import partial
 
 import pytest
 
-from tests.support.fake_calls import PROMPT
-from tests.support.fake_provider import FakeProvider, Reply
-from tests.support.fake_vendor import sse
+from tests.support.fake_calls import PROMPT, SCHEMA, TOOLS
+from tests.support.fake_provider import Call, FakeProvider, Reply
+from tests.support.fake_vendor import embedding_of, sse
+from threadkeep.bodies import Sampling
 from threadkeep.errors import ProviderError
 from threadkeep.providers import endpoints, openai
-from threadkeep.providers.base import Retrying
+from threadkeep.providers.base import Reasoning, Retrying
+
+NO_COMPRESSION = {"id": "context-compression", "enabled": False}
 
 
 async def test_openai_itself_gets_its_own_limit_field_key_and_tokenizer(connect, monkeypatch):
@@ -46,19 +50,55 @@ async def test_a_field_that_a_compatible_server_refuses_is_not_sent_again(connec
 
 
 @pytest.mark.parametrize(
-    ("host", "fields"),
+    ("host", "thinking", "fields"),
     [
-        ("_DEEPSEEK", {"thinking": {"type": "disabled"}}),
-        ("_OPENROUTER", {"reasoning": {"effort": "none"}}),
-        ("_OPENROUTER", {"plugins": [{"id": "context-compression", "enabled": False}]}),
+        ("_DEEPSEEK", "off", {"thinking": {"type": "disabled"}}),
+        ("_DEEPSEEK", "low", {"thinking": {"type": "enabled"}, "reasoning_effort": "low"}),
+        ("_OPENROUTER", "off", {"reasoning": {"effort": "none"}, "plugins": [NO_COMPRESSION]}),
+        ("_MISTRAL", None, {"random_seed": 7}),
     ],
 )
-async def test_known_hosts_get_their_own_fields(connect, monkeypatch, host, fields):
+async def test_known_hosts_get_their_own_fields(connect, monkeypatch, host, thinking, fields):
     monkeypatch.setattr(openai, host, "127.0.0.1")
     caller = await connect()
-    with pytest.raises(ProviderError):  # the fake is neither of them
-        await caller.reply(thinking="off")
-    assert fields.items() <= json.loads(caller.fake.http_requests[-1].content).items()
+    caller.fake.own_fields = fields
+    await caller.complete(thinking=thinking, sampling=Sampling(seed=7))
+    assert fields.items() <= caller.body.items()
+
+
+async def test_mistrals_content_in_parts_is_thinking_and_text(connect):
+    caller = await connect(name="magistral-medium")
+    caller.fake.script(Reply("She is 小白.", reasoning="secret"))
+    assert (await caller.reply(), caller.events[0]) == ("She is 小白.", Reasoning())
+
+
+async def test_done_with_no_finish_reason_ends_a_reply_that_has_text_or_calls(connect):
+    caller = await connect()
+    done = partial(Reply, finish_reason="")
+    caller.fake.script(done(""), done("Hi."), done(usage={"output": 1000}), done(calls=[Call("clock")]))
+    answers = [await caller.complete(tools=TOOLS) for _ in range(3)]
+    assert [(each.text, each.reason, len(each.tool_calls)) for each in answers] == [
+        ("Hi.", "complete", 0),
+        ("Noted.", "truncated", 0),
+        ("", "complete", 1),
+    ]
+
+
+async def test_azures_filter_is_a_finish_reason_and_does_not_cost_the_summariser_its_schema(connect):
+    caller = await connect()
+    error = {
+        "code": "content_filter",
+        "param": "prompt",
+        "innererror": {"code": "ResponsibleAIPolicyViolation"},
+    }
+    caller.fake.script(Reply(status=400, error={"error": error}))
+    assert (await caller.summarize(SCHEMA)).reason == "filtered"
+    assert len(caller.fake.requests) == 1
+
+
+async def test_geminis_compatible_embeddings_have_no_first_index(connect):
+    caller = await connect(embeddings="openai:gemini-embedding-001")
+    assert await caller.models.embed(["a", "b", "c"], calls=[]) == [embedding_of(text) for text in "abc"]
 
 
 async def test_a_server_that_answers_in_one_piece_still_gives_a_reply(connect):
@@ -110,6 +150,45 @@ async def test_thinking_is_put_in_the_vendors_terms(connect, provider, name, thi
 
 
 @pytest.mark.parametrize(
+    ("provider", "name", "effort", "sent", "refusals"),
+    [
+        ("openai", "gpt-5", "none", '"minimal"', 1),
+        ("openai", "gpt-5", "minimal", '"minimal"', 0),
+        ("openai", "gpt-5", "medium", '"medium"', 0),
+        ("openai", "gpt-5", "max", '"high"', 2),
+        ("openai", "gpt-5.1", "minimal", '"low"', 1),
+        ("openai", "o3", "none", '"low"', 2),
+        ("openai", "gpt-4.1", "none", None, 1),
+        ("gemini", "gemini-2.5-pro", "none", '"thinkingBudget": 512', 1),
+        ("gemini", "gemini-3.1-pro", "none", '"low"', 1),
+        ("gemini", "gemini-3.1-pro", "medium", '"medium"', 0),
+        ("gemini", "gemma-3-27b-it", "none", None, 2),
+        ("ollama", "m", "medium", '"think": "medium"', 0),
+        ("anthropic", "claude-sonnet-5-5", "none", '"between_tools"', 1),
+        ("anthropic", "claude-fable-5", "none", '"effort": "low"', 2),
+        ("anthropic", "claude-fable-5", "minimal", '"effort": "low"', 0),
+        # Its output limit of 1,000 has no room for the least budget.
+        ("anthropic", "claude-haiku-4-5", "high", None, 1),
+    ],
+)
+async def test_the_nearest_level_that_a_model_takes_is_found_once(
+    connect, provider, name, effort, sent, refusals
+):
+    caller = await connect(provider, name, max_attempts=1, thinking="low")
+    for _ in range(2):
+        await caller.complete(sampling=Sampling(reasoning_effort=effort))
+        body = json.dumps(caller.body)
+        assert sent in body if sent else "think" not in body and "effort" not in body
+    assert len(caller.fake.rejected) == refusals
+
+
+async def test_a_model_that_cannot_think_fails_when_it_is_told_to(connect):
+    caller = await connect(name="gpt-4.1")
+    with pytest.raises(ProviderError, match="THREADKEEP_THINKING"):
+        await caller.reply(thinking="high")
+
+
+@pytest.mark.parametrize(
     ("provider", "complaint", "sent"),
     [
         ("ollama", 'think value "high" is not supported for this model', '"think": true'),
@@ -148,6 +227,8 @@ async def test_ollama_loads_one_window_for_both_jobs_and_never_cuts(connect, set
     [
         (404, "model 'chat' not found", "ollama pull"),
         (500, "model requires more system memory (9 GiB) than is available", "CONTEXT_WINDOW"),
+        (500, "llama-server reported out-of-memory during startup", "too little memory"),
+        (500, "llama runner process has terminated: cudaMalloc failed", "too little memory"),
     ],
 )
 async def test_ollamas_common_errors_say_what_to_do(connect, status, complaint, advice):

@@ -11,6 +11,7 @@ from tests.support.fake_vendor import (
     only_fields,
     refers_to_itself,
     require,
+    require_level,
     sse,
     subschemas,
 )
@@ -27,6 +28,11 @@ ERROR_TYPES = {
     529: "overloaded_error",
 }
 FIELDS = ("model", "max_tokens", "system", "messages", "stream", "temperature", "thinking", "output_config")
+THINKING = {
+    "claude-haiku-4-5": ("disabled", "enabled"),
+    "claude-sonnet-5-5": ("between_tools", "adaptive"),
+    "claude-fable-5": ("adaptive",),
+}
 SCHEMA_KEYWORDS = (
     *(
         "type",
@@ -263,6 +269,15 @@ def _signature(body, before, thinking):
 
 
 def _check_thinking(body):
+    kind = body.get("thinking", {}).get("type")
+    require_level(
+        kind, THINKING.get(body["model"]), f'"thinking.type.{kind}" is not supported for this model.'
+    )
+    effort = body.get("output_config", {}).get("effort")
+    require_level(effort, ("low", "medium", "high", "xhigh", "max"), "output_config.effort: unknown")
+    if _thinks_on_a_budget(body):
+        is_sound = 1024 <= body["thinking"]["budget_tokens"] < body["max_tokens"]
+        require(is_sound, "`max_tokens` must be greater than `thinking.budget_tokens`.")
     turns, opening = body["messages"], None
     for place, turn in enumerate(turns):
         blocks = _blocks(turn)

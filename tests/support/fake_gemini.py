@@ -85,6 +85,10 @@ class FakeGemini(FakeVendor):
             require("tools" not in body, self.no_tools)
         elif model.startswith("gemma") and thinking:
             require(thinking.get("thinkingLevel") in ("minimal", "high"), "Thinking level is not supported")
+        elif model == "gemini-2.5-pro":
+            require(thinking != {"thinkingBudget": 0}, "This model only works in thinking mode.")
+        elif model == "gemini-3.1-pro":
+            require(thinking != {"thinkingLevel": "minimal"}, "Thinking level MINIMAL is not supported.")
         tools, choice = _tools(body)
         if tools and schema:
             is_taken = choice in (None, "auto", "none") and not model.startswith(("gemini-2", "gemma"))

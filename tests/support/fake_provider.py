@@ -10,12 +10,14 @@ from itertools import pairwise
 from tests.support.fake_tools import MAGIC, Call
 from tests.support.fake_vendor import (
     FakeVendor,
+    Rejection,
     Reply,
     Request,
     check_enforceable,
     image_bytes,
     only_fields,
     require,
+    require_level,
     sse,
     subschemas,
 )
@@ -27,6 +29,11 @@ CHAT_FIELDS = (
     *("max_tokens", "max_completion_tokens", "temperature", "reasoning_effort", "response_format"),
     *("top_p", "seed", "stop", "frequency_penalty", "presence_penalty", "store"),
 )
+EFFORTS = {
+    "gpt-5": ("minimal", "low", "medium", "high"),
+    "gpt-5.1": ("none", "low", "medium", "high"),
+    "o3": ("low", "medium", "high"),
+}
 SCHEMA_KEYWORDS = (
     *("type", "title", "description", "enum", "const", "anyOf", "$ref", "$defs", "pattern", "format"),
     *("properties", "required", "additionalProperties", "items", "minItems", "maxItems"),
@@ -43,6 +50,12 @@ class FakeProvider(FakeVendor):
     no_tools = "Unsupported parameter: 'tools' is not supported with this model."
     no_images = "Invalid content type. image_url is only supported by certain models."
     calls_reason = "tool_calls"
+    own_fields = ()
+    """What this server takes beyond OpenAI's."""
+    tokens_a_minute = None
+    """As at Groq, a request's output limit counts towards it."""
+    longest_embedded = None
+    """In tokens. As llama.cpp does, it calls a longer text its own fault."""
 
     @property
     def base_url(self):
@@ -51,7 +64,7 @@ class FakeProvider(FakeVendor):
     def route(self, http, body):
         match http.method, http.path:
             case "POST", "/v1/chat/completions":
-                only_fields(body, *CHAT_FIELDS)
+                only_fields(body, *CHAT_FIELDS, *self.own_fields)
                 require(body.get("stream") or "stream_options" not in body, "stream_options without stream")
                 require(not {"max_tokens", "max_completion_tokens"} <= set(body), "two output limits")
                 messages = [self._message(message) for message in body["messages"]]
@@ -71,15 +84,26 @@ class FakeProvider(FakeVendor):
                 return {"object": "list", "data": [self._listing(name) for name in names]}
             case "POST", "/v1/embeddings":
                 only_fields(body, "model", "input", "encoding_format")
+                if self.longest_embedded and max(map(self.count, body["input"])) > self.longest_embedded:
+                    raise Rejection("input is too large to process. increase the physical batch size", 500)
                 vectors = self.embed(body["model"], body["input"])
                 rows = [
                     {"object": "embedding", "index": i, "embedding": row} for i, row in enumerate(vectors)
                 ]
+                if "gemini" in body["model"]:
+                    del rows[0]["index"]
                 tokens = sum(map(self.count, body["input"]))
                 usage = {"prompt_tokens": tokens, "total_tokens": tokens}
                 # Backwards, since only `index` gives the order.
                 return {"object": "list", "model": body["model"], "data": rows[::-1], "usage": usage}
         return None
+
+    def check(self, request):
+        super().check(request)
+        limit, requested = self.tokens_a_minute, request.tokens + (request.output_limit or 0)
+        if limit and requested > limit:
+            why = f"Request too large on tokens per minute (TPM): Limit {limit}, Requested {requested}"
+            raise Rejection(why, 413, self.error_body(413, why, "rate_limit_exceeded"))
 
     def _message(self, sent):
         extra = {"assistant": ["tool_calls", "reasoning_content"], "tool": ["tool_call_id"]}
@@ -150,17 +174,21 @@ class FakeProvider(FakeVendor):
         return self.error_body(400, message, "context_length_exceeded")
 
     def opening(self, request, reasoning, usage):
-        thought = self._chunk(request, {"reasoning_content": reasoning}) if reasoning else b""
+        delta = {"reasoning_content": reasoning}
+        if "magistral" in request.model:
+            delta = {"content": [{"type": "thinking", "thinking": [{"type": "text", "text": reasoning}]}]}
+        thought = self._chunk(request, delta) if reasoning else b""
         return self._chunk(request, {"role": "assistant", "content": ""}) + thought
 
     def delta(self, request, text):
-        return self._chunk(request, {"content": text})
+        is_listed = "magistral" in request.model
+        return self._chunk(request, {"content": [{"type": "text", "text": text}] if is_listed else text})
 
     def closing(self, request, reason, usage):
         ending = self._chunk(request, {}, reason) if reason else b""
         if usage and request.body.get("stream_options", {}).get("include_usage"):
             ending += sse(_envelope(request, "chat.completion.chunk", []) | _usage(usage))
-        return ending + b"data: [DONE]\n\n"
+        return ending if reason is None else ending + b"data: [DONE]\n\n"
 
     def stream_error(self, body):
         return sse(body) + b"data: [DONE]\n\n"
@@ -179,6 +207,10 @@ def _check_by_model(body):
     model, messages, has_tools = body["model"], body["messages"], "tools" in body
     callers = [message["tool_calls"] for message in messages if "tool_calls" in message]
     require(len(body.get("stop", ())) <= 4, "Invalid 'stop': array too long.")
+    effort = body.get("reasoning_effort")
+    require(model != "gpt-4.1" or not effort, "Unrecognized request argument supplied: reasoning_effort")
+    why = f"Unsupported value: 'reasoning_effort' does not support '{effort}' with this model."
+    require_level(effort, EFFORTS.get(model), why)
     if model == "o3":
         for name in sorted(body.keys() & {"top_p", "stop", "frequency_penalty", "presence_penalty"}):
             require(False, f"Unsupported parameter: '{name}' is not supported with this model.")

@@ -41,7 +41,10 @@ class Reply:
     """A message to put in the vendor's error shape, or the whole body."""
     headers: dict = field(default_factory=dict)
     finish_reason: str | None = "stop"
-    """`stop`, `length`, `content_filter`, or a vendor's own word. None ends the stream without one."""
+    """`stop`, `length`, `content_filter`, or a vendor's own word. None ends the stream without one.
+
+    So does "", but with OpenAI's `[DONE]`.
+    """
     usage: bool | dict | None = True
     """True for real counts, None for no usage, or any of `input`, `cached` and `output` to override."""
     reasoning: str = ""
@@ -103,6 +106,11 @@ class Rejection(Exception):
 def require(condition, why):
     if not condition:
         raise Rejection(why)
+
+
+def require_level(level, taken, why):
+    """Models that are not in a fake's table take any level."""
+    require(level is None or taken is None or level in taken, why)
 
 
 def only_fields(value, *known):

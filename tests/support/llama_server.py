@@ -1,6 +1,8 @@
 """Runs llama.cpp's real server on a small real model, converted once and kept in the user's cache."""
 
 import json
+import os
+import signal
 import socket
 import subprocess
 import time
@@ -19,13 +21,13 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 @contextmanager
-def llama_server(program, window, log_path):
-    """Yields the base URL once the model is loaded."""
+def llama_server(program, window, log_path, *, is_router=False):
+    """Yields the base URL once the model is loaded. A router loads it when it is first named."""
     model = gguf_file()
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     options = {
-        "model": model,
+        **({"models-dir": model.parent} if is_router else {"model": model}),
         "host": "127.0.0.1",
         "port": port,
         "ctx-size": window,
@@ -33,14 +35,17 @@ def llama_server(program, window, log_path):
         "threads": 1,
     }
     command = [program, *(part for name, value in options.items() for part in (f"--{name}", str(value)))]
-    with log_path.open("wb") as log, subprocess.Popen(command, stdout=log, stderr=log) as process:
+    with (
+        log_path.open("wb") as log,
+        subprocess.Popen(command, stdout=log, stderr=log, process_group=0) as process,
+    ):
         try:
             while not _is_ready(port):
                 assert process.poll() is None, log_path.read_text()
                 time.sleep(0.1)
             yield f"http://127.0.0.1:{port}/v1"
         finally:
-            process.kill()
+            os.killpg(process.pid, signal.SIGKILL)  # a router has a child for each model
 
 
 def _is_ready(port):

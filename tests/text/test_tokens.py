@@ -1,5 +1,7 @@
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from random import Random
+from string import ascii_lowercase
 
 import pytest
 
@@ -42,6 +44,13 @@ def test_awkward_text_is_counted_as_text(name):
     assert count("<|endoftext|>") > 1
     assert count("\ud83d\x00") > 0
     assert 100 < count(" " * 900_000, stop_after=100) < 900_000
+
+
+def test_one_long_word_is_never_counted_short():
+    count, random = load_counter(), Random(0)
+    for _ in range(60):
+        word = "".join(random.choices(ascii_lowercase, k=4100))
+        assert 0 <= count(word) - count.count_slice(word) <= 3
 
 
 def test_an_unknown_tokenizer_is_named():

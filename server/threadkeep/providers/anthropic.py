@@ -1,10 +1,11 @@
 """Anthropic's Messages API, with prompt caching."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import ClassVar
 from urllib.parse import quote
 
+from threadkeep.bodies import Effort
 from threadkeep.context.openai_shape import is_plain
 from threadkeep.errors import ProviderError
 from threadkeep.objects import NamedTool
@@ -15,6 +16,7 @@ from threadkeep.providers.dialects import for_anthropic
 from threadkeep.providers.failures import Failure, out_of_quota
 from threadkeep.providers.reading import Json, Reading
 from threadkeep.providers.remote import RemoteProvider, split_system, without_none
+from threadkeep.providers.thinking import HARDLY
 from threadkeep.providers.tool_calls import Draft
 
 MIN_THINKING_TOKENS = 1024
@@ -60,7 +62,7 @@ class AnthropicProvider(RemoteProvider):
             # But a loop's next step begins with all of this one.
             marked = messages[-1 if turns[-1]["role"] == "tool" else -2]
             marked["content"] = _cached(marked["content"])
-        options = self._thinking(request)
+        options = self._ways_left(request)[0]
         if request.tools:
             is_budgeted = "budget_tokens" in options.get("thinking", ())
             if is_budgeted and (request.must_call or is_in_a_loop_without_thoughts(messages)):
@@ -70,7 +72,10 @@ class AnthropicProvider(RemoteProvider):
             options.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": schema}
         options |= self._wishes(request)
         # Claude refuses `top_p` beside a temperature, and most values of it while it thinks.
-        if request.temperature is not None or request.thinking not in (None, "off"):
+        if request.temperature is not None or options.get("thinking", {}).get("type") in (
+            "adaptive",
+            "enabled",
+        ):
             options.pop("top_p", None)
         return "/v1/messages", options | without_none(
             model=request.model,
@@ -104,24 +109,25 @@ class AnthropicProvider(RemoteProvider):
             total_bytes=22_000_000,
         )
 
-    def _thinking(self, request: ChatRequest) -> Json:
-        if not request.thinking:
-            return {}
-        if request.thinking == "off":
-            return {"thinking": {"type": "disabled"}}
-        if (request.model, "thinking_budget") not in self._quirks:
-            return {"thinking": {"type": "adaptive"}, "output_config": {"effort": request.thinking}}
-        budget = max(MIN_THINKING_TOKENS, request.max_output_tokens // 2 if request.thinking == "high" else 0)
-        return {"thinking": {"type": "enabled", "budget_tokens": budget}}
+    def _ways_to_think(self, request: ChatRequest, levels: Sequence[Effort]) -> list[Json]:
+        ways: list[Json] = []
+        if "none" in levels:
+            ways += [{"thinking": {"type": "disabled"}}, {"thinking": {"type": "between_tools"}}]
+        ways += [
+            {"thinking": {"type": "adaptive"}, "output_config": {"effort": level}}
+            for level in levels
+            if level not in HARDLY
+        ]
+        if levels[0] in HARDLY:
+            return ways
+        # Older models think only on a budget, which must leave room for the answer.
+        limit = request.max_output_tokens
+        budget = max(MIN_THINKING_TOKENS, {"low": 0, "medium": limit // 3}.get(levels[0], limit // 2))
+        return [*ways, {"thinking": {"type": "enabled", "budget_tokens": budget}} if budget < limit else {}]
 
     def _quirk_shown(self, failure: Failure, body: Json) -> str | None:
-        if body.get("tool_choice", {}).get("type") in ("any", "tool") and failure.says("tool_choice"):
-            return "no_forcing"
-        is_refused = "effort" in body.get("output_config", ()) and failure.says(
-            "adaptive", "effort", "output_config"
-        )
-        is_about_another = failure.says("temperature", "output_config.format", "signature")
-        return "thinking_budget" if is_refused and not is_about_another else None
+        is_forced = body.get("tool_choice", {}).get("type") in ("any", "tool")
+        return "no_forcing" if is_forced and failure.says("tool_choice") else None
 
     def _read(self, event: Json, reading: Reading) -> Iterator[str | Reasoning]:
         match event.get("type"):
@@ -188,7 +194,7 @@ def _note_delta(delta: Json, index: int | None, reading: Reading) -> Iterator[st
         if thoughts := reading.thoughts.get("blocks"):
             key = delta["type"].removesuffix("_delta")
             reading.think(thoughts[-1]["block"], key, delta[key])
-        yield Reasoning()
+        yield Reasoning(len(delta.get("thinking", "")))
 
 
 def _note_usage(usage: Json, reading: Reading) -> None:

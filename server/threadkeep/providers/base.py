@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, Self
 
-from threadkeep.bodies import Sampling
+from threadkeep.bodies import Effort, Sampling
 from threadkeep.errors import InvalidRequestError, ProviderError, ProviderReason
 from threadkeep.objects import (
     ErrorDetail,
@@ -75,6 +75,10 @@ class ChatRequest:
     """What this very model left with its calls, by the id of a message's first call."""
 
     @property
+    def effort(self) -> Effort | None:
+        return self.sampling.reasoning_effort or ("none" if self.thinking == "off" else self.thinking)
+
+    @property
     def image_urls(self) -> list[str]:
         return [url for message in self.messages for url in message.get("images", ())]
 
@@ -103,6 +107,8 @@ class Text:
 @dataclass(frozen=True, slots=True)
 class Reasoning:
     """The model is thinking. What it thinks is dropped."""
+
+    length: int = field(default=0, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,6 +153,15 @@ class PromptTooLargeError(ProviderError):
         super().__init__(message, reason="too_large")
         self.prompt_tokens = prompt_tokens
         self.limit_tokens = limit_tokens
+
+
+class OverQuotaError(PromptTooLargeError):
+    """The prompt and the output limit together are more than `limit_tokens`, a whole minute's quota."""
+
+
+class PromptFilteredError(ProviderError):
+    def __init__(self) -> None:
+        super().__init__("The provider's filter refused the text.", reason="filtered")
 
 
 class UnsupportedError(InvalidRequestError, ProviderError):

@@ -81,10 +81,13 @@ class Models:
     async def for_replies(self, overrides: ConversationSettings) -> Model:
         settings, name = self._settings, self._chat_name(overrides)
         known = await self._descriptions.get(self._provider(self._chat), name)
-        window = self._chat_window(overrides, known.info)
+        wanted = self._chat_window(overrides, known.info)
+        window = known.abilities.within_quota(wanted)
         reserve = overrides.output_reserve or settings.output_reserve
         if reserve is None or (reserve >= window and not overrides.output_reserve):
             reserve = _allowed_output(window // 8, known.info)
+        if window < wanted:
+            reserve = min(reserve, window // 2)
         if reserve >= window:
             raise InvalidRequestError(
                 f"An output reserve of {reserve} tokens leaves no room in a window of {window}. "
@@ -120,7 +123,7 @@ class Models:
             found = _default_window(
                 known.info, untold if self._summary.url == self._chat.url else UNTOLD_WINDOW
             )
-        window = settings.summary_context_window or found
+        window = known.abilities.within_quota(settings.summary_context_window or found)
         return self._model(
             self._summary,
             name,

@@ -31,6 +31,7 @@ _OVERFLOW = (
     "exceeds the maximum number of tokens",
     "prompt is too long",
     "exceed context limit",
+    "too large to process",
 )
 _PROMPT_TOKENS = re.compile(
     r"(?:n_prompt_tokens\W+|resulted in |request has |prompt contains (?:at least )?|too long: |"
@@ -46,7 +47,7 @@ _REASONS: dict[int, ProviderReason] = {
     403: "forbidden",
     429: "rate_limit",
 }
-_NO_SUCH_MODEL = ("model_not_found", "invalid_model", "invalid model", "not a valid model", "model not exist")
+_NO_SUCH_MODEL = re.compile(r"model(?:_| | '\S+' )not.(?:found|exist)|invalid.model|not a valid model")
 _CODE = re.compile(r"[A-Za-z]{2,20}(_[A-Za-z]{2,20}){1,5}")
 _MAX_SEARCHED_CHARS = 8000
 
@@ -188,7 +189,7 @@ def _reason(failure: Failure) -> ProviderReason:
     # A 404 that speaks of no model comes from a wrong address.
     if failure.status == 404:
         return "unknown_model" if failure.says("model", "deployment") else "failed"
-    if failure.is_bad_request and failure.says(*_NO_SUCH_MODEL):
+    if failure.is_bad_request and _NO_SUCH_MODEL.search(failure.text):
         return "unknown_model"
     return _REASONS.get(failure.status, "failed")
 
@@ -213,7 +214,7 @@ def _refused_setting(failure: Failure, request: ChatRequest) -> ProviderError | 
         return ProviderError(
             f"The model refused this `{name}`. Change it, or leave it out.", reason="bad_request"
         )
-    if request.thinking and failure.says("think", "reasoning", "effort"):
+    if request.effort and failure.says("think", "reasoning", "effort"):
         return ParameterRefusedError("thinking")
     if failure.says("max_tokens", "max_completion_tokens", "maxoutputtokens", "max_output_tokens"):
         return ProviderError(

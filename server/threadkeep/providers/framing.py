@@ -9,6 +9,8 @@ class Lines:
     """Works on bytes: text would also be split at U+2028 and U+0085, which JSON allows in a string."""
 
     def __init__(self) -> None:
+        self.is_done = False
+        """The server has said that its stream is over."""
         self._partial: list[bytes] = []
         self._after_cr = False
         self._bytes_held = 0
@@ -55,7 +57,9 @@ class ServerSentEvents(Lines):
             elif not line:
                 payload = b"\n".join(self._data).strip()
                 self._data.clear()
-                if payload and payload != b"[DONE]":
+                if payload == b"[DONE]":
+                    self.is_done = True
+                elif payload:
                     payloads.append(payload)
             elif not self._data and line.lstrip().startswith((b"{", b"[")):
                 # An error can come as bare JSON, in place of the stream or in the middle of it.

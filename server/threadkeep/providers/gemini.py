@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar
 from urllib.parse import quote
 
+from threadkeep.bodies import Effort
 from threadkeep.context.openai_shape import is_plain
 from threadkeep.errors import ProviderError
-from threadkeep.objects import NamedTool, Thinking, Usage
+from threadkeep.objects import NamedTool, Usage
 from threadkeep.providers import image_costs
 from threadkeep.providers.base import (
     ChatRequest,
@@ -29,7 +30,13 @@ from threadkeep.providers.tool_calls import Draft
 GEMMA_WINDOW = 6000
 """Gemma's quota is 16,000 input tokens a minute, which chat and summaries share."""
 
-_THINKING_BUDGETS = {"off": 0, "low": 1024, "high": -1}  # -1 leaves it to the model
+_THINKING_BUDGETS = {
+    "none": 0,
+    "minimal": 512,
+    "low": 1024,
+    "medium": 8192,
+    "high": -1,
+}  # -1: the model chooses
 _ROLES = {"user": "user", "assistant": "model"}
 _MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
 _NO_ALLOWANCE = re.compile(r"limit: 0(?![\d.]\d)")
@@ -91,11 +98,20 @@ class GeminiProvider(RemoteProvider):
                 maxOutputTokens=request.max_output_tokens,
                 temperature=request.temperature,
                 **wishes,
-                thinkingConfig=_thinking(request.model, request.thinking) if request.thinking else None,
+                thinkingConfig=self._ways_left(request)[0] or None,
                 responseMimeType="application/json" if schema else None,
                 responseJsonSchema=schema,
             ),
         )
+
+    def _ways_to_think(self, request: ChatRequest, levels: Sequence[Effort]) -> list[Json]:
+        if "gemini-2" in request.model:
+            return [
+                {"thinkingBudget": _THINKING_BUDGETS[level]} for level in levels if level in _THINKING_BUDGETS
+            ]
+        if _is_gemma(request.model):  # its thinking is only on or off
+            return [{"thinkingLevel": "high" if "high" in levels else "minimal"}]
+        return [{"thinkingLevel": level} for level in levels if level not in ("none", "max")]
 
     def _tools(self, request: ChatRequest) -> Json:
         declarations = [self.declared(tool) for tool in request.tools]
@@ -131,7 +147,7 @@ class GeminiProvider(RemoteProvider):
         for candidate in event.get("candidates") or ():
             for part in (candidate.get("content") or {}).get("parts") or ():
                 if part.get("thought"):
-                    yield Reasoning()
+                    yield Reasoning(len(part.get("text", "")))
                 elif call := part.get("functionCall"):
                     echo = without_none(id=call.get("id"), thoughtSignature=part.get("thoughtSignature"))
                     reading.begin_call(Draft(call["name"], echo=echo), call.get("args"))
@@ -210,14 +226,6 @@ def _path(model: str) -> str:
 
 def _is_gemma(model: str) -> bool:
     return "gemma" in model.lower()
-
-
-def _thinking(model: str, thinking: Thinking) -> Json:
-    if "gemini-2" in model:
-        return {"thinkingBudget": _THINKING_BUDGETS[thinking]}
-    # Gemma's thinking is only on or off.
-    is_minimal = thinking == "off" or (thinking == "low" and _is_gemma(model))
-    return {"thinkingLevel": "minimal" if is_minimal else thinking}
 
 
 def _beyond_waiting(failure: Failure, request: ChatRequest | None) -> ProviderError | None:

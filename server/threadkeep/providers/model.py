@@ -21,6 +21,7 @@ from threadkeep.providers.base import (
     Image,
     ImagesUnsupportedError,
     ImageUrlsUnsupportedError,
+    OverQuotaError,
     Provider,
     ProviderEvent,
     Reasoning,
@@ -126,6 +127,10 @@ class Model:
                 raise ImagesUnsupportedError
             if self.takes_image_urls is False and not url.startswith("sha256:"):
                 raise ImageUrlsUnsupportedError
+
+    def is_outgrown_by(self, error: Exception) -> bool:
+        """Whether the catalog now gives this model a smaller window, so that the work should begin again."""
+        return isinstance(error, OverQuotaError) and self.abilities.within_quota(self.window) < self.window
 
     def image_tokens(self, width: int | None = None, height: int | None = None) -> int:
         """By the vendor's rule, so no factor applies. Give no size for an image known only by its URL."""
@@ -283,6 +288,8 @@ class Model:
             return True
         if isinstance(error, UnsupportedError):
             self.abilities.note_lack(error.ability)
+        if isinstance(error, OverQuotaError) and error.limit_tokens:
+            self.abilities.note_quota(error.limit_tokens)
         return isinstance(error, ResendError)
 
 

@@ -1,9 +1,10 @@
 """Ollama's own API. Its OpenAI routes cannot set the window, and cut a long prompt in silence."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
-from threadkeep.bodies import Sampling
+from threadkeep.bodies import Effort
 from threadkeep.context.openai_shape import is_plain, result_text
 from threadkeep.errors import ProviderError
 from threadkeep.objects import ToolDefinition, Usage
@@ -16,20 +17,21 @@ from threadkeep.providers.reading import Json, Reading
 from threadkeep.providers.remote import RemoteProvider, is_listed, without_none
 from threadkeep.providers.tool_calls import Draft
 from threadkeep.providers.tool_schemas import written_out
+from threadkeep.providers.wishes import FIELDS
+
+_OUT_OF_MEMORY = re.compile(
+    r"more system memory|out.?of.?(?:device.)?memory|(?:not enough|insufficient) memory|"
+    r"failed to (?:allocate|reserve graph)|(?:malloc|allocation) failed"
+)
 
 
 class OllamaProvider(RemoteProvider):
     framing = Lines
     finish_reasons: ClassVar[dict[str, FinishReason]] = {"stop": "complete", "length": "truncated"}
     vendor_needs_key = False
-    spellings: ClassVar[dict[str, str]] = {name: name for name in Sampling.model_fields if name != "store"}
+    spellings: ClassVar[dict[str, str]] = {name: name for name in FIELDS if name != "store"}
 
     def _chat(self, request: ChatRequest) -> tuple[str, Json]:
-        think: bool | str | None = request.thinking
-        if request.thinking == "off":
-            think = False
-        elif request.thinking and (request.model, "no_levels") in self._quirks:
-            think = True
         # Ollama has no `tool_choice`, so the model is shown only what it may call.
         tools = request.chosen_tools if request.may_call else ()
         return "/api/chat", without_none(
@@ -37,7 +39,7 @@ class OllamaProvider(RemoteProvider):
             messages=list(request.messages) if is_plain(request.messages) else _messages(request),
             tools=[{"type": "function", "function": self.declared(tool)} for tool in tools] or None,
             stream=True,
-            think=think,
+            think=self._ways_left(request)[0].get("think"),
             # A format holds from the first token, which leaves no way to make a call.
             format=for_a_grammar(request.schema) if request.schema and not tools else None,
             truncate=False,
@@ -60,14 +62,20 @@ class OllamaProvider(RemoteProvider):
     def needs_calls_as_text(self, request: ChatRequest) -> bool:
         return not request.may_call
 
-    def _quirk_shown(self, failure: Failure, body: Json) -> str | None:
-        return "no_levels" if isinstance(body.get("think"), str) and failure.says("think") else None
+    def _ways_to_think(self, request: ChatRequest, levels: Sequence[Effort]) -> list[Json]:
+        named: list[Json] = [
+            {"think": level} for level in levels if level not in ("none", "minimal", "xhigh")
+        ]
+        if "none" in levels:
+            return [{"think": False}, *named]
+        # Most models have no levels, and only think or do not.
+        return [*named, {"think": "minimal" not in levels}]
 
     def _read(self, event: Json, reading: Reading) -> Iterator[str | Reasoning]:
         message = event.get("message") or {}
         if thinking := message.get("thinking"):
             reading.think(reading.thoughts, "thinking", thinking)
-            yield Reasoning()
+            yield Reasoning(len(thinking))
         if text := message.get("content"):
             yield text
         for call in message.get("tool_calls") or ():
@@ -85,7 +93,7 @@ class OllamaProvider(RemoteProvider):
             return ProviderError(
                 "Ollama does not have this model. Fetch it with `ollama pull NAME`.", reason="unknown_model"
             )
-        if failure.says("more system memory"):
+        if failure.status >= 500 and _OUT_OF_MEMORY.search(failure.text):
             return ProviderError(
                 "Ollama has too little memory for this model and window. Lower THREADKEEP_CONTEXT_WINDOW."
             )

@@ -4,19 +4,22 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, ClassVar, cast
+from urllib.parse import quote
 
 from tiktoken.model import encoding_name_for_model
 
-from threadkeep.bodies import Sampling
+from threadkeep.bodies import Effort
 from threadkeep.context.openai_shape import is_plain
 from threadkeep.errors import ProviderError
-from threadkeep.objects import NamedTool, Thinking, Usage
+from threadkeep.objects import NamedTool, Usage
 from threadkeep.providers import image_costs
 from threadkeep.providers.base import (
     ChatRequest,
     FinishReason,
     ImageLimits,
     ModelInfo,
+    OverQuotaError,
+    PromptFilteredError,
     Reasoning,
     ToolsUnsupportedError,
     TransientProviderError,
@@ -26,15 +29,18 @@ from threadkeep.providers.failures import Failure, out_of_quota, too_large
 from threadkeep.providers.openai_calls import messages_of, note_calls, note_thoughts, quirk_of_calls
 from threadkeep.providers.reading import Json, Reading
 from threadkeep.providers.remote import RemoteProvider, is_listed, without_none
+from threadkeep.providers.wishes import FIELDS
 
 _OPENROUTER, _DEEPSEEK, _MISTRAL = "openrouter.ai", "api.deepseek.com", "api.mistral.ai"
 _NO_CREDIT = ("insufficient_quota", "billing_not_active", "credit_balance_exhausted", "_spend_limit_exceeded")
+_FILTERED = ("content_filter", "content_policy_violation", "ResponsibleAIPolicyViolation")
+_LEAST_QUOTA = 256
 _LIMIT, _REQUESTED = re.compile(r"limit:? (\d{1,12})"), re.compile(r"requested:? (\d{1,12})")
 
 
 class OpenAIProvider(RemoteProvider):
     takes_image_urls = None
-    spellings: ClassVar[dict[str, str]] = {name: name for name in Sampling.model_fields}
+    spellings: ClassVar[dict[str, str]] = {name: name for name in FIELDS}
     max_stops = 4
     finish_reasons: ClassVar[dict[str, FinishReason]] = {
         "stop": "complete",
@@ -65,8 +71,7 @@ class OpenAIProvider(RemoteProvider):
         body[self._output_limit_field(request.model)] = request.max_output_tokens
         if (request.model, "stream_options") not in self._quirks:
             body["stream_options"] = {"include_usage": True}
-        if request.thinking:
-            body |= self._thinking(request.thinking)
+        body |= self._ways_left(request)[0]
         # Other servers enforce a schema from the first token, which leaves no way to make a call.
         is_enforceable = not request.may_call or self._endpoint.is_the_vendors_own
         if request.schema and is_enforceable and (fitted := for_openai(request.schema)):
@@ -109,12 +114,16 @@ class OpenAIProvider(RemoteProvider):
         is_newer = self._endpoint.is_the_vendors_own or (model, "max_tokens") in self._quirks
         return self._settings.output_limit_field or ("max_completion_tokens" if is_newer else "max_tokens")
 
-    def _thinking(self, thinking: Thinking) -> Json:
-        effort = "none" if thinking == "off" else thinking
+    def _ways_to_think(self, request: ChatRequest, levels: Sequence[Effort]) -> list[Json]:
+        return [self._thinking(level) for level in levels]
+
+    def _thinking(self, effort: Effort) -> Json:
         if self._url.host == _OPENROUTER:
             return {"reasoning": {"effort": effort}}
+        if self._url.host == _DEEPSEEK and effort == "none":
+            return {"thinking": {"type": "disabled"}}
         if self._url.host == _DEEPSEEK:
-            return {"thinking": {"type": "disabled" if thinking == "off" else "enabled"}}
+            return {"thinking": {"type": "enabled"}, "reasoning_effort": effort}
         return {"reasoning_effort": effort}
 
     def _quirk_shown(self, failure: Failure, body: Json) -> str | None:
@@ -134,11 +143,17 @@ class OpenAIProvider(RemoteProvider):
         for choice in event.get("choices") or ():
             # A server that cannot stream sends the whole `message` at once.
             delta = choice.get("delta") or choice.get("message") or {}
-            if delta.get("reasoning_content") or delta.get("reasoning") or delta.get("reasoning_details"):
+            if (
+                thought := delta.get("reasoning_content")
+                or delta.get("reasoning")
+                or delta.get("reasoning_details")
+            ):
                 note_thoughts(delta, reading)
-                yield Reasoning()
-            if text := delta.get("content") or delta.get("refusal"):
-                yield text
+                yield Reasoning(len(thought))
+            if isinstance(content := delta.get("content") or delta.get("refusal"), list):
+                yield from _pieces_of(content)
+            elif content:
+                yield content
             if pieces := delta.get("tool_calls"):
                 note_calls(pieces, reading)
                 yield ""
@@ -149,17 +164,32 @@ class OpenAIProvider(RemoteProvider):
     def _explain(self, failure: Failure, request: ChatRequest | None) -> ProviderError:
         if any(str(failure.error.get(field)).endswith(_NO_CREDIT) for field in ("type", "code")):
             return out_of_quota()
+        if failure.error.get("code") in _FILTERED:
+            return PromptFilteredError()
         if failure.status == 402 and (seconds := failure.retry_after_seconds) is not None:
             return TransientProviderError(
                 "The provider is holding the account's credit for other requests. Try again later.",
                 reason="rate_limit",
                 retry_after_seconds=seconds,
             )
-        if failure.status == 429 and failure.says("request too large"):
+        if failure.status in (413, 429) and failure.says("request too large"):
             limit, requested = failure.number(_LIMIT), failure.number(_REQUESTED)
+            if (
+                request
+                and limit
+                and requested
+                and requested > limit >= _LEAST_QUOTA
+                and failure.says("(tpm)")
+            ):
+                return OverQuotaError(
+                    "The request and its output limit are over the provider's quota of "
+                    f"{limit} tokens a minute.",
+                    prompt_tokens=max(requested - request.max_output_tokens, request.input_tokens),
+                    limit_tokens=limit,
+                )
             if limit is None or requested is None or requested > limit:
                 return too_large(failure)
-        if request and request.tools and failure.is_bad_request and not request.thinking:
+        if request and request.tools and failure.is_bad_request and not self._ways_left(request)[0]:
             thinks_anyway = (request.model, "no_thinking_with_tools") in self._quirks
             if thinks_anyway and failure.says("reasoning_effort"):
                 return ToolsUnsupportedError("It takes them only through OpenAI's Responses API.")
@@ -178,7 +208,7 @@ class OpenAIProvider(RemoteProvider):
             if any(entry.get("owned_by") == "llamacpp" for entry in listed):
                 # The list tells the window that the model was trained with, not the one that it runs with.
                 at_root = "/../props" if self._url.path.endswith("/v1") else "/props"
-                running = await self._fetch(at_root)
+                running = await self._fetch(f"{at_root}?model={quote(model, safe='')}")  # for its router
                 self._quirks |= {(model, "llama.cpp")}
                 return ModelInfo.of(
                     running["default_generation_settings"]["n_ctx"],
@@ -200,9 +230,19 @@ class OpenAIProvider(RemoteProvider):
         with self._our_errors():
             body = {"model": model, "input": list(texts), "encoding_format": "float"}
             answer = await self._fetch("/embeddings", body)
-            rows = sorted(answer["data"], key=lambda row: row["index"])
+            # Gemini leaves out an index of 0, and some servers all of them.
+            rows = sorted(answer["data"], key=lambda row: row.get("index") or 0)
             tokens = (answer.get("usage") or {}).get("prompt_tokens")
             return [row["embedding"] for row in rows], Usage(input_tokens=tokens) if tokens else None
+
+
+def _pieces_of(parts: list[Json]) -> Iterator[str | Reasoning]:
+    """Mistral's thinking models send their content as a list."""
+    for part in parts:
+        if part["type"] == "text":
+            yield part["text"]
+        elif part["type"] == "thinking":
+            yield Reasoning(sum(len(each.get("text", "")) for each in part["thinking"]))
 
 
 def _tokenizer_of(model: str) -> str | None:

@@ -19,6 +19,8 @@ class Reading:
     may_call: bool = False
     """If not, neither calls nor thoughts are kept."""
     reason: FinishReason | None = None
+    is_done: bool = False
+    """The server closed the stream on purpose, perhaps with no finish reason."""
     has_refused: bool = False
     has_text: bool = False
     """Noted only where a thought's place depends on it."""
@@ -48,6 +50,11 @@ class Reading:
     @property
     def is_endless(self) -> bool:
         return self.kept_length > MAX_MESSAGE_BYTES or len(self.drafts) > MAX_CALLS
+
+    def reason_untold(self, request: ChatRequest) -> FinishReason:
+        if self.has_refused:
+            return "filtered"
+        return "truncated" if self.output_tokens >= request.max_output_tokens else "complete"
 
     def finished(self, request: ChatRequest, has_text: bool) -> Finished:
         assert self.reason

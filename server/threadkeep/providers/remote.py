@@ -13,12 +13,14 @@ import aiohttp
 from pydantic_core import from_json, to_json
 from yarl import URL
 
+from threadkeep.bodies import Effort
 from threadkeep.errors import ProviderError
 from threadkeep.objects import MAX_MESSAGE_BYTES, PromptMessage
 from threadkeep.providers.base import (
     NO_WISHES,
     ChatRequest,
     FinishReason,
+    PromptFilteredError,
     Provider,
     ProviderEvent,
     Reasoning,
@@ -26,10 +28,11 @@ from threadkeep.providers.base import (
     TransientProviderError,
 )
 from threadkeep.providers.endpoints import Endpoint
-from threadkeep.providers.failures import Failure, ResendError, explain
+from threadkeep.providers.failures import Failure, ParameterRefusedError, ResendError, explain
 from threadkeep.providers.framing import Lines, ServerSentEvents
 from threadkeep.providers.reading import Json, Reading
 from threadkeep.providers.reply_text import ReplyText
+from threadkeep.providers.thinking import HARDLY, NEAREST, TAKES_NO_LEVEL
 from threadkeep.providers.transport import NETWORK_FAULTS, chunks_of, open_session
 from threadkeep.providers.wishes import not_taken
 from threadkeep.settings import Settings
@@ -38,6 +41,9 @@ SILENCES_PER_CALL = 30
 """A whole call may last this many times the longest silence."""
 USAGE_WAIT_SECONDS = 2
 """After its finish reason a reply is whole, and only the usage is still to come."""
+LEAST_THINKING_ALLOWED = 32_000
+"""In tokens. Some servers do not count thinking against the output limit, so a lower one is not held to."""
+_CHARS_PER_TOKEN = 4
 
 _UNEXPECTED_JSON = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
@@ -68,6 +74,18 @@ class RemoteProvider(Provider):
         A piece of a call yields an empty string, as a sign of life.
         """
 
+    @abstractmethod
+    def _ways_to_think(self, request: ChatRequest, levels: Sequence[Effort]) -> list[Json]:
+        """Each is the fields that ask for one of these levels, the best first."""
+
+    def _ways_left(self, request: ChatRequest) -> list[Json]:
+        """Those that the model has not refused. The first is sent. The last stays, to fail by its name."""
+        if not (effort := request.effort):
+            return [{}]
+        ways = self._ways_to_think(request, NEAREST[effort])
+        *better, last = [*ways, {}] if effort in HARDLY else ways
+        return [*(way for way in better if _refusal(request, way) not in self._quirks), last]
+
     def _headers(self) -> dict[str, str]:
         return {"authorization": f"Bearer {self._endpoint.key}"} if self._endpoint.key else {}
 
@@ -95,16 +113,20 @@ class RemoteProvider(Provider):
         reading, reply, length = Reading(request.may_call), ReplyText(request.model), 0
         # Where a call is required, text waits for it, so that a reply without one can be tried again.
         must_call, held = request.must_call, ""
+        unshown_left = 2 * _CHARS_PER_TOKEN * max(request.max_output_tokens, LEAST_THINKING_ALLOWED)
         with self._our_errors():
-            async with aclosing(self._arrivals(request, reading)) as arrivals:
+            async with _filter_noted_in(reading), aclosing(self._arrivals(request, reading)) as arrivals:
                 async for pieces in arrivals:
                     text, has_thought = "", False
                     for piece in pieces:
                         if isinstance(piece, Reasoning):
                             has_thought = True
+                            unshown_left -= max(piece.length, _CHARS_PER_TOKEN)
+                        elif shown := reply.feed(piece):
+                            text += shown
                         else:
-                            text += reply.feed(piece)
                             has_thought |= reply.is_thinking
+                            unshown_left -= max(len(piece), _CHARS_PER_TOKEN)
                         if length + len(text) > MAX_MESSAGE_BYTES:
                             break
                     if has_thought:
@@ -115,9 +137,15 @@ class RemoteProvider(Provider):
                         yield Text(text)
                     # Only a server that ignores the output limit gets this far.
                     length += len(text)
-                    if length > MAX_MESSAGE_BYTES or (reading.kept_length and reading.is_endless):
+                    if (
+                        length > MAX_MESSAGE_BYTES
+                        or unshown_left < 0
+                        or (reading.kept_length and reading.is_endless)
+                    ):
                         reading.reason = "truncated"
                         break
+            if reading.reason is None and reading.is_done and (length or reading.drafts):
+                reading.reason = reading.reason_untold(request)
             if reading.reason is None:
                 raise TransientProviderError(
                     "The provider's stream ended before the reply did. "
@@ -147,7 +175,7 @@ class RemoteProvider(Provider):
                     async with asyncio.timeout_at(deadline):
                         chunk = await anext(chunks, None)
                 except NETWORK_FAULTS:
-                    if reading.reason:
+                    if reading.reason or reading.is_done:
                         return
                     raise
                 pieces: list[str | Reasoning] = []
@@ -158,12 +186,16 @@ class RemoteProvider(Provider):
                     # Even what came just before an error is part of the reply.
                     if pieces:
                         yield pieces
+                reading.is_done = frames.is_done
                 if chunk is None:
                     return
+                # A stream that never pauses would never meet the timeout above.
+                if clock() > call_deadline and not reading.reason:
+                    raise TimeoutError
                 # Keep-alives do not count, or they could hold a dead call open.
                 if pieces:
                     deadline = min(clock() + silence, call_deadline)
-                if reading.reason:
+                if reading.reason or reading.is_done:
                     deadline = min(deadline, clock() + USAGE_WAIT_SECONDS)
 
     async def _fetch(self, path: str, body: Json | None = None) -> Any:
@@ -183,6 +215,7 @@ class RemoteProvider(Provider):
                 f"The provider needs a key. Set {self._endpoint.key_setting}.", reason="bad_key"
             )
         seconds, allowed_for = self._settings.provider_timeout_seconds, self._quirks
+        ways = self._ways_left(request) if request else []
         async with asyncio.timeout(seconds):
             response = await self._request(path, body)
         # Leaving with the body unread hangs up, so that the model stops generating.
@@ -200,7 +233,17 @@ class RemoteProvider(Provider):
             if not quirks <= allowed_for:
                 self._quirks |= quirks
                 raise ResendError("The model needs the request in another form.")
-        raise self._explain(failure, request)
+        error = self._explain(failure, request)
+        if (
+            request
+            and ways[1:]
+            and isinstance(error, ParameterRefusedError)
+            and error.parameter == "thinking"
+        ):
+            refused = ways[:-1] if failure.says(*TAKES_NO_LEVEL) else ways[:1]
+            self._quirks |= {_refusal(request, way) for way in refused}
+            raise ResendError("The model needs another level of thinking.")
+        raise error
 
     async def _request(self, path: str, body: Json | None) -> aiohttp.ClientResponse:
         """A query or a password in the base URL, as gateways use, goes with every call."""
@@ -258,6 +301,20 @@ class RemoteProvider(Provider):
                 f"If this keeps happening, check {self._endpoint.url_setting}.",
                 reason="bad_answer",
             ) from None
+
+
+@asynccontextmanager
+async def _filter_noted_in(reading: Reading) -> AsyncIterator[None]:
+    """Some vendors report as an error what others give as a finish reason."""
+    try:
+        yield
+    except PromptFilteredError:
+        reading.reason = "filtered"
+
+
+def _refusal(request: ChatRequest, way: Json) -> tuple[str, str]:
+    """The quirk of refusing this way to think. Some models refuse one only beside tools."""
+    return request.model, f"no {way} {'with' if request.tools else 'without'} tools"
 
 
 @lru_cache(maxsize=64)

@@ -18,8 +18,11 @@ _NOT_TAKEN = re.compile(
 )
 
 
+FIELDS = tuple(_SPELLINGS)
+
+
 def is_named(field: str, complaint: str) -> bool:
-    return bool(re.search(rf"\b{_SPELLINGS[field]}\b", complaint))
+    return field in FIELDS and bool(re.search(rf"\b{_SPELLINGS[field]}\b", complaint))
 
 
 def not_taken(fields: Iterable[str], complaint: str) -> set[str]:

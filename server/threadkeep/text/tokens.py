@@ -22,6 +22,8 @@ CALL_OVERHEAD = 24
 
 # Byte-pair merging is quadratic in an unbroken run, and a very long one overflows tiktoken's stack.
 _SLICE_CHARS = 4000
+# A word that a slice ends in can take a token more whole than in its two parts.
+_MID_WORD = re.compile(r"\S{24}")
 # The system message comes round on every turn, and a fold counts its request more than once.
 _REMEMBERED_SLICES = 2048
 
@@ -40,6 +42,8 @@ class TokenCounter:
         total = 0
         for start in range(0, len(text), _SLICE_CHARS):
             total += self.count_slice(text[start : start + _SLICE_CHARS])
+            if start and _MID_WORD.match(text, start - 12):
+                total += 1
             if total > stop_after:
                 break
         return total

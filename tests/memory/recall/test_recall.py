@@ -116,6 +116,16 @@ def test_embeddings_are_made_in_the_background_and_erased_with_their_message(ser
 
 
 @sqlite_only
+def test_a_text_too_long_for_the_embedder_is_cut_and_holds_up_no_other(serve, database, fake):
+    fake.longest_embedded = 100
+    serve(embeddings="openai:embedder").new_chat().append(["🐢" * 300, FACT])
+    wait_until(lambda: embedded(database) >= 2)
+    assert any(each.startswith("🐢🐢") for each in fake.embedded)
+    assert FACT in fake.embedded
+    fake.rejected.clear()
+
+
+@sqlite_only
 def test_a_turn_does_not_fail_for_lack_of_embeddings(serve, fake, monkeypatch):
     monkeypatch.setattr(fake, "embed", lambda *_: [])
     chat = with_old_fact(serve(embeddings="openai:embedder"))

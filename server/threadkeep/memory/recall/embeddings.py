@@ -11,7 +11,7 @@ from typing import Any
 from threadkeep.errors import ConfigurationError, NotFoundError, ProviderError, ThreadkeepError
 from threadkeep.logs import log
 from threadkeep.memory.recall.query import Meaning, Searched
-from threadkeep.providers.base import Call, TransientProviderError
+from threadkeep.providers.base import Call, PromptTooLargeError, TransientProviderError
 from threadkeep.providers.model import Guard
 from threadkeep.store.conversations.records import get_conversation
 from threadkeep.store.db.database import Database
@@ -140,13 +140,19 @@ class Embeddings:
             return None
 
     async def _embed_fitting(self, payer: Searched, texts: Sequence[str], guard: Guard) -> list[list[float]]:
-        try:
-            return await self._call(payer, texts, guard)
-        except ProviderError as error:
-            if isinstance(error, TransientProviderError) or max(map(len, texts)) <= _SHORT_TEXT_CHARS:
-                raise
-        # Some servers refuse a text that is too long for the model, which would block all later ones.
-        return await self._call(payer, [text[:_SHORT_TEXT_CHARS] for text in texts], guard)
+        """Some servers refuse a text that is too long for the model, which would block all later ones."""
+        longest = max(map(len, texts))
+        while True:
+            try:
+                return await self._call(payer, [text[:longest] for text in texts], guard)
+            except PromptTooLargeError:
+                if not (longest := longest // 2):
+                    raise
+            except ProviderError as error:
+                # It may mean the same, in words that we do not know.
+                if isinstance(error, TransientProviderError) or longest <= _SHORT_TEXT_CHARS:
+                    raise
+                longest = _SHORT_TEXT_CHARS
 
     async def _call(self, payer: Searched, texts: Sequence[str], guard: Guard) -> list[list[float]]:
         calls: list[Call] = []

@@ -43,10 +43,13 @@ class SummaryModel:
     """The summariser of one fold, which keeps its calls and learns the provider's count from them."""
 
     def __init__(self, model: Model, factors: dict[str, float] | None) -> None:
-        self.model = model
-        self.budget = Budget(model.window, model.output_reserve, model.count, factor_of(model, factors))
         self.calls: list[Call] = []
         self.last_request_tokens = 0
+        self.use(model, factors)
+
+    def use(self, model: Model, factors: dict[str, float] | None) -> None:
+        self.model = model
+        self.budget = Budget(model.window, model.output_reserve, model.count, factor_of(model, factors))
 
     @property
     def summarizer(self) -> Summarizer:
@@ -210,6 +213,11 @@ class FoldRun:
             try:
                 return await self._fold(backlog.statements, messages, writer.summarizer, rules, halvings)
             except PromptTooLargeError as error:
+                if writer.model.is_outgrown_by(error):
+                    smaller = await self._resources.models.for_summaries(backlog.conversation.overrides)
+                    assert smaller
+                    writer.use(smaller.guarded(self._check_held), backlog.conversation.token_factors)
+                    continue
                 if (shrinks := shrinks + 1) > MAX_SHRINKS:
                     raise
                 writer.budget = writer.budget.shrunk(

@@ -59,6 +59,8 @@ class ReportRun:
             try:
                 return await plan.write(self._ask)
             except PromptTooLargeError as error:
+                if model.is_outgrown_by(error):
+                    return await self._write()
                 if (shrinks := shrinks + 1) > MAX_SHRINKS:
                     raise
                 self._budget = self._budget.shrunk(

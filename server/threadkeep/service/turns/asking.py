@@ -136,6 +136,8 @@ class _Question:
                 try:
                     said = await self._call(model.guarded(guard), prompt, receipt, calls)
                 except ProviderError as error:
+                    if model.is_outgrown_by(error):
+                        return await self._find(now)
                     budget, shrinks = prompt.next_try(error, shrinks)
                     prompt = stepper.first(await prompter.build_to_send(budget))
                     continue

@@ -202,6 +202,8 @@ class RunningReply:
             except ProviderError as error:
                 if self._pieces:
                     raise
+                if model.is_outgrown_by(error):
+                    return await self._generate()
                 budget, shrinks = prompt.next_try(error, shrinks)
                 self._announce("retrying")
                 prompt = stepper.first(await self._persistently(prompter.build_to_send, budget))
