@@ -4,16 +4,15 @@ import pytest
 
 from tests.support.fake_provider import Reply
 from tests.support.reporting import answer
-from tests.support.server import succeeded
+from tests.support.server import Chat, succeeded
 from tests.support.talk import english, good_summarizer, requests_to
-from threadkeep.bodies import Sampling, TurnOptions, TurnRequest
 
 
-def test_sampling_is_sent_and_in_the_receipt_and_a_stop_can_be_forgotten(server, fake, monkeypatch):
-    asked = {"top_p": 0.5, "seed": 0, "stop": ["Quillfeather"], "store": False}
-    monkeypatch.setattr(TurnRequest, "options", TurnOptions(sampling=Sampling(**asked)))
-    chat = server.new_chat(user="ana")
-    seq = chat.turn("Hello.")["seq"]
+def test_sampling_is_sent_and_in_the_receipt_and_a_stop_can_be_forgotten(server, fake):
+    asked = {"top_p": 0.5, "seed": 0, "stop": ["Quillfeather"], "store": False, "reasoning_effort": "medium"}
+    body = {"model": "chat:memory", "user": "ana", "messages": [{"role": "user", "content": "Hello."}]}
+    answered = server.http.post("/v1/chat/completions", json=body | asked)
+    chat, seq = Chat(server, answered.headers["x-conversation-id"]), 2
     assert asked.items() <= fake.requests[0].body.items()
     assert asked.items() <= chat.receipt(seq)["parameters"].items()
     forget = {"text": "Quillfeather", "user": "ana"}

@@ -145,8 +145,8 @@ def files_among(images: Mapping[str, Given]) -> dict[str, ImageFile]:
 
 
 def turn_options(**options: Any) -> TurnOptions:
-    """From the fields of `TurnOptions`, with `temperature` and `thinking` beside them. None is not given."""
-    options = given(options, *options) | {"settings": given(options, "temperature", "thinking")}
+    """From the fields of `TurnOptions`, with `temperature` beside them. None is not given."""
+    options = given(options, *options) | {"settings": given(options, "temperature")}
     made = TurnOptions(**options)
     try:
         check_choice(made.tools, made.tool_choice)

@@ -24,7 +24,7 @@ from threadkeep.api.compat.asking import (
 )
 from threadkeep.api.compat.failures import OpenAIErrorBody, openai_error
 from threadkeep.api.dependencies import ModelUser
-from threadkeep.bodies import Label, Penalty
+from threadkeep.bodies import Effort, Label, Penalty
 from threadkeep.errors import ThreadkeepError
 from threadkeep.objects import Usage, new_id
 from threadkeep.service.turns.completions import Ended
@@ -97,7 +97,7 @@ class ChatRequest(Parameters):
     presence_penalty: Penalty | None = None
     max_tokens: OutputLimit = None
     max_completion_tokens: OutputLimit = None
-    reasoning_effort: shapes.Effort = None
+    reasoning_effort: Effort | None = None
     response_format: shapes.Format = None
     tools: shapes.FunctionTools = Field(default_factory=list)
     tool_choice: shapes.FunctionChoice = None
@@ -112,10 +112,10 @@ class ChatRequest(Parameters):
             "frequency_penalty": self.frequency_penalty or None,
             "presence_penalty": self.presence_penalty or None,
             "store": False if self.store is False else None,
+            "reasoning_effort": self.reasoning_effort,
         }
         options = turn_options(
             temperature=self.temperature,
-            thinking=shapes.THINKING.get(self.reasoning_effort),
             sampling=sampling,
             response_schema=self.response_format,
             tools=self.tools,

@@ -26,9 +26,9 @@ from threadkeep.api.compat.asking import (
 )
 from threadkeep.api.compat.failures import AnthropicErrorBody, anthropic_error
 from threadkeep.api.dependencies import ModelUser, Reader
-from threadkeep.bodies import JsonSchema, Label, LongText, Tools
+from threadkeep.bodies import Effort, JsonSchema, Label, LongText, Tools
 from threadkeep.errors import ThreadkeepError
-from threadkeep.objects import Thinking, ToolCall, Usage, new_id
+from threadkeep.objects import ToolCall, Usage, new_id
 from threadkeep.service.turns.completions import Ended, count_plain
 
 router = vendor_router("Anthropic-compatible", AnthropicErrorBody)
@@ -144,8 +144,11 @@ class MessagesRequest(Parameters):
         format = config.format or self.output_format
         options = turn_options(
             temperature=self.temperature,
-            thinking=self._thinking(config.effort),
-            sampling={"top_p": None if self.top_p == 1 else self.top_p, "stop": self.stop_sequences or ()},
+            sampling={
+                "top_p": None if self.top_p == 1 else self.top_p,
+                "stop": self.stop_sequences or (),
+                "reasoning_effort": self._effort(config.effort),
+            },
             response_schema=format and format.schema_,
             tools=self.tools,
             tool_choice=choice
@@ -156,12 +159,12 @@ class MessagesRequest(Parameters):
         user = self.metadata.user_id if self.metadata else None
         return Asked(self.model, messages, options, user, self.max_tokens, self.stream)
 
-    def _thinking(self, effort: str | None) -> Thinking | None:
+    def _effort(self, effort: Effort | None) -> Effort | None:
         if self.thinking and self.thinking.type == "disabled":
-            return "off"
+            return "none"
         if self.thinking and self.thinking.budget_tokens:
             return "low" if self.thinking.budget_tokens <= _LOW_BUDGET else "high"
-        return None if effort is None else "low" if effort in ("low", "medium") else "high"
+        return effort
 
 
 @router.post("/messages", responses=STREAMS)

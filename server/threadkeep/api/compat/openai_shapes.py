@@ -6,15 +6,9 @@ from pydantic import BaseModel, BeforeValidator
 
 from threadkeep.api.compat.asking import Json, given, kind_of
 from threadkeep.bodies import JsonSchema, Tools
-from threadkeep.objects import Thinking, ToolChoice
+from threadkeep.objects import ToolChoice
 
 TAG = "OpenAI-compatible"
-Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None
-THINKING: dict[str | None, Thinking] = {
-    **dict.fromkeys(("none", "minimal"), "off"),
-    **dict.fromkeys(("low", "medium"), "low"),
-    **dict.fromkeys(("high", "xhigh", "max"), "high"),
-}
 NO_EFFECT = (
     *("safety_identifier", "service_tier"),
     *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"),

@@ -35,7 +35,7 @@ from threadkeep.api.compat.items import (
 )
 from threadkeep.api.dependencies import ModelUser, PathId, Reader, Services
 from threadkeep.api.dependencies import Writer as KeyThatWrites
-from threadkeep.bodies import Label, LongText, Metadata, TurnOptions
+from threadkeep.bodies import Effort, Label, LongText, Metadata, TurnOptions
 from threadkeep.errors import InvalidRequestError, ThreadkeepError, error_from
 from threadkeep.objects import NamedTool, Usage, new_id
 from threadkeep.service.assembly import Service
@@ -70,7 +70,7 @@ class Reasoning(Parameters):
     NEUTRAL = {"mode": ("standard",)}  # noqa: RUF012
     NO_EFFECT = ("summary", "generate_summary", "context")
 
-    effort: shapes.Effort = None
+    effort: Effort | None = None
 
 
 class TextConfig(Parameters):
@@ -118,10 +118,10 @@ class ResponseRequest(Parameters):
         options = turn_options(
             own_system=self.instructions if self.instructions and self.instructions.strip() else None,
             temperature=self.temperature,
-            thinking=self.reasoning and shapes.THINKING.get(self.reasoning.effort),
             sampling={
                 "top_p": None if self.top_p == 1 else self.top_p,
                 "store": False if self.store is False else None,
+                "reasoning_effort": self.reasoning and self.reasoning.effort,
             },
             response_schema=self.text and self.text.format,
             tools=self.tools,

@@ -141,18 +141,22 @@ class Embeddings:
 
     async def _embed_fitting(self, payer: Searched, texts: Sequence[str], guard: Guard) -> list[list[float]]:
         """Some servers refuse a text that is too long for the model, which would block all later ones."""
-        longest = max(map(len, texts))
-        while True:
-            try:
-                return await self._call(payer, [text[:longest] for text in texts], guard)
-            except PromptTooLargeError:
-                if not (longest := longest // 2):
-                    raise
-            except ProviderError as error:
-                # It may mean the same, in words that we do not know.
-                if isinstance(error, TransientProviderError) or longest <= _SHORT_TEXT_CHARS:
-                    raise
-                longest = _SHORT_TEXT_CHARS
+        try:
+            return await self._call(payer, texts, guard)
+        except PromptTooLargeError:
+            # The error does not say which, and the others should not lose anything.
+            if half := len(texts) // 2:
+                parts = [texts[:half], texts[half:]]
+            elif half := len(texts[0]) // 2:
+                parts = [[texts[0][:half]]]
+            else:
+                raise
+        except ProviderError as error:
+            # It may mean the same, in words that we do not know.
+            if isinstance(error, TransientProviderError) or max(map(len, texts)) <= _SHORT_TEXT_CHARS:
+                raise
+            parts = [[text[:_SHORT_TEXT_CHARS] for text in texts]]
+        return [each for part in parts for each in await self._embed_fitting(payer, part, guard)]
 
     async def _call(self, payer: Searched, texts: Sequence[str], guard: Guard) -> list[list[float]]:
         calls: list[Call] = []
