@@ -15,3 +15,4 @@ QUEUE_DEPTH = Gauge("threadkeep_queue_depth", "Replies that are queued, in the w
 RUNNING_REPLIES = Gauge("threadkeep_running_replies", "Replies that this process is producing.")
 REDIS_UP = Gauge("threadkeep_redis_up", "1 while this process is connected to Redis.")
 OPEN_SOCKETS = Gauge("threadkeep_open_sockets", "WebSockets that this process holds.")
+SCRUB_OWED = Gauge("threadkeep_scrub_owed", "1 while a long read keeps erased text in SQLite's log.")

@@ -1,4 +1,7 @@
+import errno
 import json
+from io import BytesIO
+from zipfile import ZipFile
 
 import pytest
 from markdown_it import MarkdownIt
@@ -6,6 +9,8 @@ from markdown_it import MarkdownIt
 from tests.support.fake_provider import Reply
 from tests.support.server import ServerThread, settings_for
 from tests.support.talk import chinese, english
+from threadkeep.api import downloads
+from threadkeep.cli import transfer
 
 sqlite_only = pytest.mark.sqlite_only
 
@@ -94,3 +99,21 @@ def test_markdown_keeps_users_text_as_text(server):
     assert [token.content for token in tokens if token.type == "fence"] == [hostile + "\n"]
     assert {child.type for token in tokens for child in token.children or []} == {"text"}
     assert sum(token.type == "heading_open" for token in tokens) == 3
+
+
+@pytest.mark.sqlite_only
+def test_an_export_needs_no_room_on_the_disk(server, monkeypatch, capsysbinary):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    chat = server.new_chat(user="ana")
+    chat.append(["long " * 30_000])
+    usual = chat.request("GET", "/export").content
+    monkeypatch.setattr(downloads, "SpooledTemporaryFile", full)
+    assert chat.request("GET", "/export").content == usual
+    archive = ZipFile(BytesIO(server.http.get("/api/export", params={"user": "ana"}).content))
+    assert archive.read(archive.namelist()[0]) == usual
+    monkeypatch.setattr(transfer, "TemporaryFile", full)
+    monkeypatch.setenv("THREADKEEP_DATABASE_URL", server.settings["database_url"])
+    transfer.export(chat.id)
+    assert capsysbinary.readouterr().out == usual

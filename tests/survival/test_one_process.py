@@ -69,8 +69,12 @@ def test_a_full_disk_refuses_the_send_and_harms_nothing(process, tmp_path):
     resource.prlimit(process.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
     assert error_code(chat.post("/turns", content="Refused.", key="k")) == "unavailable"
     assert chat.texts() == [*accepted, "Noted."]
+    resource.prlimit(process.process.pid, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
+    wait_until(lambda: process.http.get("/healthz").status_code == 503)
+    assert [each["content"] for each in chat.read("/export")["messages"]] == [*accepted, "Noted."]
     resource.prlimit(process.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     assert chat.turn("Refused.", key="k")["status"] == "complete"
+    wait_until(lambda: process.http.get("/healthz").is_success)
     assert process.faults() == []
 
 

@@ -19,6 +19,7 @@ from threadkeep.api.parameters import metadata_filters
 from threadkeep.bodies import ConversationChanges, Fork, Label, NewConversation, NewTicket, Rewind, Unrewind
 from threadkeep.memory.templates import TemplateInfo
 from threadkeep.objects import Conversation, Page, Resume, Ticket
+from threadkeep.service.deleting import Selection
 from threadkeep.store.conversations import keys, records
 from threadkeep.store.conversations.listing import Listing
 
@@ -64,7 +65,7 @@ async def delete_users_conversations(
     service: Services, caller: Writer, user: Annotated[Label, Query()]
 ) -> Deleted:
     """Erases all of one user's conversations."""
-    return Deleted(deleted=await service.undoing.delete_user(caller, user))
+    return Deleted(deleted=await service.undoing.delete_selected(Selection(caller.owner, user), caller))
 
 
 @router.get(CONVERSATION)

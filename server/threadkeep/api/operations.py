@@ -20,7 +20,6 @@ from threadkeep.objects import (
 )
 from threadkeep.store.audit import events, usage
 from threadkeep.store.audit.overview import audit_entries
-from threadkeep.store.conversations import keys
 from threadkeep.store.conversations.listing import Listing
 
 router = APIRouter(tags=["operations"])
@@ -96,8 +95,8 @@ async def get_frame_schemas() -> dict[str, Any]:
 
 @router.get("/healthz")
 async def get_health(service: Services) -> dict[str, str]:
-    """200 while turns can be served."""
+    """200 while turns can be served, which takes a database that can be written to."""
     if service.runner.is_stopping:
         raise UnavailableError("The server is stopping.")
-    await service.database.read(keys.any_key_was_made)
+    await service.health.check()
     return {"status": "ok"}

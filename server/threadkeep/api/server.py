@@ -14,13 +14,13 @@ from threadkeep.api.gate import RECHECK_SECONDS, Gate, RateLimit, is_loopback
 from threadkeep.api.middleware import MAX_BODY_BYTES
 from threadkeep.errors import ConfigurationError
 from threadkeep.service.assembly import Service, open_service
+from threadkeep.service.deleting import finish_owed
 from threadkeep.service.tasks import Tasks
 from threadkeep.settings import Settings
-from threadkeep.store.conversations.staging import sweep
 
 _BACKLOG = 4096
 _FINISH_FORGETTING_SECONDS = 30
-_SWEEP_SECONDS = 60
+_SWEEP_SECONDS = 5
 
 
 class Server(uvicorn.Server):
@@ -79,7 +79,7 @@ async def open_server(settings: Settings, host: str, port: int) -> AsyncIterator
             upkeep = Tasks()
             upkeep.repeat(gate.recheck, RECHECK_SECONDS)
             upkeep.repeat(service.undoing.follow_erasures, RECHECK_SECONDS)
-            upkeep.repeat(partial(service.database.run_job, sweep), _SWEEP_SECONDS)
+            upkeep.repeat(partial(service.database.run_job, finish_owed), _SWEEP_SECONDS)
             upkeep.repeat(service.undoing.forgetter.finish_owed, _FINISH_FORGETTING_SECONDS)
             try:
                 yield Server(service, gate, listener)

@@ -2,8 +2,10 @@
 
 import shutil
 import sys
+from contextlib import ExitStack, suppress
+from io import BytesIO
 from tempfile import TemporaryFile
-from typing import Annotated, Literal
+from typing import IO, Annotated, Literal
 
 import typer
 
@@ -32,12 +34,25 @@ def export(
         raise InvalidRequestError(
             "A user's export is a zip of JSON. Write: threadkeep export --user U > U.zip"
         )
-    # Written out first, so that a pager does not hold a transaction open.
-    with configured_database() as database, TemporaryFile() as file:
+
+    def write(file: IO[bytes]) -> None:
         if conversation_id is not None:
             write_export(database, conversation_id, None, format, file)
         elif user is not None:
             write_person(database, Actor(owner), user, file)
+
+    file: IO[bytes]
+    with configured_database() as database, ExitStack() as stack:
+        try:
+            # Written out first, so that a pager does not hold a transaction open.
+            write(file := stack.enter_context(TemporaryFile()))
+        except OSError:  # The disk is full.
+            with suppress(OSError):
+                stack.close()
+            if not sys.stdout.isatty():
+                write(sys.stdout.buffer)
+                return
+            write(file := BytesIO())
         file.seek(0)
         if sys.stdout.isatty():
             sys.stdout.writelines(printable(line.decode()) for line in file)

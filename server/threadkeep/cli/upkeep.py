@@ -1,8 +1,8 @@
 """`threadkeep purge`, `threadkeep backup` and `threadkeep copy`."""
 
-import asyncio
-from contextlib import closing, suppress
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +10,7 @@ import typer
 
 from threadkeep.cli.auditing import verify_and_report
 from threadkeep.cli.common import configured_database, counted, err, new_file, out, printable, progress_bar
-from threadkeep.errors import ConfigurationError, InvalidRequestError, NotFoundError
+from threadkeep.errors import ConfigurationError, InvalidRequestError
 
 commands = typer.Typer()
 
@@ -25,32 +25,22 @@ def purge(
     yes: Annotated[bool, typer.Option("--yes", help="Delete them. Without this, only count them.")] = False,
 ) -> None:
     """Delete the conversations that match every filter given."""
-    from threadkeep.store.audit.usage import unname_calls
-    from threadkeep.store.conversations.erasure import erase_if_idle
-    from threadkeep.store.conversations.records import conversation_ids
-    from threadkeep.store.conversations.staging import sweep
-    from threadkeep.store.db.scrubbing import scrub
+    from threadkeep.service.deleting import Selection, delete_selected, finish_erasing
 
     if (user, idle_days, owner) == (None, None, None) or "" in (user, owner):
         raise InvalidRequestError("Say which to delete, with a value for --user, --idle-days or --owner.")
     idle_since = None if idle_days is None else datetime.now(UTC) - timedelta(days=idle_days)
+    selection = Selection(owner, user, idle_since)
     with configured_database() as database:
-        with database.transaction(write=False) as connection:
-            ids = conversation_ids(
-                connection, owner=owner, user=user, idle_since=idle_since, with_profiles=idle_since is None
-            )
         if not yes:
-            out.print(f"This would delete {counted(len(ids), 'conversation')}. Add --yes to do it.")
+            found = len(selection.ids(database))
+            out.print(f"This would delete {counted(found, 'conversation')}. Add --yes to do it.")
             return
-        deleted = 0
         with progress_bar() as progress:
-            for conversation_id in progress.track(ids, description="Deleting"):
-                with suppress(NotFoundError):
-                    deleted += database.write_and_wait(erase_if_idle, conversation_id, idle_since)
-        if user and idle_since is None:
-            database.write_and_wait(unname_calls, owner, user)
-        sweep(database)
-        asyncio.run(scrub(database))
+            deleted = delete_selected(
+                database, selection, track=partial(progress.track, description="Deleting")
+            )
+        finish_erasing(database)
     out.print(f"Deleted {counted(deleted, 'conversation')}.")
 
 

@@ -115,6 +115,9 @@ class AsyncClient:
         reply = await self.send(id, content, **loop.opening)
         while loop.goes_on_after(reply):
             following = await self.messages(id, after=reply.seq, limit=len(reply.tool_calls))
+            while following.has_more and (left := len(reply.tool_calls) - len(following.data)):
+                rest = await self.messages(id, after=following.data[-1].seq, limit=left)
+                following = rest.model_copy(update={"data": following.data + rest.data})
             results = stored_results(reply, following.data) or await toolbox.arun(reply.tool_calls)
             reply = await self.send(id, **loop.step(reply, results))
         return reply

@@ -112,6 +112,9 @@ class Client:
         reply = self.send(id, content, **loop.opening)
         while loop.goes_on_after(reply):
             following = self.messages(id, after=reply.seq, limit=len(reply.tool_calls))
+            while following.has_more and (left := len(reply.tool_calls) - len(following.data)):
+                rest = self.messages(id, after=following.data[-1].seq, limit=left)
+                following = rest.model_copy(update={"data": following.data + rest.data})
             results = stored_results(reply, following.data) or toolbox.run(reply.tool_calls)
             reply = self.send(id, **loop.step(reply, results))
         return reply

@@ -12,8 +12,9 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 from pydantic_core import to_json
 
 from threadkeep.context.pictures import marked
-from threadkeep.errors import NotFoundError
+from threadkeep.errors import NotFoundError, UnavailableError
 from threadkeep.formats.markup import block, inline
+from threadkeep.logs import log
 from threadkeep.objects import Summary
 from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.audit.usage import UsageFilter, usage_totals
@@ -54,9 +55,7 @@ def write_export(
         else:
             summary = get_summary(connection, conversation_id, None)
             file.writelines(part.encode() for part in _markdown(conversation, summary, sections["messages"]))
-    database.write_and_wait(
-        record_event, actor or Actor(conversation.owner), "export", conversation_id, format=format
-    )
+    _record(database, file, actor or Actor(conversation.owner), conversation_id, format=format)
 
 
 def write_person(database: Database, actor: Actor, user: str, file: IO[bytes]) -> None:
@@ -92,7 +91,16 @@ def write_person(database: Database, actor: Actor, user: str, file: IO[bytes]) -
             ):
                 rows = read_log(connection, actor.owner, user, name)
                 csv.writer(text).writerows(map(_cell, row) for row in rows)
-    database.write_and_wait(record_event, actor, "export", None, format="zip", conversations=len(ids))
+    _record(database, file, actor, None, format="zip", conversations=len(ids))
+
+
+def _record(database: Database, file: IO[bytes], actor: Actor, id: str | None, **details: object) -> None:
+    """A full disk must keep nobody from getting their data out, so then a log line stands for the Event."""
+    file.flush()
+    try:
+        database.write_and_wait(record_event, actor, "export", id, **details)
+    except UnavailableError:
+        log.warning("export_not_recorded", conversation=id, key_id=actor.key_id)
 
 
 def _sections(connection: "Connection", conversation_id: str) -> dict[str, Rows]:

@@ -14,6 +14,7 @@ from threadkeep.service.conversations import Conversations
 from threadkeep.service.documents import Documents
 from threadkeep.service.feeder import Feeder
 from threadkeep.service.folds.folder import Folder
+from threadkeep.service.health import Health
 from threadkeep.service.images import Images
 from threadkeep.service.live.bus import Bus
 from threadkeep.service.live.relay import Relay
@@ -41,6 +42,7 @@ class Service(Resources):
     images: Images
     undoing: Undoing
     model_checker: ModelChecker
+    health: Health
 
 
 @asynccontextmanager
@@ -96,6 +98,7 @@ async def open_service(settings: Settings) -> AsyncIterator[Service]:
             images=images,
             undoing=undoing,
             model_checker=ModelChecker(models, database),
+            health=Health(database),
         )
 
 

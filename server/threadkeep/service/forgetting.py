@@ -1,24 +1,25 @@
 """Forgets a phrase: finds it, stores the steps that erase it, takes them, and looks again."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 from threadkeep.bodies import MIN_PHRASE_CHARS, Forget
 from threadkeep.errors import ConflictError, InvalidRequestError
 from threadkeep.objects import Forgotten
+from threadkeep.service.deleting import finish_erasing
 from threadkeep.service.turns.runner import SAVE_SECONDS
 from threadkeep.store.audit.events import Actor
 from threadkeep.store.conversations import forgetting, tracing
 from threadkeep.store.conversations.erasure import Erased
-from threadkeep.store.conversations.staging import sweep
+from threadkeep.store.conversations.staging import abandon_staged, sweep
 from threadkeep.store.conversations.tracing import Traces
 from threadkeep.store.db.database import Database
-from threadkeep.store.db.scrubbing import scrub, scrub_leftovers
+from threadkeep.store.db.scrubbing import scrub_leftovers
+from threadkeep.store.db.steps import in_steps, size_of
 from threadkeep.text.phrases import Phrase
 from threadkeep.text.tokens import TokenCounter
 
 _MAX_PASSES = 5
-_STEPS_A_STATEMENT = 1000
 
 Touched = dict[str, bool]
 """The conversations that were changed, and whether each must be folded again."""
@@ -38,7 +39,6 @@ class Forgetter:
         self._counter_for = counter_for
         self._announce = announce
         self._refold = refold
-        self._has_begun = False
 
     async def forget(self, actor: Actor, request: Forget) -> Forgotten:
         phrase = Phrase(request.text)
@@ -48,6 +48,7 @@ class Forgetter:
         if not request.confirm:
             return first.public(erased=False)
 
+        await self._database.write(abandon_staged, first.hidden_ids)
         await self._database.run_job(sweep)
         touched: Touched = {}
         # A reply, a fold or a fork may have copied the phrase before its step came.
@@ -59,7 +60,7 @@ class Forgetter:
             await self._take_steps(actor.owner, touched, phrase.is_in)
             found = await self._trace(actor.owner, request, phrase)
         await self._begin_folds(touched)
-        if found.parts or found.is_being_imported:
+        if found.parts or found.hidden_ids:
             raise ConflictError(
                 "What was stored is erased, but an import or new messages are bringing the phrase in again. "
                 "Repeat this request when they have ended."
@@ -69,9 +70,7 @@ class Forgetter:
     async def finish_owed(self) -> None:
         """Takes the steps that a stopped or killed process left."""
         touched: Touched = {}
-        # Without the phrase, any leftover may hold it. Later rounds may be sharing a live process's steps.
-        is_first, self._has_begun = not self._has_begun, True
-        await self._take_steps(None, touched, (lambda _: True) if is_first else None)
+        await self._take_steps(None, touched, None)
         await self._begin_folds(touched)
 
     async def _trace(self, owner: str, request: Forget, phrase: Phrase) -> Traces:
@@ -99,19 +98,23 @@ class Forgetter:
         steps = await self._database.read(forgetting.owed_steps, owner)
         for step in steps:
             count = await self._counter_for(step.conversation_id)
-            erased = await self._database.write(forgetting.take_step, step, count)
+            erased = await self._database.run_job(Database.write_and_wait, forgetting.take_step, step, count)
             self._announce(step.conversation_id, erased)
             touched[step.conversation_id] = touched.get(step.conversation_id) or erased.needs_folding
         # With no step too: an earlier erasure may have left the phrase in the log.
         if steps or owner:
-            await self._database.run_job(sweep)
-            await scrub(self._database)
-            if is_secret:
-                await scrub_leftovers(self._database, is_secret)
-        for start in range(0, len(steps), _STEPS_A_STATEMENT):
-            await self._database.write(forgetting.close_steps, steps[start : start + _STEPS_A_STATEMENT])
+            await self._database.run_job(_scrub_and_close, steps, is_secret)
 
     async def _begin_folds(self, touched: Touched) -> None:
         """Last, so that no fold sends a model what a later step erases."""
         if self._refold:
             await self._refold(touched)
+
+
+def _scrub_and_close(
+    database: Database, steps: Sequence[forgetting.Step], is_secret: Callable[[str], bool] | None
+) -> None:
+    """If a long read prevents the scrub, the steps stay open, and a later round does without the phrase."""
+    if finish_erasing(database) and scrub_leftovers(database, is_secret):
+        for some in in_steps(steps, size_of):
+            database.write_and_wait(forgetting.close_steps, some)

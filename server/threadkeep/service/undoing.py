@@ -1,10 +1,12 @@
 """Erasing, rewinding and forking. The first two win over any reply or fold that is running."""
 
+import asyncio
 import math
 from contextlib import suppress
 
 from threadkeep.errors import NotFoundError, UnavailableError
 from threadkeep.service.conversations import Conversations
+from threadkeep.service.deleting import Selection, delete_selected, finish_erasing
 from threadkeep.service.folds.folder import Folder
 from threadkeep.service.forgetting import Forgetter, Touched
 from threadkeep.service.profiles import Profiles
@@ -12,17 +14,13 @@ from threadkeep.service.reports.reporter import Reporter
 from threadkeep.service.resources import Resources
 from threadkeep.service.turns.runner import TurnRunner
 from threadkeep.store.audit.events import Actor, erasures_after
-from threadkeep.store.audit.usage import unname_calls
 from threadkeep.store.conversations import erasure, forking, rewinding
 from threadkeep.store.conversations.records import (
     ConversationRecord,
-    conversation_ids,
-    find_profile,
     get_conversation,
 )
-from threadkeep.store.conversations.staging import sweep
-from threadkeep.store.db.scrubbing import scrub
 from threadkeep.store.reports.records import delete_report
+from threadkeep.store.search.backlog import sweep_terms
 
 
 class Undoing:
@@ -76,7 +74,8 @@ class Undoing:
 
     async def delete_conversation(self, conversation_id: str, actor: Actor) -> None:
         conversation = await self._database.read(get_conversation, conversation_id, actor.owner)
-        await self._delete(conversation_id, actor)
+        erased = await self._database.write(erasure.erase_conversation, conversation_id, actor)
+        self._after_delete(conversation_id, erased)
         await self._profiles.mend(conversation)
         await self._finish()
 
@@ -96,16 +95,14 @@ class Undoing:
         await self._finish()
         return True
 
-    async def delete_user(self, actor: Actor, user: str) -> int:
-        deleted = 0
-        await self._delete_profile(actor.owner, user)
-        for conversation_id in await self._database.read(conversation_ids, owner=actor.owner, user=user):
-            with suppress(NotFoundError):
-                await self._delete(conversation_id, actor)
-                deleted += 1
-        # A turn may have begun another meanwhile.
-        await self._delete_profile(actor.owner, user)
-        await self._database.write(unname_calls, actor.owner, user)
+    async def delete_selected(self, selection: Selection, actor: Actor | None = None) -> int:
+        """Returns how many conversations it deleted. With no actor, the operator asked for it."""
+        loop = asyncio.get_running_loop()
+
+        def announce(conversation_id: str, erased: erasure.Erased) -> None:
+            loop.call_soon_threadsafe(self._after_delete, conversation_id, erased)
+
+        deleted = await self._database.run_job(delete_selected, selection, actor, announce=announce)
         await self._finish()
         return deleted
 
@@ -118,6 +115,7 @@ class Undoing:
         )
         self._runner.after_rewind(rewound.conversation, rewound.cancelled)
         await self._profiles.mend(rewound.conversation)
+        await self._database.run_job(sweep_terms)
         return rewound.conversation
 
     async def unrewind(self, conversation_id: str, actor: Actor, epoch: int | None) -> ConversationRecord:
@@ -139,16 +137,9 @@ class Undoing:
 
     async def _finish(self) -> None:
         await self._reporter.renew_leases()
-        await self._database.run_job(sweep)
-        await scrub(self._database)
+        await self._database.run_job(finish_erasing)
 
-    async def _delete_profile(self, owner: str, user: str) -> None:
-        if profile := await self._database.read(find_profile, owner, user):
-            with suppress(NotFoundError):
-                await self._delete(profile.id, None)
-
-    async def _delete(self, conversation_id: str, actor: Actor | None) -> None:
-        erased = await self._database.write(erasure.erase_conversation, conversation_id, actor)
+    def _after_delete(self, conversation_id: str, erased: erasure.Erased) -> None:
         self._folder.abandon(conversation_id, math.inf)
         self._runner.announce(conversation_id, erased.cancelled)
 

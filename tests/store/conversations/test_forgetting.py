@@ -1,4 +1,3 @@
-import asyncio
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -56,6 +55,7 @@ HOLD_NOTHING_SAID = {
     "events": "action details",
     "calls": "purpose user",
     "forget_steps": "parts",
+    "owed_taints": "taint",
     "reports": "template form language status seqs document_ids usage",
     "report_steps": "report_id",
     "search_blocks": "version",
@@ -364,14 +364,22 @@ def test_a_copy_that_sqlite_left_between_rows_is_gone_too(server, tmp_path):
 
     for _ in range(20):
         server.service.database.write_and_wait(churn)
-        asyncio.run(scrub(server.service.database))
+        scrub(server.service.database)
         if files_hold_it(tmp_path):
             break
     else:
         pytest.skip("this SQLite leaves no such copies")
+    with server.service.database.transaction(write=False) as connection:
+        schema_version = connection.exec_driver_sql("PRAGMA schema_version").scalar()
     forget(server, user="ana", confirm=True)
     assert not files_hold_it(tmp_path)
     assert (chat.turn("Still there?")["status"], server.faults()) == ("complete", [])
+    with server.service.database.transaction(write=True) as connection:
+        # Not by a VACUUM, which raises this number. No cached page brings a copy back.
+        assert connection.exec_driver_sql("PRAGMA schema_version").scalar() == schema_version
+        connection.exec_driver_sql("UPDATE churn SET text = upper(text)")
+        assert connection.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
+    assert not files_hold_it(tmp_path)
 
 
 @sqlite_only

@@ -7,10 +7,11 @@ from types import SimpleNamespace
 import pytest
 from sqlalchemy import func, select
 
-from tests.support.server import Chat, error_code, succeeded
+from tests.support.fake_provider import Reply
+from tests.support.server import Chat, error_code, succeeded, wait_until
 from threadkeep.errors import UnavailableError
 from threadkeep.store.conversations import staging
-from threadkeep.store.db import schema, steps
+from threadkeep.store.db import paging, schema, steps
 from threadkeep.store.db.database import Database
 from threadkeep.store.search.packing import term_key
 from threadkeep.store.search.tables import search_blocks, search_terms
@@ -138,7 +139,7 @@ def test_what_happens_between_steps_is_respected(jobs, server, monkeypatch):
     assert error_code(other.post("/messages", messages=BATCH)) == "conflict"
     assert (other.texts(), hidden(server), server.faults()) == ([], [], [])
 
-    jobs.steps_left = 1
+    jobs.steps_left = 0
     assert error_code(chat.delete()) == "unavailable"
     assert (chat.request("GET").status_code, len(found(server, "25099")), hidden(server)) == (
         404,
@@ -151,3 +152,52 @@ def test_what_happens_between_steps_is_respected(jobs, server, monkeypatch):
     monkeypatch.setattr(staging, "time", SimpleNamespace(time=lambda: 1e11))
     staging.sweep(server.service.database)
     assert hidden(server) == read(server, select(search_blocks.c.id).filter_by(draft=True)) == []
+
+
+def test_receipts_and_passages_beyond_a_step_are_owed_until_they_are_erased(jobs, serve, fake):
+    server = serve(recall="user")
+    source, chat = server.new_chat(user="ana"), server.new_chat(user="ana")
+    source.append([f"My tortoise {SECRET} hibernates in the cellar."])
+    notes = chat.upload("notes.txt", "\n\n".join(numbers(n, 200) for n in range(2 * ROWS))).json()
+    replies = [chat.turn("Where does the tortoise hibernate?")["seq"] for _ in range(8)]
+
+    def erased():
+        return [chat.receipt(seq)["erased"] for seq in replies]
+
+    succeeded(chat.delete(f"/documents/{notes['id']}"))
+    assert notes["passages"] > ROWS and read(server, select(schema.passages)) == []
+    replies = [chat.turn("Where does the tortoise hibernate?")["seq"] for _ in range(8)]
+    fake.script(held := Reply("One two", hold_after=1))
+    with chat.socket() as socket:
+        socket.send(content="Where does the tortoise hibernate?")
+        socket.until_text(34, "One")
+        assert not any(erased())
+        jobs.steps_left = 0
+        assert error_code(source.delete("/messages/1")) == "unavailable"
+        assert socket.until_final(34)["status"] == "cancelled"
+    held.release()
+    assert not all(erased())
+    jobs.steps_left = None
+    server.restart()
+    wait_until(lambda: not read(server, select(schema.owed_taints)))
+    assert all(erased()) and server.faults() == []
+
+    replies = [chat.turn("Go on.")["seq"] for _ in range(8)]
+    jobs.before["_settle_some"] = lambda: replies.append(chat.turn("Said since.")["seq"])
+    succeeded(chat.delete(f"/messages/{replies[0] - 1}"))
+    wait_until(lambda: len(replies) == 9)
+    assert (erased(), server.faults()) == ([True] * 8 + [False], [])
+
+
+def test_a_page_of_long_messages_ends_early(server, monkeypatch):
+    monkeypatch.setattr(paging, "PAGE_BYTES", 1000)
+    chat = server.new_chat()
+    chat.append(texts := ["長" * 400, *(f"{n} {'x' * 400}" for n in range(7))])
+    pages = [chat.read("/messages", **cursor) for cursor in ({}, {"after": 1}, {"before": 9}, {"after": 5})]
+    assert [([each["seq"] for each in page["data"]], page["next"]) for page in pages] == [
+        ([1], "1"),
+        ([2, 3, 4], "4"),
+        ([6, 7, 8], "6"),
+        ([6, 7, 8], None),
+    ]
+    assert chat.texts() == texts

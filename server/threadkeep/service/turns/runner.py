@@ -23,6 +23,7 @@ from threadkeep.store.turns.admission import Accepted
 from threadkeep.store.turns.queue import survey_queue
 from threadkeep.store.turns.replies import (
     Claim,
+    Lapsed,
     claim_reply,
     release_reply,
     request_cancel,
@@ -41,6 +42,7 @@ class TurnRunner:
         self._database = resources.database
         self._bus = resources.bus
         self._lease_seconds = resources.settings.lease_seconds
+        self._heartbeat_seconds = min(SAVE_SECONDS, self._lease_seconds / 4)
         self._folder = folder
         self._profiles = profiles
         self._upkeep = Tasks()
@@ -55,7 +57,7 @@ class TurnRunner:
 
     def start(self) -> None:
         metrics.RUNNING_REPLIES.set_function(lambda: len(self._running))
-        self._upkeep.repeat(self._heartbeat, min(SAVE_SECONDS, self._lease_seconds / 4))
+        self._upkeep.repeat(self._heartbeat, self._heartbeat_seconds)
         self._upkeep.repeat(self._sweep, min(WATCH_SECONDS, self._lease_seconds / 2))
         self._upkeep.repeat(partial(announce_positions, self._database, self._bus), WATCH_SECONDS)
 
@@ -166,7 +168,7 @@ class TurnRunner:
     async def _run_next(self, conversation_id: str) -> bool:
         ended: list[Message] = []
         if not (claim := self._claimed.pop(conversation_id, None)):
-            claim, ended = await self._database.write(claim_reply, conversation_id, self._lease_seconds)
+            claim, ended = await self._claim(conversation_id)
         for reply in ended:
             metrics.TURNS.labels(reply.status).inc()
         self._bus.publish_messages(conversation_id, *ended, claim.reply if claim else None)
@@ -180,6 +182,19 @@ class TurnRunner:
         finally:
             running.stop()
             del self._running[conversation_id]
+
+    async def _claim(self, conversation_id: str) -> tuple[Claim | None, list[Message]]:
+        """A holder that is alive gets two heartbeats in which the database takes writes."""
+        lapsed, all_ended = None, []
+        while True:
+            found, ended = await self._database.write(
+                claim_reply, conversation_id, self._lease_seconds, lapsed
+            )
+            all_ended += ended
+            if not isinstance(found, Lapsed):
+                return found, all_ended
+            lapsed = found
+            await asyncio.sleep(2 * self._heartbeat_seconds)
 
     async def _heartbeat(self) -> None:
         """One transaction saves the text and renews the leases of all running replies."""

@@ -1,12 +1,11 @@
 """Erasing a conversation or parts of one, with all that was made from them."""
 
 import bisect
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import BindParameter, ColumnElement, Connection, and_, bindparam, select, true, tuple_
+from sqlalchemy import BindParameter, ColumnElement, Connection, and_, bindparam, select, true
 
 from threadkeep.bodies import MAX_SEQ
 from threadkeep.context.history import calls_as_text
@@ -15,7 +14,6 @@ from threadkeep.context.ranges import runs
 from threadkeep.errors import NotFoundError
 from threadkeep.objects import Message
 from threadkeep.store.audit.events import Actor, record_event
-from threadkeep.store.audit.receipts import StoredReceipt, erase_receipts, intact_receipts
 from threadkeep.store.conversations import staging
 from threadkeep.store.conversations.fields import FIELDS, OPTIONS, STEPS, SYSTEM, TITLE, Cut, make_cut
 from threadkeep.store.conversations.images import (
@@ -33,20 +31,19 @@ from threadkeep.store.conversations.records import (
     lock_row,
 )
 from threadkeep.store.conversations.sealed_keys import sealed
+from threadkeep.store.conversations.taints import Taint, follow
 from threadkeep.store.db.schema import (
     documents,
     images,
     intervals,
     messages,
-    passages,
-    receipt_links,
-    receipts,
     reports,
     retirements,
     sayings,
     statements,
     summaries,
 )
+from threadkeep.store.db.scrubbing import owe_scrub
 from threadkeep.store.profiles.withdrawing import Withdrawn, take_out, withdraw
 from threadkeep.store.reports.records import erase_reports
 from threadkeep.store.search import indexing
@@ -104,6 +101,7 @@ def erase_parts(
     connection: Connection, conversation: ConversationRecord, parts: Parts, count: TokenCounter
 ) -> Erased:
     """From a locked conversation, with the summary versions and the receipts that drew on them."""
+    _begin(connection, conversation)
     if conversation.is_profile:
         withdrawn = take_out(connection, conversation, parts.seqs, set(parts.statement_ids), "erase")
         for each in parts.cuts:
@@ -111,7 +109,6 @@ def erase_parts(
         return Erased(_erase_from_profile(connection, withdrawn), fold_fence=conversation.fold_fence)
 
     id = conversation.id
-    staging.abandon_copies(connection, conversation)
     said = messages_to_erase(connection, id, parts.seqs)
     seqs = {message.seq for message in said}
     # Replies are ended first: one that is storing its receipt just now is waited for, and so is seen below.
@@ -133,13 +130,15 @@ def erase_parts(
     was_folding = conversation.is_folding
     revoke_fold(connection, conversation)
     tainted, lost_summary = _erase_versions(connection, conversation, said, set(parts.statement_ids), count)
-    affected = affected_receipts(connection, id, parts, seqs, tainted, turns, revisions)
-    cancelled += _withdraw(connection, affected)
+    is_in_any = revisions or parts.statement_ids or parts.document_ids
+    own_from = 0 if is_in_any else min(seqs | turns, default=MAX_SEQ)
+    taint = Taint(id, seqs, tainted, turns, revisions, set(parts.document_ids), own_from=own_from)
+    cancelled += follow(connection, conversation, taint)
     drop_answers(connection, id)
     drop_states(connection, [id])
     for first, last in runs(sorted(seqs)):
         cancelled += _erase_from_profile(connection, withdraw(connection, conversation, first, last, "erase"))
-    counts = {"versions_removed": len(tainted), "receipts_erased": len(affected)}
+    counts = {"versions_removed": len(tainted), "receipts_erased": taint.receipts_erased}
     return Erased(cancelled, lost_summary or was_folding, conversation.fold_fence, counts)
 
 
@@ -163,49 +162,15 @@ def _of_turns(conversation_id: str, seqs: Sequence[int]) -> ColumnElement[bool]:
     )
 
 
-def affected_receipts(
-    connection: Connection,
-    id: str,
-    parts: Parts,
-    seqs: set[int],
-    tainted: set[int],
-    turns: set[int],
-    revisions: set[int],
-) -> list[StoredReceipt]:
-    """Of any conversation, those that drew on these messages, versions, turns' extras or system prompts."""
-
-    def drew_on_them(receipt: StoredReceipt) -> bool:
-        plan = receipt.plan
-        return (
-            plan.version in tainted
-            or plan.revision in revisions
-            or receipt.seq in turns
-            or (bool(plan.steps) and receipt.seq in seqs)
-            or any(map(plan.quotes, seqs))
-            or not plan.document_ids().isdisjoint(parts.document_ids)
-        )
-
-    first = (
-        0 if revisions or parts.statement_ids or parts.document_ids else min(seqs | turns, default=MAX_SEQ)
-    )
-    own = intact_receipts(connection, receipts.c.conversation_id == id, receipts.c.seq >= first)
-    affected = list(filter(drew_on_them, own))
-    affected += [
-        each
-        for each in (_quoting(connection, id) if seqs else ())
-        if any(source_id == id and seq in seqs for source_id, seq in each.plan.foreign_messages())
-    ]
-    return affected
-
-
 def erase_document(connection: Connection, conversation_id: str, actor: Actor, document_id: str) -> Erased:
     conversation = lock_conversation(connection, conversation_id, actor.owner)
     if not _remove_document(connection, conversation, document_id):
         raise NotFoundError("This conversation has no such document.")
-    staging.abandon_copies(connection, conversation)
+    _begin(connection, conversation)
     erase_reports(connection, conversation_id, document_ids=[document_id])
-    own = intact_receipts(connection, receipts.c.conversation_id == conversation_id)
-    cancelled = _withdraw(connection, [each for each in own if document_id in each.plan.document_ids()])
+    cancelled = follow(
+        connection, conversation, Taint(conversation_id, document_ids={document_id}, own_from=0)
+    )
     drop_answers(connection, conversation_id)
     record_event(connection, actor, "delete_document", conversation_id, document_id=document_id)
     return Erased(cancelled)
@@ -221,8 +186,8 @@ def erase_image(connection: Connection, conversation_id: str, actor: Actor, imag
         change_conversation(connection, conversation, epoch=conversation.epoch + 1)
     if not remove_images(connection, conversation_id, images.c.id == image_id):
         raise no_such_image()
-    own = intact_receipts(connection, receipts.c.conversation_id == conversation_id)
-    cancelled += _withdraw(connection, [each for each in own if image_id in each.plan.image_ids])
+    _begin(connection, conversation)
+    cancelled += follow(connection, conversation, Taint(conversation_id, image_ids={image_id}, own_from=0))
     drop_answers(connection, conversation_id)
     record_event(connection, actor, "delete_image", conversation_id, image_id=image_id)
     return Erased(cancelled)
@@ -234,11 +199,11 @@ def erase_conversation(connection: Connection, conversation_id: str, actor: Acto
     cancelled = [(conversation_id, seq) for seq in cancel_now(connection, conversation_id)]
     withdrawn = withdraw(connection, conversation, 1, conversation.last_seq, "erase")
     cancelled += _erase_from_profile(connection, withdrawn)
-    staging.abandon_copies(connection, conversation)
+    _begin(connection, conversation)
     # A report that is running reads on for as long as it has its row.
     connection.execute(reports.delete().filter_by(conversation_id=conversation_id))
     staging.discard(connection, conversation_id)
-    cancelled += _withdraw(connection, list(_quoting(connection, conversation_id)))
+    cancelled += follow(connection, conversation, Taint(conversation_id, is_whole=True))
     drop_answers(connection, conversation_id)
     record_event(
         connection,
@@ -258,13 +223,19 @@ def erase_unless_added_to(connection: Connection, conversation_id: str, actor: A
     return True
 
 
-def erase_if_idle(connection: Connection, conversation_id: str, idle_since: datetime | None) -> bool:
-    """Its user may have come back since the conversation was picked for deletion."""
+def erase_if_idle(
+    connection: Connection, conversation_id: str, actor: Actor | None, idle_since: datetime | None
+) -> Erased | None:
+    """None if it is gone, or its user has come back, since it was picked for deletion."""
     lock_row(connection, conversation_id)
-    if idle_since and not conversation_ids(connection, id=conversation_id, idle_since=idle_since):
-        return False
-    erase_conversation(connection, conversation_id, None)
-    return True
+    if conversation_ids(connection, id=conversation_id, idle_since=idle_since, with_profiles=True):
+        return erase_conversation(connection, conversation_id, actor)
+    return None
+
+
+def _begin(connection: Connection, conversation: ConversationRecord) -> None:
+    owe_scrub(connection)
+    staging.abandon_copies(connection, conversation)
 
 
 def _erase_from_profile(connection: Connection, withdrawn: Withdrawn | None) -> list[tuple[str, int]]:
@@ -288,13 +259,9 @@ def _erase_from_profile(connection: Connection, withdrawn: Withdrawn | None) -> 
         connection.execute(intervals.delete().filter_by(**its_own), gone)
         _remove_versions(connection, profile_id, tainted)
     delete_unused_statements(connection, profile_id, "\n".join(said.values()))
-    affected = [
-        each
-        for each in _quoting(connection, profile_id)
-        if (shown := each.plan.profile) and (shown.version in tainted or not seqs.isdisjoint(shown.sayings))
-    ]
+    ended = follow(connection, withdrawn.profile, Taint(profile_id, seqs, tainted))
     drop_answers(connection, profile_id)
-    return _withdraw(connection, affected)
+    return ended
 
 
 def _may_have_read(said: Sequence[Message], parts: Parts) -> ColumnElement[bool]:
@@ -359,11 +326,10 @@ def _blank_messages(
 
 
 def _remove_document(connection: Connection, conversation: ConversationRecord, document_id: str) -> bool:
+    """Its passages are left to `follow`."""
     indexing.forget_document(connection, conversation, document_id)
-    own = {"conversation_id": conversation.id}
-    removed = connection.execute(documents.delete().filter_by(**own, id=document_id)).rowcount
-    connection.execute(passages.delete().filter_by(**own, document_id=document_id))
-    return removed > 0
+    this_one = documents.delete().filter_by(conversation_id=conversation.id, id=document_id)
+    return connection.execute(this_one).rowcount > 0
 
 
 def _erase_versions(
@@ -391,28 +357,6 @@ def _erase_versions(
     delete_unused_statements(connection, conversation.id, text)
     indexing.forget_statements(connection, conversation)
     return tainted, lost_summary
-
-
-def _quoting(connection: Connection, source_id: str) -> Iterable[StoredReceipt]:
-    """The receipts of other conversations that quote this one."""
-    linked = select(receipt_links.c.conversation_id, receipt_links.c.seq).where(
-        receipt_links.c.source_id == source_id
-    )
-    return intact_receipts(connection, tuple_(receipts.c.conversation_id, receipts.c.seq).in_(linked))
-
-
-def _withdraw(connection: Connection, affected: list[StoredReceipt]) -> list[tuple[str, int]]:
-    """Erases the receipts, and ends those of their replies that are still running."""
-    erase_receipts(connection, affected)
-    newest: dict[str, int] = defaultdict(int)
-    for each in affected:
-        newest[each.conversation_id] = max(newest[each.conversation_id], each.seq)
-    ended = [
-        (id, each) for id, seq in newest.items() for each in cancel_now(connection, id, messages.c.seq == seq)
-    ]
-    if newest:
-        drop_states(connection, list(newest))
-    return ended
 
 
 def tainted_versions(

@@ -19,7 +19,7 @@ _POSITIONS = select(
     select(func.min(messages.c.seq))
     .where(messages.c.conversation_id == conversations.c.id, IS_OPEN)
     .scalar_subquery(),
-).where(conversations.c.id.in_(bindparam("ids", expanding=True)))
+).where(conversations.c.id.in_(bindparam("ids", expanding=True)), conversations.c.importing_until.is_(None))
 
 
 class Position(NamedTuple):

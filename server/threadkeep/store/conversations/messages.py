@@ -197,8 +197,9 @@ def list_messages(
     query = select(messages).where(messages.c.conversation_id == conversation_id)
     if not retired:
         query = query.where(~messages.c.retired)
+    size = bytes_of_message(connection.dialect.name)
     return numbered_page(
-        connection, query, messages.c.seq, to_message, after=after, before=before, limit=limit
+        connection, query, messages.c.seq, to_message, after=after, before=before, limit=limit, size=size
     )
 
 

@@ -7,6 +7,7 @@ from threadkeep.objects import ErasurePreview
 from threadkeep.store.conversations import erasure
 from threadkeep.store.conversations.messages import get_message
 from threadkeep.store.conversations.records import get_conversation
+from threadkeep.store.conversations.taints import Taint, tainted_receipts
 from threadkeep.store.db.schema import messages
 from threadkeep.store.profiles.withdrawing import would_be_erased
 from threadkeep.store.reports.records import reports_that_read
@@ -21,7 +22,7 @@ def preview_erasure(connection: Connection, id: str, owner: str, seq: int) -> Er
     seqs = set(listed)
     versions = erasure.tainted_versions(connection, id, seqs, set())
     turns = set(connection.scalars(select(messages.c.seq).where(erasure.turns_with_extras(id, listed))))
-    receipts = erasure.affected_receipts(connection, id, erasure.Parts(listed), seqs, versions, turns, set())
+    receipts = tainted_receipts(connection, Taint(id, seqs, versions, turns, own_from=listed[0]))
     held = current_statements(connection, conversation)
     return ErasurePreview(
         messages=listed,

@@ -259,6 +259,12 @@ def conversation_ids(
     return list(connection.scalars(query.order_by(conversations.c.number)))
 
 
+def profile_ids(connection: Connection, owner: str | None, user: str | None) -> list[str]:
+    given = {name: value for name, value in {"owner": owner, "user": user}.items() if value is not None}
+    query = select(conversations.c.id).filter_by(importing_until=None, **given).where(IS_PROFILE)
+    return list(connection.scalars(query))
+
+
 def add_revision(
     connection: Connection,
     conversation_id: str,

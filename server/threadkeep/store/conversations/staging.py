@@ -5,7 +5,7 @@ into another. One that is abandoned, by its job, by an erasure or by a dead proc
 """
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -15,6 +15,7 @@ from threadkeep.errors import ConflictError, ThreadkeepError
 from threadkeep.store.conversations.images import remove_images
 from threadkeep.store.conversations.messages import INSERT, bytes_of_message
 from threadkeep.store.conversations.records import ConversationRecord, create_conversation, lock_row
+from threadkeep.store.conversations.taints import settle_taints
 from threadkeep.store.db import schema, steps
 from threadkeep.store.db.database import Database
 from threadkeep.store.db.prepared import Prepared
@@ -114,6 +115,17 @@ def abandon_copies(connection: Connection, conversation: ConversationRecord) -> 
     )
 
 
+def abandon_staged(connection: Connection, ids: Sequence[str]) -> None:
+    """Not imports, which cannot begin again by themselves."""
+    abandon(connection, conversations.c.id.in_(ids), conversations.c.source.is_(None))
+
+
+def abandon_for_user(connection: Connection, owner: str | None, user: str) -> None:
+    """Imports too. A profile that is being imported has its user only in its source."""
+    is_theirs = (conversations.c.user == user) | conversations.c.source.endswith(f":{user}", autoescape=True)
+    abandon(connection, is_theirs, *[conversations.c.owner == owner] if owner else [])
+
+
 def discard(connection: Connection, conversation_id: str) -> None:
     """Hides any conversation for good. If it is small, it is gone with that."""
     # The lock that a deletion takes, so that a receipt which quotes it is either seen or refused.
@@ -124,6 +136,7 @@ def discard(connection: Connection, conversation_id: str) -> None:
 
 def sweep(database: Database) -> None:
     """Removes all that erasures, rewinds and dead processes have left to remove. Blocking."""
+    settle_taints(database)
     for conversation_id in database.read_and_wait(_expired):
         if database.write_and_wait(abandon, conversations.c.id == conversation_id, _is_expired()):
             sweep_away(database, conversation_id)

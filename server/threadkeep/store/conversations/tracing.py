@@ -44,8 +44,8 @@ class Traces:
     counts: Counter[str] = field(default_factory=Counter)
     hits: list[Hit] = field(default_factory=list)
     places: list[Place] = field(default_factory=list)
-    is_being_imported: bool = False
-    """Whether a conversation that holds the phrase is, and so cannot be changed yet."""
+    hidden_ids: list[str] = field(default_factory=list)
+    """The conversations that hold the phrase but are being filled, and so cannot be changed yet."""
 
     def public(self, *, erased: bool) -> Forgotten:
         blank = {"title": None, "excerpt": ""} if erased else {}
@@ -108,7 +108,8 @@ def trace(connection: Connection, conversation_id: str, phrase: Phrase, traces: 
     if conversation is None:
         return
     if conversation.importing_until is not None:
-        traces.is_being_imported |= bool(_Tracer(connection, conversation, phrase, Traces()).run())
+        if _Tracer(connection, conversation, phrase, Traces()).run():
+            traces.hidden_ids.append(conversation_id)
     elif parts := _Tracer(connection, conversation, phrase, traces).run():
         traces.parts[conversation_id] = parts
 

@@ -34,7 +34,7 @@ Operation = Callable[Concatenate[Connection, P], T]
 _BUSY_SECONDS, _POLL_SECONDS = 60, 0.002
 _OLDEST_SQLITE = (3, 35)
 _JOBS = 8
-_DEADLOCK = "40P01"
+_DEADLOCK, _READ_ONLY = "40P01", "25006"
 _TRIES = 3
 # Jobs borrow connections beside those that the threads keep.
 _LONG_READERS = 2
@@ -59,6 +59,7 @@ class Database:
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.engine = _create_engine(self.url, pool_size + _LONG_READERS, stall_seconds)
         self._connections: dict[int, Connection] = {}
+        self._borrowed: set[Connection] = set()
         self._cache = Cache()
         self.default_zone = "UTC"
         """For conversations that have no time zone of their own."""
@@ -83,9 +84,7 @@ class Database:
 
     def write_and_wait(self, operation: Operation[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """One step of a job, from the job's own thread. Other writers get their turn between steps."""
-        with self._pacer.turn() if self.is_sqlite else nullcontext():
-            self._check_not_closing()
-            return self._writers.submit(self._run, True, operation, args, kwargs).result()
+        return self._step(partial(self._run, True, operation, args, kwargs))
 
     def read_and_wait(self, operation: Operation[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """`read`, in a job's own thread, however long it takes."""
@@ -101,21 +100,36 @@ class Database:
             self._jobs, partial(job, self, *args, **kwargs)
         )
 
-    async def maintain(self, operation: Callable[[Connection], T]) -> T:
-        """Run upkeep that SQLite allows only outside a transaction, in turn with the writes."""
+    def maintain(self, operation: Callable[[Connection], T]) -> T:
+        """A step of upkeep that SQLite allows only outside a transaction, in turn with the writes."""
 
         def work() -> T:
-            with self._translating_faults(), self.engine.connect() as connection:
-                return operation(connection)
+            with self._translating_faults(), self._own_connection(True).begin() as transaction:
+                return operation(transaction.connection)
 
-        return await asyncio.get_running_loop().run_in_executor(self._writers, work)
+        return self._step(work)
+
+    @contextmanager
+    def outside_transaction(self) -> Iterator[Connection]:
+        self._check_not_closing()
+        with self._translating_faults(), self.engine.connect() as connection:
+            yield connection
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[Connection]:
         """The blocking form of `read` and `write`, for code that is not on the event loop."""
         with self._translating_faults(), self.engine.connect() as connection, connection.begin():
             self._start(connection, write)
-            yield connection
+            self._borrowed.add(connection)
+            try:
+                yield connection
+            finally:
+                self._borrowed.discard(connection)
+
+    @property
+    def is_being_read(self) -> bool:
+        """By a job of this process."""
+        return bool(self._borrowed)
 
     def forget_text(self) -> None:
         """After an erasure. A read that began before it knows only the old cache, so cannot fill the new."""
@@ -131,6 +145,11 @@ class Database:
         while self._connections:
             self._connections.popitem()[1].close()
         self.engine.dispose()
+
+    def _step(self, work: Callable[[], T]) -> T:
+        with self._pacer.turn() if self.is_sqlite else nullcontext():
+            self._check_not_closing()
+            return self._writers.submit(work).result()
 
     def _check_not_closing(self) -> None:
         if self._is_closing:
@@ -187,10 +206,11 @@ class Database:
         try:
             yield
         except (DBAPIError, PoolTimeoutError, driver.OperationalError) as error:
+            is_read_only = getattr(getattr(error, "orig", None), "sqlstate", "") == _READ_ONLY
             is_a_bug = isinstance(error, DBAPIError) and not isinstance(
                 error, OperationalError | InterfaceError
             )
-            if is_a_bug and not getattr(error, "connection_invalidated", False):
+            if is_a_bug and not is_read_only and not getattr(error, "connection_invalidated", False):
                 raise
             cause = error.orig if isinstance(error, DBAPIError) else error
             log.error("database_unavailable", cause=str(cause).partition("\n")[0])

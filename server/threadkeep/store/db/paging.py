@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
+from itertools import accumulate
 from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Row, Select
@@ -10,6 +11,7 @@ from threadkeep.errors import InvalidRequestError
 from threadkeep.objects import Page
 
 T = TypeVar("T")
+PAGE_BYTES = 8 * 1024 * 1024
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
@@ -33,13 +35,22 @@ def numbered_page(
     after: int | None,
     before: int | None,
     limit: int,
+    size: ColumnElement[int] | None = None,
 ) -> Page[T]:
-    """By ascending `number`. With `before` alone, the page is the newest rows below it."""
+    """By ascending `number`. With `before` alone, the page is the newest rows below it.
+
+    It ends early with the row whose `size` takes it to `PAGE_BYTES`.
+    """
     query = query.where(number > (after or 0))
     if before is not None:
         query = query.where(number < before)
     backwards = before is not None and after is None
-    rows = connection.execute(query.order_by(number.desc() if backwards else number).limit(limit + 1)).all()
+    query = query.order_by(number.desc() if backwards else number)
+    if size is not None:
+        with connection.execute(query.with_only_columns(size).limit(limit)) as sizes:
+            totals = enumerate(accumulate(sizes.scalars()), 1)
+            limit = next((count for count, total in totals if total >= PAGE_BYTES), limit)
+    rows = connection.execute(query.limit(limit + 1)).all()
     page = page_of(rows, limit, lambda row: row._mapping[number], backwards=backwards)
     return Page(data=list(map(to_item, page.data)), has_more=page.has_more, next=page.next)
 

@@ -489,6 +489,16 @@ forget_steps = Table(
     sqlite_autoincrement=True,
 )
 
+# What an erasure still has to take out of receipts and passages. References, and no text.
+owed_taints = Table(
+    "owed_taints",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("taint", Json, nullable=False),
+    sqlite_autoincrement=True,
+)
+
 # A row for each erasure whose old bytes may still be in SQLite's log.
 owed_scrubs = Table(
     "owed_scrubs", metadata, Column("id", Serial, primary_key=True), sqlite_autoincrement=True

@@ -12,6 +12,7 @@ from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.conversations.records import get_conversation, lock_conversation
 from threadkeep.store.db.paging import page_of, read_time_cursor, time_cursor
 from threadkeep.store.db.schema import report_steps, reports
+from threadkeep.store.db.scrubbing import owe_scrub
 from threadkeep.store.reports.form import Form
 from threadkeep.text.report_words import words_in
 
@@ -57,6 +58,7 @@ def delete_report(connection: Connection, conversation_id: str, actor: Actor, re
         reports.delete().filter_by(conversation_id=conversation_id, id=report_id)
     ).rowcount:
         raise _no_such_report()
+    owe_scrub(connection)
     record_event(connection, actor, "delete_report", conversation_id, report_id=report_id)
 
 

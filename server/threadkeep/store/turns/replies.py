@@ -86,6 +86,12 @@ class Lease:
 
 
 @dataclass(frozen=True)
+class Lapsed:
+    seq: int
+    lease_until: float
+
+
+@dataclass(frozen=True)
 class Claim:
     lease: Lease
     conversation: ConversationRecord
@@ -124,14 +130,20 @@ class Finish:
 
 
 def claim_reply(
-    connection: Connection, conversation_id: str, lease_seconds: float
-) -> tuple[Claim | None, list[Message]]:
-    """Takes the oldest open reply unless it is held. Also returns those that it ended for a dead worker."""
+    connection: Connection, conversation_id: str, lease_seconds: float, lapsed: Lapsed | None
+) -> tuple[Claim | Lapsed | None, list[Message]]:
+    """Takes the oldest open reply unless it is held. Also returns those that it ended for a dead worker.
+
+    A lease also runs out while the database is locked against its holder. So one that has run out is at first
+    only returned, and is taken by a later call that brings it back and finds it still not renewed.
+    """
     conversation = lock_conversation(connection, conversation_id)
-    ended = []
+    ended: list[Message] = []
     while row := connection.execute(_OLDEST_OPEN, {"conversation": conversation_id}).first():
         if (row.lease_until or 0) > time.time():
             break
+        if row.lease_until and (found := Lapsed(row.seq, row.lease_until)) != lapsed:
+            return found, ended
         if row.cancel_requested:
             ended.append(_end(connection, row, "cancelled", fence=row.fence + 1))
         elif row.content or row.fence >= MAX_RUNS:

@@ -91,7 +91,11 @@ export class Scrollback {
     const run = (this.#run = before >= this.#newest.first ? this.#newest : new History());
     this.#fetching = true;
     try {
-      const page = await this.#fetch(run, { before, limit });
+      let page = await this.#fetch(run, { before, limit });
+      // A page of long messages ends early.
+      while (page?.has_more && (limit -= page.data.length) > 0) {
+        page = await this.#fetch(run, { before: page.next, limit });
+      }
       if (page) this.#show(page.data.length ? run : this.#newest, page.has_more || !page.data.length);
     } catch (error) {
       if (run === this.#run) this.#show(this.#newest, true);
