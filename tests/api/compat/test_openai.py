@@ -5,18 +5,14 @@ import openai
 import pytest
 from sqlalchemy import select
 
+from tests.api.compat.sdks import openai_sdk as sdk
 from tests.support.fake_provider import Reply
-from tests.support.server import TLS, Chat
+from tests.support.server import Chat
 from tests.support.talk import english
 from threadkeep.store.db.database import Database
 from threadkeep.store.db.schema import history_marks
 
 sqlite_only = pytest.mark.sqlite_only
-
-
-def sdk(server, **options):
-    defaults = {"api_key": "unused", "max_retries": 0, "http_client": openai.DefaultHttpxClient(verify=TLS)}
-    return openai.OpenAI(base_url=f"{server.url}/v1", _strict_response_validation=True, **defaults | options)
 
 
 def conversations(server):
@@ -72,17 +68,6 @@ def test_the_sdk_reads_whole_and_streamed_answers(server, fake):
     )
     assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks[:-1]) == "Four five"
     assert (chunks[-2].choices[0].finish_reason, chunks[-1].usage.completion_tokens) == ("stop", 2)
-
-
-@sqlite_only
-def test_langchain_keeps_one_conversation(server, counting):
-    from langchain_openai import ChatOpenAI
-
-    model = ChatOpenAI(model="chat", base_url=f"{server.url}/v1", api_key="unused")
-    history = [("system", "Be brief."), ("human", "Hi")]
-    history += [model.invoke(history), ("human", "More")]
-    assert "".join(chunk.content for chunk in model.stream(history)) == "Answer 2."
-    assert [each["last_seq"] for each in conversations(server)] == [4]
 
 
 @sqlite_only

@@ -241,3 +241,17 @@ def test_what_is_refused_is_named(server, client):
         with pytest.raises(openai.NotFoundError):
             client.responses.create(model="chat", input="Hi", previous_response_id=id)
     assert [len(chat.texts()) for chat in chats(server)] == [2]
+
+
+@pytest.mark.sqlite_only
+def test_reading_by_an_id_is_logged(serve):
+    server = serve(log_reads=True)
+    client = openai_sdk(server)
+    for read in (
+        lambda made: client.responses.retrieve(made.id),
+        lambda made: client.responses.input_items.list(made.id),
+        lambda made: say(client, [{"id": made.output[0].id}, user("Again?")], store=False),
+    ):
+        read(say(client, "Hi"))
+    events = server.http.get("/api/events").json()["data"]
+    assert len({each["conversation_id"] for each in events if each["action"] == "read"}) == 3

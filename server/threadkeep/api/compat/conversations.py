@@ -53,7 +53,7 @@ async def create_openai_conversation(
 ) -> Json:
     """If its items are refused, no conversation is left."""
     body = body or Opening()
-    new, files = await _read(service, caller.owner, body.items or ())
+    new, files = await _read(service, caller, body.items or ())
     wanted = NewConversation(user=x_user_id, metadata=body.metadata)
     conversation, _ = await service.conversations.create(caller.owner, wanted)
     try:
@@ -94,7 +94,7 @@ async def add_items(
     service: Services, caller: Writer, conversation_id: ConversationId, body: NewItems
 ) -> Json:
     """Stores finished messages. Calls no model. A `system` or `developer` message is pinned."""
-    new, files = await _read(service, caller.owner, body.items)
+    new, files = await _read(service, caller, body.items)
     if not new:
         raise InvalidRequestError("`items` holds no message, call or result.")
     stored = await _append(service, caller, conversation_id, new, files)
@@ -135,11 +135,11 @@ async def _find(service: Service, owner: str, conversation_id: str, id: str) -> 
 
 
 async def _read(
-    service: Service, owner: str, items: Sequence[Item]
+    service: Service, actor: Actor, items: Sequence[Item]
 ) -> tuple[list[NewMessage], dict[str, ImageFile]]:
     with translating():
-        spoken = await spoken_in(service, owner, items)
-        found = await service.images.read_urls(owner, urls) if (urls := image_urls_in(spoken)) else {}
+        spoken = await spoken_in(service, actor, items)
+        found = await service.images.read_urls(actor.owner, urls) if (urls := image_urls_in(spoken)) else {}
         for fault in found.values():
             if isinstance(fault, ThreadkeepError):
                 raise fault

@@ -16,16 +16,17 @@ from pydantic import BaseModel, BeforeValidator
 from threadkeep.api.compat.asking import Json, Spoken, given, kind_of, text_in
 from threadkeep.api.dependencies import Filter
 from threadkeep.api.middleware import MAX_VENDOR_BODY_BYTES
-from threadkeep.bodies import MAX_SEQ, Label
+from threadkeep.bodies import MAX_SEQ, Label, NewCall
 from threadkeep.context.pictures import ids_in
 from threadkeep.errors import NotFoundError, TooLargeError
 from threadkeep.objects import Message, ToolCall, storable
 from threadkeep.service.assembly import Service
+from threadkeep.service.reads import note_reads
+from threadkeep.store.audit.events import Actor
 from threadkeep.store.conversations import images, transcripts
 
 _ID = re.compile(r"(resp|msg|fc\d{1,3})_(.+)_(\d{1,10})", re.ASCII)
 _FILE = "file-"
-_ERASED = "[erased]"
 _MAX_REFERENCES = 10_000
 
 
@@ -50,6 +51,12 @@ def no_such(what: str) -> NotFoundError:
 
 class Reference(BaseModel):
     reference: Label
+
+
+class _Erased(Spoken):
+    """Any words match an erased message, so with these in its place the history is still found."""
+
+    content: str = "[erased]"
 
 
 def _read(item: Any) -> Spoken | Reference | None:
@@ -89,17 +96,24 @@ def _said(content: Any) -> Json:
 Item = Annotated[Spoken | Reference | None, BeforeValidator(_read, json_schema_input_type=Json)]
 
 
-async def spoken_in(service: Service, owner: str, items: Sequence[Item]) -> list[Spoken]:
+async def spoken_in(service: Service, actor: Actor, items: Sequence[Item]) -> list[Spoken]:
     """With what they refer to looked up, and a reply's text and calls as one message again."""
-    fetcher = _Fetcher(service, owner)
+    fetcher = _Fetcher(service, actor)
     references = [each.reference for each in items if isinstance(each, Reference)]
     referred = iter(await fetcher.items(references) if references else ())
     spoken: list[Spoken] = []
+    erased_reply: Spoken | None = None
     for item in filter(None, items):
         each = next(referred) if isinstance(item, Reference) else item
         if each is None:
             continue
         each.image_urls = [await fetcher.image(url) for url in each.image_urls]
+        if each.role != "tool":
+            erased_reply = each if isinstance(each, _Erased) and each.role == "assistant" else None
+        elif erased_reply and each.tool_call_id:
+            # Its calls went with their results, and each of those still needs one to answer.
+            erased_reply.tool_calls.append(NewCall(id=each.tool_call_id, name="erased"))
+            each = _Erased(role="tool", tool_call_id=each.tool_call_id)
         last = spoken[-1] if spoken else None
         if last and last.role == each.role == "assistant" and (last.tool_calls or each.tool_calls):
             text = "\n\n".join(filter(None, (last.content, each.content)))
@@ -112,24 +126,27 @@ async def spoken_in(service: Service, owner: str, items: Sequence[Item]) -> list
 @dataclass
 class _Fetcher:
     service: Service
-    owner: str
+    actor: Actor
     bytes_left: int = MAX_VENDOR_BODY_BYTES
 
     async def items(self, ids: Sequence[str]) -> list[Spoken | None]:
         if len(ids) > _MAX_REFERENCES:
             raise TooLargeError(f"A request may refer to {_MAX_REFERENCES:,} items. Use `conversation`.")
+        await note_reads(self.service, self.actor, (place_of(id, "item").conversation_id for id in ids))
         found: list[Spoken | None] = []
         last: tuple[Place, Message] | None = None
         for id in ids:
             place = place_of(id, "item")
             if is_new := not last or last[0] != place:
-                last = place, await self.service.database.read(transcripts.message_at, *place, self.owner)
+                last = (
+                    place,
+                    await self.service.database.read(transcripts.message_at, *place, self.actor.owner),
+                )
                 self._spend(len(last[1].content) + sum(len(each.arguments) for each in last[1].tool_calls))
             assert last
             message = last[1]
             if message.status == "erased":
-                # Any words match an erased message, so the history is still found, and they stay erased.
-                found.append(Spoken(role=message.role, content=_ERASED, tool_call_id=id) if is_new else None)
+                found.append(_Erased(role=message.role, tool_call_id=id) if is_new else None)
             else:
                 item = _read(item_named(id, place.conversation_id, message))
                 found.append(item if isinstance(item, Spoken) else None)
@@ -140,9 +157,10 @@ class _Fetcher:
             return url
         conversation_id, _, id = url.removeprefix(_FILE).rpartition(".")
         kind, data = await self.service.database.read(
-            images.get_image, storable(conversation_id), self.owner, storable(id)
+            images.get_image, storable(conversation_id), self.actor.owner, storable(id)
         )
         self._spend(len(data))
+        await note_reads(self.service, self.actor, [conversation_id])
         return f"data:{kind};base64,{b64encode(data).decode()}"
 
     def _spend(self, size: int) -> None:

@@ -39,6 +39,7 @@ from threadkeep.bodies import Effort, Label, LongText, Metadata, TurnOptions
 from threadkeep.errors import InvalidRequestError, ThreadkeepError, error_from
 from threadkeep.objects import NamedTool, Usage, new_id
 from threadkeep.service.assembly import Service
+from threadkeep.service.reads import note_reads
 from threadkeep.service.turns.completions import Ended
 from threadkeep.store.conversations import transcripts
 from threadkeep.store.turns.admission import Accepted
@@ -136,7 +137,7 @@ class ResponseRequest(Parameters):
 async def create_response(caller: ModelUser, exchange: Exchanging, body: ResponseRequest) -> Response:
     """With `previous_response_id` or `conversation`, send only what is new. An older response forks."""
     with translating():
-        asked = body.as_asked(await spoken_in(exchange.service, caller.owner, body.input))
+        asked = body.as_asked(await spoken_in(exchange.service, caller, body.input))
     echoed = {
         "previous_response_id": body.previous_response_id,
         "conversation": body.conversation and {"id": body.conversation},
@@ -159,6 +160,7 @@ async def get_response(
 ) -> Json:
     """As it stands now, even while it runs."""
     place, found = await _find(service, caller.owner, response_id)
+    await note_reads(service, caller, [place.conversation_id])
     reply = found.reply
     model = found.model or service.settings.model.partition(":")[2]
     head = _head(model, reply.created_at.timestamp(), found.options, (found.asked or reply).metadata)
@@ -180,6 +182,7 @@ async def delete_response(service: Services, caller: KeyThatWrites, response_id:
 async def list_input_items(service: Services, caller: Reader, response_id: PathId, paging: Paged) -> Json:
     """All that was said before it. Its receipt tells how much of that the model saw."""
     place, _ = await _find(service, caller.owner, response_id)
+    await note_reads(service, caller, [place.conversation_id])
     return await paging.page(service, caller.owner, place.conversation_id, below=place.seq)
 
 
