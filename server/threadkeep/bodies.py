@@ -237,6 +237,16 @@ class Sampling(BaseModel, frozen=True):
         return self.model_dump(mode="json", exclude_defaults=True)
 
 
+class Beginning(BaseModel, frozen=True):
+    """What a reply starts with, before the model's first word."""
+
+    text: LongText
+    shown: Annotated[int, Field(ge=1)]
+    """How many of its last characters the model is shown."""
+    seq: Seq | None = None
+    """The reply that it was, which this one takes the place of."""
+
+
 class TurnOptions(BaseModel, frozen=True):
     """What holds for one turn alone. It is stored with the reply, in any export too."""
 
@@ -246,6 +256,7 @@ class TurnOptions(BaseModel, frozen=True):
     response_schema: JsonSchema | None = None
     tools: Tools = Field(default_factory=list)
     tool_choice: ToolChoice | None = None
+    begun: Beginning | None = None
     one_call: bool = False
     """Only the first of a reply's calls is kept."""
     sampling: Sampling = Sampling()

@@ -182,6 +182,7 @@ class ConversationSettings(BaseModel):
     timezone: ZoneName | None = None
     profile: Switch | None = None
     isolated: bool | None = None
+    group: bool | None = None
     memory_tools: bool | None = None
 
     def under(self, other: "ConversationSettings") -> "ConversationSettings":

@@ -118,6 +118,7 @@ class Exchange:
     name: str | None
     user: str | None
     is_plain: bool
+    is_whole: bool
 
     @property
     def caller(self) -> Caller:
@@ -130,14 +131,14 @@ class Exchange:
         urls = image_urls_in(asked.messages)
         images = await self.service.images.read_urls(self.caller.owner, urls) if urls else {}
         with translating():
-            resent = asked.as_resent(self.name, self.user, images, is_retry=is_retry)
+            resent = asked.as_resent(self.name, self.user, images, is_retry=is_retry, is_whole=self.is_whole)
             return asked.as_submission(self.caller, resent, self.service.settings.model), resent
 
     async def answer(self, asked: Asked, writer_for: Callable[[str, Accepted | None], Writer]) -> Response:
         """`writer_for` is given the model's name, and the turn if one was stored."""
         service, accepted = self.service, None
         submission, resent = await self.submission_of(asked)
-        if not (asked.is_plain or self.is_plain):
+        if not (asked.is_plain or self.is_plain or (resent.is_a_chore and not asked.link)):
             accepted = await service.runner.send(submission)
             pieces = reply_pieces(service, service.runner, accepted, resent)
         elif asked.link:
@@ -189,11 +190,17 @@ async def _exchange(
     x_conversation_id: Annotated[OptionalLabel, Header(description="An id or a key, known or new.")] = None,
     x_user_id: UserHeader = None,
     x_passthrough: Annotated[str, Header(description="With any value, no memory is used.")] = "",
+    x_whole_history: Annotated[str, Header(description="With any value, a history is never trimmed.")] = "",
 ) -> Exchange:
     service = await service_of(request)
     is_temporary = (x_conversation_id or "").startswith(tuple(service.settings.passthrough_prefixes))
     return Exchange(
-        request, service, x_conversation_id, x_user_id, is_temporary or bool(x_passthrough.strip())
+        request,
+        service,
+        x_conversation_id,
+        x_user_id,
+        is_temporary or bool(x_passthrough.strip()),
+        bool(x_whole_history.strip()),
     )
 
 

@@ -180,7 +180,13 @@ class Asked:
         return wants_nothing_kept or model.endswith(PLAIN_SUFFIX)
 
     def as_resent(
-        self, name: str | None, user: str | None, images: Mapping[str, Given], *, is_retry: bool
+        self,
+        name: str | None,
+        user: str | None,
+        images: Mapping[str, Given],
+        *,
+        is_retry: bool,
+        is_whole: bool,
     ) -> Resent:
         messages = as_messages(self.messages, images)
         system = paragraphs(*(each.content for each in messages if each.role == "system")) or None
@@ -191,7 +197,7 @@ class Asked:
             return Chained(name, user, system, history, is_retry, files, link=self.link, own_system=own)
         if not history:
             raise InvalidRequestError("The request holds no text from the user or the assistant.")
-        return Resent(name, user, paragraphs(own, system) or None, history, is_retry, files)
+        return Resent(name, user, paragraphs(own, system) or None, history, is_retry, files, is_whole)
 
     def as_submission(self, actor: Actor, resent: Resent, default_model: str) -> Submission:
         newest = next((each for each in resent.history[-1:] if each.role == "user"), None)

@@ -12,10 +12,14 @@ from threadkeep.errors import ThreadkeepError
 from threadkeep.objects import ConversationSettings
 from threadkeep.service.resources import Resources, count_text, factor_key
 from threadkeep.service.turns import stepping
+from threadkeep.service.turns.continuing import with_beginning
 from threadkeep.service.turns.seeing import image_tokens
 from threadkeep.service.turns.structuring import schema_of, with_room_to_repair
 from threadkeep.store.turns.admission import Accepted, OtherSettings, Terms, accept_turn
-from threadkeep.store.turns.submission import Submission
+from threadkeep.store.turns.long_histories import TooLong, in_steps
+from threadkeep.store.turns.marks import note_refusal
+from threadkeep.store.turns.resending import MayBeErased
+from threadkeep.store.turns.submission import Resent, Submission
 
 _NO_OVERRIDES = ConversationSettings()
 _MAX_GUESSES = 4096
@@ -35,6 +39,8 @@ class Admitter:
         self._resources.models.check_allowed(submission.settings)
         await schema_of(submission.options)
         target = submission.target
+        if isinstance(target, Resent) and target.is_long:
+            await asyncio.to_thread(target.marks, submission.actor.owner, target.user)
         # A hash, so that an erased user's name is not kept. A collision is only a wrong guess.
         whose = hash(
             (submission.actor.owner, target if isinstance(target, str) else target.name or target.user)
@@ -47,12 +53,25 @@ class Admitter:
         attempt = attempt or await self._assuming(_NO_OVERRIDES, submission)
         while True:
             try:
-                accepted = await self._resources.database.write(accept_turn, *attempt)
+                accepted = await self._accept(*attempt)
             except OtherSettings as other:
                 attempt = await self._assuming(other.actual, submission)
+            except MayBeErased as refusal:
+                if refusal.to_note:
+                    await self._resources.database.write(note_refusal, *refusal.to_note)
+                raise
             else:
                 self._guesses[whose] = accepted.conversation.overrides
                 return accepted
+
+    async def _accept(self, submission: Submission, terms: Terms) -> Accepted:
+        database = self._resources.database
+        try:
+            return await database.write(accept_turn, submission, terms)
+        except TooLong as batch:
+            return await database.run_job(
+                in_steps, lambda connection, staged: accept_turn(connection, submission, terms, staged), batch
+            )
 
     async def _assuming(
         self, assumed: ConversationSettings, submission: Submission
@@ -61,6 +80,7 @@ class Admitter:
         submission = await with_output_limit(resources, submission, assumed)
         model, budget = await resources.model_with(assumed.under(submission.settings))
         budget = with_room_to_repair(budget, submission.options)
+        submission = with_beginning(submission, budget)
         tokens = await count_text(
             model.count, marked(submission.content or "", submission.images), stop_after=model.budget
         )

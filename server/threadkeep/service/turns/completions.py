@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from threadkeep.bodies import TurnOptions
-from threadkeep.context import layout, matching
+from threadkeep.context import layout
 from threadkeep.context.budget import Budget
 from threadkeep.context.history import HistoryMessage
 from threadkeep.context.layout.instructions import instructions_of
@@ -27,10 +27,11 @@ from threadkeep.providers.structured import (
 from threadkeep.service.resources import Resources
 from threadkeep.service.turns import seeing
 from threadkeep.service.turns.admitting import with_output_limit
+from threadkeep.service.turns.continuing import going_on, with_beginning
+from threadkeep.service.turns.marking import mark_reply
 from threadkeep.service.turns.runner import TurnRunner
 from threadkeep.service.turns.structuring import schema_of
 from threadkeep.store.audit.usage import record_calls
-from threadkeep.store.turns import marks
 from threadkeep.store.turns.admission import Accepted
 from threadkeep.store.turns.chaining import Chained
 from threadkeep.store.turns.groups import link_results
@@ -51,8 +52,8 @@ Pieces = AsyncGenerator[str | Ended, None]
 
 async def pass_through(resources: Resources, submission: Submission, resent: Resent) -> Pieces:
     """Stores nothing but the call's usage."""
-    options, schema = submission.options, await schema_of(submission.options)
-    model, budget, recent = await _set_up(resources, submission, resent)
+    schema = await schema_of(submission.options)
+    model, budget, recent, options = await _set_up(resources, submission, resent)
     owner = submission.actor.owner
     await resources.check_may_spend(owner, resent.user)
     extras: Extras = {
@@ -80,6 +81,8 @@ async def pass_through(resources: Resources, submission: Submission, resent: Res
                 if schema
                 else model.stream(prompt, input_tokens=tokens, purpose="reply", calls=calls, **extras)
             )
+            if resent.begun:
+                events = going_on(resent.begun, events)
             try:
                 async with aclosing(events):
                     async for event in events:
@@ -104,20 +107,25 @@ async def pass_through(resources: Resources, submission: Submission, resent: Res
 
 async def count_plain(resources: Resources, submission: Submission, resent: Resent) -> int:
     """The size of the prompt that `pass_through` would send, whether or not it fits."""
-    model, budget, recent = await _set_up(resources, submission, resent)
-    return (await asyncio.to_thread(_whole_prompt, recent, resent, submission.options, model, budget))[2]
+    model, budget, recent, options = await _set_up(resources, submission, resent)
+    return (await asyncio.to_thread(_whole_prompt, recent, resent, options, model, budget))[2]
 
 
 async def _set_up(
     resources: Resources, submission: Submission, resent: Resent
-) -> tuple[Model, Budget, list[HistoryMessage]]:
+) -> tuple[Model, Budget, list[HistoryMessage], TurnOptions]:
     resources.models.check_allowed(submission.settings)
     submission = await with_output_limit(resources, submission, ConversationSettings())
     model, budget = await resources.model_with(submission.settings.under(submission.options.settings))
     now = datetime.now(UTC)
-    said = [each.at(seq, now) for seq, each in enumerate(resent.history, 1)]
+    said = [each.at(seq, now) for seq, each in enumerate(resent.history[: -1 if resent.begun else None], 1)]
     link_results(said)
-    return model, budget, [_as_history(each, resent) for each in said]
+    return (
+        model,
+        budget,
+        [_as_history(each, resent) for each in said],
+        with_beginning(submission, budget).options,
+    )
 
 
 async def _held_back(
@@ -185,6 +193,7 @@ async def reply_pieces(
     """Also marks the reply, so that the client's next history finds this conversation."""
     conversation, turn = accepted.conversation, accepted.turn
     reply, length = turn.reply, 0
+    known = len(resent.begun)
     async with aclosing(runner.turn_frames(conversation.id, turn)) as frames:
         async for frame in frames:
             text = frame.text if isinstance(frame, DeltaFrame) else ""
@@ -192,14 +201,10 @@ async def reply_pieces(
                 reply = frame.message
                 text = reply.content[length:]
             if text or (isinstance(frame, StatusFrame) and frame.state != "retrying"):
+                yield text[max(known - length, 0) :]
                 length += len(text)
-                yield text
-    said = [*resent.said, matching.said_in("assistant", reply.content, reply.tool_calls, None)]
-    mark = matching.marks(conversation.owner, conversation.user, said).get(len(said) - 1)
-    # A named conversation is not offered to strangers who merely open it the same way.
-    is_findable = conversation.user or not resent.name or len(said) >= matching.ENOUGH or reply.tool_calls
-    if mark is not None and (length or reply.tool_calls) and is_findable and not isinstance(resent, Chained):
-        await resources.database.write(marks.mark_reply, conversation.id, reply.seq, mark)
+    if not isinstance(resent, Chained):
+        await mark_reply(resources.database, conversation, reply, resent)
     # To these protocols a filter and the output limit are finish reasons, even before any text.
     error = None if reply.status in ("truncated", "filtered") else reply.error
     yield Ended(reply.status, reply.usage, error, reply.tool_calls)

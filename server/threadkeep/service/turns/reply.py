@@ -32,6 +32,7 @@ from threadkeep.service.folds.folder import Folder
 from threadkeep.service.live.bus import Changed
 from threadkeep.service.profiles import Profiles
 from threadkeep.service.resources import Resources, count_text, factor_key
+from threadkeep.service.turns.continuing import going_on
 from threadkeep.service.turns.gaps import GapCloser
 from threadkeep.service.turns.prompt import Prompt
 from threadkeep.service.turns.prompting import Prompter
@@ -113,6 +114,12 @@ class RunningReply:
         if status == "interrupted" and not self._pieces:
             await resources.database.write(release_reply, self.lease)
             return False
+
+        begun = self._claim.options.begun
+        if begun and begun.seq and not self._pieces and self._unsaved_receipt:
+            # The reply that this one took the place of must not be lost with it.
+            self._pieces.append(begun.text)
+            status = "interrupted" if status == "failed" else status
 
         usages = [call.usage for call in self._calls if call.usage]
         reply = self._claim.reply.model_copy(
@@ -229,6 +236,8 @@ class RunningReply:
             calls=self._calls,
             **prompt.extras,
         )
+        if (begun := self._claim.options.begun) and not start:
+            events = going_on(begun.text, events, lead=begun.text)
         reason: FinishReason = "complete"
         async with aclosing(events):
             async for event in events:

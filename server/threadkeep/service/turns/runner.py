@@ -84,6 +84,7 @@ class TurnRunner:
         conversation = accepted.conversation
         if accepted.cancelled is not None:
             self.after_rewind(conversation, accepted.cancelled)
+        if accepted.cancelled is not None or accepted.became_a_group:
             self._upkeep.spawn(self._profiles.mend(conversation))
         if accepted.claim and self.is_stopping:
             await self._database.write(release_reply, accepted.claim.lease)

@@ -53,7 +53,7 @@ from threadkeep.store.summaries.folds import revoke_fold
 from threadkeep.store.summaries.versions import add_version, statement_ids_by_version
 from threadkeep.store.turns import marks
 from threadkeep.store.turns.answers import drop_answers
-from threadkeep.store.turns.groups import with_their_groups
+from threadkeep.store.turns.groups import with_their_beginnings, with_their_groups
 from threadkeep.store.turns.replies import cancel_now
 from threadkeep.store.turns.vendor_states import drop_states
 from threadkeep.text.tokens import TokenCounter
@@ -143,7 +143,9 @@ def erase_parts(
 
 
 def messages_to_erase(connection: Connection, conversation_id: str, seqs: list[int]) -> list[Message]:
-    wanted = with_their_groups(connection, conversation_id, seqs)
+    wanted = with_their_groups(
+        connection, conversation_id, with_their_beginnings(connection, conversation_id, seqs)
+    )
     return find_messages(
         connection, conversation_id, messages.c.seq.in_(wanted), messages.c.status != "erased"
     )

@@ -85,15 +85,15 @@ class _Options(Field):
         schema = ": ".join(_leaves(value.get("response_schema") or ()))
         tools = ": ".join(_leaves(value.get("tools") or ()))
         stops = ": ".join((value.get("sampling") or {}).get("stop", ()))
-        instructions = ": ".join(filter(None, map(value.get, _INSTRUCTIONS)))
-        return [instructions, schema, tools, stops, *value.get("passages", ())]
+        told = (*map(value.get, _INSTRUCTIONS), (value.get("begun") or {}).get("text"))
+        return [": ".join(filter(None, told)), schema, tools, stops, *value.get("passages", ())]
 
     def loses_schema(self, cut: Cut) -> bool:
         return cut.field == self.name and 1 in cut.parts
 
     def without(self, value: Any, parts: set[int]) -> Any:
         passages = _except(self.texts(value), parts | {0, 1, 2, 3})
-        left = value | dict.fromkeys(_INSTRUCTIONS if 0 in parts else ()) | {"passages": passages}
+        left = value | dict.fromkeys((*_INSTRUCTIONS, "begun") if 0 in parts else ()) | {"passages": passages}
         if 3 in parts:
             left["sampling"] = {name: each for name, each in value["sampling"].items() if name != "stop"}
         gone = ("response_schema", "tools", "tool_choice") if 2 in parts else ("response_schema",)

@@ -197,7 +197,7 @@ def create_conversation(
         "family": conversation_id,
         "owner": owner,
         "revision": 1,
-        "isolated": bool(settings and settings.get("isolated")),
+        "isolated": is_isolated(settings),
         "created_at": now,
         "updated_at": now,
     }
@@ -214,6 +214,11 @@ def create_conversation(
     return to_record(connection, _EVEN_IF_HIDDEN.first(connection, conversation=conversation_id)), True
 
 
+def is_isolated(settings: Mapping[str, Any] | None) -> bool:
+    """A group's words and replies are not its `user`'s alone."""
+    return bool(settings and (settings.get("isolated") or settings.get("group")))
+
+
 def revise(
     connection: Connection,
     conversation: ConversationRecord,
@@ -225,7 +230,7 @@ def revise(
     if (system, settings) == (conversation.system, conversation.settings):
         return False
     add_revision(connection, conversation.id, conversation.revision + 1, system, settings)
-    isolated = bool(settings and settings.get("isolated"))
+    isolated = is_isolated(settings)
     change_conversation(connection, conversation, revision=conversation.revision + 1, isolated=isolated)
     conversation.system, conversation.settings = system, settings
     return True

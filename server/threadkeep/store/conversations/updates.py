@@ -41,7 +41,11 @@ def update_conversation(
         }
     was_isolated = conversation.isolated
     system = changes.get("system", conversation.system)
-    if revise(connection, conversation, system, changes.get("settings", conversation.settings)):
+    settings = changes.get("settings", conversation.settings)
+    if conversation.overrides.group:
+        # A caller that replaces the settings may not know that others have spoken here.
+        settings = {"group": True, **(settings or {})}
+    if revise(connection, conversation, system, settings):
         check_pins(connection, conversation, budget)
     if conversation.isolated and not was_isolated:
         withdraw(connection, conversation, 1, conversation.last_seq, "rewind")

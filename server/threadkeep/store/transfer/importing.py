@@ -16,6 +16,7 @@ from threadkeep.store.conversations.records import (
     change_conversation,
     find_by_key,
     get_conversation,
+    is_isolated,
     lock_conversation,
 )
 from threadkeep.store.conversations.staging import holder_for, lease, move_messages, reveal, stage_messages
@@ -95,7 +96,7 @@ def extend_chat(database: Database, conversation_id: str, messages: Sequence[Mes
 def finish_import(connection: Connection, conversation_id: str, actor: Actor, format: str) -> Conversation:
     reveal(connection, conversation_id)
     conversation = get_conversation(connection, conversation_id)
-    change_conversation(connection, conversation, isolated=bool(conversation.overrides.isolated))
+    change_conversation(connection, conversation, isolated=is_isolated(conversation.settings))
     return _announce(connection, conversation, actor, format)
 
 

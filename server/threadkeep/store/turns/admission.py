@@ -15,6 +15,7 @@ from threadkeep.context.pictures import Picture, ids_in, marked
 from threadkeep.errors import ConflictError, InvalidRequestError, ThreadkeepError
 from threadkeep.objects import ConversationSettings, Message, Turn
 from threadkeep.store.audit.usage import check_daily_cap
+from threadkeep.store.conversations.appending import Staged
 from threadkeep.store.conversations.images import mark_used
 from threadkeep.store.conversations.messages import (
     append_messages,
@@ -32,10 +33,13 @@ from threadkeep.store.conversations.records import (
 )
 from threadkeep.store.conversations.rewinding import check_epoch, check_seq, rewind
 from threadkeep.store.conversations.sealed_keys import sealed
+from threadkeep.store.conversations.staging import Abandoned
+from threadkeep.store.conversations.updates import update_conversation
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import messages
 from threadkeep.store.turns.chaining import Chained, place_chained
 from threadkeep.store.turns.history import history_by_seq, pinned_in, recollect
+from threadkeep.store.turns.long_histories import NewConversation, append_unseen
 from threadkeep.store.turns.marks import add_marks
 from threadkeep.store.turns.pictures import named_pictures, pictures_of
 from threadkeep.store.turns.queue import queue_turn
@@ -84,23 +88,34 @@ class Accepted:
     """The replies that a rewind ended, if there was one."""
     is_unnamed: bool = False
     """As in `Placement`."""
+    became_a_group: bool = False
 
 
-def accept_turn(connection: Connection, submission: Submission, terms: Terms) -> Accepted:
+def accept_turn(
+    connection: Connection, submission: Submission, terms: Terms, staged: Staged | None = None
+) -> Accepted:
     actor, target = submission.actor, submission.target
     if isinstance(target, Chained):
         place = place_chained(connection, actor, target, terms.budget.count)
     elif isinstance(target, Resent):
-        place = place_resent(connection, actor, target, terms.budget.count)
+        hidden_id = staged.holder_id if isinstance(staged, NewConversation) else None
+        place = place_resent(connection, actor, target, terms.budget.count, hidden_id)
     else:
         place = _place(connection, lock_conversation(connection, target, actor.owner), submission)
     conversation, cancelled = place.conversation, None
+    if staged and (place.earlier or not place.unseen):
+        raise Abandoned
     if place.earlier:
         return Accepted(conversation, place.earlier)
     check_open(conversation)
     for user in {conversation.user, target.user if isinstance(target, Resent) else None}:
         check_daily_cap(connection, actor.owner, user, terms.daily_cap)
+    submission = _as_placed(submission, place)
     budget = _settle(connection, place, submission, terms)
+    is_a_guest = isinstance(target, Resent) and target.joins_others_in(conversation)
+    if became_a_group := is_a_guest and not conversation.overrides.group:
+        settings = {**(conversation.settings or {}), "isolated": True, "group": True}
+        conversation = update_conversation(connection, conversation.id, actor, {"settings": settings}, budget)
 
     if place.rewind_to is not None:
         rewound = rewind(
@@ -109,20 +124,32 @@ def accept_turn(connection: Connection, submission: Submission, terms: Terms) ->
         conversation, cancelled = rewound.conversation, rewound.cancelled
     results: list[Message] = []
     if place.unseen:
-        added = append_messages(
-            connection, conversation.id, None, place.unseen, [None] * len(place.unseen), budget
-        )
+        added = append_unseen(connection, conversation, place.unseen, budget, staged, is_new=place.is_new)
         add_marks(connection, conversation.id, {added[n].seq: mark for n, mark in place.marks.items()})
         conversation = get_conversation(connection, conversation.id)
         results = added if submission.results else []
         if place.content is None and added[-1].tool_call_id:
             _check_step_fits(connection, conversation, submission, terms, budget)
             place = replace(place, answers=added[-1].seq)
+    if place.notes:
+        append_messages(connection, conversation.id, None, place.notes, [None] * len(place.notes), budget)
+        conversation = get_conversation(connection, conversation.id)
     turn, claim = queue_turn(
         connection, conversation, submission, place, (terms.tokens, budget.count.name), terms.lease_seconds
     )
     turn.results = results
-    return Accepted(conversation, turn, True, claim, cancelled, place.is_unnamed)
+    return Accepted(conversation, turn, True, claim, cancelled, place.is_unnamed, became_a_group)
+
+
+def _as_placed(submission: Submission, place: Placement) -> Submission:
+    options = submission.options
+    if place.asides:
+        options = options.model_copy(update={"passages": [*options.passages, *place.asides]})
+    if place.continues and options.begun:
+        options = options.model_copy(
+            update={"begun": options.begun.model_copy(update={"seq": place.continues})}
+        )
+    return submission if options is submission.options else replace(submission, options=options)
 
 
 def _check_step_fits(

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
+from threadkeep.bodies import NewMessage
 from threadkeep.context.layout.common import paragraphs
 from threadkeep.context.matching import Said, said_in
 from threadkeep.errors import ConflictError, NotFoundError
@@ -20,8 +22,8 @@ from threadkeep.store.conversations.transcripts import SAYS_SOMETHING
 from threadkeep.store.db.schema import IS_OPEN, messages, receipts, revisions
 from threadkeep.store.turns import marks
 from threadkeep.store.turns.pictures import pictures_of
-from threadkeep.store.turns.resending import with_images_stored, with_late_results_erased
-from threadkeep.store.turns.submission import Placement, Resent, images_of
+from threadkeep.store.turns.resending import with_images_stored
+from threadkeep.store.turns.submission import ErasedMessage, Placement, Resent, images_of
 from threadkeep.text.tokens import TokenCounter
 
 _IS_LIVE = ~messages.c.retired
@@ -40,6 +42,11 @@ class Chained(Resent):
 
     link: Link
     own_system: str | None
+
+    @property
+    def begun(self) -> str:
+        """In these protocols an assistant's message is always a finished one."""
+        return ""
 
 
 def place_chained(connection: Connection, actor: Actor, chained: Chained, count: TokenCounter) -> Placement:
@@ -74,7 +81,7 @@ def place_chained(connection: Connection, actor: Actor, chained: Chained, count:
         unfailed = (_IS_LIVE, messages.c.status != "failed")
         for last in find_messages(connection, conversation.id, *unfailed, limit=1, newest_first=True):
             reopens, kept_seq = last.seq < conversation.last_seq and bool(stored or after), last.seq
-            unseen = with_late_results_erased(unseen) if last.status == "erased" else unseen
+            unseen = _with_late_results_erased(unseen) if last.status == "erased" else unseen
     unseen = [with_images_stored(connection, conversation, each, chained.files) for each in unseen]
     newest = unseen.pop() if unseen and unseen[-1].role == "user" else None
     return Placement(
@@ -87,6 +94,12 @@ def place_chained(connection: Connection, actor: Actor, chained: Chained, count:
         answers=stored[-1].seq if stored and repeated == len(chained.said) else None,
         is_unnamed=is_fork,
     )
+
+
+def _with_late_results_erased(unseen: list[NewMessage]) -> list[NewMessage]:
+    """A group is erased whole. To refuse its late results would end the chat."""
+    late = len(list(takewhile(lambda each: each.role == "tool", unseen)))
+    return [*[ErasedMessage.of("tool")] * late, *unseen[late:]]
 
 
 def _check_is_a_reply(connection: Connection, conversation_id: str, seq: int) -> None:

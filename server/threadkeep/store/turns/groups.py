@@ -61,6 +61,17 @@ def with_their_groups(connection: Connection, conversation_id: str, seqs: Collec
     return {*seqs, *calls, *connection.scalars(results)}
 
 
+def with_their_beginnings(connection: Connection, conversation_id: str, seqs: Collection[int]) -> set[int]:
+    """These messages, and the retired replies that they went on from, whose text they hold."""
+    begun_at = messages.c.extras["begun"]["seq"].as_integer()
+    own = select(begun_at).where(messages.c.conversation_id == conversation_id, begun_at.is_not(None))
+    found, newest = set(), set(seqs)
+    while newest:
+        found |= newest
+        newest = set(connection.scalars(own.where(messages.c.seq.in_(newest)))) - found
+    return found
+
+
 def groups_between(connection: Connection, conversation_id: str, first: int, last: int) -> list[SeqRange]:
     """From call to last result, for each live group that has a message in this range."""
     live = {"conversation_id": conversation_id, "retired": False}

@@ -7,11 +7,14 @@ from functools import cached_property
 from typing import Any, Self
 
 from threadkeep.bodies import NewMessage, NewTurn, TurnOptions
+from threadkeep.context import marking
 from threadkeep.context.matching import Said, said_in
 from threadkeep.context.pictures import ImageFile
-from threadkeep.objects import ConversationSettings, Message, Turn
+from threadkeep.objects import ConversationSettings, Message, Role, ToolCall, Turn
 from threadkeep.store.audit.events import Actor
 from threadkeep.store.conversations.records import ConversationRecord
+
+_HASHED_INLINE = 200
 
 
 class WithImages(NewMessage):
@@ -21,11 +24,15 @@ class WithImages(NewMessage):
     """Their URLs in a prompt, until they are stored and have ids."""
 
 
-class ErasedResult(NewMessage):
-    """Stands for a resent result whose call has been erased, and keeps only its place."""
+class ErasedMessage(NewMessage):
+    """Stands for a resent message that may be an erased one, or for its result, and keeps only its place."""
+
+    @classmethod
+    def of(cls, role: Role) -> "ErasedMessage":
+        return cls.model_construct(role=role, content="")
 
     def at(self, seq: int, now: datetime) -> Message:
-        return Message(seq=seq, role="tool", content="", status="erased", created_at=now)
+        return Message(seq=seq, role=self.role, content="", status="erased", created_at=now)
 
 
 def images_of(message: NewMessage) -> list[str]:
@@ -45,13 +52,48 @@ class Resent:
     is_retry: bool
     files: Mapping[str, ImageFile] = field(default_factory=dict)
     """The images that came with their bytes, by their URL in a prompt."""
+    is_whole: bool = False
+    """The client says that it never leaves the first messages out."""
+    _marks: dict[str | None, dict[int, int]] = field(default_factory=dict, init=False, compare=False)
+
+    @property
+    def begun(self) -> str:
+        """A last message of the assistant's, which the reply is to go on from."""
+        last = self.history[-1]
+        return last.content if last.role == "assistant" and not last.tool_calls else ""
+
+    @property
+    def is_long(self) -> bool:
+        """To hash it would hold up the event loop."""
+        return len(self.history) > _HASHED_INLINE
+
+    def joins_others_in(self, conversation: ConversationRecord) -> bool:
+        return None not in (self.user, conversation.user) and self.user != conversation.user
+
+    @property
+    def is_a_chore(self) -> bool:
+        """Open WebUI asks for a chat's title, tags, follow-ups and search queries in this form."""
+        text = self.history[0].content if len(self.history) == 1 else ""
+        return text.startswith("### Task:\n") and text.rstrip().endswith("\n</chat_history>")
 
     @cached_property
     def said(self) -> list[Said]:
+        """Without `begun`."""
         return [
             said_in(each.role, each.content, each.calls, each.tool_call_id, images_of(each))
-            for each in self.history
+            for each in self.history[: -1 if self.begun else None]
         ]
+
+    def said_with(self, reply: str, calls: Sequence[ToolCall] = ()) -> list[Said]:
+        return [*self.said, said_in("assistant", reply, calls, None)]
+
+    def marks(self, owner: str, user: str | None) -> dict[int, int]:
+        """Kept, so that a long history can be hashed before the database is locked."""
+        if user not in self._marks:
+            self._marks[user] = marking.marks(
+                owner, user, self.said_with(self.begun) if self.begun else self.said
+            )
+        return self._marks[user]
 
     @cached_property
     def call_ids(self) -> set[str]:
@@ -104,6 +146,8 @@ class Placement:
     rewind_to: int | None = None
     unseen: Sequence[NewMessage] = ()
     """Results, or messages from a resent history, to be stored ahead of the turn."""
+    notes: Sequence[NewMessage] = ()
+    """Copies of those that a resent history cuts off, to be stored after `unseen`."""
     marks: Mapping[int, int] = field(default_factory=dict)
     """The hashes by which a later history finds these messages, by index in `unseen`."""
     content: str | None = None
@@ -112,5 +156,10 @@ class Placement:
     pinned: bool = False
     answers: int | None = None
     """The stored message that a regenerated reply answers."""
+    is_new: bool = False
     is_unnamed: bool = False
     """The conversation was made just now, and only the answer can tell the client of it."""
+    asides: Sequence[str] = ()
+    """Text of a resent history that is not stored as messages, and becomes the turn's passages."""
+    continues: int | None = None
+    """The reply that this one goes on from, and takes the place of."""
