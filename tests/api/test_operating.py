@@ -6,12 +6,13 @@ from zipfile import ZipFile
 from zoneinfo import ZoneInfo
 
 import pytest
+from sqlalchemy import select
 
 from tests.support.fake_provider import Reply
-from tests.support.server import Chat, error_code, succeeded
+from tests.support.server import Chat, error_code, succeeded, wait_until
 from tests.support.talk import english, requests_to
 from threadkeep.client import Client
-from threadkeep.store.db.schema import calls, conversations, events
+from threadkeep.store.db.schema import calls, conversations, events, summaries
 
 HELLO = [{"role": "user", "content": "Hello."}]
 
@@ -130,6 +131,41 @@ def test_usage_outlives_a_conversation_and_loses_a_deleted_users_name(serve, fak
         assert totals("user") == {(None,): 730}
     with Client(server.url, server.new_key("stranger")) as client:
         assert totals("model") == {}
+
+
+def test_retention_goes_by_the_newest_message_and_takes_profiles_that_are_left_behind(serve):
+    server, long_ago = serve(), datetime.now(UTC) - timedelta(days=31)
+    old = {"role": "user", "content": "I live in Tromsø.", "created_at": long_ago.isoformat()}
+    stale, revived, empty, new, left = (server.new_chat(user=user) for user in ("a", "b", "c", "c", "d"))
+    stale.append([old])
+    revived.append([old, "I am back."])
+    left.append([old])
+    for user in "abd":
+        succeeded(
+            server.http.post(
+                f"/api/profile?user={user}", json={"base_version": 0, "add": [{"text": "Keeps bees."}]}
+            )
+        )
+    left.delete("")
+    write(server, conversations.update().where(conversations.c.id != new.id).values(created_at=long_ago))
+    profiles_of_b_and_d = select(conversations.c.id).where(conversations.c.user.in_(["b", "d"]))
+    write(
+        server,
+        summaries.update()
+        .where(summaries.c.conversation_id.in_(profiles_of_b_and_d))
+        .values(created_at=long_ago),
+    )
+
+    def remembered(user):
+        return "Keeps bees." in server.http.get(f"/api/profile?user={user}").text
+
+    server.restart(retention_days=30)
+    wait_until(lambda: {each["id"] for each in listed(server, "/api/conversations")} == {revived.id, new.id})
+    assert [remembered(user) for user in "abd"] == [True, True, False]
+    deleted = {
+        each["conversation_id"] for each in listed(server, "/api/events") if each["action"] == "delete"
+    }
+    assert {stale.id, empty.id} <= deleted
 
 
 def test_filters_narrow_the_list_and_a_misspelt_one_is_refused(server):

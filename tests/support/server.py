@@ -242,7 +242,7 @@ class Server:
             database.transaction(write=False) as connection,
         ):
             verdict = Verdict()
-            for id in conversation_ids(connection, with_profiles=True):
+            for id in conversation_ids(connection, is_profile=None):
                 verify_conversation(connection, id, verdict)
         return verdict.faults
 

@@ -21,6 +21,7 @@ from threadkeep.settings import Settings
 _BACKLOG = 4096
 _FINISH_FORGETTING_SECONDS = 30
 _SWEEP_SECONDS = 5
+_RETENTION_SECONDS = 3600
 
 
 class Server(uvicorn.Server):
@@ -81,6 +82,8 @@ async def open_server(settings: Settings, host: str, port: int) -> AsyncIterator
             upkeep.repeat(service.undoing.follow_erasures, RECHECK_SECONDS)
             upkeep.repeat(partial(service.database.run_job, finish_owed), _SWEEP_SECONDS)
             upkeep.repeat(service.undoing.forgetter.finish_owed, _FINISH_FORGETTING_SECONDS)
+            if days := settings.retention_days:
+                upkeep.repeat(partial(service.undoing.enforce_retention, days), _RETENTION_SECONDS)
             try:
                 yield Server(service, gate, listener)
             finally:

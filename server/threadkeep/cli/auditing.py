@@ -40,7 +40,7 @@ def verify_and_report(database: "Database", only: str | None) -> None:
     from threadkeep.store.conversations.records import conversation_ids
 
     with database.transaction(write=False) as connection:
-        ids = conversation_ids(connection, id=only, with_profiles=True)
+        ids = conversation_ids(connection, id=only, is_profile=None)
     if only is not None and not ids:
         raise no_such_conversation()
     verdict = Verdict()

@@ -1,7 +1,6 @@
 """`threadkeep purge`, `threadkeep backup` and `threadkeep copy`."""
 
 from contextlib import closing
-from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -29,8 +28,7 @@ def purge(
 
     if (user, idle_days, owner) == (None, None, None) or "" in (user, owner):
         raise InvalidRequestError("Say which to delete, with a value for --user, --idle-days or --owner.")
-    idle_since = None if idle_days is None else datetime.now(UTC) - timedelta(days=idle_days)
-    selection = Selection(owner, user, idle_since)
+    selection = Selection.idle_for(idle_days, owner, user)
     with configured_database() as database:
         if not yes:
             found = len(selection.ids(database))

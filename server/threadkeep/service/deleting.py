@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
+from typing import Self
 
 from threadkeep import metrics
 from threadkeep.logs import log
@@ -10,24 +11,28 @@ from threadkeep.store.audit.events import Actor
 from threadkeep.store.audit.usage import unname_calls
 from threadkeep.store.conversations import staging
 from threadkeep.store.conversations.erasure import Erased, erase_if_idle
-from threadkeep.store.conversations.records import conversation_ids, profile_ids
+from threadkeep.store.conversations.records import conversation_ids
 from threadkeep.store.db import scrubbing
 from threadkeep.store.db.database import Database
 
 
 @dataclass(frozen=True)
 class Selection:
-    """The conversations that match all that is given. Without `idle_since`, the people's profiles too."""
+    """The conversations that match all that is given. With them go the profiles that they leave behind."""
 
     owner: str | None = None
     user: str | None = None
     idle_since: datetime | None = None
 
+    @classmethod
+    def idle_for(cls, days: float | None, owner: str | None = None, user: str | None = None) -> Self:
+        return cls(owner, user, None if days is None else datetime.now(UTC) - timedelta(days=days))
+
     def ids(self, database: Database) -> list[str]:
         return database.read_and_wait(conversation_ids, **vars(self))
 
     def profile_ids(self, database: Database) -> list[str]:
-        return [] if self.idle_since else database.read_and_wait(profile_ids, self.owner, self.user)
+        return database.read_and_wait(conversation_ids, **vars(self), is_profile=True)
 
 
 def delete_selected(

@@ -5,6 +5,7 @@ import math
 from contextlib import suppress
 
 from threadkeep.errors import NotFoundError, UnavailableError
+from threadkeep.logs import log
 from threadkeep.service.conversations import Conversations
 from threadkeep.service.deleting import Selection, delete_selected, finish_erasing
 from threadkeep.service.folds.folder import Folder
@@ -105,6 +106,10 @@ class Undoing:
         deleted = await self._database.run_job(delete_selected, selection, actor, announce=announce)
         await self._finish()
         return deleted
+
+    async def enforce_retention(self, days: float) -> None:
+        if deleted := await self.delete_selected(Selection.idle_for(days)):
+            log.info("retention", deleted=deleted)
 
     async def rewind(
         self, conversation_id: str, actor: Actor, seq: int, epoch: int | None

@@ -230,7 +230,7 @@ def erase_if_idle(
 ) -> Erased | None:
     """None if it is gone, or its user has come back, since it was picked for deletion."""
     lock_row(connection, conversation_id)
-    if conversation_ids(connection, id=conversation_id, idle_since=idle_since, with_profiles=True):
+    if conversation_ids(connection, id=conversation_id, idle_since=idle_since, is_profile=None):
         return erase_conversation(connection, conversation_id, actor)
     return None
 

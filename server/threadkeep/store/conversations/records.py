@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import ColumnElement, Connection, and_, bindparam, exists, select
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, case, exists, func, select
 
 from threadkeep.errors import ConflictError, no_such_conversation
 from threadkeep.objects import Conversation, ConversationSettings, Error, SummaryState, new_id
@@ -241,7 +241,23 @@ def _is_idle(since: datetime) -> ColumnElement[bool]:
     dates = select(messages.c.created_at).where(messages.c.conversation_id == conversations.c.id)
     last = dates.order_by(messages.c.seq.desc()).limit(1).scalar_subquery()
     has_none_since = ~dates.where(messages.c.created_at >= since).exists()
-    return (conversations.c.updated_at < since) | ((last < since) & has_none_since)
+    is_quiet = (func.coalesce(last, conversations.c.created_at) < since) & has_none_since
+    return case(
+        (conversations.c.is_profile, _is_left_behind(since)),
+        else_=(conversations.c.updated_at < since) | is_quiet,
+    )
+
+
+def _is_left_behind(since: datetime) -> ColumnElement[bool]:
+    """Of a profile: its person has no conversation, and it has had no new version."""
+    chats = conversations.alias()
+    has_a_chat = exists().where(
+        chats.c.owner == conversations.c.owner, chats.c.user == conversations.c.user, ~chats.c.is_profile
+    )
+    has_changed = exists().where(
+        summaries.c.conversation_id == conversations.c.id, summaries.c.created_at >= since
+    )
+    return (conversations.c.created_at < since) & ~has_a_chat & ~has_changed
 
 
 def conversation_ids(
@@ -251,23 +267,15 @@ def conversation_ids(
     owner: str | None = None,
     user: str | None = None,
     idle_since: datetime | None = None,
-    with_profiles: bool = False,
+    is_profile: bool | None = False,
 ) -> list[str]:
-    given = {
-        name: value for name, value in {"id": id, "owner": owner, "user": user}.items() if value is not None
-    }
+    """A condition that is None is not applied."""
+    conditions = {"id": id, "owner": owner, "user": user, "is_profile": is_profile}
+    given = {name: value for name, value in conditions.items() if value is not None}
     query = select(conversations.c.id).filter_by(importing_until=None, **given)
-    if not with_profiles:
-        query = query.where(~conversations.c.is_profile)
     if idle_since is not None:
         query = query.where(_is_idle(idle_since))
     return list(connection.scalars(query.order_by(conversations.c.number)))
-
-
-def profile_ids(connection: Connection, owner: str | None, user: str | None) -> list[str]:
-    given = {name: value for name, value in {"owner": owner, "user": user}.items() if value is not None}
-    query = select(conversations.c.id).filter_by(importing_until=None, **given).where(IS_PROFILE)
-    return list(connection.scalars(query))
 
 
 def add_revision(
