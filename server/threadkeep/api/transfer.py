@@ -95,11 +95,12 @@ class _Import:
 
     async def run(self, holding_upload: AsyncExitStack) -> Imported:
         importer, file, name = self._importer, self._upload.file, self._upload.name
+        run_job = self._service.database.run_job
         async with holding_upload:
             if self.is_dry_run:
-                return await asyncio.to_thread(importer.preview, file, name)
+                return await run_job(lambda _: importer.preview(file, name))
             try:
-                await asyncio.to_thread(lambda: list(importer.run(file, name)))
+                await run_job(lambda _: list(importer.run(file, name)))
             finally:
                 # Also for what came before a fault.
                 self._service.recall.index_soon(importer.unindexed)

@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from threadkeep.store.db.database import Database
+from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import conversations, documents
 from threadkeep.store.search.blocks import (
     Addition,
@@ -112,9 +113,12 @@ def _write_part(
 
 def _epoch(connection: Connection, run: Run) -> int | None:
     """None if the conversation or the document has been deleted."""
-    query = select(conversations.c.epoch).filter_by(id=run.conversation_id, importing_until=None)
-    if run.document_id not in (MESSAGES, STATEMENTS):
-        held = select(documents.c.id).filter_by(conversation_id=run.conversation_id, id=run.document_id)
-        query = query.where(held.exists())
-    epoch: int | None = connection.scalar(query)
-    return epoch
+    is_document = run.document_id not in (MESSAGES, STATEMENTS)
+    query = _EPOCH_WITH_DOCUMENT if is_document else _EPOCH
+    row = query.first(connection, id=run.conversation_id, document=run.document_id)
+    return int(row.epoch) if row else None
+
+
+_VISIBLE = select(conversations.c.epoch).filter_by(id=bindparam("id"), importing_until=None)
+_HELD = select(documents.c.id).filter_by(conversation_id=bindparam("id"), id=bindparam("document"))
+_EPOCH, _EPOCH_WITH_DOCUMENT = Prepared(_VISIBLE), Prepared(_VISIBLE.where(_HELD.exists()))

@@ -98,7 +98,9 @@ class Addition:
         self.took_all = True
         self._block_id: int | None = None
         self._traits = bytearray()
-        self._slots: defaultdict[str, array[int]] = defaultdict(lambda: array("H"))
+        # Lists, which grow at twice the speed of arrays.
+        slots: defaultdict[str, list[int]] = defaultdict(list)
+        self._slots = slots
         for entry in entries:
             if self.first == end.last:
                 self.first = entry.place
@@ -109,7 +111,7 @@ class Addition:
                 slot = len(self._traits) // TRAITS.size
                 self._traits += record
                 for term in found:
-                    self._slots[term].append(slot)
+                    slots[term].append(slot)
             self.last = entry.place
         self.is_empty = self.last == end.last
         self.is_small = len(self._slots) <= steps.STEP_TERMS
@@ -124,7 +126,7 @@ class Addition:
         while self._slots:
             term, slots = self._slots.popitem()
             key = term_key(term)
-            parts[(key - _FIRST_TERM) * count >> TERM_BITS][key] = slots.tobytes()
+            parts[(key - _FIRST_TERM) * count >> TERM_BITS][key] = array("H", slots).tobytes()
         return parts
 
     def store(self, connection: Connection, postings: Postings) -> None:
@@ -181,8 +183,8 @@ class Addition:
         with offsets_in(traits) as offsets:
             for slot in range(earlier, len(offsets)):
                 offsets[slot] += self.first - end.first
-        for term, slots in self._slots.items():
-            self._slots[term] = array("H", map(earlier.__add__, slots))
+        for slots in self._slots.values():
+            slots[:] = list(map(earlier.__add__, slots))
         self._block_id, self._traits = end.id, traits
 
 
