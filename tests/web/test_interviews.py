@@ -96,6 +96,7 @@ def test_a_transcript_is_imported_given_a_template_and_recapped(server, page, fa
     page.locator("#message-box").wait_for()
     drop(page, "main", "round2.txt", "Interviewer: What did you bake?\nCandidate: Rye bread, mostly.")
     press(page, "Import as a transcript")
+    press(page, "Import")
     press(page.locator(".offer"), "Use a template")
     page.get_by_label("Position").fill("Night baker")
     press(page, "Go on")

@@ -125,6 +125,7 @@ def test_a_dropped_file_is_imported_and_resumed(server, page, fake):
     ]
     page.locator("#message-box").wait_for()
     drop(page, "main", "old.json", json.dumps({"messages": said}))
+    press(page, "Import")
     expect(page.locator(".resume")).to_contain_text("Welcome back")
     press(page.locator(".resume"), "Summarise now")
     expect(page.locator(".resume")).to_contain_text("Where things stood")

@@ -32,8 +32,8 @@ function unanswered() {
   throw new ApiError({ code: sessionEnd.aborted ? "unauthorized" : "offline" });
 }
 
-async function request(method, path, { query, json, form, key = accessKey.peek(), signal = sessionEnd } = {}) {
-  const headers = present({ Authorization: key && `Bearer ${key}`, "Content-Type": json && "application/json" });
+async function request(method, path, { query, json, form, accept, key = accessKey.peek(), signal = sessionEnd } = {}) {
+  const headers = present({ Authorization: key && `Bearer ${key}`, "Content-Type": json && "application/json", Accept: accept });
   const body = form ?? JSON.stringify(json);
   const response = await fetch(apiUrl(path, query), { method, headers, body, signal, cache: "no-store" }).catch(unanswered);
   if (response.ok) return response;
@@ -46,6 +46,25 @@ async function request(method, path, { query, json, form, key = accessKey.peek()
 const parse = (response) => (response.status === 204 ? null : response.json().catch(unanswered));
 const impatient = () => AbortSignal.any([sessionEnd, AbortSignal.timeout(READ_PATIENCE_MS)]);
 
+function formOf(fields) {
+  const form = new FormData();
+  for (const [name, values] of present(fields)) for (const value of [values].flat()) form.append(name, value);
+  return form;
+}
+
+/** EventSource cannot POST. The server puts each event on one line. */
+async function* eventsOf({ body }) {
+  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+  let pending = "";
+  while (true) {
+    const { done, value } = await reader.read().catch(unanswered);
+    if (done) return;
+    const lines = (pending + value).split("\n");
+    pending = lines.pop();
+    for (const line of lines) if (line.startsWith("data:")) yield JSON.parse(line.slice("data:".length));
+  }
+}
+
 export const api = {
   get: (path, query) => request("GET", path, { query, signal: impatient() }).then(parse),
   post: (path, json = {}, query) => request("POST", path, { json, query }).then(parse),
@@ -53,10 +72,17 @@ export const api = {
   delete: (path, query) => request("DELETE", path, { query }).then(parse),
   download: (path, query) => request("GET", path, { query }).then((response) => response.blob().catch(unanswered)),
   tryKey: (key) => request("GET", "conversations", { key, query: { limit: 1 }, signal: null }),
-  upload(path, fields) {
-    const form = new FormData();
-    for (const [name, value] of present(fields)) form.append(name, value);
-    return request("POST", path, { form }).then(parse);
+  upload: (path, fields) => request("POST", path, { form: formOf(fields) }).then(parse),
+  /** For a route that tells its progress. The server stops when `stopped` aborts, or the session ends. */
+  async uploadWatching(path, fields, onProgress, stopped) {
+    const signal = AbortSignal.any([sessionEnd, stopped]);
+    for await (const event of eventsOf(await request("POST", path, { form: formOf(fields), accept: "text/event-stream", signal }))) {
+      if (event.code === "unauthorized") loseKey();
+      if (event.type === "error") throw new ApiError(event);
+      if (event.type !== "progress") return event;
+      onProgress(event);
+    }
+    unanswered();
   },
 };
 

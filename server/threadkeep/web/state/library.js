@@ -2,14 +2,12 @@
 
 import { api, conversationPath, newKey } from "../lib/api.js";
 import { inChat } from "../lib/drafts.js";
-import { t } from "../lib/language.js";
 import { signal } from "../vendor/view.js";
 import { attach } from "./documents.js";
 import { noteRewrite } from "./erasing.js";
 import { saveAs, saveFile } from "./files.js";
 import { Tray, upload } from "./images.js";
 import { ownFields } from "./me.js";
-import { during, notify } from "./notices.js";
 import { Outbox } from "./outbox.js";
 import { goTo, goToReport, openId } from "./place.js";
 import { REVIEW, makeReport } from "./reports.js";
@@ -102,13 +100,3 @@ export async function deleteConversation(id) {
 
 export const exportConversation = ({ id, title }, format) => saveAs(format, `${conversationPath(id)}/export`, title ?? id);
 export const exportPerson = (user) => saveFile("export", { user }, `threadkeep-${user.slice(0, 80)}.zip`);
-
-export async function importFile(file, options = {}) {
-  const upload = api.upload("import", { ...options, file });
-  const { data, existing, skipped } = await during(t("notice.importing", { name: file.name }), upload);
-  notify(data.length ? t("notice.imported", { count: data.length }) : t("notice.importedBefore"));
-  const what = Object.entries(skipped).map(([things, count]) => `${things} (${count})`).join(", ");
-  if (what) notify(t("notice.skipped", { what }), { stays: true });
-  goTo(data[0]?.id ?? existing[0]);
-  await reloadList();
-}
