@@ -93,3 +93,20 @@ def test_formulas_are_set_as_they_stream_and_a_bad_one_stays_as_written(server, 
     expect(message(page, seq).locator("annotation")).to_have_text(["a^2", "b^2"])
     expect(message(page, seq - 1).locator(".verbatim")).to_have_text("Is $x^2$ mine?")
     assert all(url.startswith(server.url) and "probe" not in url for url in requested)
+
+
+def test_a_long_link_leaves_send_on_a_phones_screen(chat, page):
+    page.set_viewport_size({"width": 320, "height": 640})
+    for address in (chat.server.url, f"{chat.server.url}/#/c/{chat.id}"):
+        page.goto(address)
+        box = page.locator("form.composer #message-box" if chat.id in address else "#message-box")
+        box.fill("https://example.org/" + "a" * 400)
+        send = page.locator("main form :is(.send, .primary)")
+        send.scroll_into_view_if_needed()
+        expect(send).to_be_in_viewport(ratio=1)
+        assert page.evaluate(
+            "[...document.querySelectorAll('main, .scroller')].every(each => !each.scrollLeft)"
+        )
+    send.click()
+    expect(message(page, 2)).to_contain_text("Noted.")
+    assert page.locator(".transcript .scroller").evaluate("list => list.scrollWidth <= list.clientWidth")

@@ -105,6 +105,7 @@ def test_a_version_for_which_the_server_stepped_in_says_so(serve, page, fake):
         chat.post("/compact", all=True)
     visit(page, chat)
     expect(page.locator(".memory")).to_contain_text("The model gave no usable summary")
+    expect(page.locator(".memory")).not_to_contain_text("The last fold failed")
 
 
 def test_a_removal_outlasts_a_restore_and_is_put_back_by_itself(chat, page):

@@ -9,6 +9,7 @@ export const rewrites = signal(0);
 
 export const noteRewrite = () => void rewrites.value++;
 
+export const previewErasure = (id, seq) => api.get(`${conversationPath(id)}/messages/${seq}/erasure`);
 export const eraseMessage = (id, seq) => api.delete(`${conversationPath(id)}/messages/${seq}`).finally(noteRewrite);
 export const erasePerson = (user) => api.delete("conversations", { user }).finally(noteRewrite);
 

@@ -1,6 +1,6 @@
 // Hands a file from the API to the browser's downloads.
 
-import { api } from "../lib/api.js";
+import { api, conversationPath } from "../lib/api.js";
 import { t } from "../lib/language.js";
 import { during } from "./notices.js";
 
@@ -12,4 +12,5 @@ export async function saveFile(path, query, download) {
   setTimeout(() => URL.revokeObjectURL(href), 60000);
 }
 
+export const saveAuditReport = (id) => saveFile(`${conversationPath(id)}/audit`, {}, `${id}-audit.html`);
 export const saveAs = (format, path, name) => saveFile(path, { format }, `${name.slice(0, 80)}.${ENDINGS[format] ?? format}`);

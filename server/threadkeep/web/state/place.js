@@ -6,8 +6,11 @@ import { computed, signal } from "../vendor/view.js";
 const roomForList = matchMedia("(min-width: 72rem)");
 const roomForTwoPanes = matchMedia("(min-width: 56rem)");
 
+export const OVERSIGHT = "#/usage";
+
 function readAddress() {
   const [path, query] = location.hash.split("?");
+  if (path === OVERSIGHT) return { oversight: true };
   if (path === "#/people") return { people: true, user: new URLSearchParams(query).get("user") };
   const [, id, seq, reports, reportId] = path.match(/^#\/c\/([\w-]+)(?:\/(\d{1,9})|\/(reports)(?:\/([\w-]+))?)?$/) ?? [];
   return { id, seq: Number(seq), reports, reportId };
@@ -15,7 +18,7 @@ function readAddress() {
 
 /**
  * `{id}` in a conversation, with `seq` while on the way to one of its messages, or `{reports, reportId}` among its
- * reports. `{people, user}` outside.
+ * reports. `{people, user}` or `{oversight}` outside.
  */
 export const place = signal(readAddress());
 export const openId = computed(() => place.value.id ?? null);

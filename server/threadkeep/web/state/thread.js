@@ -140,6 +140,7 @@ export class Thread {
         this.#history = new History();
         this.#epoch = null;
         this.#ready = false;
+        this.finished.value = null; // It may be what was erased.
         return noteRewrite();
       case "ready":
         return this.#catchUp(frame.epoch);
@@ -149,13 +150,16 @@ export class Thread {
   }
 
   #receive(message) {
+    const before = this.#history.get(message.seq);
+    // A pin sends an old message again.
+    const isNews = before ? isOpen(before) : message.seq > this.#history.last;
     batch(() => {
       this.#history.put(message);
       this.outbox.acknowledge(message);
       if (this.#ready) this.#publish();
     });
     if (!this.#ready || isOpen(message)) return;
-    if (message.role === "assistant") this.finished.value = message;
+    if (message.role === "assistant" && isNews) this.finished.value = message;
     this.memory.refresh();
     this.#putReplyBack();
   }

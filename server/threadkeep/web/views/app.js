@@ -12,6 +12,7 @@ import { Conversation } from "./conversation.js";
 import { Explanation, IconButton, Problem } from "./controls.js";
 import { DropTarget } from "./dropping.js";
 import { KeyForm } from "./key-form.js";
+import { Oversight } from "./oversight.js";
 import { People, Person } from "./people.js";
 import { Sidebar, closeList } from "./sidebar.js";
 import { Welcome } from "./welcome.js";
@@ -30,9 +31,10 @@ function Notices() {
   </div>`;
 }
 
-function viewOf({ id, people, user }) {
+function viewOf({ id, people, user, oversight }) {
   if (id) return html`<${Conversation} key=${id} id=${id} />`;
   if (user) return html`<${Person} key=${user} user=${user} />`;
+  if (oversight) return html`<${Oversight} />`;
   return people ? html`<${People} />` : html`<${Welcome} />`;
 }
 

@@ -3,7 +3,7 @@
 import { number, t } from "../lib/language.js";
 import { html } from "../vendor/view.js";
 
-const PARTS = ["system", "tools", "profile", "summary", "recent", "recalled", "current", "images"];
+export const PARTS = ["system", "tools", "profile", "summary", "recent", "recalled", "current", "images"];
 // Most prompts have none of these, and need no line that says so.
 const OCCASIONAL = ["tools", "profile", "images"];
 

@@ -2,6 +2,7 @@
 
 import { number, t } from "../lib/language.js";
 import { html } from "../vendor/view.js";
+import { PARTS } from "./budget.js";
 
 const WIDTH = 320;
 const HEIGHT = 84;
@@ -9,13 +10,15 @@ const TOP = 18;
 const MARK_ROOM = 12;
 const FEWEST_COLUMNS = 24;
 
-export function Chart({ receipts }) {
+/** `named` are the parts whose colours are explained beside it already. */
+export function Chart({ receipts, named }) {
   if (!receipts.length) return html`<p class="hint">${t("chart.empty")}</p>`;
   const ceiling = Math.max(...receipts.map(({ budget }) => budget));
   const step = WIDTH / Math.max(receipts.length, FEWEST_COLUMNS);
   const height = (tokens) => ((HEIGHT - TOP) * tokens) / ceiling;
   const folded = (index) => index > 0 && receipts[index].summary_version !== receipts[index - 1].summary_version;
   const budgetLine = receipts.map(({ budget }, index) => `${index ? "V" : "M0 "}${HEIGHT - height(budget)}H${(index + 1) * step}`);
+  const unnamed = PARTS.filter((part) => !named.includes(part) && receipts.some(({ tokens }) => tokens[part] > 0));
   const description = t("chart.description", {
     count: receipts.length,
     peak: number(Math.max(...receipts.map(({ tokens }) => tokens.total))),
@@ -23,12 +26,13 @@ export function Chart({ receipts }) {
   });
 
   function column({ seq, tokens }, index) {
-    const bar = (kind, amount) =>
-      html`<rect class="part-${kind}" x=${index * step} width=${step * 0.72} y=${HEIGHT - height(amount)} height=${height(amount)} />`;
+    const parts = PARTS.filter((part) => tokens[part] > 0);
+    let stacked = 0;
+    const bar = (part) =>
+      html`<rect class="part-${part}" x=${index * step} width=${step * 0.72} y=${HEIGHT - height((stacked += tokens[part]))} height=${height(tokens[part])} />`;
     return html`<g key=${seq}>
-      <title>${t("chart.turn", { seq, count: tokens.total })}</title>
-      ${bar("recent", tokens.total)} ${bar("summary", tokens.system + tokens.profile + tokens.summary)}
-      ${bar("profile", tokens.system + tokens.profile)} ${bar("system", tokens.system)}
+      <title>${[t("chart.turn", { seq, count: tokens.total }), ...parts.map((part) => `${t(`part.${part}`)} ${number(tokens[part])}`)].join("\n")}</title>
+      ${parts.map(bar)}
       ${folded(index) && html`<path class="fold" d="M${(index + 0.36) * step} ${HEIGHT + 4}l4 7h-8z" />`}
     </g>`;
   }
@@ -40,6 +44,10 @@ export function Chart({ receipts }) {
       <path class="floor" d="M0 ${HEIGHT}H${WIDTH}" />
       ${receipts.map(column)}
     </svg>
-    <figcaption class="hint"><span>${t("chart.turns", { count: receipts.length })}</span><span class="fold-key">${t("chart.fold")}</span></figcaption>
+    <figcaption class="hint">
+      <span>${t("chart.turns", { count: receipts.length })}</span>
+      ${unnamed.map((part) => html`<span class="part-key part-${part}">${t(part === "current" ? "chart.current" : `part.${part}`)}</span>`)}
+      <span class="fold-key">${t("chart.fold")}</span>
+    </figcaption>
   </figure>`;
 }

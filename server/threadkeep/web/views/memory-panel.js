@@ -5,23 +5,26 @@ import { t } from "../lib/language.js";
 import { memoryOpen } from "../state/place.js";
 import { X } from "../vendor/icons.js";
 import { html } from "../vendor/view.js";
-import { Budget, countIn } from "./budget.js";
+import { Budget, PARTS, countIn } from "./budget.js";
 import { Chart } from "./chart.js";
 import { IconButton, Problem, Switch, Working, focusSoon } from "./controls.js";
 import { Documents } from "./documents.js";
 import { Sharing } from "./sharing.js";
 import { CompactButton, Summary } from "./summary.js";
 
+const ALWAYS_LISTED = ["system", "summary", "recent"];
+
 function NextPrompt({ memory }) {
   const receipt = memory.nextPrompt.value;
   const omitted = countIn(receipt.omitted ?? []);
+  const parts = receipt.error ? [] : PARTS.filter((part) => ALWAYS_LISTED.includes(part) || (part !== "current" && receipt.tokens[part] > 0));
   return html`<section aria-labelledby="budget-heading">
     <header><h3 id="budget-heading">${t("memory.next")}</h3><span class="hint title">${receipt.model}</span></header>
     ${receipt.error
       ? html`<${Problem} error=${receipt.error} onRetry=${memory.refresh} />`
-      : html`<${Budget} receipt=${receipt} parts=${["system", "tools", "profile", "summary", "recent", ...(receipt.tokens.recalled ? ["recalled"] : []), "images"]} />`}
+      : html`<${Budget} receipt=${receipt} parts=${parts} />`}
     ${omitted > 0 && html`<p class="banner">${t("memory.omitted", { count: omitted })}</p>`}
-    <${Chart} receipts=${memory.receipts.value} />
+    <${Chart} receipts=${memory.receipts.value} named=${parts} />
     ${!memory.isShort && html`<${CompactButton} memory=${memory} />`}
   </section>`;
 }

@@ -15,6 +15,7 @@ import { Explanation, Icon, IconButton, Problem, Working } from "./controls.js";
 import { ask } from "./dialog.js";
 import { Editor } from "./editor.js";
 import { AddImage, Images, Previews } from "./images.js";
+import { Losses } from "./losses.js";
 import { Menu } from "./menu.js";
 import { ReceiptDialog } from "./receipt.js";
 import { speakerOf } from "./source.js";
@@ -35,14 +36,13 @@ function regenerate(thread, reply) {
 }
 
 function erase(thread, message) {
-  const isGrouped = message.role === "tool" || message.tool_calls.length > 0;
   ask({
     title: t("message.eraseTitle"),
     verb: t("message.erase"),
     danger: true,
     body: html`
       <p>${t("message.eraseBody")}</p>
-      ${isGrouped && html`<p>${t("tools.erasedTogether")}</p>`}
+      <${Losses} id=${thread.id} seq=${message.seq} />
       ${message.images.length > 0 && html`<p>${t("images.erasedToo")}</p>`}
       <p class="hint">${t("message.eraseHint")}</p>
     `,

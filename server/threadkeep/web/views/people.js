@@ -17,19 +17,11 @@ import { ask } from "./dialog.js";
 import { askToForget } from "./forget.js";
 import { ConversationLink } from "./rows.js";
 import { knownAbout } from "./sharing.js";
-import { ListButton } from "./sidebar.js";
+import { Sheet } from "./sheet.js";
 import { NewStatement, Statements, revise } from "./statements.js";
 
 const PAGE_SIZE = 50;
 const PENDING_POLL_MS = 5000;
-
-function Sheet({ title, children }) {
-  useEffect(() => void (document.title = `${title} · threadkeep`), [title]);
-  return html`<main class="chat sheet">
-    <header class="bar"><${ListButton} /><h1 class="title" id="statements-heading" tabindex="-1">${title}</h1></header>
-    <div class="scroller"><div class="column stack">${children}</div></div>
-  </main>`;
-}
 
 export function People() {
   const pages = usePages((after) => api.get("users", { after, limit: PAGE_SIZE }), []);

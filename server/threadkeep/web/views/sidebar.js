@@ -14,8 +14,8 @@ import { listing, loadMore, reloadList } from "../state/library.js";
 import { ME, checkRemembered } from "../state/me.js";
 import { pressed } from "../state/notices.js";
 import { Outbox } from "../state/outbox.js";
-import { addressOf, addressOfPerson, listOpen, revealChat } from "../state/place.js";
-import { LogOut, PanelLeft, Plus, Search, Upload, UserRound, UsersRound, X } from "../vendor/icons.js";
+import { OVERSIGHT, addressOf, addressOfPerson, listOpen, revealChat } from "../state/place.js";
+import { LogOut, PanelLeft, Plus, ReceiptText, Search, Upload, UserRound, UsersRound, X } from "../vendor/icons.js";
 import { effect, html, useEffect, useState } from "../vendor/view.js";
 import { FileButton, Icon, IconButton, PagedList, Problem, Working, focusSoon } from "./controls.js";
 import { ask } from "./dialog.js";
@@ -151,6 +151,7 @@ export function Sidebar() {
     <div class="sidebar-foot">
       <${RememberSwitch} />
       <${PeopleLinks} />
+      <a class="row-button" href=${OVERSIGHT} onClick=${revealChat}><${Icon} shape=${ReceiptText} />${t("oversight.title")}</a>
       <${FileButton} class="row-button writes" multiple onFiles=${importFiles}><${Icon} shape=${Upload} />${t("import.button")}<//>
       <${Preferences} />
       ${accessKey.value && html`<p class="hint title" dir="auto">${t(readOnly.value ? "key.readingAs" : "key.signedInAs", account.value)}</p>`}

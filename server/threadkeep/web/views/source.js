@@ -9,6 +9,7 @@ import { addressOf, openId } from "../state/place.js";
 import { Trash2 } from "../vendor/icons.js";
 import { html, useState } from "../vendor/view.js";
 import { IconButton, Problem, Working, useTakenFocus } from "./controls.js";
+import { Losses } from "./losses.js";
 import { PlainText } from "./text.js";
 
 const QUOTED_CHARACTERS = 400;
@@ -33,6 +34,7 @@ function Erasure({ conversationId, seq, onClose }) {
   const erase = useAction(() => eraseMessage(conversationId, seq).then(onClose));
   return html`<form class="editor" onSubmit=${erase.run}>
     <p class="hint">${t("message.eraseBody")}</p>
+    <${Losses} id=${conversationId} seq=${seq} />
     <${Problem} error=${erase.error} />
     <div class="buttons">
       <button type="button" class="button" ref=${useTakenFocus()} onClick=${onClose}>${t("action.cancel")}</button>
