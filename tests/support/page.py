@@ -3,6 +3,8 @@
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from tests.support.server import wait_until
+
 
 def visit(page, chat):
     page.goto(f"{chat.server.url}/#/c/{chat.id}")
@@ -50,3 +52,15 @@ def serious_faults(page):
     return [
         (each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] in ("serious", "critical")
     ]
+
+
+def sign_in(page, key, remember=False):
+    page.get_by_label("Access key").fill(key)
+    page.get_by_label("Remember it on this device").set_checked(remember)
+    page.keyboard.press("Enter")
+    expect(page.locator(".shell")).to_be_visible()
+
+
+def until(page, condition):
+    """A page's routes are served only while Playwright has the thread."""
+    wait_until(lambda: page.wait_for_timeout(10) or condition())

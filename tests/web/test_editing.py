@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.fake_provider import Reply
-from tests.support.page import message, press, say, visit
+from tests.support.page import message, press, say, until, visit
 from tests.support.server import wait_until
 
 pytestmark = pytest.mark.sqlite_only
@@ -39,8 +39,7 @@ class Line:
         far.on_message(lambda frame: (self.loses == "answer" and self.sent) or near.send(frame))
 
     def until(self, condition):
-        # Frames pass only while Playwright has the thread.
-        wait_until(lambda: self._page.wait_for_timeout(10) or condition())
+        until(self._page, condition)
 
     def drop(self):
         self._near.close()

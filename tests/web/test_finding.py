@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.page import choose, message, press, say, visit
+from tests.support.page import act, choose, message, press, say, serious_faults, visit
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -27,6 +27,9 @@ def test_a_link_lands_far_back_and_keeps_its_place_through_an_erasure(server, pa
     expect(message(page, 100)).to_contain_text("This message was erased.")
     expect(message(page, 100)).to_be_in_viewport()
     assert seqs(page) == list(range(75, 125))
+    expect(message(page, 100)).to_be_focused()
+    press(page, "Go to the first message")
+    expect(message(page, 1)).to_be_in_viewport()
     press(page, "Go to the newest message")
     expect(message(page, 1300)).to_be_in_viewport()
 
@@ -92,3 +95,79 @@ def test_search_lands_on_the_message_and_a_retired_hit_can_be_erased(server, pag
     press(page.locator("dialog"), "Erase")
     expect(page.get_by_text("again.")).to_have_count(0)
     assert chat.messages(retired=True)[-1]["status"] == "erased"
+
+
+def test_the_list_keeps_its_length_and_the_focus_comes_back(server, page):
+    for _ in range(55):
+        chat = server.new_chat()
+    chat.append(["One", "Two"])
+    visit(page, chat)
+    press(page, "Show more")
+    rows = page.locator(".rows a")
+    expect(rows).to_have_count(55)
+    expect(page.locator(".sidebar:focus-within")).to_have_count(1)
+    server.new_chat()
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(rows).to_have_count(56)
+    say(page, "Hello")
+    expect(rows.first).to_have_attribute("aria-current", "page")
+    expect(rows).to_have_count(56)
+
+    def focus_is_on(scope, name):
+        expect(scope.get_by_role("button", name=name, exact=True)).to_be_focused()
+
+    for action in ("Rename", "Use a template"):
+        act(page, action)
+        press(page, "Cancel")
+        focus_is_on(page, "Conversation actions")
+    press(message(page, 1), "Edit")
+    expect(message(page, 1).get_by_role("textbox")).to_be_focused()
+    page.keyboard.press("Escape")
+    focus_is_on(message(page, 1), "Edit")
+    choose(page, 1, "Pin")
+    focus_is_on(message(page, 1), "More actions")
+    press(message(page, 4), "Regenerate")
+    expect(message(page, 5)).to_contain_text("Noted.")
+    expect(page.locator("main:focus-within")).to_have_count(1)
+
+
+def test_a_phone_has_a_drawer_and_room_for_fingers_and_long_links(server, browser):
+    chat = server.new_chat(title="A title that is far too long for the heading of a phone")
+    chat.append(["One", "Two"])
+    chat.call("/summaries", base_version=0, add=[{"text": "A note.", "sources": [1]}])
+    page = browser.new_page(viewport={"width": 360, "height": 740}, has_touch=True, is_mobile=True)
+
+    def misfits():
+        return page.locator(
+            ":is(button, a, select, summary, [type=search]):visible:not(.link, .skip)"
+        ).evaluate_all(
+            """all => all.filter(each => {
+                const { width, height, right } = each.getBoundingClientRect();
+                return Math.min(width, height) < 44 || right > 360;
+            }).map(each => each.outerHTML)"""
+        )
+
+    visit(page, chat)
+    press(message(page, 1), "Edit")
+    for box in page.get_by_role("textbox").all():
+        box.fill("https://example.org/" + "a" * 300)
+    press(page, "Conversation actions")
+    assert misfits() == []
+    page.keyboard.press("Escape")
+    press(page, "Memory")
+    page.locator(".statement > button").click()
+    expect(page.locator(".source")).to_be_visible()
+    assert misfits() == []
+    press(page, "Hide memory")
+
+    for close in (lambda: page.keyboard.press("Escape"), lambda: page.touchscreen.tap(350, 400)):
+        press(page, "Conversations")
+        expect(page.locator("#close-list")).to_be_focused()
+        for key, lands_on in (("Shift+Tab", ".skip"), ("Shift+Tab", "[aria-label=Theme]"), ("Tab", ".skip")):
+            page.keyboard.press(key)
+            expect(page.locator(lands_on)).to_be_focused()
+        assert misfits() == []
+        close()
+        expect(page.locator("#open-list")).to_be_focused()
+    press(page, "Conversations")
+    assert serious_faults(page) == []

@@ -1,6 +1,6 @@
 // Tries again whatever waits in an outbox, and connects for the conversations that are not open.
 
-import { readOnly, sessionEnd } from "../lib/access.js";
+import { sessionEnd } from "../lib/access.js";
 import { apiUrl, conversationPath } from "../lib/api.js";
 import { explain } from "../lib/errors.js";
 import { t } from "../lib/language.js";
@@ -54,7 +54,6 @@ function round() {
 }
 
 export function startCourier() {
-  if (readOnly.peek()) return;
   round();
   const timer = setInterval(round, ROUND_MS);
   sessionEnd.addEventListener("abort", () => clearInterval(timer));

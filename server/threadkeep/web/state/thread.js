@@ -10,6 +10,7 @@ import { noteRewrite, rewrites } from "./erasing.js";
 import { History, isOpen } from "./history.js";
 import { remembered } from "./me.js";
 import { Memory } from "./memory.js";
+import { modelFault } from "./model.js";
 import { notify, report, warn } from "./notices.js";
 import { Outbox } from "./outbox.js";
 import { goTo } from "./place.js";
@@ -159,7 +160,11 @@ export class Thread {
       if (this.#ready) this.#publish();
     });
     if (!this.#ready || isOpen(message)) return;
-    if (message.role === "assistant" && isNews) this.finished.value = message;
+    if (message.role === "assistant" && isNews) {
+      this.finished.value = message;
+      // A reply that has ended speaks for the model, either way.
+      modelFault.value = null;
+    }
     this.memory.refresh();
     this.#putReplyBack();
   }

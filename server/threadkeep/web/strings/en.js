@@ -586,6 +586,7 @@ export default {
   "waiting.thinking": "Thinking…",
   "welcome.assistantOpens": "Leave this empty, and the assistant opens",
   "welcome.attach": "Attach a résumé or document",
+  "welcome.checkAgain": "Check again",
   "welcome.drop": "Drop an image, a résumé or a document to attach it, or an export to import it",
   "welcome.import": "Began somewhere else? Drop a ChatGPT or Claude export here, or a transcript on the list of conversations.",
   "welcome.importInstead": "Import as a transcript",

@@ -586,6 +586,7 @@ export default {
   "waiting.thinking": "思考中…",
   "welcome.assistantOpens": "留空的话，由助手先开口",
   "welcome.attach": "附上简历或文档",
+  "welcome.checkAgain": "重新检查",
   "welcome.drop": "松开即可附上图片、简历或文档，或导入对话文件",
   "welcome.import": "对话是在别处开始的？把 ChatGPT、Claude 的导出文件拖到这里，或把文字记录拖到对话列表。",
   "welcome.importInstead": "改作文字记录导入",

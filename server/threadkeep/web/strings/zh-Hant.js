@@ -586,6 +586,7 @@ export default {
   "waiting.thinking": "思考中…",
   "welcome.assistantOpens": "留白的話，由助理先開口",
   "welcome.attach": "附上履歷或文件",
+  "welcome.checkAgain": "重新檢查",
   "welcome.drop": "放開即可附上圖片、履歷或文件，或匯入對話檔",
   "welcome.import": "對話是在別處開始的？把 ChatGPT、Claude 的匯出檔拖到這裡，或把逐字稿拖到對話列表。",
   "welcome.importInstead": "改當逐字稿匯入",

@@ -12,6 +12,7 @@ import { html, useLayoutEffect, useRef } from "../vendor/view.js";
 import { IconButton, Problem } from "./controls.js";
 import { AttachInstead } from "./documents.js";
 import { AddImage, Previews } from "./images.js";
+import { ModelCheck } from "./model-check.js";
 
 /** Puts the cursor in a box, except where that would raise a keyboard over the page. */
 export function useTypingFocus() {
@@ -51,6 +52,7 @@ export function Composer({ thread }) {
   }
 
   return html`<form class="composer writes" onSubmit=${submit.run}>
+    <${ModelCheck} />
     <${Problem} error=${submit.error}>${isTooLong(submit.error) && html`<${AttachInstead} onAttach=${attachText} />`}<//>
     <div class="box">
       <${Previews} id=${thread.id} tray=${tray} />

@@ -1,12 +1,13 @@
-// Says that the model cannot answer, before anything has been typed.
+// Says, beside a message box, that the model cannot answer.
 
-import { api } from "../lib/api.js";
-import { useLoaded } from "../lib/hooks.js";
 import { t } from "../lib/language.js";
+import { checkModel, modelFault } from "../state/model.js";
+import { pressed } from "../state/notices.js";
 import { html } from "../vendor/view.js";
 import { Problem } from "./controls.js";
 
 export function ModelCheck() {
-  const { value, reload } = useLoaded(() => api.post("model/check"), []);
-  return html`<${Problem} error=${value?.error} onRetry=${reload}><p>${t("welcome.modelFails")}</p><//>`;
+  return html`<${Problem} error=${modelFault.value}>
+    <p>${t("welcome.modelFails")} <button type="button" class="link" onClick=${pressed(checkModel)}>${t("welcome.checkAgain")}</button></p>
+  <//>`;
 }

@@ -2,6 +2,7 @@
 
 import { inChat } from "../lib/drafts.js";
 import { explain } from "../lib/errors.js";
+import { touchScreen } from "../lib/keys.js";
 import { t } from "../lib/language.js";
 import { attachPaste } from "../state/documents.js";
 import { Tray } from "../state/images.js";
@@ -31,7 +32,10 @@ function Refused({ thread, send, orphaned }) {
   const { key, content, images = [], replaces, error } = send;
   const isBlank = !content && !images.length;
   const draft = thread.outbox.draftOf(key);
-  const discard = () => thread.outbox.remove(key);
+  function discard() {
+    thread.outbox.remove(key);
+    if (!touchScreen.matches) focusSoon("#message-box");
+  }
   function sendAgain(text, kept) {
     thread.send(text, kept, orphaned ? undefined : replaces);
     discard();
@@ -39,7 +43,6 @@ function Refused({ thread, send, orphaned }) {
   async function attachText() {
     await attachPaste(thread.id, draft.fields.text ?? content);
     discard();
-    focusSoon("#message-box");
   }
   return html`
     ${(isBlank || error.code !== "withdrawn") && html`<${Problem} error=${error} onRetry=${isBlank && !orphaned && sendAgain}>

@@ -59,6 +59,8 @@ function StartForm() {
   useDrops({ label: "welcome.drop", wants: ({ name }) => !EXPORT.test(name), take: addFiles });
 
   const start = useAction(({ target, submitter }) => {
+    // After a reload, the template's fields are not in the form until the templates have come.
+    if (chosen && !templates.value) return;
     const content = box.current.value.trim() && box.current.value;
     checkSize(content);
     const variables = variablesIn(Object.fromEntries(new FormData(target)));
@@ -68,7 +70,7 @@ function StartForm() {
       documents.push({ name: t("documents.resume"), text: variables.resume });
       delete variables.resume;
     }
-    return startConversation(draft, { template: chosen, variables, documents, content, images: tray.images, isolated, review: submitter?.name === "review" });
+    return startConversation(draft, { template: template?.name, variables, documents, content, images: tray.images, isolated, review: submitter?.name === "review" });
   });
 
   function attachText() {
@@ -83,7 +85,7 @@ function StartForm() {
     <p class="lede">${t("welcome.lede")}</p>
     <${ModelCheck} />
     <${Problem} error=${templates.error} onRetry=${templates.reload} />
-    <${TemplateChoice} plain templates=${templates.value?.data ?? []} chosen=${chosen} onChoose=${(name) => draft.set({ template: name })} />
+    <${TemplateChoice} plain templates=${templates.value?.data ?? []} chosen=${template?.name ?? ""} onChoose=${(name) => draft.set({ template: name })} />
     ${template && html`<${Variables} template=${template} draft=${draft} without=${without} />`}
     <div class="box opening">
       <${Previews} tray=${tray} />
