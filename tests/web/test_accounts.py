@@ -12,7 +12,8 @@ pytestmark = pytest.mark.sqlite_only
 STORED = "JSON.stringify([{...localStorage}, {...sessionStorage}])"
 FILES_KEPT = """async () => {
     const done = (request) => new Promise((resolve) => (request.onsuccess = () => resolve(request.result)));
-    return done((await done(indexedDB.open("threadkeep"))).transaction("values").objectStore("values").count());
+    const database = await done(indexedDB.open("threadkeep"));
+    return done(database.transaction("values").objectStore("values").count());
 }"""
 
 
@@ -132,6 +133,6 @@ def test_a_read_only_key_is_offered_only_what_it_may_do(server, page):
             "Show all",
         ),
         *("Export as Markdown", "Export as JSON", "Download everything", "What did the model see?"),
-        *("Hide memory", "Older version", "Newer version", "Back to the latest"),
+        *("Hide memory", "Older version", "Newer version", "Back to the latest", "Audit report"),
         *("Go to the first message", "Go to the newest message"),
     }

@@ -52,10 +52,10 @@ def test_the_server_still_says_the_words_by_which_the_page_knows_each_cause():
         for node in ast.walk(ast.parse(code))
         if isinstance(node, ast.Constant) and isinstance(node.value, str)
     )
-    causes = dict(
-        re.findall(r"^  (\w+): (\[.*\]),$", (SOURCE / "web/lib/errors.js").read_text(), re.MULTILINE)
-    )
+    script = (SOURCE / "web/lib/errors.js").read_text()
+    causes = dict(re.findall(r"^  (\w+): (\[.*\]),$", script, re.MULTILINE))
+    limits = re.findall(r"^  (\w+): /.*/,$", script, re.MULTILINE)
     assert len(causes) > 20
     assert [words for each in causes.values() for words in ast.literal_eval(each) if words not in said] == []
     strings = set(re.findall(r'"cause\.(\w+)"', (SOURCE / "web/strings/en.js").read_text()))
-    assert strings == {*causes, *get_args(ProviderReason), "tooLong", "tooMany"} - {"failed"}
+    assert strings == {*causes, *limits, *get_args(ProviderReason)} - {"failed"}

@@ -169,3 +169,31 @@ def test_a_second_press_does_nothing(chat, page):
     expect(page.locator(".statement")).to_have_count(1)
     expect(page.locator(".notice.failed")).to_have_count(0)
     assert len(writes) == 2
+
+
+def test_a_refused_document_does_not_take_the_next_with_it(chat, page):
+    visit(page, chat)
+    files = {"empty.txt": b" ", "notes.txt": b"Text."}
+    page.locator(".memory input[type=file]").set_input_files(
+        [{"name": name, "mimeType": "text/plain", "buffer": data} for name, data in files.items()]
+    )
+    expect(page.locator(".notice.failed")).to_contain_text("empty.txt")
+    expect(page.locator(".documents .title")).to_have_text(["notes.txt"])
+
+
+def test_forgetting_takes_unsaved_copies_of_the_words_and_no_other_draft(chat, page):
+    chat.append(["I live on Quince Lane.", "Noted.", "I bake."])
+    chat.call("/summaries", base_version=0, add=[{"text": "Lives on Quince Lane.", "sources": [1]}])
+    visit(page, chat)
+    page.locator(".statement > button").click()
+    press(page, "Correct")
+    page.get_by_role("textbox", name="Correct").fill("Lives at 4 QUINCE Lane.")
+    press(message(page, 3), "Edit")
+    message(page, 3).get_by_role("textbox").fill("I bake rye.")
+    act(page, "Forget something")
+    page.get_by_label("Words to forget").fill("quince lane")
+    press(page, "Show where it is")
+    press(page, "Erase all of these")
+    expect(page.locator("dialog, .statement, .memory .editor")).to_have_count(0)
+    expect(message(page, 3).get_by_role("textbox")).to_have_value("I bake rye.")
+    assert "quince" not in page.evaluate("JSON.stringify([{...localStorage}, {...sessionStorage}])").lower()

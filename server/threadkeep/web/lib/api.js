@@ -44,6 +44,8 @@ async function request(method, path, { query, json, form, accept, key = accessKe
 }
 
 const parse = (response) => (response.status === 204 ? null : response.json().catch(unanswered));
+/** Another tab, or an attempt whose answer was lost, may have done the work. */
+const unlessGone = (error) => (error.code === "not_found" ? null : Promise.reject(error));
 const impatient = () => AbortSignal.any([sessionEnd, AbortSignal.timeout(READ_PATIENCE_MS)]);
 
 function formOf(fields) {
@@ -69,7 +71,7 @@ export const api = {
   get: (path, query) => request("GET", path, { query, signal: impatient() }).then(parse),
   post: (path, json = {}, query) => request("POST", path, { json, query }).then(parse),
   patch: (path, json) => request("PATCH", path, { json }).then(parse),
-  delete: (path, query) => request("DELETE", path, { query }).then(parse),
+  delete: (path, query) => request("DELETE", path, { query }).then(parse, unlessGone),
   download: (path, query) => request("GET", path, { query }).then((response) => response.blob().catch(unanswered)),
   tryKey: (key) => request("GET", "conversations", { key, query: { limit: 1 }, signal: null }),
   upload: (path, fields) => request("POST", path, { form: formOf(fields) }).then(parse),

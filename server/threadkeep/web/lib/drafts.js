@@ -34,6 +34,16 @@ export class Draft {
     return { name, value: this.fields[name] ?? initial, onInput: ({ target }) => this.set({ [name]: target.value }) };
   }
 
+  /** Drops each field that holds `words`, here and in every part. */
+  scrub(words) {
+    const plain = (text) => text.normalize("NFKC").toLowerCase().replace(/\s+/g, "");
+    const isClean = ([, value]) => typeof value !== "string" || !plain(value).includes(plain(words));
+    for (const name of this.#keep.names.filter((name) => `${name}/`.startsWith(`${this.name}/`))) {
+      const fields = Object.entries(this.#keep.get(name));
+      if (!fields.every(isClean)) this.#keep.set(name, Object.fromEntries(fields.filter(isClean)));
+    }
+  }
+
   set = (changes) => this.#keep.set(this.name, { ...this.fields, ...changes });
   open = () => this.set({});
   /** Its parts go too. */

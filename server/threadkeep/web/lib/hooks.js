@@ -1,32 +1,41 @@
 // Hooks for work that takes time and can fail.
 
-import { useEffect, useMemo, useRef, useState } from "../vendor/view.js";
+import { signal, useEffect, useLayoutEffect, useMemo, useRef, useState } from "../vendor/view.js";
 import { isPassing } from "./errors.js";
 
 const POLL_MS = 1000;
 const RETRY_MS = 3000;
 
-/** Loads a value whenever `inputs` change, and again while the server is away. The last value stays meanwhile, and a late answer is dropped. */
+/** How an action failed after its view had gone, so that it could not be shown there. */
+export const unseenError = signal(null);
+
+/** Calls `retry` a little after each error that will pass. */
+export function useRetry(error, retry) {
+  useEffect(() => {
+    const timer = isPassing(error) && setTimeout(retry, RETRY_MS);
+    return () => clearTimeout(timer);
+  }, [error]);
+}
+
+/**
+ * Loads a value whenever `inputs` change, and again while the server is away. The last value stays meanwhile, and
+ * outlasts a lost connection if it is for the same inputs. A late answer is dropped.
+ */
 export function useLoaded(load, inputs) {
-  const [result, setResult] = useState({});
+  const [{ value, error }, setResult] = useState({});
   const [attempt, setAttempt] = useState(0);
+  const held = useMemo(() => ({}), inputs);
   const reload = () => setAttempt((count) => count + 1);
+  useRetry(error, reload);
   useEffect(() => {
     let wanted = true;
-    let retry;
     Promise.resolve(load()).then(
-      (value) => wanted && setResult({ value }),
-      (error) => {
-        if (wanted) setResult({ error });
-        if (wanted && isPassing(error)) retry = setTimeout(reload, RETRY_MS);
-      },
+      (value) => wanted && setResult({ value: (held.value = value) }),
+      (error) => wanted && setResult({ error, value: (held.value = isPassing(error) ? held.value : undefined) }),
     );
-    return () => {
-      wanted = false;
-      clearTimeout(retry);
-    };
-  }, [...inputs, attempt]);
-  return { ...result, reload };
+    return () => void (wanted = false);
+  }, [held, attempt]);
+  return { value, error, reload };
 }
 
 /** As `useLoaded`, and loads again for as long as `isRunning(value)`. */
@@ -64,6 +73,8 @@ export function useAction(action) {
   const [state, setState] = useState({});
   // `state` is a render behind, and two presses can come within one.
   const isRunning = useRef(false);
+  const isShown = useRef(true);
+  useLayoutEffect(() => () => void (isShown.current = false), []);
   async function run(event) {
     event?.preventDefault();
     if (isRunning.current) return;
@@ -73,7 +84,8 @@ export function useAction(action) {
       await action(event);
       setState({});
     } catch (error) {
-      setState({ error });
+      if (isShown.current) setState({ error });
+      else unseenError.value = error;
     } finally {
       isRunning.current = false;
     }

@@ -1,8 +1,12 @@
 // Erasing text, and telling every view that quotes any to read it again.
 
 import { api, conversationPath } from "../lib/api.js";
+import { aboutPerson, inChat } from "../lib/drafts.js";
 import { signal } from "../vendor/view.js";
 import { ME, ownConversations } from "./me.js";
+
+/** A conversation's drafts that begin as a copy of stored text. */
+const COPIES = ["edit", "correction", "title", "template", "interview"];
 
 /** Rises whenever stored text may have been erased or retired. */
 export const rewrites = signal(0);
@@ -10,7 +14,7 @@ export const rewrites = signal(0);
 export const noteRewrite = () => void rewrites.value++;
 
 export const previewErasure = (id, seq) => api.get(`${conversationPath(id)}/messages/${seq}/erasure`);
-export const eraseMessage = (id, seq) => api.delete(`${conversationPath(id)}/messages/${seq}`).finally(noteRewrite);
+export const eraseMessage = (id, seq) => api.delete(`${conversationPath(id)}/messages/${seq}`).then(inChat(id, "edit", seq).clear).finally(noteRewrite);
 export const erasePerson = (user) => api.delete("conversations", { user }).finally(noteRewrite);
 
 /** The API has no way to say "everything", so the conversations that have no `user` are named one by one. */
@@ -35,10 +39,13 @@ export async function trace(text, scopes) {
   return found;
 }
 
-/** Erases what `trace` found. */
-export async function forget({ text, scopes }) {
+/** Erases what `trace` found, and this device's unsaved changes to it. `user` is the person whose words they are. */
+export async function forget({ text, scopes, messages, places }, user) {
   try {
     for (const scope of scopes) await api.post("forget", { text, ...scope, confirm: true });
+    const ids = new Set([...scopes, ...messages, ...places].map((each) => each.conversation_id).filter(Boolean));
+    for (const id of ids) for (const kind of COPIES) inChat(id, kind).scrub(text);
+    aboutPerson(user, "correction").scrub(text);
   } finally {
     noteRewrite();
   }

@@ -9,7 +9,7 @@ import { saveAs, saveFile } from "./files.js";
 import { Tray, upload } from "./images.js";
 import { ownFields } from "./me.js";
 import { Outbox } from "./outbox.js";
-import { goTo, goToReport, openId } from "./place.js";
+import { addressOf, addressOfReport, goTo, openId, wayOn } from "./place.js";
 import { REVIEW, makeReport } from "./reports.js";
 import { templateFields } from "./templates.js";
 import { offerZone } from "./zone.js";
@@ -65,6 +65,7 @@ async function dropUnfinished(draft) {
  * are reviewed first, and the message waits as a draft.
  */
 export async function startConversation(draft, { template, variables, documents, content, images, isolated, review }) {
+  const go = wayOn();
   await dropUnfinished(draft);
   const fields = { ...(await ownFields(isolated)), ...(template && templateFields(template, variables)), key: newKey() };
   draft.set({ key: fields.key });
@@ -87,8 +88,8 @@ export async function startConversation(draft, { template, variables, documents,
   new Tray(next).add(new Tray(draft).images.filter((image) => review || !images.includes(image)));
   if (!review && (content || ids.length || template)) Outbox.of(id).add(content, ids);
   draft.clear();
-  if (review) goToReport(id, report.id);
-  else goTo(id);
+  go(review ? addressOfReport(id, report.id) : addressOf(id));
+  reloadList();
 }
 
 export async function deleteConversation(id) {

@@ -1,6 +1,7 @@
 // Short notices in the corner, and the one open dialog.
 
 import { explain } from "../lib/errors.js";
+import { unseenError } from "../lib/hooks.js";
 import { t } from "../lib/language.js";
 import { signal } from "../vendor/view.js";
 
@@ -29,6 +30,12 @@ export const warn = (notice) => show({ ...notice, failed: true, stays: true });
 export function report(error) {
   if (error.code !== "unauthorized") warn(explain(error));
 }
+
+unseenError.subscribe((error) => {
+  if (!error || error.code === "unauthorized") return;
+  const { lead, subject, detail } = explain(error);
+  warn({ lead: t("notice.unfinished"), subject: subject ? `${subject}: ${lead}` : lead, detail });
+});
 
 /** A button's handler for work that has no place of its own to show an error. The button is busy until it ends. */
 export const pressed = (work) => async (event) => {

@@ -38,8 +38,11 @@ export function goTo(id) {
   location.hash = addressOf(id);
 }
 
-export function goToReport(id, reportId) {
-  location.hash = addressOfReport(id, reportId);
+/** For slow work that ends at an address. Gives the way to go there, which leaves someone who has moved on where they are. */
+export function wayOn() {
+  const here = () => JSON.stringify({ ...place.peek(), seq: null });
+  const start = here();
+  return (address) => void (here() === start && (location.hash = address));
 }
 
 /** Drops the message from the address, so that its link works again and a reload shows the newest. */

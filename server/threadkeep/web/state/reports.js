@@ -1,6 +1,7 @@
 // Making, retrying and saving a conversation's reports.
 
 import { api, conversationPath, newKey } from "../lib/api.js";
+import { inChat } from "../lib/drafts.js";
 import { saveAs } from "./files.js";
 
 export const REVIEW = "resume-review";
@@ -8,10 +9,16 @@ export const REVIEW = "resume-review";
 export const reportsPath = (id, reportId) => `${conversationPath(id)}/reports${reportId ? `/${reportId}` : ""}`;
 export const isRunning = ({ status }) => status === "running";
 
-/** Returns at once. Given a failed report, it tries that again. */
-export function makeReport(id, { template, criteria, language, key }) {
+/** Returns at once. Given a failed report, it tries that again. Asked again after a lost answer, it makes no second one. */
+export async function makeReport(id, { template, criteria, language, key }) {
   const wanted = { template, criteria: criteria?.length ? criteria : null, language: language || null };
-  return api.post(reportsPath(id), { ...wanted, key: key ?? newKey(), wait_seconds: 0 });
+  const unanswered = inChat(id, "asked");
+  const asked = JSON.stringify(wanted);
+  key ??= unanswered.fields.asked === asked ? unanswered.fields.key : newKey();
+  unanswered.set({ asked, key });
+  const report = await api.post(reportsPath(id), { ...wanted, key, wait_seconds: 0 });
+  unanswered.clear();
+  return report;
 }
 
 export function saveReport({ id, title }, report, format) {

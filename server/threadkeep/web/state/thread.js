@@ -8,12 +8,13 @@ import { batch, signal } from "../vendor/view.js";
 import { documentChanges } from "./documents.js";
 import { noteRewrite, rewrites } from "./erasing.js";
 import { History, isOpen } from "./history.js";
+import { reloadList } from "./library.js";
 import { remembered } from "./me.js";
 import { Memory } from "./memory.js";
 import { modelFault } from "./model.js";
 import { notify, report, warn } from "./notices.js";
 import { Outbox } from "./outbox.js";
-import { goTo } from "./place.js";
+import { addressOf, wayOn } from "./place.js";
 import { Scrollback } from "./scrollback.js";
 import { Undo } from "./undo.js";
 
@@ -28,6 +29,8 @@ export const isTooLong = (error) => ["context_overflow", "too_large", "message_t
 export class Thread {
   /** `connecting`, `live`, `offline` or `gone`. */
   link = signal("connecting");
+  /** Rises each time that the socket has caught up. */
+  catchUps = signal(0);
   replying = signal(false);
   /** The last reply to end while the page was watching. */
   finished = signal(null);
@@ -86,16 +89,19 @@ export class Thread {
 
   /** Gives the conversation a template, and lets the assistant speak if it is its turn. */
   async goOnAs(template, variables) {
+    const go = wayOn();
     await this.memory.setTemplate(template, variables);
     const said = this.#history.slots.map((slot) => slot.peek()).filter(({ role }) => role !== "system");
     const isIdle = this.#ready && !this.outbox.waiting.length && !this.memory.conversation.peek().closed;
     if (isIdle && said.at(-1)?.role !== "assistant") this.send();
-    goTo(this.id);
+    go(addressOf(this.id));
   }
 
   async fork(message) {
+    const go = wayOn();
     const fork = await api.post(`${this.path}/fork`, { seq: message.seq });
-    goTo(fork.id);
+    go(addressOf(fork.id));
+    reloadList();
   }
 
   /** Undoes a regeneration that ended with no text, unless the chat has gone on from there. */
@@ -173,6 +179,7 @@ export class Thread {
     this.#epoch = epoch;
     this.#ready = true;
     this.link.value = "live";
+    this.catchUps.value++;
     this.#publish();
     this.outbox.connect(this.#socket);
     this.memory.refresh();

@@ -76,7 +76,7 @@ export function Problem({ error, onRetry, children }) {
   return html`<div class="problem" role="alert">
     <${Explanation} ...${explain(error)} />
     ${children}
-    ${onRetry && html`<button type="button" class="link" onClick=${() => onRetry()}>${t("action.retry")}</button>`}
+    ${onRetry && error.code !== "not_found" && html`<button type="button" class="link" onClick=${() => onRetry()}>${t("action.retry")}</button>`}
   </div>`;
 }
 

@@ -2,11 +2,11 @@
 
 import { inChat } from "../lib/drafts.js";
 import { t } from "../lib/language.js";
-import { attach } from "../state/documents.js";
+import { attachEach } from "../state/documents.js";
 import { Tray, isImage } from "../state/images.js";
 import { deleteConversation, exportConversation } from "../state/library.js";
 import { notify, report } from "../state/notices.js";
-import { addressOf, addressOfReport, goTo, goToReport, memoryOpen, place } from "../state/place.js";
+import { addressOf, addressOfReport, goTo, memoryOpen, place, wayOn } from "../state/place.js";
 import { Thread } from "../state/thread.js";
 import { ArrowUp, Check, Download, Eraser, EyeOff, FileText, Layers, Pencil, RefreshCw, Trash2, UserRound } from "../vendor/icons.js";
 import { html, useEffect, useLayoutEffect, useMemo } from "../vendor/view.js";
@@ -53,6 +53,10 @@ function actionsOn(conversation, thread) {
       body: html`<p>${t("chat.deleteBody", { title: titleOf(conversation) })}</p>`,
       onSubmit: () => deleteConversation(conversation.id),
     });
+  function finish() {
+    const go = wayOn();
+    memory.setClosed(true).then(() => go(addressOfReport(thread.id)), report);
+  }
   const save = (format) => () => exportConversation(conversation, format).catch(report);
   return [
     { icon: ArrowUp, label: t("chat.toStart"), run: () => toStart(thread), reads: true },
@@ -60,7 +64,7 @@ function actionsOn(conversation, thread) {
     { icon: UserRound, label: t("template.use"), run: () => askForTemplate(thread) },
     conversation.closed
       ? { icon: RefreshCw, label: t("chat.reopen"), run: () => memory.setClosed(false).catch(report) }
-      : { icon: Check, label: t("chat.finish"), run: () => memory.setClosed(true).then(() => goToReport(thread.id), report) },
+      : { icon: Check, label: t("chat.finish"), run: finish },
     { icon: Download, label: t("chat.exportMarkdown"), run: save("markdown"), reads: true },
     { icon: Download, label: t("chat.exportJson"), run: save("json"), reads: true },
     { icon: Eraser, label: t("forget.open"), run: () => askToForget(conversation) },
@@ -127,7 +131,7 @@ function Body({ thread }) {
 
 function takeDropped(id, files) {
   const documents = files.filter((file) => !isImage(file));
-  if (documents.length) attach(id, documents).then(() => notify(t("documents.attached")), report);
+  if (documents.length) attachEach(id, documents).then((count) => count && notify(t("documents.attached")));
   if (documents.length === files.length) return;
   new Tray(inChat(id, "message")).add(files.filter(isImage));
   goTo(id); // A report may be in the message box's place.

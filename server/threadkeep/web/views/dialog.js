@@ -32,12 +32,18 @@ export function DraftField({ draft, name, initial, label, hint, ...rest }) {
   return html`<${Field} label=${label} hint=${hint}><input dir="auto" ...${draft.field(name, initial)} ...${rest} /><//>`;
 }
 
-function FormDialog({ title, wide, verb, danger, error, draft, onSubmit, children }) {
-  // Escape, a reload and a change of view close it too, but keep the draft for its next opening.
+/** Gives what closes this dialog once slow work ends. By then another may be open, and that stays. */
+export function useClose() {
   const shown = useRef(dialog.peek());
+  return () => dialog.peek() === shown.current && closeDialog();
+}
+
+function FormDialog({ title, wide, verb, danger, error, draft, onSubmit, children }) {
+  const close = useClose();
+  // Escape, a reload and a change of view close it too, but keep the draft for its next opening.
   function finish() {
     draft?.clear();
-    if (dialog.peek() === shown.current) closeDialog();
+    close();
   }
   const submit = useAction(async ({ target }) => {
     await onSubmit(Object.fromEntries(new FormData(target)));

@@ -4,9 +4,8 @@ import { readOnly } from "../lib/access.js";
 import { api } from "../lib/api.js";
 import { useAction, useLoaded } from "../lib/hooks.js";
 import { t } from "../lib/language.js";
-import { attach, documentChanges, documentsPath, eraseDocument, pinDocument } from "../state/documents.js";
+import { attachEach, documentChanges, documentsPath, eraseDocument, pinDocument } from "../state/documents.js";
 import { rewrites } from "../state/erasing.js";
-import { report } from "../state/notices.js";
 import { FileText, Paperclip, Trash2 } from "../vendor/icons.js";
 import { html, useLayoutEffect, useRef } from "../vendor/view.js";
 import { FileButton, Icon, IconButton, Problem, Working } from "./controls.js";
@@ -17,7 +16,7 @@ export const DOCUMENT_TYPES = ".pdf,.docx,.md,.markdown,.txt";
 const PINNED = { automatic: null, whole: true, searched: false };
 
 export function useDocuments(thread) {
-  const inputs = [thread.link.value === "live", rewrites.value, documentChanges.value];
+  const inputs = [thread.catchUps.value, rewrites.value, documentChanges.value];
   return useLoaded(() => api.get(documentsPath(thread.id)).then(({ data }) => data), inputs);
 }
 
@@ -68,7 +67,7 @@ export function Documents({ thread }) {
   return html`
     <ul class="documents">${documents?.map((each) => html`<${Row} key=${each.id} thread=${thread} document=${each} />`)}</ul>
     ${error?.code !== "offline" && html`<${Problem} error=${error} onRetry=${reload} />`}
-    <${FileButton} class="row-button writes" multiple accept=${DOCUMENT_TYPES} onFiles=${(files) => attach(thread.id, files).catch(report)}>
+    <${FileButton} class="row-button writes" multiple accept=${DOCUMENT_TYPES} onFiles=${(files) => attachEach(thread.id, files)}>
       <${Icon} shape=${Paperclip} />${t("documents.add")}
     <//>
   `;

@@ -6,10 +6,10 @@ import { keptInTab } from "../lib/kept.js";
 import { t } from "../lib/language.js";
 import { forget, ownScopes, trace } from "../state/erasing.js";
 import { ME } from "../state/me.js";
-import { closeDialog, dialog, notify } from "../state/notices.js";
+import { dialog, notify } from "../state/notices.js";
 import { html, useRef, useState } from "../vendor/view.js";
 import { Field, Problem } from "./controls.js";
-import { Dialog } from "./dialog.js";
+import { Dialog, useClose } from "./dialog.js";
 import { Excerpt, titleOf } from "./rows.js";
 import { speakerOf } from "./source.js";
 
@@ -42,6 +42,11 @@ function ForgetDialog({ id, user }) {
   const [found, setFound] = useState(null);
   const changes = useRef(0);
   const isOwn = !user || user === ME;
+  const close = useClose();
+  function finish() {
+    draft.clear();
+    close();
+  }
 
   const look = useAction(async ({ target: { elements } }) => {
     const asked = changes.current;
@@ -50,15 +55,15 @@ function ForgetDialog({ id, user }) {
     if (asked === changes.current) setFound(traced);
   });
   const erase = useAction(async () => {
-    await forget(found);
-    draft.clear();
-    closeDialog();
+    await forget(found, user ?? ME);
+    finish();
     notify(t("forget.done"));
   });
   // What is erased must be what the preview showed.
   function dropPreview() {
     changes.current++;
     setFound(null);
+    erase.reset();
   }
 
   const everywhere = isOwn ? t("forget.mine") : t("forget.theirs", { user });
@@ -77,7 +82,7 @@ function ForgetDialog({ id, user }) {
       ${found?.total > 0 && html`<${Preview} found=${found} user=${user} />`}
       <${Problem} error=${erase.error ?? look.error} />
       <div class="buttons">
-        <button type="button" class="button" onClick=${() => (draft.clear(), closeDialog())}>${t("action.cancel")}</button>
+        <button type="button" class="button" onClick=${finish}>${t("action.cancel")}</button>
         <button class="button primary" hidden=${found?.total > 0} aria-busy=${look.busy}>${t("forget.look")}</button>
         ${found?.total > 0 && html`<button type="button" class="button danger" aria-busy=${erase.busy} onClick=${erase.run}>${t("forget.erase")}</button>`}
       </div>

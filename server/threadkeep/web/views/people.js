@@ -2,7 +2,7 @@
 
 import { api, everyConversation } from "../lib/api.js";
 import { aboutPerson, inChat } from "../lib/drafts.js";
-import { useAction, usePages } from "../lib/hooks.js";
+import { useAction, usePages, useRetry } from "../lib/hooks.js";
 import { ago, t } from "../lib/language.js";
 import { erasePerson, rewrites } from "../state/erasing.js";
 import { exportPerson } from "../state/library.js";
@@ -107,7 +107,12 @@ export function Person({ user }) {
     profile.removed.value = null;
     profile.load();
   }, [rewrites.value, remembered.value]);
+  useEffect(() => {
+    addEventListener("focus", profile.load);
+    return () => removeEventListener("focus", profile.load);
+  }, []);
   const error = profile.error.value;
+  useRetry(error, profile.load);
   return html`<${Sheet} title=${knownAbout(user)}>
     <p class="aside">${t("profile.about")}</p>
     <${Problem} error=${error} onRetry=${profile.load} />

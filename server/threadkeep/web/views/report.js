@@ -6,7 +6,7 @@ import { useAction, usePolled } from "../lib/hooks.js";
 import { moment, t } from "../lib/language.js";
 import { rewrites } from "../state/erasing.js";
 import { dialog, pressed } from "../state/notices.js";
-import { addressOf, goToReport } from "../state/place.js";
+import { addressOf, addressOfReport, wayOn } from "../state/place.js";
 import { isRunning, leadsIn, makeReport, reportsPath, saveReport } from "../state/reports.js";
 import { Download, Trash2, TriangleAlert } from "../vendor/icons.js";
 import { html } from "../vendor/view.js";
@@ -88,7 +88,8 @@ function Complete({ thread, report }) {
 
 function Failed({ id, report, reload }) {
   const retry = useAction(async () => {
-    goToReport(id, (await makeReport(id, report)).id);
+    const go = wayOn();
+    go(addressOfReport(id, (await makeReport(id, report)).id));
     reload();
   });
   return html`<${Problem} error=${retry.error ?? report.error ?? {}} onRetry=${!readOnly.value && retry.run} />`;
@@ -112,7 +113,11 @@ export function Report({ thread, reportId }) {
       verb: t("chat.delete"),
       danger: true,
       body: html`<p>${t("report.deleteBody")}</p>`,
-      onSubmit: () => api.delete(path).then(() => goToReport(id)),
+      async onSubmit() {
+        const go = wayOn();
+        await api.delete(path);
+        go(addressOfReport(id));
+      },
     });
   const facts = report && [moment(report.created_at), report.model, report.through_seq > 0 && t("summary.through", { seq: report.through_seq })];
   return html`<${ReportSheet} id=${id}>

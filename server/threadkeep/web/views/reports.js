@@ -6,7 +6,7 @@ import { inChat } from "../lib/drafts.js";
 import { useAction, useLoaded, usePolled } from "../lib/hooks.js";
 import { CATALOGUES, moment, named, t } from "../lib/language.js";
 import { rewrites } from "../state/erasing.js";
-import { addressOf, addressOfReport, goToReport } from "../state/place.js";
+import { addressOf, addressOfReport, wayOn } from "../state/place.js";
 import { REVIEW, isRunning, makeReport, reportsPath } from "../state/reports.js";
 import { ChevronLeft } from "../vendor/icons.js";
 import { html, useLayoutEffect, useRef } from "../vendor/view.js";
@@ -34,10 +34,11 @@ function NewReport({ conversation, templates, earlier }) {
   const lastCriteria = earlier.find((report) => report.template === template.name)?.criteria;
   const criteriaField = draft.field(`criteria:${template.name}`, lastCriteria?.join("\n"));
   const make = useAction(async ({ target: { elements } }) => {
+    const go = wayOn();
     const criteria = elements[criteriaField.name]?.value.split("\n").map((line) => line.trim()).filter(Boolean);
     const report = await makeReport(conversation.id, { template: template.name, criteria, language: elements.language.value });
     draft.clear();
-    goToReport(conversation.id, report.id);
+    go(addressOfReport(conversation.id, report.id));
   });
   const options = templates.map(({ name, title }) => [name, titleOfReport({ template: name, title })]);
   return html`<form class="stack" onSubmit=${make.run}>

@@ -3,9 +3,8 @@
 import { accessKey, account, readOnly, signOut } from "../lib/access.js";
 import { api } from "../lib/api.js";
 import { Draft } from "../lib/drafts.js";
-import { isPassing } from "../lib/errors.js";
 import { trapTab } from "../lib/focus.js";
-import { useLoaded, usePages } from "../lib/hooks.js";
+import { useLoaded, usePages, useRetry } from "../lib/hooks.js";
 import { keptInTab } from "../lib/kept.js";
 import { CATALOGUES, chosenLanguage, language, t } from "../lib/language.js";
 import { preference } from "../lib/storage.js";
@@ -26,7 +25,6 @@ import { RememberSwitch, knownAbout } from "./sharing.js";
 const SEARCH_PAUSE_MS = 200;
 const LONGEST_QUERY = 256;
 const HITS_AT_ONCE = 30;
-const RETRY_MS = 3000;
 
 const search = new Draft("search", keptInTab);
 
@@ -73,10 +71,7 @@ export function ListButton() {
 
 function Rows() {
   const { data, has_more, error } = listing.value;
-  useEffect(() => {
-    const retry = isPassing(error) && setTimeout(reloadList, RETRY_MS);
-    return () => clearTimeout(retry);
-  }, [error]);
+  useRetry(error, reloadList);
   if (!data) return html`<${Working} />`;
   return html`
     <ul>${data.map((each) => html`<li key=${each.id}><${ConversationLink} conversation=${each} /></li>`)}</ul>
