@@ -84,6 +84,16 @@ def test_aiders_changing_map_moving_files_and_reminder_make_one_conversation(ser
 
 
 @sqlite_only
+def test_aiders_commit_messages_and_summaries_are_not_stored(server):
+    for task in (
+        "You are an expert software engineer that generates concise, one-line Git commit messages. Go on.",
+        "*Briefly* summarize this partial conversation about programming.\nGo on.",
+    ):
+        assert Client(server).send({"role": "system", "content": task}, {"role": "user", "content": "Text"})
+    assert conversations(server) == []
+
+
+@sqlite_only
 def test_strangers_with_the_same_newest_exchange_are_never_joined(server, fake):
     asked, answer = "When are you open?", "We are open from nine to five on weekdays, and until noon. " * 2
     fake.respond_with(lambda _: answer)

@@ -15,6 +15,10 @@ from threadkeep.store.audit.events import Actor
 from threadkeep.store.conversations.records import ConversationRecord
 
 _HASHED_INLINE = 200
+_AIDERS_CHORES = (
+    "You are an expert software engineer that generates concise, one-line Git commit messages",
+    "*Briefly* summarize this partial conversation about programming.",
+)
 
 
 class WithImages(NewMessage):
@@ -72,9 +76,12 @@ class Resent:
 
     @property
     def is_a_chore(self) -> bool:
-        """Open WebUI asks for a chat's title, tags, follow-ups and search queries in this form."""
-        text = self.history[0].content if len(self.history) == 1 else ""
-        return text.startswith("### Task:\n") and text.rstrip().endswith("\n</chat_history>")
+        """Open WebUI asks for a title, tags or the like, or aider for a commit message or a summary."""
+        if len(self.history) != 1:
+            return False
+        text = self.history[0].content
+        is_open_webuis = text.startswith("### Task:\n") and text.rstrip().endswith("\n</chat_history>")
+        return is_open_webuis or (self.system or "").startswith(_AIDERS_CHORES)
 
     @cached_property
     def said(self) -> list[Said]:
