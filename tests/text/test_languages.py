@@ -12,6 +12,8 @@ SIMPLIFIED = "我对花生过敏，下个月要搬到台北，预算是三万元
     [
         ("Did my son die in the war?", ["en"]),
         ("budget", ["en"]),
+        ("Hi, Jon!", ["en"]),
+        ("Nice job!", ["en"]),
         ("I met José at the café", ["en"]),
         ("Die Katze war im Garten", ["de"]),
         (PORTUGUESE, ["pt"]),

@@ -24,17 +24,21 @@ _MARKED_DAY = (
     r"(?:(?P<year>\d{4}) ?[年년] ?)?(?P<month>\d\d?|十[一二]?|[一二三四五六七八九]) ?[月월]"
     r"(?: ?(?P<day>\d\d?|[一二三四五六七八九十]{1,3}) ?[日号일])?"
 )
-# Most English questions name no day, and this says so quickly.
+# Most English sentences name no day, and this says so quickly.
 _ENGLISH_HINT = re.compile(
-    r"\d|day|week|month|year|night|morrow|morning|noon|evening|\b(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)"
+    r"\d|day|week|month|year|night|morr?ow|morning|noon|evening| ago"
+    r"|\b(?:tmr|jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)"
 )
 
 
 def relative_dates(text: str, today: date) -> list[ResolvedDate]:
     """Each relative date as it stands in the text, and what it means. One that is in doubt is left out."""
+    languages = _languages(text)
+    if _names_no_day(text, languages):
+        return []
     found = [
         ResolvedDate(words=text[start:end], date=readings[0].isoformat())
-        for start, end, readings in _relative(text, _languages(text), today, looks_back=False)
+        for start, end, readings in _relative(text, languages, today, looks_back=False)
         if len(readings) == 1
     ]
     return list(dict.fromkeys(found))
@@ -43,9 +47,9 @@ def relative_dates(text: str, today: date) -> list[ResolvedDate]:
 def days_named(text: str, today: date) -> list[Days]:
     """The spans of days that a question names. A weekday looks back, and a doubt gives every reading."""
     languages = _languages(text)
-    words = unify(text).lower()
-    if languages == [ENGLISH] and not _ENGLISH_HINT.search(words):
+    if _names_no_day(text, languages):
         return []
+    words = unify(text).lower()
     found = _relative(text, languages, today, looks_back=True)
     named = [days for each in found for days in each.readings]
     dated = list(_absolute(words, languages))
@@ -57,6 +61,10 @@ def days_named(text: str, today: date) -> list[Days]:
         weekdays = cldr.weekdays(language)
         named += [weekday_near(today, weekdays[name], -1) for name in _weekday(language).findall(words)]
     return list(dict.fromkeys(dated + named))[:_MOST_NAMED]
+
+
+def _names_no_day(text: str, languages: list[Language]) -> bool:
+    return languages == [ENGLISH] and not _ENGLISH_HINT.search(unify(text).lower())
 
 
 def _languages(text: str) -> list[Language]:

@@ -92,6 +92,11 @@ _LETTERS = re.compile(rf"[{CJK}]{{1,64}}|(?:[^\W\d_{CJK}]|[{MARKS}]){{1,64}}")
 _ASCII_LETTERS = re.compile("[a-z]{1,64}")
 _KANA = re.compile("[\u3041-\u30fa]")
 _CODE = re.compile(r"`[^`]*`|(?<![!-~])[!-~]*[/_=(][!-~]*")
+_ALSO_ENGLISH = word_set("""
+    design dog email final go hi local mind multiple nice oh ok pic post save start store super total unique
+    visa word
+""")
+"""Stop words elsewhere, which would make "Hi, Jon!" French and "Nice job!" Turkish."""
 _SAMPLE_CHARS = 2000
 _PHRASE_WORDS = 4
 COMMONEST = ("en", "es", "de", "fr", "pt", "it", "ru", "ar", "hi", "he")
@@ -281,7 +286,7 @@ def _signs(script: str) -> dict[str, tuple[Language, ...]]:
     """The languages that each stop word points to, and each letter outside ASCII, written as `+é`."""
     signs: defaultdict[str, tuple[Language, ...]] = defaultdict(tuple)
     for language in written_in(script):
-        words = listed_words(language)
+        words = listed_words(language) - _ALSO_ENGLISH
         for sign in words | _letter_signs(words) if script == "LATIN" else words:
             signs[sign] += (language,)
     return dict(signs)
