@@ -71,7 +71,7 @@ async def test_connections_that_postgresql_ended_are_replaced_unnoticed(postgres
 def past_of_a_turn(database, id, content, budget):
     """What its prompt would be built from, checked against a writer's read, which remembers nothing."""
     submission = Submission.of(Actor("default"), id, NewTurn(content=content))
-    terms = Terms(ConversationSettings(), budget, "", budget.count(content), 9)
+    terms = Terms(ConversationSettings(), budget, "", budget.count(content), 9, None)
     seq = database.write_and_wait(accept_turn, submission, terms).turn.reply.seq
     with database.transaction(write=False) as connection:
         past = recollect(connection, id, seq, budget.count, budget.tokens)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection, func, select
 
 from threadkeep.objects import Event, Page
+from threadkeep.store.db.database import without_snapshot
 from threadkeep.store.db.paging import page_of
 from threadkeep.store.db.schema import events
 
@@ -34,6 +35,7 @@ def record_event(
     )
 
 
+@without_snapshot
 def erasures_after(connection: Connection, event_id: int) -> tuple[int, int]:
     """How many erasures of any owner came after this event, and the id of the newest event."""
     erasures = func.count().filter(

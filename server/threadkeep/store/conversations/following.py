@@ -9,6 +9,7 @@ from sqlalchemy import Connection, bindparam, func, select
 from threadkeep.objects import Message
 from threadkeep.store.conversations.messages import find_messages, get_message, messages_at
 from threadkeep.store.conversations.records import ConversationRecord, get_conversation
+from threadkeep.store.db.database import without_snapshot
 from threadkeep.store.db.schema import IS_OPEN, conversations, messages
 
 REPLAY_MESSAGES = 50
@@ -62,6 +63,7 @@ def changes_since(
     return Changes(conversation, last, is_reset)
 
 
+@without_snapshot
 def positions(connection: Connection, conversation_ids: Sequence[str]) -> dict[str, Position]:
     return {
         row.id: Position._make(row[1:]) for row in connection.execute(_POSITIONS, {"ids": conversation_ids})

@@ -13,6 +13,7 @@ from threadkeep.objects import new_id
 from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.conversations.messages import check_open
 from threadkeep.store.conversations.records import lock_conversation
+from threadkeep.store.db.database import without_snapshot
 from threadkeep.store.db.schema import conversations, keys, tickets
 
 DEFAULT_OWNER = "default"
@@ -70,6 +71,7 @@ def revoke_key(connection: Connection, id_or_secret: str) -> str:
     return str(row.id)
 
 
+@without_snapshot
 def any_key_was_made(connection: Connection) -> bool:
     return connection.scalar(select(keys.c.id).limit(1)) is not None
 
@@ -94,6 +96,7 @@ def create_ticket(
     return secret, expires_at
 
 
+@without_snapshot
 def find_callers(connection: Connection, hashes: Sequence[bytes]) -> dict[bytes, Caller]:
     """The callers whose keys or tickets have these hashes and are valid now."""
     valid_keys = select(keys).where(keys.c.sha256.in_(hashes), keys.c.revoked_at.is_(None))

@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Connection, and_, bindparam, case, exists,
 
 from threadkeep.errors import ConflictError, no_such_conversation
 from threadkeep.objects import Conversation, ConversationSettings, Error, SummaryState, new_id
+from threadkeep.store.db.database import without_snapshot
 from threadkeep.store.db.dialects import insert_unless_present
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import (
@@ -119,6 +120,7 @@ _LOCK = Prepared(
 _CHANGE = Prepared(conversations.update().where(conversations.c.id == bindparam("conversation")))
 
 
+@without_snapshot
 def get_conversation(
     connection: Connection, conversation_id: str, owner: str | None = None
 ) -> ConversationRecord:
@@ -174,6 +176,7 @@ def find_by_key(connection: Connection, owner: str, key: str) -> ConversationRec
     return to_record(connection, row) if row else None
 
 
+@without_snapshot
 def find_profile(connection: Connection, owner: str, user: str | None) -> ConversationRecord | None:
     query = VISIBLE.where(conversations.c.owner == owner, conversations.c.user == user, IS_PROFILE)
     row = connection.execute(query).first() if user else None

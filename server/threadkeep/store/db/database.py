@@ -51,6 +51,14 @@ _SQLITE_PRAGMAS = (
     "secure_delete = ON",
 )
 
+_WITHOUT_SNAPSHOT: set[Callable[..., Any]] = set()
+
+
+def without_snapshot(operation: Callable[P, T]) -> Callable[P, T]:
+    """Marks a read whose statements need not agree with each other. It is spared `BEGIN` and `COMMIT`."""
+    _WITHOUT_SNAPSHOT.add(operation)
+    return operation
+
 
 class Database:
     def __init__(self, url: str, *, pool_size: int = 8, stall_seconds: float = 0) -> None:
@@ -162,7 +170,7 @@ class Database:
             while True:
                 try:
                     with connection.begin():
-                        self._start(connection, write)
+                        self._start(connection, write, is_bare=operation in _WITHOUT_SNAPSHOT and not write)
                         result = operation(connection, *args, **kwargs)
                         is_committing = True
                     return result
@@ -186,19 +194,20 @@ class Database:
                 driver.execute("PRAGMA busy_timeout = 0")  # `_take_the_lock` waits instead.
         return self._connections[thread]
 
-    def _start(self, connection: Connection, write: bool) -> None:
+    def _start(self, connection: Connection, write: bool, *, is_bare: bool = False) -> None:
         connection.info["cache"] = None if write else weakref.ref(self._cache)
         connection.info["is_writing"] = write
         connection.info["default_zone"] = self.default_zone
         driver: Any = connection.connection.driver_connection
-        if self.is_sqlite and write:
-            _take_the_lock(driver)
-        elif self.is_sqlite:
-            driver.execute("BEGIN")
-        else:
+        if not self.is_sqlite:
+            driver.autocommit = is_bare
             # psycopg sends these with its BEGIN, which saves a round trip.
             driver.read_only = not write
             driver.isolation_level = _READ_COMMITTED if write else _REPEATABLE_READ
+        elif write:
+            _take_the_lock(driver)
+        elif not is_bare:
+            driver.execute("BEGIN")
 
     @contextmanager
     def _translating_faults(self) -> Iterator[None]:

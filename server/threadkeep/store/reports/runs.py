@@ -14,6 +14,7 @@ from threadkeep.objects import Error, Finding, SeqRange, Usage, new_id
 from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.audit.usage import ProviderCall, record_calls
 from threadkeep.store.conversations.records import lock_conversation, lock_row
+from threadkeep.store.db.database import without_snapshot
 from threadkeep.store.db.schema import IS_RUNNING, documents, messages, report_steps, reports
 from threadkeep.store.reports.form import Form
 from threadkeep.store.reports.sources import Material
@@ -97,6 +98,7 @@ def add_report(
     return str(row["id"])
 
 
+@without_snapshot
 def unclaimed_reports(connection: Connection) -> Sequence[Row[str, str]]:
     query = select(reports.c.conversation_id, reports.c.id).where(
         IS_RUNNING, reports.c.lease_until < time.time()
@@ -125,6 +127,7 @@ def renew_report(connection: Connection, lease: ReportLease, lease_seconds: floa
     return connection.execute(_held(lease).values(lease_until=time.time() + lease_seconds)).rowcount > 0
 
 
+@without_snapshot
 def check_held(connection: Connection, lease: ReportLease) -> Row[Any]:
     row = connection.execute(select(reports).filter_by(**lease._asdict())).first()
     if row is None:

@@ -1,10 +1,9 @@
 """Summary versions. A statement is stored once, with the intervals of versions that hold it."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection, Row, and_, bindparam, or_, select
@@ -44,20 +43,19 @@ _VERSION = Prepared(
         summaries.c.conversation_id == bindparam("conversation"), summaries.c.version == bindparam("version")
     )
 )
-_CLOSE_INTERVAL = Prepared(
-    intervals.update().where(
-        intervals.c.conversation_id == bindparam("conversation"),
-        intervals.c.added_in == bindparam("since"),
-        intervals.c.statement_id == bindparam("statement"),
-    )
+_IS_UNCLOSED = and_(
+    intervals.c.conversation_id == bindparam("conversation"), intervals.c.removed_in.is_(None)
 )
-_OPEN_INTERVALS = Prepared(
-    select(intervals.c.statement_id, intervals.c.added_in).where(
-        intervals.c.conversation_id == bindparam("conversation"), intervals.c.removed_in.is_(None)
-    )
+_CLOSE_INTERVALS = intervals.update().where(
+    _IS_UNCLOSED, intervals.c.statement_id.in_(bindparam("ids", expanding=True))
 )
-_ADD_STATEMENT = Prepared(partial(insert_unless_present, statements))
-_ADD_INTERVAL = Prepared(intervals.insert())
+_HELD_IDS = Prepared(select(intervals.c.statement_id).where(_IS_UNCLOSED))
+# With RETURNING, SQLAlchemy sends many rows as one statement.
+_ADD_STATEMENTS = {
+    dialect: insert_unless_present(statements, dialect).returning(statements.c.id)
+    for dialect in ("sqlite", "postgresql")
+}
+_ADD_INTERVALS = intervals.insert().returning(intervals.c.added_in)
 _ADD_VERSION = Prepared(summaries.insert())
 
 
@@ -144,22 +142,16 @@ def add_version(
     new = new if new.is_corrected else with_corrections(connection, conversation, new)
     version = conversation.summary_version + 1
     key = {"conversation_id": conversation.id}
-    held: Mapping[str, int] = dict(_OPEN_INTERVALS.rows(connection, conversation=conversation.id))
+    held = {id for (id,) in _HELD_IDS.rows(connection, conversation=conversation.id)}
     wanted = {statement.id for statement in new.statements}
     reasons = {statement.id: why for statement, why in new.removed}
 
-    if gone := [
-        {
-            "conversation": conversation.id,
-            "statement": id,
-            "since": since,
-            "removed_in": version,
-            "why": reasons.get(id, "edited"),
-        }
-        for id, since in held.items()
-        if id not in wanted
-    ]:
-        _CLOSE_INTERVAL.run(connection, *gone)
+    gone = defaultdict[Why, list[str]](list)
+    for id in held - wanted:
+        gone[reasons.get(id, "edited")].append(id)
+    for why, ids in gone.items():
+        closing = {"conversation": conversation.id, "ids": ids, "removed_in": version, "why": why}
+        connection.execute(_CLOSE_INTERVALS, closing)
 
     written = {
         statement.id: statement
@@ -167,16 +159,16 @@ def add_version(
     }
     if fresh := [statement for statement in written.values() if statement.id not in held]:
         # A restored statement is already stored, and only opens a new interval.
-        _ADD_STATEMENT.run(
-            connection,
-            *[
+        connection.execute(
+            _ADD_STATEMENTS[connection.dialect.name],
+            [
                 key | statement_row(statement, version * POSITIONS_PER_VERSION + index)
                 for index, statement in enumerate(fresh)
             ],
         )
-        _ADD_INTERVAL.run(
-            connection,
-            *[
+        connection.execute(
+            _ADD_INTERVALS,
+            [
                 key
                 | {"statement_id": statement.id, "added_in": version}
                 | (

@@ -10,6 +10,7 @@ from threadkeep.errors import RateLimitedError
 from threadkeep.objects import Message, Turn
 from threadkeep.store.conversations.messages import INSERT, new_row, title_columns
 from threadkeep.store.conversations.records import ConversationRecord, change_conversation
+from threadkeep.store.db.database import without_snapshot
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import IS_OPEN, messages
 from threadkeep.store.turns.replies import Claim
@@ -86,6 +87,7 @@ def queue_turn(
     return Turn(message=message, reply=reply), claim
 
 
+@without_snapshot
 def survey_queue(connection: Connection) -> tuple[list[str], int]:
     """The conversations with open replies but no lease, and how many replies are queued in all."""
     rows, now = _SURVEY.rows(connection), time.time()

@@ -34,11 +34,11 @@ from threadkeep.store.conversations.records import (
     ConversationRecord,
     get_conversation,
     lock_conversation,
-    lock_row,
     remember_factors,
 )
+from threadkeep.store.db.database import without_snapshot
 from threadkeep.store.db.prepared import Prepared
-from threadkeep.store.db.schema import IS_OPEN, messages, receipts
+from threadkeep.store.db.schema import IS_OPEN, conversations, messages, receipts
 from threadkeep.store.summaries.folds import FoldLease, take_fold_lease
 from threadkeep.store.turns.vendor_states import State, drop_states, keep_state
 
@@ -55,6 +55,12 @@ _OPEN = (
 _OLDEST_OPEN = _OPEN.limit(1).with_for_update()
 _WANTED = select(messages.c.conversation_id, messages.c.seq, messages.c.fence).where(
     messages.c.conversation_id.in_(bindparam("ids", expanding=True)), IS_OPEN, ~messages.c.cancel_requested
+)
+# As `lock_row`, with all that most endings need to know.
+_STANDING = Prepared(
+    select(conversations.c.last_seq, conversations.c.token_factors)
+    .where(conversations.c.id == bindparam("conversation"))
+    .with_for_update(key_share=True)
 )
 _CHANGE = messages.update().where(IS_THE_MESSAGE)
 _IS_HELD = and_(messages.c.fence == bindparam("held"), messages.c.status == "streaming")
@@ -160,6 +166,7 @@ def claim_reply(
     return None, ended
 
 
+@without_snapshot
 def check_may_send(connection: Connection, lease: Lease, plan: Plan) -> None:
     """Erasing a part of the conversation itself ends the reply, so its lease vouches for those."""
     if not _HELD.first(connection, **lease.parameters()):
@@ -203,6 +210,7 @@ def save_progress(
     )
 
 
+@without_snapshot
 def still_wanted(connection: Connection, conversation_ids: Sequence[str]) -> set[Lease]:
     """The leases in these conversations that still hold, and whose reply nobody has asked to cancel."""
     return {Lease(*row) for row in connection.execute(_WANTED, {"ids": conversation_ids})}
@@ -211,7 +219,7 @@ def still_wanted(connection: Connection, conversation_ids: Sequence[str]) -> set
 def finish_turn(connection: Connection, lease: Lease, owner: str, ending: Ending) -> Finish | None:
     """Stores a reply's end, and claims a fold. None if the reply was no longer this worker's to finish."""
     conversation_id, reply = lease.conversation_id, ending.reply
-    lock_row(connection, conversation_id)
+    last_seq, known_factors = _STANDING.first(connection, conversation=conversation_id) or (0, None)
     final = _final_columns(reply) | {
         "content": reply.content,
         "tokens": ending.tokens,
@@ -248,11 +256,12 @@ def finish_turn(connection: Connection, lease: Lease, owner: str, ending: Ending
         drop_states(connection, [conversation_id])
     if reply.tool_calls and ending.vendor_state:
         keep_state(connection, conversation_id, lease.seq, ending.vendor_state)
-    conversation = get_conversation(connection, conversation_id)
-    remember_factors(connection, conversation, ending.token_factors)
-    seconds = ending.fold_lease_seconds
-    fold = take_fold_lease(connection, conversation, seconds) if seconds else None
-    return Finish(fold, has_more=conversation.last_seq > lease.seq)
+    fold, seconds = None, ending.fold_lease_seconds
+    if seconds or not ending.token_factors.items() <= (known_factors or {}).items():
+        conversation = get_conversation(connection, conversation_id)
+        remember_factors(connection, conversation, ending.token_factors)
+        fold = take_fold_lease(connection, conversation, seconds) if seconds else None
+    return Finish(fold, has_more=last_seq > lease.seq)
 
 
 def _is_still_rebuilt(connection: Connection, lease: Lease, receipt: NewReceipt) -> bool:
