@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from threadkeep.errors import NotFoundError, UnavailableError
 from threadkeep.logs import log
+from threadkeep.objects import Message
 from threadkeep.service.conversations import Conversations
 from threadkeep.service.deleting import Selection, delete_selected, finish_erasing
 from threadkeep.service.folds.folder import Folder
@@ -20,6 +21,7 @@ from threadkeep.store.conversations.records import (
     ConversationRecord,
     get_conversation,
 )
+from threadkeep.store.conversations.transcripts import forks_holding
 from threadkeep.store.reports.records import delete_report
 from threadkeep.store.search.backlog import sweep_terms
 
@@ -58,6 +60,13 @@ class Undoing:
             await self._folder.begin(conversation_id)
         await self._profiles.mend(conversation)
         await self._finish()
+
+    async def erase_with_copies(self, conversation_id: str, actor: Actor, message: Message) -> None:
+        """For clients that fork without knowing it. The original goes last, so a call can be repeated."""
+        for id in await self._database.read(forks_holding, conversation_id, actor.owner, message):
+            with suppress(NotFoundError):
+                await self.erase_message(id, actor, message.seq)
+        await self.erase_message(conversation_id, actor, message.seq)
 
     async def erase_document(self, conversation_id: str, actor: Actor, document_id: str) -> None:
         erased = await self._database.write(erasure.erase_document, conversation_id, actor, document_id)

@@ -146,3 +146,16 @@ def test_the_chat_goes_on_when_a_call_is_erased_before_its_results_come(server, 
     assert b"Oslo" not in exported and "Oslo" not in str([each.messages for each in fake.requests])
     [copy] = server.imported(exported)
     assert copy.texts() == chat.texts() and server.faults() == []
+
+
+@pytest.mark.sqlite_only
+def test_calls_with_parsed_arguments_or_no_id_do_not_refuse_the_history(server, fake):
+    calls = [{"id": id, "function": {"name": "weather", "arguments": {"city": "台南"}}} for id in ("a", "")]
+    history = [
+        {"role": "user", "content": "Weather?", "tool_calls": ""},
+        {"role": "assistant", "tool_calls": calls},
+    ]
+    history.append({"role": "user", "content": "Never mind."})
+    id = server.http.post("/v1/chat/completions", json={"messages": history}).headers["x-conversation-id"]
+    [call] = server.http.get(f"/api/conversations/{id}/messages").json()["data"][1]["tool_calls"]
+    assert (call["id"], call["arguments"]) == ("a", '{"city": "台南"}')

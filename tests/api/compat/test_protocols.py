@@ -4,7 +4,7 @@ import base64
 import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import product
+from itertools import product, takewhile
 
 import anthropic
 import openai
@@ -179,6 +179,74 @@ def test_a_chat_longer_than_the_window(server, fake):
             True,
         )
     assert len(chats(server)) == 2
+
+
+@pytest.mark.parametrize("headers", [{}, {"X-User-Id": "ana"}, {"X-Conversation-Id": "ferry"}], ids=str)
+def test_a_reply_that_the_client_keeps_in_pieces_is_stored_once(server, fake, headers):
+    for n, protocol in enumerate(PROTOCOLS):
+        client = protocol(server, default_headers={name: f"{each}{n}" for name, each in headers.items()})
+        history = [user(f"Hello, {n}.")]
+        history += [*client.ask(history).resend, user("When?")]
+        for text in ("The ferry leaves at", "ferry leaves at nine from", "at nine from pier 4821."):
+            fake.script(Reply(text, finish_reason="length"))
+            history += client.ask(history).resend
+        history.append(user("Thanks."))
+        history += client.ask(history).resend
+        chat = chats(server)[0]
+        assert chat.texts()[2:] == ["When?", "The ferry leaves at nine from pier 4821.", "Thanks.", "Noted."]
+        assert len(chats(server)) == n + 1
+
+        chat.delete(f"/messages/{chat.messages()[3]['seq']}")
+        if headers:
+            client.ask([*history, user("Again?")])
+            assert "4821" not in str(fake.requests[-1].messages) and len(chats(server)) == n + 1
+    assert server.faults() == []
+
+
+def test_the_rest_of_an_erased_last_reply_stays_erased(server, fake):
+    client = Messages(server, default_headers={"X-Conversation-Id": "pin"})
+    history = [user("My PIN?"), {"role": "assistant", "content": "It is"}]
+    fake.script(Reply("It is 4821."))
+    history += client.ask(history).resend
+    [chat] = chats(server)
+    chat.delete("/messages/2")
+    client.ask([*history, user("Thanks.")])
+    assert "4821" not in str([fake.requests[-1].messages, chat.messages(retired=True)])
+
+
+def test_the_allowed_models_and_the_daily_cap_hold_with_and_without_the_memory(serve, fake):
+    server = serve(allowed_models="other", user_tokens_per_day=10)
+    for protocol, (ending, stream) in product(PROTOCOLS, [("", False), (":plain", False), (":plain", True)]):
+        client = protocol(server, default_headers={"X-User-Id": f"{protocol.path}{ending}{stream}"})
+        client.ask([user("Hi")], stream, model=f"other{ending}")
+        for model, status in (("third", 403), ("other", 429)):
+            with pytest.raises(ERRORS) as raised:
+                client.ask([user("More")], stream, model=model + ending)
+            assert (raised.value.status_code, raised.value.response.headers["x-should-retry"]) == (
+                status,
+                "false",
+            )
+        assert int(raised.value.response.headers["retry-after"]) > 0
+    assert (len(fake.requests), len(chats(server))) == (9, 3)
+
+
+def test_a_stream_is_kept_alive_while_a_fold_holds_it_up(serve, fake, monkeypatch):
+    monkeypatch.setattr(answering, "PING_SECONDS", 0.01)
+    monkeypatch.setattr(answering, "SILENCE_SECONDS", 600)
+    server = serve(summary_model="openai:summarizer", summary_context_window=8000, max_attempts=1)
+    fake.window = {"chat": 2000, "summarizer": 8000}
+    said = [{"role": ("user", "assistant")[n % 2], "content": english(n, padding=70)} for n in range(3)]
+    for protocol in PROTOCOLS:
+        fake.script(held := Reply(status=401, hold_after=0), model="summarizer")
+        body = {"stream": True, "input" if protocol is Responses else "messages": said}
+        headers = {"X-Conversation-Id": protocol.__name__}
+        with server.http.stream("POST", protocol.path, json=body, headers=headers) as answer:
+            lines = answer.iter_lines()
+            assert held.reached.wait(30)
+            assert "Noted." not in "".join(takewhile(lambda line: not line.startswith(":"), lines))
+            held.release()
+            assert "Noted." in "".join(lines)
+        chats(server)[0].settled()
 
 
 def test_a_providers_failure_has_the_status_that_fits_and_leaves_nothing(serve, fake):

@@ -255,3 +255,48 @@ def test_reading_by_an_id_is_logged(serve):
         read(say(client, "Hi"))
     events = server.http.get("/api/events").json()["data"]
     assert len({each["conversation_id"] for each in events if each["action"] == "read"}) == 3
+
+
+def test_instructions_outlast_neither_a_deletion_nor_a_turn_from_elsewhere(server, client, fake):
+    def system_for(*arguments, **fields):
+        response = say(client, *arguments, **fields)
+        return response, fake.requests[-1].texts[0]
+
+    chat = server.new_chat(system="Be kind.")
+    first = say(client, "Hi", conversation=chat.id, instructions="Rhyme.")
+    chat.turn("From the page.")
+    shouted, system = system_for("Two", conversation=chat.id, instructions="Shout.")
+    assert system == "Shout.\n\nBe kind."
+    client.responses.delete(shouted.id)
+    assert chat.read()["system"] == system_for("Three", shouted)[1] == "Be kind."
+    assert system_for("Instead", first)[1] == "Be kind."
+
+    say(client, "Twice", conversation=chat.id, instructions="Be kind.")
+    assert [system_for("Once", conversation=chat.id)[1] for _ in range(2)] == ["Be kind."] * 2
+    assert server.faults() == []
+
+
+def test_a_deleted_response_is_gone_from_the_branches_that_follow_it(server, client, fake):
+    first = client.responses.create(model="other", input="Hi")
+    secret = say(client, "My PIN is 4821.", first)
+    say(client, "One way", secret)
+    branch, sibling = say(client, "Another", secret), say(client, "No PIN", first)
+    client.responses.delete(secret.id)
+    say(client, "And on", branch)
+    assert "4821" not in str([fake.requests[-1].messages, *(chat.texts() for chat in chats(server))])
+    assert client.responses.retrieve(sibling.id).output_text == sibling.output_text
+    assert (client.responses.retrieve(first.id).model, server.faults()) == ("other", [])
+
+
+def test_a_conversation_becomes_its_first_users_so_the_cap_holds(serve):
+    server = serve(user_tokens_per_day=10)
+    client = openai_sdk(server)
+    id = client.conversations.create(items=[user("Hello")]).id
+    say(client, "Hi", conversation=id, user="ana")
+    with pytest.raises(openai.RateLimitError):
+        say(client, "More", conversation=id, user="ana")
+    room, begun = server.new_chat(settings={"group": True}), server.new_chat()
+    begun.turn("Somebody's words.")
+    for chat in (room, begun):
+        say(client, "Hi", conversation=chat.id, user="ben")
+    assert [chat.read()["user"] for chat in chats(server)] == [None, None, "ana"]

@@ -5,7 +5,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Collection, Coroutine, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar
 
 from fastapi import APIRouter, Depends, Header, Request, Response
@@ -20,6 +20,7 @@ from threadkeep.api.sse import Event, event_stream
 from threadkeep.errors import InvalidRequestError, ThreadkeepError, error_from
 from threadkeep.service.assembly import Service
 from threadkeep.service.turns.completions import Ended, Pieces, pass_through, reply_pieces
+from threadkeep.service.turns.marking import with_pieces_joined
 from threadkeep.store.conversations.keys import Caller
 from threadkeep.store.turns.admission import Accepted
 from threadkeep.store.turns.submission import Resent, Submission
@@ -139,7 +140,9 @@ class Exchange:
         service, accepted = self.service, None
         submission, resent = await self.submission_of(asked)
         if not (asked.is_plain or self.is_plain or (resent.is_a_chore and not asked.link)):
-            accepted = await service.runner.send(submission)
+            if not asked.link:
+                resent = await with_pieces_joined(service.database, self.caller.owner, resent)
+            accepted = await service.runner.send(replace(submission, target=resent))
             pieces = reply_pieces(service, service.runner, accepted, resent)
         elif asked.link:
             raise InvalidRequestError(

@@ -1,5 +1,6 @@
 """OpenAI's chat completions."""
 
+import json
 import time
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
@@ -50,15 +51,22 @@ def _spoken(message: Any) -> Any:
     if message.get("role") == "function":
         raise ValueError("`functions` and their messages are not supported. Use `tools`")
     spoken = given(message, "role", "content", "name", "tool_calls", "tool_call_id")
-    if isinstance(calls := spoken.get("tool_calls"), list):
-        spoken["tool_calls"] = [
-            given(shapes.function_of(each), "name", "arguments") | given(each, "id") for each in calls
-        ]
+    if isinstance(calls := spoken.get("tool_calls") or [], list):
+        # One with no id can have no result, so it is passed over.
+        spoken["tool_calls"] = [call for call in map(_call, calls) if call.get("id")]
     if isinstance(content := spoken.get("content"), list):
         parts = [(kind_of(part, "text", "refusal", "image_url"), part) for part in content]
         spoken["content"] = "\n".join(text_in(part, kind) for kind, part in parts if kind != "image_url")
         spoken["image_urls"] = [_url_of(part.get(kind)) for kind, part in parts if kind == "image_url"]
     return spoken
+
+
+def _call(sent: Any) -> Json:
+    """Some clients keep the arguments parsed."""
+    call = given(shapes.function_of(sent), "name", "arguments") | given(sent, "id")
+    if isinstance(arguments := call.get("arguments"), dict):
+        call["arguments"] = json.dumps(arguments, ensure_ascii=False)
+    return call
 
 
 def _url_of(image: Any) -> str:

@@ -170,11 +170,11 @@ async def get_response(
 
 @router.delete("/responses/{response_id}")
 async def delete_response(service: Services, caller: KeyThatWrites, response_id: PathId) -> Json:
-    """Erases the reply, and the user's message that it answers."""
+    """Erases the reply, and the user's message that it answers, in forks too."""
     place, found = await _find(service, caller.owner, response_id)
     # The reply goes last, so that a call that is cut short can be repeated.
     for message in filter(None, (found.asked, found.reply)):
-        await service.undoing.erase_message(place.conversation_id, caller, message.seq)
+        await service.undoing.erase_with_copies(place.conversation_id, caller, message)
     return {"id": response_id, "object": "response.deleted", "deleted": True}
 
 

@@ -29,6 +29,7 @@ from threadkeep.store.conversations.records import (
     conversation_ids,
     lock_conversation,
     lock_row,
+    revise,
 )
 from threadkeep.store.conversations.sealed_keys import sealed
 from threadkeep.store.conversations.taints import Taint, follow
@@ -55,6 +56,7 @@ from threadkeep.store.turns import marks
 from threadkeep.store.turns.answers import drop_answers
 from threadkeep.store.turns.groups import with_their_beginnings, with_their_groups
 from threadkeep.store.turns.replies import cancel_now
+from threadkeep.store.turns.systems import lasting_system
 from threadkeep.store.turns.vendor_states import drop_states
 from threadkeep.text.tokens import TokenCounter
 
@@ -92,7 +94,11 @@ def erase_message(
     conversation = lock_conversation(connection, conversation_id, actor.owner)
     if get_message(connection, conversation_id, seq).status == "erased":
         return Erased()
+    lasting = lasting_system(connection, conversation)
     erased = erase_parts(connection, conversation, Parts(seqs=[seq]), count)
+    # Only the erased turn may have told which part of the system prompt was its own.
+    if lasting != conversation.system and lasting != lasting_system(connection, conversation):
+        revise(connection, conversation, lasting, conversation.settings)
     record_event(connection, actor, "erase", conversation_id, seq=seq, **erased.counts)
     return erased
 

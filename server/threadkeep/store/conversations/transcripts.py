@@ -3,15 +3,16 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, or_
+from sqlalchemy import Connection, or_, select
 
 from threadkeep.bodies import MAX_SEQ, TurnOptions
 from threadkeep.errors import NotFoundError
 from threadkeep.objects import Message
 from threadkeep.store.audit.rebuilding import turn_of
+from threadkeep.store.audit.receipts import Plan
 from threadkeep.store.conversations.messages import find_messages, get_message
 from threadkeep.store.conversations.records import get_conversation
-from threadkeep.store.db.schema import messages
+from threadkeep.store.db.schema import conversations, messages, receipts
 
 SAYS_SOMETHING = or_(
     messages.c.content != "",
@@ -29,7 +30,7 @@ class StoredTurn:
     reply: Message
     options: TurnOptions
     model: str | None
-    """The conversation's, unless that is the default."""
+    """As its receipt names it, or else the conversation's, unless that is the default."""
 
 
 def message_at(connection: Connection, conversation_id: str, seq: int, owner: str) -> Message:
@@ -45,8 +46,25 @@ def turn_at(connection: Connection, conversation_id: str, seq: int, owner: str) 
         if reply.role == "assistant" and reply.status != "erased":
             asked = get_message(connection, conversation_id, reply.reply_to) if reply.reply_to else None
             options, _ = turn_of(connection, conversation_id, seq)
+            planned = select(receipts.c.plan).filter_by(conversation_id=conversation_id, seq=seq)
+            if plan := connection.scalar(planned):
+                model = Plan.model_validate(plan).model.partition(":")[2]
             return StoredTurn(asked if asked and asked.role == "user" else None, reply, options, model)
     return None
+
+
+def forks_holding(connection: Connection, conversation_id: str, owner: str, message: Message) -> list[str]:
+    """The others of its family that have a copy of this message."""
+    family = get_conversation(connection, conversation_id, owner).family
+    others = select(conversations.c.id).filter_by(owner=owner, family=family, importing_until=None)
+    copies = select(messages.c.conversation_id).where(
+        messages.c.conversation_id.in_(others.where(conversations.c.id != conversation_id)),
+        messages.c.seq == message.seq,
+        messages.c.created_at == message.created_at,
+        messages.c.role == message.role,
+        messages.c.status != "erased",
+    )
+    return list(connection.scalars(copies))
 
 
 def spoken_messages(

@@ -112,6 +112,8 @@ def accept_turn(
         check_daily_cap(connection, actor.owner, user, terms.daily_cap)
     submission = _as_placed(submission, place)
     budget = _settle(connection, place, submission, terms)
+    if place.is_the_users and isinstance(target, Resent):
+        conversation = update_conversation(connection, conversation.id, actor, {"user": target.user}, budget)
     is_a_guest = isinstance(target, Resent) and target.joins_others_in(conversation)
     if became_a_group := is_a_guest and not conversation.overrides.group:
         settings = {**(conversation.settings or {}), "isolated": True, "group": True}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from threadkeep.bodies import NewMessage
 from threadkeep.context.layout.common import paragraphs
@@ -13,17 +13,16 @@ from threadkeep.context.matching import Said, said_in
 from threadkeep.errors import ConflictError, NotFoundError
 from threadkeep.objects import Message, Turn
 from threadkeep.store.audit.events import Actor
-from threadkeep.store.audit.rebuilding import turn_of
-from threadkeep.store.audit.receipts import intact_receipts
 from threadkeep.store.conversations import forking
 from threadkeep.store.conversations.messages import check_open, find_messages
 from threadkeep.store.conversations.records import ConversationRecord, lock_conversation
 from threadkeep.store.conversations.transcripts import SAYS_SOMETHING
-from threadkeep.store.db.schema import IS_OPEN, messages, receipts, revisions
+from threadkeep.store.db.schema import IS_OPEN, messages
 from threadkeep.store.turns import marks
 from threadkeep.store.turns.pictures import pictures_of
 from threadkeep.store.turns.resending import with_images_stored
 from threadkeep.store.turns.submission import ErasedMessage, Placement, Resent, images_of
+from threadkeep.store.turns.systems import lasting_system
 from threadkeep.text.tokens import TokenCounter
 
 _IS_LIVE = ~messages.c.retired
@@ -71,7 +70,7 @@ def place_chained(connection: Connection, actor: Actor, chained: Chained, count:
             )
         kept_seq = rest[0].seq - 1
     is_fork = bool(rest) and not is_broken
-    inherited = _lasting_system(connection, conversation, after if is_fork else None)
+    inherited = lasting_system(connection, conversation, after if is_fork else None)
     if is_fork:
         conversation = forking.fork(connection, id, actor, kept_seq, count, is_edit=True)
     unseen = list(chained.history[repeated:])
@@ -93,7 +92,15 @@ def place_chained(connection: Connection, actor: Actor, chained: Chained, count:
         images=images_of(newest) if newest else (),
         answers=stored[-1].seq if stored and repeated == len(chained.said) else None,
         is_unnamed=is_fork,
+        is_the_users=after is None and bool(chained.user) and _is_nobodys_yet(connection, conversation),
     )
+
+
+def _is_nobodys_yet(connection: Connection, conversation: ConversationRecord) -> bool:
+    """OpenAI's way to create a conversation has no `user`, so its first turn is the first to tell."""
+    if conversation.user or conversation.overrides.group:
+        return False
+    return not find_messages(connection, conversation.id, (messages.c.fence > 0) | IS_OPEN, limit=1)
 
 
 def _with_late_results_erased(unseen: list[NewMessage]) -> list[NewMessage]:
@@ -142,18 +149,3 @@ def _said(connection: Connection, conversation_id: str, stored: Sequence[Message
 def _agreeing(stored: Sequence[Said], sent: Sequence[Said]) -> int:
     differing = (n for n, (theirs, mine) in enumerate(zip(stored, sent, strict=False)) if theirs != mine)
     return next(differing, min(len(stored), len(sent)))
-
-
-def _lasting_system(connection: Connection, conversation: ConversationRecord, at: int | None) -> str | None:
-    """The system prompt of the reply `at`, or else today's, less what held for one turn alone."""
-    id, system, seq = conversation.id, conversation.system, None
-    for receipt in list(intact_receipts(connection, receipts.c.conversation_id == id, receipts.c.seq == at)):
-        then = select(revisions.c.system).filter_by(conversation_id=id, revision=receipt.plan.revision)
-        system, seq = connection.scalar(then), at
-    # A reply that was appended, and not asked for, has no lease behind it and set no system prompt.
-    newest = select(messages.c.seq).where(messages.c.conversation_id == id, (messages.c.fence > 0) | IS_OPEN)
-    seq = seq or connection.scalar(newest.order_by(messages.c.seq.desc()).limit(1))
-    own = turn_of(connection, id, seq)[0].own_system if seq else None
-    if system and own and (system == own or system.startswith(f"{own}\n\n")):
-        return system[len(own) + 2 :]
-    return system

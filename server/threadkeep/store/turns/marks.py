@@ -56,6 +56,10 @@ def those_stored(connection: Connection, wanted: Collection[int]) -> set[int]:
     return set(connection.scalars(query)) if wanted else set()
 
 
+def replies_stored(connection: Connection, wanted: Collection[int]) -> set[int]:
+    return set(connection.scalars(select(reply_marks.c.mark).where(reply_marks.c.mark.in_(wanted))))
+
+
 def last_active(connection: Connection, owner: str, user: str | None) -> list[Place]:
     """The ends of a user's latest conversations that have had an erasure or an edit."""
     query = select(*conversations.c["id", "last_seq"]).filter_by(owner=owner, user=user, is_profile=False)

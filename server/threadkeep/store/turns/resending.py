@@ -169,7 +169,9 @@ class _Reading:
             if index in self._moved:
                 continue
             said = self._said[index]
-            if said.role != "tool":
+            # A client may keep a continued reply as several messages.
+            is_its_rest = is_erased and said.role == self._said[index - 1].role == "assistant"
+            if said.role != "tool" and not is_its_rest:
                 is_erased = index < self._past and said.role in suspect and said[:3] not in self._known
             fresh[index] = ErasedMessage.of(history[index].role) if is_erased else history[index]
         return fresh

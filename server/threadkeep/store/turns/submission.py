@@ -166,6 +166,8 @@ class Placement:
     is_new: bool = False
     is_unnamed: bool = False
     """The conversation was made just now, and only the answer can tell the client of it."""
+    is_the_users: bool = False
+    """The conversation has no `user`, and is to have the request's."""
     asides: Sequence[str] = ()
     """Text of a resent history that is not stored as messages, and becomes the turn's passages."""
     continues: int | None = None
