@@ -356,8 +356,8 @@ def test_the_same_headers_settings_and_keys_on_each(serve, fake):
     server = serve(passthrough_prefixes="local:,temp-", ignore_parameters="top_k,text.odd")
     for protocol in PROTOCOLS:
         client, name = protocol(server), protocol.__name__
-        for id in (name, name, "local:7", "temp-7"):
-            client.ask([user("Hi")], extra_headers={"X-Conversation-Id": id, "X-User-Id": "ana"})
+        for n, id in enumerate((name, name, "local:7", "temp-7")):
+            client.ask([user(f"Hi {n}")], extra_headers={"X-Conversation-Id": id, "X-User-Id": "ana"})
         assert {"key": name, "user": "ana", "last_seq": 4}.items() <= chats(server)[0].read().items()
         client.ask([user("Hi")], model="chat:plain", extra_body={"top_k": 5, "top_p": 0.5})
         assert (fake.requests[-1].body["top_p"], "top_k" in fake.requests[-1].body) == (0.5, False)
