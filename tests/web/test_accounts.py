@@ -78,12 +78,19 @@ def test_a_revoked_key_is_explained_and_its_words_wait_for_the_same_owner(server
 
     other = page.context.new_page()
     other.goto(server.url)
+    expect(other.get_by_role("button", name="Remove the drafts")).to_be_visible()
     sign_in(other, server.new_key("bob"))
     expect(other.locator("#message-box")).to_have_value("")
     sign_in(page, spare)
     expect(message(page, 2)).to_contain_text("Noted.")
     page.get_by_role("link", name="New conversation").click()
     expect(page.locator(".opening textarea")).to_have_value("For later")
+
+    server.service.database.write_and_wait(revoke_key, spare)
+    until(page, lambda: page.evaluate("dispatchEvent(new Event('focus'))") and page.locator(".gate").count())
+    page.get_by_role("button", name="Remove the drafts").click()
+    expect(page.locator(".gate")).to_contain_text("keeps none of your drafts")
+    assert "For later" not in page.evaluate(STORED)
 
 
 def test_a_read_only_key_is_offered_only_what_it_may_do(server, page):

@@ -132,7 +132,7 @@ def test_the_list_keeps_its_length_and_the_focus_comes_back(server, page):
 
 
 def test_a_phone_has_a_drawer_and_room_for_fingers_and_long_links(server, browser):
-    chat = server.new_chat(title="A title that is far too long for the heading of a phone")
+    chat = server.new_chat(user="me", title="A title that is far too long for the heading of a phone")
     chat.append(["One", "Two"])
     chat.call("/summaries", base_version=0, add=[{"text": "A note.", "sources": [1]}])
     page = browser.new_page(viewport={"width": 360, "height": 740}, has_touch=True, is_mobile=True)
@@ -158,6 +158,7 @@ def test_a_phone_has_a_drawer_and_room_for_fingers_and_long_links(server, browse
     page.locator(".statement > button").click()
     expect(page.locator(".source")).to_be_visible()
     assert misfits() == []
+    assert page.locator(".link.title").bounding_box()["height"] >= 44
     press(page, "Hide memory")
 
     for close in (lambda: page.keyboard.press("Escape"), lambda: page.touchscreen.tap(350, 400)):

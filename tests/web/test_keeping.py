@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from tests.support.fake_provider import Reply
 from tests.support.page import act, drop, message, press, say, until, visit
 from tests.support.pictures import picture
+from tests.support.reporting import answer, finding
 
 pytestmark = pytest.mark.sqlite_only
 RED = picture("red")
@@ -94,7 +95,8 @@ def test_every_box_of_a_conversation_outlasts_a_reload(server, chat, page):
     press(page, "Send as a new message")
     until(page, lambda: chat.texts() == ["One", "Two", "Typed in Edit", "Noted."])
     chat.delete()
-    expect(page.locator(".gone")).to_contain_text("Typed in Message")
+    for label in ("Message", "Add a statement"):
+        expect(page.locator(".gone")).to_contain_text(f"Typed in {label}")
 
 
 def test_what_is_sent_offline_goes_out_after_its_chat_and_its_tab_are_closed(server, chat, page, fake):
@@ -197,3 +199,21 @@ def test_forgetting_takes_unsaved_copies_of_the_words_and_no_other_draft(chat, p
     expect(page.locator("dialog, .statement, .memory .editor")).to_have_count(0)
     expect(message(page, 3).get_by_role("textbox")).to_have_value("I bake rye.")
     assert "quince" not in page.evaluate("JSON.stringify([{...localStorage}, {...sessionStorage}])").lower()
+
+
+def test_edited_questions_stay_with_their_own_review_and_go_when_it_does(chat, page, fake):
+    chat.upload("cv.txt", "Six years of sourdough.")
+    fake.script(*(answer(finding("question", "Why", text=text)) for text in ("Nights?", "Bread?")))
+    first, second = (chat.call("/reports", template="resume-review")["id"] for _ in range(2))
+    for report, shown in ((first, "Why: Nights?"), (second, "Why: Bread?"), (first, "Why: Nights? Edited")):
+        page.goto(f"{chat.server.url}/#/c/{chat.id}/reports/{report}")
+        expect(page.locator(".reports")).to_contain_text(shown.split()[1])
+        press(page, "Start the interview")
+        expect(page.get_by_label("Questions")).to_have_value(shown)
+        page.get_by_label("Questions").fill(f"{shown} Edited")
+        page.keyboard.press("Escape")
+    press(page, "Delete this report")
+    press(page.locator("dialog"), "Delete")
+    expect(page.locator(".reports .rows a")).to_have_count(1)
+    kept = page.evaluate("JSON.stringify(localStorage)")
+    assert "Nights" not in kept and "Bread" in kept

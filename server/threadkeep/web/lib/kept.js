@@ -35,6 +35,11 @@ class Keep {
     this.#prefix = null;
   }
 
+  /** Whether anything is stored, for any account. */
+  get holdsAny() {
+    return this.#shelf.under(ACCOUNTS).length > 0;
+  }
+
   /** Removes what is stored for every account. */
   wipe() {
     for (const name of this.#shelf.under(ACCOUNTS)) this.#shelf.set(ACCOUNTS + name, null);

@@ -25,6 +25,8 @@ export function saveReport({ id, title }, report, format) {
   return saveAs(format, reportsPath(id, report.id), [title?.slice(0, 60), report.title].filter(Boolean).join(" · "));
 }
 
+export const editedLeads = (id, reportId) => inChat(id, "interview", reportId);
+
 /** What a review gives an interview's template: a line for each blind spot and each question. */
 export function leadsIn({ findings }) {
   const line = ({ title, text }) => [title, text].filter(Boolean).join(": ").replace(/\s+/g, " ");

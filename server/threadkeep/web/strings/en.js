@@ -227,6 +227,7 @@ export default {
   "key.readingAs": "Signed in as {owner}, read-only",
   "key.refused": "Your key is no longer accepted: it may have been revoked. What you typed is kept for your next one.",
   "key.remember": "Remember it on this device",
+  "key.removeDrafts": "Remove the drafts that this browser keeps",
   "key.signedInAs": "Signed in as {owner}",
   "key.signedOut": "You are signed out in every tab, and this browser keeps none of your drafts.",
   "key.submit": "Continue",

@@ -227,6 +227,7 @@ export default {
   "key.readingAs": "以 {owner} 登录（只读）",
   "key.refused": "你的密钥已失效，可能已被撤销。你输入的内容仍然保留，换新密钥后即可继续。",
   "key.remember": "在这台设备上记住",
+  "key.removeDrafts": "清除此浏览器保存的草稿",
   "key.signedInAs": "以 {owner} 登录",
   "key.signedOut": "所有标签页都已退出登录，这个浏览器不再保留你的草稿。",
   "key.submit": "继续",

@@ -227,6 +227,7 @@ export default {
   "key.readingAs": "以 {owner} 登入（唯讀）",
   "key.refused": "你的金鑰已失效，可能已被撤銷。你輸入的內容仍然保留，換新金鑰後就能繼續。",
   "key.remember": "在這部裝置上記住",
+  "key.removeDrafts": "清除此瀏覽器保留的草稿",
   "key.signedInAs": "以 {owner} 登入",
   "key.signedOut": "所有分頁都已登出，這個瀏覽器不再保留你的草稿。",
   "key.submit": "繼續",

@@ -1,8 +1,9 @@
 // Asks for an access key when the server needs one.
 
-import { keepKey, locked } from "../lib/access.js";
+import { keepKey, locked, signOut } from "../lib/access.js";
 import { ApiError, api } from "../lib/api.js";
 import { useAction } from "../lib/hooks.js";
+import { kept } from "../lib/kept.js";
 import { t } from "../lib/language.js";
 import { html } from "../vendor/view.js";
 import { Field, Problem } from "./controls.js";
@@ -29,6 +30,7 @@ export function KeyForm() {
       <label class="check"><input name="remember" type="checkbox" />${t("key.remember")}</label>
       <${Problem} error=${submit.error} />
       <button class="button primary" aria-busy=${submit.busy}>${t("key.submit")}</button>
+      ${kept.holdsAny && html`<button type="button" class="button" onClick=${signOut}>${t("key.removeDrafts")}</button>`}
       <${Preferences} />
     </form>
   </main>`;

@@ -7,9 +7,9 @@ import { moment, t } from "../lib/language.js";
 import { rewrites } from "../state/erasing.js";
 import { dialog, pressed } from "../state/notices.js";
 import { addressOf, addressOfReport, wayOn } from "../state/place.js";
-import { isRunning, leadsIn, makeReport, reportsPath, saveReport } from "../state/reports.js";
+import { editedLeads, isRunning, makeReport, reportsPath, saveReport } from "../state/reports.js";
 import { Download, Trash2, TriangleAlert } from "../vendor/icons.js";
-import { html } from "../vendor/view.js";
+import { html, useEffect } from "../vendor/view.js";
 import { Icon, IconButton, Problem, Working } from "./controls.js";
 import { ask } from "./dialog.js";
 import { PageDialog, nameOfDocument, useDocuments } from "./documents.js";
@@ -69,7 +69,6 @@ function Findings({ thread, report }) {
 
 function Complete({ thread, report }) {
   const conversation = thread.memory.conversation.value;
-  const leads = leadsIn(report);
   const save = (format, label) => html`<button type="button" class="button" onClick=${pressed(() => saveReport(conversation, report, format))}>
     <${Icon} shape=${Download} />${label}
   </button>`;
@@ -77,7 +76,7 @@ function Complete({ thread, report }) {
     <p class="banner" lang=${report.language}>${report.notice}</p>
     ${conversation && html`<div class="buttons">
       ${"blind_spot" in report.headings && !conversation.closed &&
-      html`<button type="button" class="button primary writes" onClick=${pressed(() => askForTemplate(thread, leads))}>
+      html`<button type="button" class="button primary writes" onClick=${pressed(() => askForTemplate(thread, report))}>
         ${t(conversation.last_seq ? "report.askThese" : "report.startInterview")}
       </button>`}
       ${save("html", t("report.saveHtml"))}${save("markdown", "Markdown")}
@@ -107,6 +106,7 @@ export function Report({ thread, reportId }) {
   const { id } = thread;
   const path = reportsPath(id, reportId);
   const { value: report, error, reload } = usePolled(() => api.get(path), [rewrites.value], isRunning);
+  useEffect(() => void (report?.status === "erased" && editedLeads(id, reportId).clear()), [report?.status]);
   const remove = () =>
     ask({
       title: t("report.delete"),
@@ -116,6 +116,7 @@ export function Report({ thread, reportId }) {
       async onSubmit() {
         const go = wayOn();
         await api.delete(path);
+        editedLeads(id, reportId).clear();
         go(addressOfReport(id));
       },
     });

@@ -5,6 +5,7 @@ import { inChat } from "../lib/drafts.js";
 import { language, named, t } from "../lib/language.js";
 import { report } from "../state/notices.js";
 import { addressOfReport } from "../state/place.js";
+import { editedLeads, leadsIn } from "../state/reports.js";
 import { isInterview, templateOf } from "../state/templates.js";
 import { html } from "../vendor/view.js";
 import { Chips, Field } from "./controls.js";
@@ -58,12 +59,13 @@ function Refill({ templates, conversation, draft, leads }) {
   `;
 }
 
-/** `leads` are a review's blind spots and questions, which the person may edit before the interviewer gets them. */
-export async function askForTemplate(thread, leads) {
+/** With a `review`, the person may edit its blind spots and questions before the interviewer gets them. */
+export async function askForTemplate(thread, review) {
+  const leads = review && leadsIn(review);
   try {
     const [conversation, { data }] = await Promise.all([api.get(thread.path), api.get("templates")]);
     const templates = leads && data.some(isInterview) ? data.filter(isInterview) : data;
-    const draft = inChat(thread.id, leads ? "interview" : "template");
+    const draft = review ? editedLeads(thread.id, review.id) : inChat(thread.id, "template");
     ask({
       draft,
       title: t(leads ? "template.interviewTitle" : "template.use"),

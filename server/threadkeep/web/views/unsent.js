@@ -83,7 +83,8 @@ export function StrayEdits({ thread }) {
 
 /** What was written for a conversation that has gone, to be copied elsewhere. */
 export function Salvage({ thread: { id, outbox } }) {
-  const drafts = [...inChat(id, "edit").parts.map(([, draft]) => draft), inChat(id, "message")];
+  const changes = ["edit", "correction"].flatMap((kind) => inChat(id, kind).parts.map(([, draft]) => draft));
+  const drafts = [...changes, inChat(id, "statement"), inChat(id, "message")];
   const sent = outbox.sends.map(({ key, content }) => outbox.draftOf(key).fields.text ?? content);
   const text = [...sent, ...drafts.map(({ fields }) => fields.text)].filter(Boolean).join("\n\n");
   return text && html`<section class="stack">
