@@ -3,7 +3,9 @@
 import statistics
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import ExitStack, contextmanager, suppress
+from operator import truediv
 from pathlib import Path
 
 import psutil
@@ -14,6 +16,17 @@ from tests.support.browser import launch_chromium
 from tests.support.fake_provider import FakeProvider, Reply
 from tests.support.server import ColdServerProcess, settings_for
 
+THIS, OTHER = "100 messages", "100 messages in the other page"
+# From the start of the navigation until a frame has been drawn with the messages and the memory panel.
+NOTE_OPENING = """window.opened = new Promise((resolve) => {
+  const watcher = new MutationObserver(() => {
+    const hasChat = document.querySelector("[data-seq]") && document.querySelector(".budget");
+    if (!hasChat && location.hash) return;
+    watcher.disconnect();
+    requestAnimationFrame(() => setTimeout(() => resolve(performance.now())));
+  });
+  watcher.observe(document, { subtree: true, childList: true });
+});"""
 NOTE_EACH_KEY = """() => {
   window.delays = [];
   addEventListener("keydown", ({ timeStamp }) =>
@@ -49,32 +62,51 @@ def cpu_by_process():
     return used
 
 
-def open_chat(page, chat, length):
-    """The seconds until the last message and the memory panel are there, and the CPU seconds that took."""
+def wait_for_rest():
+    """So that taking down one page is not counted against the next."""
+    for _ in range(20):
+        before = sum(cpu_by_process().values())
+        time.sleep(0.25)
+        if sum(cpu_by_process().values()) - before < 0.02:
+            return
+
+
+def visit(page, address):
+    """Seconds by the page's own clock, seconds by the driver's, and CPU seconds."""
     page.goto("about:blank")
+    wait_for_rest()
     before, started = cpu_by_process(), time.perf_counter()
-    page.goto(f"{chat.server.url}/#/c/{chat.id}")
-    page.wait_for_function(
-        f"() => document.querySelector('[data-seq=\"{length}\"]') && document.querySelector('.budget')"
-    )
-    seconds = time.perf_counter() - started
-    return seconds, sum(used - before.get(pid, 0) for pid, used in cpu_by_process().items())
+    page.goto(address, wait_until="commit")
+    own = page.evaluate("opened") / 1000
+    driven = time.perf_counter() - started
+    return own, driven, sum(used - before.get(pid, 0) for pid, used in cpu_by_process().items())
 
 
-def time_opening(page, chats, rounds):
-    """The chats take turns, so that a busy machine slows each alike."""
-    times = {(visit, *case): [] for visit in ("first visit", "again") for case in chats}
+def address_of(chat):
+    return f"{chat.server.url}/#/c/{chat.id}"
+
+
+def figures(rows):
+    own, driven, cpu = (harness.spread(each, 2) for each in zip(*rows, strict=True))
+    return f"{own}; with the driver {driven}; CPU {cpu}"
+
+
+def time_opening(page, addresses, rounds):
+    """The addresses take turns, so that a busy machine slows each alike."""
+    times = defaultdict(list)
     devtools = page.context.new_cdp_session(page)
-    for (_, length), chat in chats.items():
-        open_chat(page, chat, length)
+    for address in addresses.values():
+        visit(page, address)
     for _ in range(rounds):
         devtools.send("Network.clearBrowserCache")
-        for visit in ("first visit", "again", "again", "again"):
-            for (name, length), chat in chats.items():
-                times[visit, name, length].append(open_chat(page, chat, length))
-    for (visit, name, length), pairs in times.items():
-        wall, cpu = (harness.spread(each, 2) for each in zip(*pairs, strict=True))
-        print(f"Opening {length:,} messages, {name}, {visit}: {wall} s; CPU {cpu} s")
+        for kind in ("first visit", "again", "again", "again"):
+            for name, address in addresses.items():
+                times[kind, name].append(visit(page, address))
+    for (kind, name), rows in times.items():
+        print(f"Seconds to open {name}, {kind}: {figures(rows)}")
+        if name == OTHER:
+            pairs = zip(times[kind, THIS], rows, strict=True)
+            print(f"This page over the other, {kind}: {figures(map(truediv, *pair) for pair in pairs)}")
 
 
 def key_delays(page):
@@ -98,20 +130,24 @@ def main():
         launch_chromium() as browser,
         ExitStack() as stack,
     ):
-        chats = {("this page", 100): server.new_chat()}
+        chats = {THIS: server.new_chat()}
         if options.beside:
-            chats["the other page", 100] = stack.enter_context(other_server(options.beside, fake)).new_chat()
+            chats[OTHER] = stack.enter_context(other_server(options.beside, fake)).new_chat()
+        for chat in chats.values():
+            chat.append(texts[:100])
         if not options.brief:
-            chats["this page", 100_000] = server.new_chat()
-        for (_, length), chat in chats.items():
-            chat.append([texts[n % len(texts)] for n in range(length)])
-        time_opening(page := browser.new_page(), chats, options.rounds)
+            chats["100,000 messages"] = longest = server.new_chat()
+            longest.append(texts * 50)
+        addresses = {name: address_of(chat) for name, chat in chats.items()}
+        page = browser.new_page()
+        page.add_init_script(NOTE_OPENING)
+        time_opening(page, addresses | {"an empty page": f"{server.url}/healthz"}, options.rounds)
         if options.brief:
             return
 
-        open_chat(page, chats["this page", 100], 100)
+        visit(page, addresses[THIS])
         print(f"Key to frame, idle: {key_delays(page)}")
-        open_chat(page, chats["this page", 100], 100)
+        visit(page, addresses[THIS])
         blocks = [
             f"## Part {n}\n\n{text} **{text}**\n\n- {text}\n\n```\n{text}\n```\n\n"
             for n, text in enumerate(texts[:200])

@@ -25,7 +25,9 @@ def test_only_files_under_this_versions_hash_may_be_kept(server):
     page = server.http.get("/")
     (script,) = re.findall(r'src="(assets/\w{16}/main.js)"', page.text)
     sheet = script.replace("main.js", "styles/base.css")
-    for path in (script, sheet):
+    (sheets,) = re.findall(r'href="(assets/\w{16}/styles/.*?)"', page.text)
+    assert server.http.get(sheets).text.startswith(server.http.get(sheet).text + "\n/*")
+    for path in (script, sheet, sheets):
         assert "immutable" in server.http.get(path).headers["cache-control"]
     for path in ("/", "/assets/main.js", re.sub(r"\w{16}", "0" * 16, sheet)):
         answer = server.http.get(path)

@@ -20,6 +20,8 @@ router = APIRouter(include_in_schema=False)
 
 _FOLDER = Path(__file__).parent.parent / "web"
 _ENTRY = "main.js"
+_STYLES = "styles/all.css"
+_STYLE_LINK = re.compile(r' *<link rel="stylesheet" href="assets/(styles/[\w-]+\.css)" />\r?\n')
 _VERSIONED = re.compile(r"([0-9a-f]{16})/(.+)")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
@@ -34,12 +36,22 @@ _FOR_GOOD = {"Cache-Control": "max-age=31536000, immutable"}
 mimetypes.add_type("text/javascript", ".js")
 
 
+class _Joined:
+    def __init__(self, content: bytes, media_type: str) -> None:
+        self._content, self._zipped, self._media_type = content, gzip.compress(content), media_type
+
+    def response(self, request: Request) -> Response:
+        headers = {"Vary": "Accept-Encoding"}
+        if "gzip" in request.headers.get("accept-encoding", ""):
+            return Response(self._zipped, 200, headers | {"Content-Encoding": "gzip"}, self._media_type)
+        return Response(self._content, 200, headers, self._media_type)
+
+
 @dataclass(frozen=True)
 class _Build:
     version: str
     html: str
-    script: bytes
-    zipped_script: bytes
+    joined: dict[str, _Joined]
 
 
 @lru_cache(maxsize=1)
@@ -48,8 +60,14 @@ def _build() -> _Build:
     sources = {path.relative_to(_FOLDER).as_posix(): path.read_bytes() for path in files}
     script = join_modules(sources, _ENTRY).encode()
     version = hashlib.sha256(b"\0".join([script, *sources.values()])).hexdigest()[:16]
-    html = sources["index.html"].decode().replace('"assets/', f'"assets/{version}/')
-    return _Build(version, html, script, gzip.compress(script))
+    html = sources["index.html"].decode()
+    first, *others = sheets = _STYLE_LINK.findall(html)
+    html = _STYLE_LINK.sub(lambda link: "" if link[1] in others else link[0].replace(first, _STYLES), html)
+    joined = {
+        _ENTRY: _Joined(script, "text/javascript"),
+        _STYLES: _Joined(b"\n".join(sources[sheet] for sheet in sheets), "text/css"),
+    }
+    return _Build(version, html.replace('"assets/', f'"assets/{version}/'), joined)
 
 
 class Assets(StaticFiles):
@@ -60,20 +78,13 @@ class Assets(StaticFiles):
         build = await asyncio.to_thread(_build)
         versioned = _VERSIONED.fullmatch(Path(path).as_posix())
         version, name = versioned.groups() if versioned else (None, path)
-        if version and name == _ENTRY:
-            response = _script(build, Request(scope))
+        if version and name in build.joined:
+            response = build.joined[name].response(Request(scope))
         else:
             response = await super().get_response(name, scope)
         # During an upgrade another version's files are asked for. Ours must not be kept in their place.
         response.headers.update(_HEADERS | _FOR_GOOD if version == build.version else _HEADERS)
         return response
-
-
-def _script(build: _Build, request: Request) -> Response:
-    headers = {"Content-Type": "text/javascript; charset=utf-8", "Vary": "Accept-Encoding"}
-    if "gzip" in request.headers.get("accept-encoding", ""):
-        return Response(build.zipped_script, headers=headers | {"Content-Encoding": "gzip"})
-    return Response(build.script, headers=headers)
 
 
 @router.get("/")

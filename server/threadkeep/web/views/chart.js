@@ -46,8 +46,10 @@ export function Chart({ receipts, named }) {
     </svg>
     <figcaption class="hint">
       <span>${t("chart.turns", { count: receipts.length })}</span>
-      ${unnamed.map((part) => html`<span class="part-key part-${part}">${t(part === "current" ? "chart.current" : `part.${part}`)}</span>`)}
-      <span class="fold-key">${t("chart.fold")}</span>
+      <span class="keys">
+        ${unnamed.map((part) => html`<span class="part-key part-${part}">${t(part === "current" ? "chart.current" : `part.${part}`)}</span>`)}
+        <span class="fold-key">${t("chart.fold")}</span>
+      </span>
     </figcaption>
   </figure>`;
 }

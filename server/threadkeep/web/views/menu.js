@@ -2,7 +2,7 @@
 
 import { readOnly } from "../lib/access.js";
 import { Ellipsis } from "../vendor/icons.js";
-import { html, useId, useRef } from "../vendor/view.js";
+import { html, useId, useLayoutEffect, useRef, useState } from "../vendor/view.js";
 import { Icon, IconButton } from "./controls.js";
 
 const GAP_PX = 6;
@@ -12,14 +12,21 @@ const STEPS = { ArrowDown: 1, ArrowUp: -1 };
 export function Menu({ label, items }) {
   const id = useId();
   const list = useRef();
+  // Every message has a menu, and their items would be half of the page's elements. So each waits for its first press.
+  const [opener, setOpener] = useState(null);
+  useLayoutEffect(() => void (opener && toggle(opener)), [opener]);
   const offered = items.filter((item) => item && (item.reads || !readOnly.value));
   if (!offered.length) return null;
 
-  function toggle(event) {
+  function press(event) {
     event.preventDefault();
+    (opener ? toggle : setOpener)(event.currentTarget);
+  }
+
+  function toggle(pressed) {
     const menu = list.current;
     if (!menu.togglePopover()) return;
-    const button = event.currentTarget.getBoundingClientRect();
+    const button = pressed.getBoundingClientRect();
     const fitsBelow = button.bottom + menu.offsetHeight + 2 * GAP_PX < innerHeight;
     menu.style.top = `${fitsBelow ? button.bottom + GAP_PX : button.top - menu.offsetHeight - GAP_PX}px`;
     menu.style.left = `${Math.max(GAP_PX, button.right - menu.offsetWidth)}px`;
@@ -39,9 +46,9 @@ export function Menu({ label, items }) {
   }
 
   return html`
-    <${IconButton} icon=${Ellipsis} label=${label} popovertarget=${id} onClick=${toggle} />
+    <${IconButton} icon=${Ellipsis} label=${label} popovertarget=${id} onClick=${press} />
     <div class="menu" id=${id} popover="auto" ref=${list} onKeyDown=${step}>
-      ${offered.map(
+      ${opener && offered.map(
         (item) => html`<button type="button" class=${item.danger && "danger"} onClick=${() => choose(item)}>
           <${Icon} shape=${item.icon} />${item.label}
         </button>`,

@@ -107,7 +107,8 @@ function Finder() {
 
 /** Someone who uses the page alone is spared a list of one. */
 function PeopleLinks() {
-  const users = useLoaded(() => api.get("users", { limit: 2 }), [rewrites.value, listing.value.data?.[0]?.id]);
+  const rows = listing.value.data;
+  const users = useLoaded(() => rows && api.get("users", { limit: 2 }), [rewrites.value, Boolean(rows), rows?.[0]?.id]);
   const link = (user, icon, label) => html`<a class="row-button" href=${addressOfPerson(user)} onClick=${revealChat}><${Icon} shape=${icon} />${label}</a>`;
   return html`
     ${link(ME, UserRound, knownAbout(ME))}
