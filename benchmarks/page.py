@@ -82,19 +82,19 @@ def visit(page, address):
     return own, driven, sum(used - before.get(pid, 0) for pid, used in cpu_by_process().items())
 
 
-def address_of(chat):
-    return f"{chat.server.url}/#/c/{chat.id}"
-
-
 def figures(rows):
     own, driven, cpu = (harness.spread(each, 2) for each in zip(*rows, strict=True))
     return f"{own}; with the driver {driven}; CPU {cpu}"
 
 
-def time_opening(page, addresses, rounds):
+def time_opening(page, addresses, rounds, latency_ms):
     """The addresses take turns, so that a busy machine slows each alike."""
     times = defaultdict(list)
     devtools = page.context.new_cdp_session(page)
+    if latency_ms:
+        unlimited = {"offline": False, "downloadThroughput": -1, "uploadThroughput": -1}
+        devtools.send("Network.enable")
+        devtools.send("Network.emulateNetworkConditions", unlimited | {"latency": latency_ms})
     for address in addresses.values():
         visit(page, address)
     for _ in range(rounds):
@@ -120,6 +120,7 @@ def main():
     parser = harness.arguments(__doc__)
     parser.add_argument("--beside", type=Path, metavar="CHECKOUT", help="also open the page of this checkout")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--latency", type=int, default=0, metavar="MS", help="delay each request by this")
     parser.add_argument("--brief", action="store_true", help="only open the chat of 100 messages")
     options = parser.parse_args()
     texts = harness.generated_texts(2000)
@@ -138,10 +139,11 @@ def main():
         if not options.brief:
             chats["100,000 messages"] = longest = server.new_chat()
             longest.append(texts * 50)
-        addresses = {name: address_of(chat) for name, chat in chats.items()}
+        addresses = {name: f"{chat.server.url}/#/c/{chat.id}" for name, chat in chats.items()}
+        addresses["an empty page"] = f"{server.url}/healthz"
         page = browser.new_page()
         page.add_init_script(NOTE_OPENING)
-        time_opening(page, addresses | {"an empty page": f"{server.url}/healthz"}, options.rounds)
+        time_opening(page, addresses, options.rounds, options.latency)
         if options.brief:
             return
 
