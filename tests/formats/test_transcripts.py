@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from threadkeep.errors import InvalidRequestError, ThreadkeepError
 from threadkeep.formats.reading import FileReader
+from threadkeep.memory.documents.files import decode
 
 ENGLISH = """\
 System: Screening call for the café's night shift.
@@ -117,3 +118,11 @@ def test_any_bytes_are_read_or_refused_with_a_reason(content):
         assert error.code == "invalid_request"
     else:
         assert all(line.role in ROLES for chat in chats for line in chat.lines)
+
+
+@pytest.mark.parametrize(
+    ("said", "encoding"),
+    [("£", "cp1252"), ("½ a cup", "cp1252"), ("¥500 and 5¢", "cp1252"), ("Cześć, jak się masz?", "cp1250")],
+)
+def test_only_a_tie_between_code_pages_goes_to_the_western_one(said, encoding):
+    assert decode(f"Ana: {said}\n".encode(encoding)) == f"Ana: {said}\n"

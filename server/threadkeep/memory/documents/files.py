@@ -19,6 +19,8 @@ ZIP_SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
 ENCODING_ADVICE = "Save it as UTF-8, or name its encoding with --encoding (the form field `encoding`)."
 
 _MAX_NAME_CHARS = 200
+_WESTERN_LEAD = 0.005
+"""A lone £ fits several code pages about equally. Such a tie goes to the commonest."""
 
 
 def base_name(name: str | None) -> str:
@@ -41,13 +43,15 @@ def check_encoding(encoding: str) -> str:
 
 def detect_encoding(data: bytes) -> str:
     # Among all eras, a few accents in English are taken for a DOS code page.
-    found = chardet.detect(
+    guesses = chardet.detect_all(
         data,
+        ignore_threshold=True,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         max_bytes=len(data) or 1,
         prefer_superset=True,
         compat_names=False,
     )
+    found = max(guesses, key=lambda each: each["confidence"] + _WESTERN_LEAD * (each["encoding"] == "cp1252"))
     if not found["encoding"]:
         raise InvalidRequestError(f"The file is not text in a known encoding. {ENCODING_ADVICE}")
     return found["encoding"]
