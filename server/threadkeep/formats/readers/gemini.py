@@ -8,9 +8,6 @@ from itertools import chain, islice, takewhile
 from tempfile import TemporaryFile
 from typing import Any
 
-from bs4 import ParserRejectedMarkup
-from markdownify import MarkdownConverter
-
 from threadkeep.errors import InvalidRequestError
 from threadkeep.formats.chats import Chat, Line, Reading, Record
 from threadkeep.formats.json_stream import Spool
@@ -36,14 +33,14 @@ _ANY_PREFIX = re.compile(r"[^:：\xa0\n]{1,40}(?:\xa0?:\s|：|\xa0)")
 _OTHER_ACTIVITY = re.compile(r"(Used|Created|Selected|Gave feedback)\b")
 _CHAT_ADDRESS = re.compile(r"gemini\.google\.com/app/(?:c/)?(\w+)")
 # Python's own parser takes quadratic time on tags that are never closed.
-_MARKDOWN = MarkdownConverter(
-    heading_style="atx",
-    bullets="-",
-    escape_asterisks=False,
-    escape_underscores=False,
-    strip=["img"],
-    bs4_options="lxml",
-)
+_MARKDOWN: dict[str, Any] = {
+    "heading_style": "atx",
+    "bullets": "-",
+    "escape_asterisks": False,
+    "escape_underscores": False,
+    "strip": ["img"],
+    "bs4_options": "lxml",
+}
 
 
 def owns(record: Any) -> bool:
@@ -111,9 +108,13 @@ def _exchange(record: Record, prefix: re.Pattern[str], reading: Reading) -> list
 
 
 def _markdown(html: str) -> str:
+    # Only here, since the parsers take 8 MB and most processes never see HTML.
+    from bs4 import ParserRejectedMarkup
+    from markdownify import markdownify
+
     try:
         # In a tag, since the parser warns of bare text that looks like an address.
-        return re.sub(r"(?<=\S)  \n", "\n", _MARKDOWN.convert(f"<div>{storable(html)}</div>")).strip()
+        return re.sub(r"(?<=\S)  \n", "\n", markdownify(f"<div>{storable(html)}</div>", **_MARKDOWN)).strip()
     except (RecursionError, ParserRejectedMarkup, ValueError):
         raise InvalidRequestError(
             "An answer's HTML is damaged or nested too deeply. Export it again."

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from html import unescape
 from itertools import pairwise, takewhile
 
-from bs4 import BeautifulSoup, ParserRejectedMarkup
-
 from threadkeep.formats.chats import Chat, Reading, Record
 from threadkeep.formats.readers import gemini
 from threadkeep.formats.readers.times import Stamp, parse_stamp, times_of
@@ -29,6 +27,8 @@ def read(text: str, reading: Reading) -> Iterator[Chat]:
 
 def _records(text: str, reading: Reading) -> Iterator[Record]:
     """As the JSON has them. One card is parsed at a time, since a tree is many times its text's size."""
+    from bs4 import ParserRejectedMarkup
+
     cards = []
     for start, end in pairwise((*(found.start() for found in _CARD.finditer(text)), len(text))):
         try:
@@ -44,6 +44,8 @@ def _records(text: str, reading: Reading) -> Iterator[Record]:
 
 
 def _card(html: str) -> tuple[Record, Stamp] | None:
+    from bs4 import BeautifulSoup
+
     card = BeautifulSoup(html, "lxml")
     header, content = card.select_one(".header-cell"), card.select_one(".content-cell")
     if not (header and content and gemini.PRODUCT.search(header.get_text())):
