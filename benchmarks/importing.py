@@ -60,7 +60,8 @@ def measure(name, source, file, user):
         started, cpu = time.perf_counter(), harness.cpu_seconds(server.process)
 
         def so_far():
-            return time.perf_counter() - started, harness.cpu_seconds(server.process) - cpu
+            peak = max(*sizes, idle, harness.resident_mb(server.process))
+            return time.perf_counter() - started, harness.cpu_seconds(server.process) - cpu, peak
 
         def work():
             file.seek(0)
@@ -80,12 +81,14 @@ def measure(name, source, file, user):
             waits.append(time.perf_counter() - sent)
             sizes.append(harness.resident_mb(server.process))
             time.sleep(0.3)
-    times = " | ".join(f"{seconds:.1f} ({cpu:.1f})" for seconds, cpu in importing.result())
+    times = " | ".join(f"{seconds:.1f} ({cpu:.1f})" for seconds, cpu, _ in importing.result())
+    peaks = ", ".join(f"{peak:.0f}" for *_, peak in importing.result())
     print(
-        f"| {name} | {times} | {idle:.0f} to {max(sizes):.0f} "
+        f"| {name} | {times} | {idle:.0f}, {peaks} "
         f"| {statistics.median(waits):.2f}, at worst {max(waits):.2f} |",
         flush=True,
     )
+    return importing.result()
 
 
 def main():
@@ -103,11 +106,17 @@ def main():
         print(
             f"{options.megabytes} MB, {made:,} conversations, of {name}.\n"
             "An import may answer before all is indexed. Times are from its start, with CPU in brackets.\n"
+            "Memory is that when idle, and the most up to each of the two times.\n"
             "| Version | Answered, s | All indexed, s | Memory, MB | A turn, s |\n|---|---|---|---|---|"
         )
         for _ in range(options.rounds):
-            for version, source in versions.items():
-                measure(version, source, file, options.user)
+            results = [measure(version, source, file, options.user) for version, source in versions.items()]
+            if options.released:
+                ratios = (
+                    f"{old[0] / new[0]:.1f} ({old[1] / new[1]:.1f})"
+                    for old, new in zip(*results, strict=True)
+                )
+                print(f"| Times as fast | {' | '.join(ratios)} | | |", flush=True)
 
 
 if __name__ == "__main__":
