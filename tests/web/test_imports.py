@@ -10,7 +10,7 @@ from sqlalchemy import text
 
 import threadkeep
 from tests.support.exports import chatgpt_chat
-from tests.support.page import message, press, serious_faults
+from tests.support.page import drop, message, press, serious_faults
 from tests.support.server import Chat, wait_until
 from threadkeep.formats.importing import Importer
 from threadkeep.formats.storing import Storer
@@ -133,6 +133,17 @@ def test_bad_files_hold_up_no_other_and_are_explained_in_the_pages_language(serv
     with database.transaction(write=False) as connection:
         query = text("SELECT DISTINCT name FROM messages WHERE role = 'assistant' AND name IS NOT NULL")
         assert set(connection.scalars(query)) == {"Ana", "Cy"}
+
+
+def test_subtitles_dropped_on_the_first_screen_are_imported_and_a_table_may_be(server, page):
+    page.goto(server.url)
+    page.locator("#message-box").wait_for()
+    drop(page, "main", "call.VTT", "WEBVTT\n\n00:01.000 --> 00:02.000\n<v Ana>Why bread?\n")
+    expect(page.locator("dialog")).to_contain_text("WebVTT")
+    press(page, "Cancel")
+    drop(page, "main", "call.csv", "speaker,text\nAna,Why rye?\nBo,It keeps.\n")
+    press(page, "Import as a transcript")
+    expect(page.locator("dialog")).to_contain_text("Ana (1), Bo (1)")
 
 
 def test_progress_shows_and_signing_out_stops_the_running_import_and_the_queued(server, database, page, held):

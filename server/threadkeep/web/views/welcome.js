@@ -23,8 +23,8 @@ import { ModelCheck } from "./model-check.js";
 import { ListButton } from "./sidebar.js";
 import { TemplateChoice, Variables, variablesIn } from "./templates.js";
 
-const EXPORT = /\.(jsonl?|zip)$/i;
-const MAYBE_A_TRANSCRIPT = /\.(txt|md|markdown)$/i;
+const EXPORT = /\.(jsonl?|ndjson|zip|vtt|srt)$/i;
+const MAYBE_A_TRANSCRIPT = /\.(txt|md|markdown|docx|csv|tsv|html)$/i;
 
 const draft = new Draft("start");
 const attachments = draft.part("documents");
