@@ -16,6 +16,7 @@ from tests.support.fake_vendor import Rejection
 from tests.support.person import Person
 from tests.support.server import PATIENCE_SECONDS, Chat, error_code, succeeded, wait_until
 from tests.support.talk import english, good_summarizer
+from threadkeep.providers.catalog import Models
 from threadkeep.service.turns import runner
 
 SECRET = "Zorblatt"
@@ -114,22 +115,29 @@ def test_an_embedding_is_not_tried_again(pair, fake, monkeypatch, kind):
     chat.append([english(n) for n in range(4)])
     chat.call("/compact")
     wait_until(lambda: len(fake.embedded) == 4)
-    embed, is_erased = fake.embed, threading.Event()
+    embed, send, is_erased, sent_later = fake.embed, Models._embed_once, threading.Event(), []
 
-    def busy_once(model, texts):
-        if is_erased.is_set() or SECRET not in str(texts):
+    def busy(model, texts):
+        if SECRET not in str(texts):
             return embed(model, texts)
-        succeeded(Chat(other, chat.id).delete("/messages/5"))
-        is_erased.set()
+        if not is_erased.is_set():
+            succeeded(Chat(other, chat.id).delete("/messages/5"))
+            is_erased.set()
         raise Rejection("busy", 429)
 
-    monkeypatch.setattr(fake, "embed", busy_once)
+    # The provider may read a call after the erasure that was sent before it, so the sending is watched.
+    def watched(models, texts, calls):
+        sent_later.extend(texts if is_erased.is_set() else ())
+        return send(models, texts, calls)
+
+    monkeypatch.setattr(fake, "embed", busy)
+    monkeypatch.setattr(Models, "_embed_once", watched)
     chat.append([SAID]) if kind == "stored" else chat.turn(f"Where do {SECRET} berries grow?")
     assert is_erased.wait(PATIENCE_SECONDS)
     chat.append(["Something else."])
     wait_until(lambda: "Something else." in fake.embedded)
-    fake.rejected.remove("busy")
-    assert SECRET not in str(fake.embedded)
+    assert set(fake.rejected) == {"busy"} and set(sent_later) == {"Something else."}
+    fake.rejected.clear()
 
 
 def test_an_erased_key_is_gone_and_still_stops_a_repeat(server, fake):
