@@ -48,6 +48,12 @@ def test_links_lead_somewhere():
             assert (path.parent / target).exists(), (path.name, target)
 
 
+def test_the_architecture_names_real_files():
+    paths = re.findall(r"`(?!server/)(\w+/[\w/.]*)`", (ROOT / "docs/architecture.md").read_text())
+    assert len(paths) > 20
+    assert [path for path in paths if not (ROOT / "server/threadkeep" / path).exists()] == []
+
+
 def test_the_references_are_what_the_code_generates():
     for file, text in runpy.run_path(ROOT / "scripts/reference.py")["pages"]().items():
         assert file.read_text() == text, "Run scripts/reference.py"
