@@ -19,6 +19,9 @@ from websockets.asyncio.client import connect
 from tests.support.postgres import Postgres, find_programs
 from tests.support.server import ColdServerProcess, settings_for
 
+ROOT = Path(__file__).resolve().parent.parent
+RELEASED = "273d32f"
+
 
 def arguments(description, *, data=False, postgres=False):
     parser = argparse.ArgumentParser(description=description)
@@ -75,6 +78,19 @@ def empty_database(postgres=False):
             yield server.new_database()
         else:
             yield f"sqlite:///{stack.enter_context(tempfile.TemporaryDirectory())}/threadkeep.db"
+
+
+@contextmanager
+def source_of(release):
+    """The folder that holds the `threadkeep` package of a checkout, or of a commit."""
+    if (checkout := Path(release, "server")).is_dir():
+        yield checkout.resolve()
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["git", "clone", "--quiet", "--no-checkout", ROOT, folder], check=True)
+        commit = subprocess.check_output(["git", "-C", ROOT, "rev-parse", release], text=True).strip()
+        subprocess.run(["git", "-C", folder, "checkout", "--quiet", "--detach", commit], check=True)
+        yield Path(folder, "server")
 
 
 @contextmanager

@@ -3,13 +3,11 @@
 import json
 import os
 import statistics
-import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from itertools import count, cycle, islice
-from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks import harness
@@ -17,7 +15,6 @@ from tests.support.exports import chatgpt_chat
 from tests.support.server import succeeded
 
 MB = 2**20
-ROOT = Path(__file__).resolve().parent.parent
 LAST_WORD = "xylophagous"
 
 
@@ -31,19 +28,6 @@ def write_export(file, megabytes, texts):
             break
     file.write(b"," + json.dumps(chatgpt_chat("last", [LAST_WORD])).encode() + b"]")
     return number + 2
-
-
-@contextmanager
-def source_of(release):
-    """The folder that holds the `threadkeep` package of a checkout, or of a commit."""
-    if (checkout := Path(release, "server")).is_dir():
-        yield checkout.resolve()
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(["git", "clone", "--quiet", "--no-checkout", ROOT, folder], check=True)
-        commit = subprocess.check_output(["git", "-C", ROOT, "rev-parse", release], text=True).strip()
-        subprocess.run(["git", "-C", folder, "checkout", "--quiet", "--detach", commit], check=True)
-        yield Path(folder, "server")
 
 
 def measure(name, source, file, user):
@@ -100,8 +84,10 @@ def main():
     options = parser.parse_args()
     name, texts = harness.chat_texts(options.data)
     with tempfile.TemporaryFile() as file, ExitStack() as stack:
-        versions = {"Released": stack.enter_context(source_of(options.released))} if options.released else {}
-        versions["This"] = ROOT / "server"
+        versions = (
+            {"Released": stack.enter_context(harness.source_of(options.released))} if options.released else {}
+        )
+        versions["This"] = harness.ROOT / "server"
         made = write_export(file, options.megabytes, texts)
         print(
             f"{options.megabytes} MB, {made:,} conversations, of {name}.\n"

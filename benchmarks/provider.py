@@ -1,6 +1,7 @@
 """A fake provider that plays the other side of a real conversation, and keeps figures on what it is sent."""
 
 import asyncio
+import json
 import os
 import re
 from collections import Counter
@@ -8,6 +9,7 @@ from collections import Counter
 from tests.support.fake_provider import FakeProvider, Reply, Request
 
 _SPOKEN = re.compile(r"(?:user|assistant|Human|AI)\W{1,4}([^\n.!?。！？<]{20,120})")
+_MEM0_SAID = re.compile(r"## New Messages\s+user: ([^\n]{1,120})")
 _NOTES_PER_FOLD = 4
 
 
@@ -25,6 +27,7 @@ class PlayingProvider(FakeProvider):
 
     def route(self, http, body):
         if http.path != "/v1/chat/completions":
+            self.tally.update(embedder_calls=http.path == "/v1/embeddings")
             return super().route(http, body)
         messages = [{"role": each["role"], "content": _text(each["content"])} for each in body["messages"]]
         return Request(body["model"], messages, body, None, body.get("stream", False))
@@ -41,6 +44,8 @@ class PlayingProvider(FakeProvider):
     async def _summarize(self, request):
         await asyncio.sleep(self.summarizer_seconds)
         asked = request.messages[-1]["content"]
+        if asked_of_mem0 := _MEM0_SAID.search(asked):
+            return Reply(json.dumps({"memory": [{"text": asked_of_mem0[1], "attributed_to": "user"}]}))
         if "<notes>" in asked and "<messages>" not in asked:
             notes = re.findall(r"^(S\d+) \w+: (.*)", asked, re.MULTILINE)
             return Reply("\n".join(f"fact: {text} [{label}]" for label, text in notes[len(notes) // 2 :]))

@@ -5,13 +5,16 @@ A backend is an async context that yields `reply(conversation_id, content)`, whi
 
 import argparse
 import json
+import os
+from collections import defaultdict, deque
 from contextlib import asynccontextmanager, suppress
 from functools import cache
+from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI, WebSocket, WebSocketDisconnect
 
-LAST_MESSAGES = 60
+LAST_MESSAGES, LAST_MESSAGES_BESIDE_FACTS = 60, 10
 
 
 @asynccontextmanager
@@ -126,7 +129,50 @@ async def llamaindex(options):
     yield reply
 
 
-BACKENDS = {"floor": floor, "LangChain": langchain, "Agents SDK": agents_sdk, "LlamaIndex": llamaindex}
+@asynccontextmanager
+async def mem0(options):
+    folder = Path(options.database).parent
+    os.environ.update(MEM0_TELEMETRY="false", MEM0_DIR=str(folder))
+    from mem0 import AsyncMemory
+    from openai import AsyncOpenAI
+
+    fake = {"api_key": "none", "openai_base_url": options.provider}
+    vectors = {"path": str(folder / "vectors"), "on_disk": True, "embedding_model_dims": 64}
+    memory = AsyncMemory.from_config(
+        {
+            "llm": {"provider": "openai", "config": fake | {"model": "summarizer"}},
+            "embedder": {"provider": "openai", "config": fake | {"model": "embedder"}},
+            "vector_store": {"provider": "qdrant", "config": vectors},
+            "history_db_path": options.database,
+        }
+    )
+    client = AsyncOpenAI(base_url=options.provider, api_key="none")
+    # Mem0 keeps facts, and leaves the transcript to its caller.
+    recent = defaultdict(lambda: deque(maxlen=LAST_MESSAGES_BESIDE_FACTS))
+
+    async def reply(conversation_id, content):
+        found = await memory.search(content, filters={"user_id": conversation_id})
+        facts = "\n".join(["Memories:", *(each["memory"] for each in found["results"])])
+        asked, pieces = {"role": "user", "content": content}, []
+        messages = [{"role": "system", "content": facts}, *recent[conversation_id], asked]
+        async for chunk in await client.chat.completions.create(model="chat", messages=messages, stream=True):
+            if chunk.choices and (text := chunk.choices[0].delta.content):
+                pieces.append(text)
+                yield text
+        exchange = [asked, {"role": "assistant", "content": "".join(pieces)}]
+        recent[conversation_id] += exchange
+        await memory.add(exchange, user_id=conversation_id)
+
+    yield reply
+
+
+BACKENDS = {
+    "floor": floor,
+    "LangChain": langchain,
+    "Agents SDK": agents_sdk,
+    "LlamaIndex": llamaindex,
+    "Mem0": mem0,
+}
 
 
 def create_app(options):
