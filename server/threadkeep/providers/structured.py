@@ -137,7 +137,7 @@ async def complete_structured(
         request, tokens = _repair(model, messages, first_size, answer.text, problems)
     raise InvalidAnswerError(
         f"The model's answer did not match the schema in {len(usages)} {'tries' if max_repairs else 'try'}. "
-        "Simplify the schema, use a stronger model or raise THREADKEEP_MAX_SCHEMA_RETRIES.",
+        "Use a stronger model or raise THREADKEEP_MAX_SCHEMA_RETRIES. If the schema is yours, simplify it.",
         answer.text,
         sum(usages, Usage()),
     )

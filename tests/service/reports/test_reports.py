@@ -114,6 +114,13 @@ def test_the_server_checks_each_quote_and_the_report_is_kept_and_moved(server, f
 
 
 @sqlite_only
+def test_a_model_that_cannot_write_a_report_is_blamed_before_the_schema(server, fake):
+    chat = interview(server, long_talk(2))
+    fake.respond_with(lambda _: "Not JSON.")
+    assert "3 tries. Use a stronger model" in chat.call("/reports", template="recap")["error"]["message"]
+
+
+@sqlite_only
 def test_a_transcript_of_twenty_windows_is_all_read_and_a_failure_loses_nothing(server, fake):
     chat = interview(server, talk := long_talk(240))
     assert fake.count(" ".join(talk)) > 20 * fake.window
