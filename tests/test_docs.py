@@ -42,10 +42,17 @@ def test_the_python_samples_run(server, fake, capsys, monkeypatch):
         assert capsys.readouterr().out, code
 
 
+def anchors_in(page):
+    headings = re.findall(r"(?m)^#+ (.+)", re.sub(r"(?s)```.*?```", "", page.read_text()))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 def test_links_lead_somewhere():
     for path in PAGES:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", path.read_text()):
-            assert (path.parent / target).exists(), (path.name, target)
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text()):
+            target = path.parent / file if file else path
+            assert target.exists(), (path.name, file)
+            assert not anchor or anchor in anchors_in(target), (path.name, file, anchor)
 
 
 def test_the_architecture_names_real_files():
