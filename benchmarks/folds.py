@@ -16,13 +16,13 @@ from dataclasses import asdict, replace
 from datetime import timedelta
 from pathlib import Path
 
+from tests.support.trial import fold_sittings
 from threadkeep import Budget, ContextInput, HistoryMessage, SummarizerAnswer, build_context, load_counter
 from threadkeep.memory.summary.scoring import LabelledChat, Score, line_of
 from threadkeep.objects import ConversationSettings
 from threadkeep.providers.catalog import Models
 from threadkeep.service.folds.batch import FoldRules
 from threadkeep.service.folds.fold import SummaryModel
-from threadkeep.service.folds.trial import fold_sittings
 from threadkeep.settings import load_settings
 
 CHATS = Path(__file__).with_name("fold_chats.toml")

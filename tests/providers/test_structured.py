@@ -122,7 +122,7 @@ async def test_no_pattern_or_nest_holds_the_server(monkeypatch):
 async def test_an_answer_is_repaired_and_its_tries_are_summed(caller):
     caller.fake.script(Reply('{"score": 9}'), Reply("Five."), Reply('Here:\n```json\n{"score": 5}\n```'))
     done = await ask(await caller.chat_model())
-    assert (done.parsed, done.text, done.repairs) == ({"score": 5}, '{"score": 5}', 2)
+    assert (done.parsed, done.text) == ({"score": 5}, '{"score": 5}')
     first, second, third = caller.fake.requests
     assert first.messages == PROMPT
     assert second.messages[-2]["content"] == '{"score": 9}'

@@ -44,7 +44,6 @@ class StructuredCompletion:
     """The JSON alone."""
     usage: Usage
     """Summed over the tries."""
-    repairs: int
     tool_calls: Sequence[ToolCall] = ()
     """Set if the model calls tools before it answers. There is then no JSON."""
     vendor_state: VendorState | None = None
@@ -125,13 +124,13 @@ async def complete_structured(
         usages.append(answer.usage)
         _check_is_whole(answer, sum(usages, Usage()))
         if answer.tool_calls and extras.get("tools") and extras.get("tool_choice") != "none":
-            return StructuredCompletion(None, "", answer.usage, 0, answer.tool_calls, answer.vendor_state)
+            return StructuredCompletion(None, "", answer.usage, answer.tool_calls, answer.vendor_state)
         extras = extras | {"tools": (), "tool_choice": None}
         problems = [_NOT_JSON]
         if found := _json_in(answer.text):
             text, parsed = found
             if not (problems := await schema.problems(parsed)):
-                return StructuredCompletion(parsed, text, sum(usages, Usage()), repairs)
+                return StructuredCompletion(parsed, text, sum(usages, Usage()))
         log.info("answer_invalid", purpose=purpose, repairs=repairs)
         first_size = max(input_tokens, usages[0].input_tokens)
         request, tokens = _repair(model, messages, first_size, answer.text, problems)

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.folds import RULES, labelled, load_chats
+from tests.support.trial import fold_sittings
 from threadkeep import Summarizer
-from threadkeep.service.folds.trial import fold_sittings
 
 ANSWERS = json.loads(Path(__file__).with_name("real_answers.json").read_text(encoding="utf-8"))
 CHATS = {chat["name"]: labelled(chat) for chat in load_chats()}

@@ -20,7 +20,8 @@ _HEADINGS: dict[Kind, str] = {
     "constraint": "Constraints:",
     "question": "Open questions:",
 }
-_OUR_TAGS = re.compile(r"<(?=\s*/?\s*(?:summary|recalled)\s*>)", re.IGNORECASE)
+# Narrower than `text/tags.py`, and fixed: released receipts are rebuilt with it.
+_OUR_TAGS = re.compile(r"<(?=\s*+/?\s*+(?:summary|recalled)\s*+>)", re.IGNORECASE)
 _TIME_UNITS = (("year", 365 * 86400), ("month", 30 * 86400), ("day", 86400), ("hour", 3600))
 
 Spoken = tuple[Role, str]
