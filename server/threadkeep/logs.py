@@ -3,12 +3,22 @@
 import logging
 import sys
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 import structlog
 from structlog.typing import EventDict, Processor
 
 log: structlog.stdlib.BoundLogger = structlog.get_logger("threadkeep")
+
+
+class _Lines(structlog.WriteLogger):
+    def msg(self, message: str) -> None:
+        """A full disk under the log must not fail the work that is being logged."""
+        with suppress(OSError):
+            super().msg(message)
+
+    debug = info = warning = error = critical = msg
 
 
 def configure_logs(level: str = "info") -> None:
@@ -25,7 +35,7 @@ def configure_logs(level: str = "info") -> None:
     structlog.configure(
         processors=[*steps, renderer],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: _Lines(sys.stderr),
         cache_logger_on_first_use=True,
     )
     # Below warnings, libraries log URLs and frames.

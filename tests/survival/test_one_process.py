@@ -9,6 +9,9 @@ from tests.support.fake_provider import Reply
 from tests.support.server import ServerProcess, error_code, settings_for, wait_until
 from tests.support.talk import english
 from tests.support.tooling import TOOLS, calling
+from threadkeep.cli import transfer
+from threadkeep.errors import ConfigurationError
+from threadkeep.store.db.migrate import open_database
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -76,6 +79,29 @@ def test_a_full_disk_refuses_the_send_and_harms_nothing(process, tmp_path):
     assert chat.turn("Refused.", key="k")["status"] == "complete"
     wait_until(lambda: process.http.get("/healthz").is_success)
     assert process.faults() == []
+
+
+def test_data_comes_out_of_a_full_disk_with_reads_logged_and_with_no_server(
+    process, database_url, monkeypatch, capsysbinary
+):
+    chat, no_room = process.new_chat(), (1, resource.RLIM_INFINITY)
+    chat.append(["Keep me."])
+    process.restart(log_reads=True)
+    resource.prlimit(process.process.pid, resource.RLIMIT_FSIZE, no_room)
+    assert error_code(chat.request("GET", "/messages")) == "unavailable"
+    exported = chat.read("/export")
+    assert exported["messages"][0]["content"] == "Keep me."
+    process.kill()
+
+    monkeypatch.setenv("THREADKEEP_DATABASE_URL", database_url)
+    usual = resource.prlimit(0, resource.RLIMIT_FSIZE, no_room)
+    try:
+        with pytest.raises(ConfigurationError, match="its disk is full"):
+            open_database(database_url)
+        transfer.export(chat.id)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert b'"content":"Keep me."' in capsysbinary.readouterr().out
 
 
 def test_a_short_crash_run(process, fake):

@@ -10,7 +10,7 @@ from starlette.requests import HTTPConnection
 from threadkeep.api.gate import Gate
 from threadkeep.api.parameters import refuse_misspelt_filters
 from threadkeep.bodies import MAX_SEQ, Label, Moment
-from threadkeep.errors import ForbiddenError, no_such_conversation
+from threadkeep.errors import ForbiddenError, UnavailableError, no_such_conversation
 from threadkeep.objects import storable
 from threadkeep.service.assembly import Service
 from threadkeep.service.reads import note_reads
@@ -54,7 +54,12 @@ async def _anyone(request: Request, _: Annotated[object, Depends(_BEARER)]) -> C
     refuse_misspelt_filters(request)
     is_a_read = request.method == "GET" or request.scope["path"].endswith(_POSTS_THAT_READ)
     if is_a_read and (id := request.path_params.get("id")) and caller.ticket_for in (None, id):
-        await note_reads(await service_of(request), caller, [storable(id)])
+        try:
+            await note_reads(await service_of(request), caller, [storable(id)])
+        except UnavailableError:
+            # An export must work on a full disk, and then leaves a log line of its own.
+            if not request.scope["route"].path.endswith("/export"):
+                raise
     return caller
 
 

@@ -42,10 +42,14 @@ def printable(text: str) -> str:
 
 @contextmanager
 def configured_database() -> Iterator["Database"]:
-    from threadkeep.store.db.migrate import open_database
+    from threadkeep.store.db.migrate import DiskFull, open_database
 
     settings = load_settings()
-    with closing(open_database(settings.database_url)) as database:
+    try:
+        database = open_database(settings.database_url)
+    except DiskFull:  # When an export or a backup is needed most.
+        database = open_database(settings.database_url, alone=True)
+    with closing(database):
         database.default_zone = settings.timezone
         yield database
 

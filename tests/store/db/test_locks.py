@@ -68,6 +68,14 @@ def test_a_lock_that_outlasts_the_leases_is_unhealthy_and_cuts_no_reply(
     wait_until(lambda: servers[0].http.get("/healthz").is_success)
 
 
+def test_a_commit_waits_for_the_drive_on_macos_too(database):
+    with database.outside_transaction() as connection:
+        pragmas = [
+            connection.exec_driver_sql(f"PRAGMA {name}").scalar() for name in ("synchronous", "fullfsync")
+        ]
+    assert pragmas == [2, 1]
+
+
 def test_an_old_sqlite_is_refused(database_url, monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
     with pytest.raises(ConfigurationError, match=r"needs 3\.35"):

@@ -61,11 +61,16 @@ def without_snapshot(operation: Callable[P, T]) -> Callable[P, T]:
 
 
 class Database:
-    def __init__(self, url: str, *, pool_size: int = 8, stall_seconds: float = 0) -> None:
-        """PostgreSQL ends a transaction idle for `stall_seconds`, so a frozen process keeps no locks."""
+    def __init__(
+        self, url: str, *, pool_size: int = 8, stall_seconds: float = 0, alone: bool = False
+    ) -> None:
+        """PostgreSQL ends a transaction idle for `stall_seconds`, so a frozen process keeps no locks.
+
+        `alone` keeps other processes out of a SQLite file, which then needs no free disk space to be read.
+        """
         self.url = _with_driver(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        self.engine = _create_engine(self.url, pool_size + _LONG_READERS, stall_seconds)
+        self.engine = _create_engine(self.url, pool_size + _LONG_READERS, stall_seconds, alone)
         self._connections: dict[int, Connection] = {}
         self._borrowed: set[Connection] = set()
         self._cache = Cache()
@@ -258,7 +263,7 @@ def _with_driver(text: str) -> URL:
     return url.set(drivername="sqlite", database=str(Path(url.database or "").expanduser().absolute()))
 
 
-def _create_engine(url: URL, pool_size: int, stall_seconds: float) -> Engine:
+def _create_engine(url: URL, pool_size: int, stall_seconds: float, alone: bool) -> Engine:
     create = partial(
         create_engine,
         url,
@@ -290,7 +295,18 @@ def _create_engine(url: URL, pool_size: int, stall_seconds: float) -> Engine:
         Path(url.database or "").parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise ConfigurationError(f"THREADKEEP_DATABASE_URL: cannot make its folder: {error}") from None
-    engine = create(connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None})
+    # With this VFS the log's index is in memory, not in a file that processes share.
+    uri = Path(url.database or "").as_uri() + "?vfs=unix-excl" * alone
+    engine = create(
+        creator=partial(
+            sqlite3.connect,
+            uri,
+            uri=True,
+            timeout=_BUSY_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+        )
+    )
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:

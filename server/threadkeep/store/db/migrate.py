@@ -20,16 +20,25 @@ from threadkeep.logs import log
 from threadkeep.store.db.database import Database
 
 _ADVISORY_LOCK = 0x74686B70
+_NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR_SHMOPEN", "SQLITE_IOERR_SHMSIZE")
 
 
-def open_database(url: str, *, pool_size: int = 8, stall_seconds: float = 0) -> Database:
+class DiskFull(ConfigurationError):
+    pass
+
+
+def open_database(url: str, *, pool_size: int = 8, stall_seconds: float = 0, alone: bool = False) -> Database:
     """Connect and migrate. A schema that this release does not know is refused untouched."""
-    database = Database(url, pool_size=pool_size, stall_seconds=stall_seconds)
+    database = Database(url, pool_size=pool_size, stall_seconds=stall_seconds, alone=alone)
     try:
         migrate(database)
     except (UnavailableError, DatabaseError) as error:
         database.close()
         cause = getattr(error.__cause__, "orig", error.__cause__)
+        if getattr(cause, "sqlite_errorname", "") in _NO_ROOM:
+            raise DiskFull(
+                f"Cannot open the database {database.url}: its disk is full. Free some space."
+            ) from None
         raise ConfigurationError(
             f"Cannot open the database {database.url.set(query={})}: {str(cause).splitlines()[0]}. "
             "Check THREADKEEP_DATABASE_URL."
