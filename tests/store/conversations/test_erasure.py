@@ -2,6 +2,7 @@ import asyncio
 import gc
 import json
 import re
+from datetime import UTC, datetime
 
 import pytest
 
@@ -130,12 +131,16 @@ def test_purge_counts_first_and_deletes_only_what_matches(server, fake, tmp_path
     active, backdated, mixed = server.new_chat(user="ana"), server.new_chat(), server.new_chat()
     backdated.append(json.loads(old)["messages"])
     mixed.append(["Today.", {"role": "user", "content": "Long ago.", "created_at": "2020-01-01"}])
+    dates = [datetime.now(UTC).isoformat(), "2020-01-01"]
+    [unordered] = server.imported(
+        json.dumps({"messages": [{"role": "user", "content": "Hi.", "created_at": at} for at in dates]})
+    )
     assert server.command("purge", "--yes").returncode == 1
     assert "1 conversation." in server.command("purge", "--user", "ana", "--idle-days", 30).stdout
     assert idle.read()["last_seq"] == 1
     assert "Deleted 2 " in server.command("purge", "--idle-days", 30, "--yes").stdout
     wait_until(lambda: idle.request("GET").status_code == 404)
-    assert [each.request("GET").status_code for each in (active, backdated, mixed)] == [200, 404, 200]
+    assert [each.request("GET").is_success for each in (backdated, active, mixed, unordered)] == [0, 1, 1, 1]
     assert not any(SECRET.encode() in path.read_bytes() for path in tmp_path.iterdir())
 
 

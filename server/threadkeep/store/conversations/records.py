@@ -240,15 +240,12 @@ def revise(
 
 
 def _is_idle(since: datetime) -> ColumnElement[bool]:
-    """An append sets `updated_at` to now whatever its messages' dates, and those may be in any order."""
+    """Not by `updated_at`: appended and imported messages bring their own dates, in any order."""
     dates = select(messages.c.created_at).where(messages.c.conversation_id == conversations.c.id)
     last = dates.order_by(messages.c.seq.desc()).limit(1).scalar_subquery()
     has_none_since = ~dates.where(messages.c.created_at >= since).exists()
     is_quiet = (func.coalesce(last, conversations.c.created_at) < since) & has_none_since
-    return case(
-        (conversations.c.is_profile, _is_left_behind(since)),
-        else_=(conversations.c.updated_at < since) | is_quiet,
-    )
+    return case((conversations.c.is_profile, _is_left_behind(since)), else_=is_quiet)
 
 
 def _is_left_behind(since: datetime) -> ColumnElement[bool]:
