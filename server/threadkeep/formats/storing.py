@@ -11,8 +11,8 @@ from threadkeep.store.audit.events import Actor
 from threadkeep.store.conversations.messages import messages_at, new_row, title_from
 from threadkeep.store.conversations.records import get_conversation
 from threadkeep.store.conversations.staging import stage_messages, swept_unless_revealed
+from threadkeep.store.db import steps
 from threadkeep.store.db.database import Database
-from threadkeep.store.db.steps import STEP_BYTES, STEP_ROWS, size_of
 from threadkeep.store.transfer import importing
 
 _CHAT_ROWS = 10
@@ -42,8 +42,8 @@ class Draft:
     @cached_property
     def share(self) -> float:
         """Of what one transaction may write."""
-        size = size_of([self.chat.system, *(message.content for message in self.messages)])
-        return max((_CHAT_ROWS + len(self.messages)) / STEP_ROWS, size / STEP_BYTES)
+        size = steps.size_of([self.chat.system, *(message.content for message in self.messages)])
+        return max((_CHAT_ROWS + len(self.messages)) / steps.STEP_ROWS, size / steps.STEP_BYTES)
 
 
 class Storer:

@@ -2,15 +2,18 @@
 
 import json
 from itertools import count
+from threading import current_thread
 from types import SimpleNamespace
 
 import pytest
+from pydantic import BaseModel
 from sqlalchemy import func, select
 
 from tests.support.fake_provider import Reply
 from tests.support.server import Chat, error_code, succeeded, wait_until
+from threadkeep.api.compat import answering, asking
 from threadkeep.errors import UnavailableError
-from threadkeep.store.conversations import staging
+from threadkeep.store.conversations import following, staging
 from threadkeep.store.db import paging, schema, steps
 from threadkeep.store.db.database import Database
 from threadkeep.store.search.packing import term_key
@@ -189,6 +192,29 @@ def test_receipts_and_passages_beyond_a_step_are_owed_until_they_are_erased(jobs
     assert (erased(), server.faults()) == ([True] * 8 + [False], [])
 
 
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("route", ["chat/completions", "messages", "responses"])
+def test_a_long_history_is_checked_off_the_event_loop(server, monkeypatch, route):
+    threads, translate = set(), asking.as_messages
+    monkeypatch.setattr(answering, "_INLINE_BYTES", 100)
+    monkeypatch.setattr(answering, "_INLINE_MESSAGES", 2)
+
+    def spying(function):
+        return lambda *given, **named: threads.add(current_thread()) or function(*given, **named)
+
+    monkeypatch.setattr(asking, "as_messages", spying(translate))
+    monkeypatch.setattr(
+        asking.Parameters, "model_validate", classmethod(spying(BaseModel.model_validate.__func__))
+    )
+    said = [{"role": ("user", "assistant")[n % 2], "content": f"Line {n}."} for n in range(5)]
+    body = {"model": "chat", "input" if route == "responses" else "messages": said}
+    response = server.http.post(f"/v1/{route}", json=body)
+    assert Chat(server, response.headers["X-Conversation-Id"]).texts()[-2:] == ["Line 4.", "Noted."]
+    assert threads and server._thread not in threads
+    refused = server.http.post(f"/v1/{route}", json=body | {"temperature": 9})
+    assert refused.is_client_error and "temperature" in refused.text
+
+
 def test_a_page_of_long_messages_ends_early(server, monkeypatch):
     monkeypatch.setattr(paging, "PAGE_BYTES", 1000)
     chat = server.new_chat()
@@ -201,3 +227,17 @@ def test_a_page_of_long_messages_ends_early(server, monkeypatch):
         ([6, 7, 8], None),
     ]
     assert chat.texts() == texts
+
+    route = f"/v1/conversations/{chat.id}/items"
+    pages = [succeeded(server.http.get(route, params={"order": "asc"}))]
+    while pages[-1]["has_more"]:
+        pages.append(
+            succeeded(server.http.get(route, params={"order": "asc", "after": pages[-1]["last_id"]}))
+        )
+    assert [len(page["data"]) for page in pages] == [2, 2, 2, 2]
+    assert [each["content"][0]["text"] for page in pages for each in page["data"]] == texts
+
+    monkeypatch.setattr(following, "REPLAY_MESSAGES", 2)
+    for after, first_frame, seqs in ((1, "reset", [7, 8]), (5, "message", [6, 7, 8])):
+        with chat.socket(after=after) as socket:
+            assert (socket.frames[0]["type"], list(socket.messages)) == (first_frame, seqs)

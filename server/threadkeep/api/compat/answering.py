@@ -4,8 +4,9 @@ import asyncio
 import json
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Collection, Coroutine, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Any, ClassVar
 
 from fastapi import APIRouter, Depends, Header, Request, Response
@@ -31,6 +32,7 @@ SILENCE_SECONDS = 10.0
 PING_SECONDS = 5.0
 
 _GO_WITH_TOOLS = ("tool_choice", "parallel_tool_calls")
+_INLINE_BYTES, _INLINE_MESSAGES = 100_000, 500
 
 
 class Writer(ABC):
@@ -58,6 +60,11 @@ class _WithoutIgnored(Request):
     async def json(self) -> Any:
         body, ignored = await super().json(), (await service_of(self)).settings.ignore_parameters
         _drop(body, [*ignored, *(_GO_WITH_TOOLS if "tools" in ignored else ())])
+        if len(await self.body()) > _INLINE_BYTES:
+            # FastAPI would check it on the event loop. It takes an instance as it is, and words any error.
+            shape = self.scope["route"].body_field.field_info.annotation
+            with suppress(ValidationError):
+                return await asyncio.to_thread(shape.model_validate, body)
         return body
 
 
@@ -131,8 +138,12 @@ class Exchange:
         is_retry = self.request.headers.get("x-stainless-retry-count", "0") != "0"
         urls = image_urls_in(asked.messages)
         images = await self.service.images.read_urls(self.caller.owner, urls) if urls else {}
+        as_resent = partial(
+            asked.as_resent, self.name, self.user, images, is_retry=is_retry, is_whole=self.is_whole
+        )
         with translating():
-            resent = asked.as_resent(self.name, self.user, images, is_retry=is_retry, is_whole=self.is_whole)
+            is_long = len(asked.messages) > _INLINE_MESSAGES
+            resent = await asyncio.to_thread(as_resent) if is_long else as_resent()
             return asked.as_submission(self.caller, resent, self.service.settings.model), resent
 
     async def answer(self, asked: Asked, writer_for: Callable[[str, Accepted | None], Writer]) -> Response:

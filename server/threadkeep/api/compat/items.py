@@ -235,13 +235,13 @@ class Paging:
         if start and start.conversation_id != conversation_id:
             raise no_such("item")
         # The cursor's own message comes too, since the page may have ended among its calls.
-        messages = await service.database.read(
+        messages, has_more = await service.database.read(
             transcripts.spoken_messages,
             conversation_id,
             owner,
             start=start.seq if start else None,
             below=below,
-            limit=self.limit + 2,
+            limit=self.limit + 1,
             newest_first=self.is_descending,
         )
         items = []
@@ -250,7 +250,7 @@ class Paging:
             if start and message.seq == start.seq:
                 own = list(dropwhile(lambda item: item["id"] != self.after, own))[1:]
             items += own
-        return item_list(items[: self.limit], len(items) > self.limit)
+        return item_list(items[: self.limit], has_more or len(items) > self.limit)
 
 
 async def _paging(

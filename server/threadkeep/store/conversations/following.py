@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, func, select
 
 from threadkeep.objects import Message
-from threadkeep.store.conversations.messages import find_messages, get_message, messages_at
+from threadkeep.store.conversations.messages import find_messages, get_message, messages_at, messages_that_fit
 from threadkeep.store.conversations.records import ConversationRecord, get_conversation
 from threadkeep.store.db.database import without_snapshot
 from threadkeep.store.db.schema import IS_OPEN, conversations, messages
@@ -48,10 +48,12 @@ def changes_since(
     conversation = get_conversation(connection, conversation_id)
     is_reset = epoch not in (None, conversation.epoch) or (after or 0) > conversation.last_seq
     if after is not None and not is_reset:
-        later = find_messages(
-            connection, conversation_id, messages.c.seq > after, ~messages.c.retired, limit=MAX_BEHIND + 1
-        )
-        if len(later) <= MAX_BEHIND:
+        is_later, most = (messages.c.seq > after) & ~messages.c.retired, MAX_BEHIND
+        # Starting over would bring no fewer than a replay's.
+        if conversation.last_seq - after > REPLAY_MESSAGES:
+            most = max(messages_that_fit(connection, conversation_id, is_later, limit=most), REPLAY_MESSAGES)
+        later = find_messages(connection, conversation_id, is_later, limit=most + 1)
+        if len(later) <= most:
             earlier = messages_at(connection, conversation_id, open_seqs) if open_seqs else []
             return Changes(conversation, earlier + later, is_reset=False)
         is_reset = True

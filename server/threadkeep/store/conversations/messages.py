@@ -10,6 +10,7 @@ from sqlalchemy import (
     ColumnExpressionArgument,
     Connection,
     Row,
+    Select,
     Text,
     and_,
     bindparam,
@@ -32,7 +33,7 @@ from threadkeep.store.conversations.records import (
 )
 from threadkeep.store.conversations.sealed_keys import is_sealed, sealed
 from threadkeep.store.db.dialects import bytes_in
-from threadkeep.store.db.paging import numbered_page
+from threadkeep.store.db.paging import numbered_page, rows_that_fit
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import messages
 from threadkeep.store.search import indexing
@@ -164,9 +165,27 @@ def find_messages(
     limit: int | None = None,
     newest_first: bool = False,
 ) -> list[Message]:
-    query = select(messages).where(messages.c.conversation_id == conversation_id, *conditions)
-    query = query.order_by(messages.c.seq.desc() if newest_first else messages.c.seq).limit(limit)
+    query = _in_order(conversation_id, conditions, newest_first).limit(limit)
     return [to_message(row) for row in connection.execute(query)]
+
+
+def messages_that_fit(
+    connection: Connection,
+    conversation_id: str,
+    *conditions: ColumnExpressionArgument[bool],
+    limit: int,
+    newest_first: bool = False,
+) -> int:
+    """The `limit` for a `find_messages` that must stay within a page's bytes."""
+    query = _in_order(conversation_id, conditions, newest_first)
+    return rows_that_fit(connection, query, bytes_of_message(connection.dialect.name), limit)
+
+
+def _in_order(
+    conversation_id: str, conditions: Sequence[ColumnExpressionArgument[bool]], newest_first: bool
+) -> Select[*tuple[Any, ...]]:
+    query = select(messages).where(messages.c.conversation_id == conversation_id, *conditions)
+    return query.order_by(messages.c.seq.desc() if newest_first else messages.c.seq)
 
 
 def find_by_keys(

@@ -10,7 +10,7 @@ from threadkeep.errors import NotFoundError
 from threadkeep.objects import Message
 from threadkeep.store.audit.rebuilding import turn_of
 from threadkeep.store.audit.receipts import Plan
-from threadkeep.store.conversations.messages import find_messages, get_message
+from threadkeep.store.conversations.messages import find_messages, get_message, messages_that_fit
 from threadkeep.store.conversations.records import get_conversation
 from threadkeep.store.db.schema import conversations, messages, receipts
 
@@ -76,10 +76,13 @@ def spoken_messages(
     below: int | None,
     limit: int,
     newest_first: bool,
-) -> list[Message]:
-    """The live ones that say something, from `start` on in the order asked for."""
+) -> tuple[list[Message], bool]:
+    """A page of the live ones that say something, from `start` on, and whether there are more."""
     get_conversation(connection, conversation_id, owner)
     first, last = (0, start or MAX_SEQ) if newest_first else (start or 0, MAX_SEQ)
     within = messages.c.seq.between(first, min(last, below - 1) if below else last)
     wanted = (within, ~messages.c.retired, SAYS_SOMETHING)
-    return find_messages(connection, conversation_id, *wanted, limit=limit, newest_first=newest_first)
+    fit = messages_that_fit(connection, conversation_id, *wanted, limit=limit, newest_first=newest_first)
+    fit = max(fit, 2)  # The one at `start` may have been on the page before.
+    found = find_messages(connection, conversation_id, *wanted, limit=fit + 1, newest_first=newest_first)
+    return found[:fit], len(found) > fit

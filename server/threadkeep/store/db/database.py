@@ -93,6 +93,7 @@ class Database:
 
     async def write(self, operation: Operation[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         work = partial(self._run, True, operation, args, kwargs)
+        self._pacer.note_other_write()
         return await asyncio.get_running_loop().run_in_executor(self._writers, work)
 
     def write_and_wait(self, operation: Operation[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:

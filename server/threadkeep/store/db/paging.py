@@ -47,12 +47,19 @@ def numbered_page(
     backwards = before is not None and after is None
     query = query.order_by(number.desc() if backwards else number)
     if size is not None:
-        with connection.execute(query.with_only_columns(size).limit(limit)) as sizes:
-            totals = enumerate(accumulate(sizes.scalars()), 1)
-            limit = next((count for count, total in totals if total >= PAGE_BYTES), limit)
+        limit = rows_that_fit(connection, query, size, limit)
     rows = connection.execute(query.limit(limit + 1)).all()
     page = page_of(rows, limit, lambda row: row._mapping[number], backwards=backwards)
     return Page(data=list(map(to_item, page.data)), has_more=page.has_more, next=page.next)
+
+
+def rows_that_fit(
+    connection: Connection, query: Select[*tuple[Any, ...]], size: ColumnElement[int], limit: int
+) -> int:
+    """`limit`, or fewer if an earlier row's `size` takes the total to `PAGE_BYTES`."""
+    with connection.execute(query.with_only_columns(size).limit(limit)) as sizes:
+        totals = enumerate(accumulate(sizes.scalars()), 1)
+        return next((count for count, total in totals if total >= PAGE_BYTES), limit)
 
 
 def time_cursor(at: datetime, tiebreak: str) -> str:

@@ -227,7 +227,8 @@ def unswept_conversations(connection: Connection) -> list[str]:
 
 def sweep_some(connection: Connection, conversation_id: str) -> bool:
     """In a locked conversation, removes blanked slots from a step's worth of terms. True if more are left."""
-    left = steps.STEP_TERMS
+    # Each row is read and sifted too, and an erasure's own transaction sweeps twice.
+    left = steps.STEP_TERMS // 3
     for block in _unswept(connection, conversation_id):
         # Reads the whole block rather than split the text again, which a newer stemmer might do differently.
         rows = _TERMS_FROM.rows(connection, block=block.id, start=block.sweep_from, most=left)
