@@ -44,7 +44,7 @@ def check_encoding(encoding: str) -> str:
 def detect_encoding(data: bytes) -> str:
     # Among all eras, a few accents in English are taken for a DOS code page.
     guesses = chardet.detect_all(
-        data,
+        data.replace(b"\x1b[", b""),  # A terminal's colour codes would be taken for a binary file.
         ignore_threshold=True,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         max_bytes=len(data) or 1,

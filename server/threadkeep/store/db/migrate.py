@@ -61,6 +61,8 @@ def migrate(database: Database) -> None:
         """Processes that start together take turns, and find nothing to do in a step that another did."""
         with database.transaction(write=True) as connection:
             if not database.is_sqlite:
+                # A migration may compute for long between statements, and is no frozen process.
+                connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
                 connection.execute(select(func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
             if isinstance(step, str):
                 config.attributes["connection"] = connection
