@@ -2,7 +2,7 @@
 
 import json
 from itertools import count
-from threading import current_thread
+from threading import Lock, current_thread
 from types import SimpleNamespace
 
 import pytest
@@ -68,7 +68,7 @@ def found(server, text):
 
 
 def test_no_transaction_writes_more_than_a_step(jobs, server, monkeypatch):
-    changes, run = [], Database._run
+    changes, run, alone = [], Database._run, Lock()
 
     def measured(database, write, operation, arguments, named):
         def measure(connection):
@@ -77,7 +77,9 @@ def test_no_transaction_writes_more_than_a_step(jobs, server, monkeypatch):
             changes.append([abs(a - b) for a, b in zip(before, sizes(connection), strict=True)])
             return result
 
-        return run(database, write, measure, (), {})
+        # On PostgreSQL, a write would also see what others commit meanwhile.
+        with alone:
+            return run(database, write, measure, (), {})
 
     monkeypatch.setattr(Database, "_run", measured)
     chat = server.new_chat()
@@ -179,11 +181,13 @@ def test_receipts_and_passages_beyond_a_step_are_owed_until_they_are_erased(jobs
         assert error_code(source.delete("/messages/1")) == "unavailable"
         assert socket.until_final(34)["status"] == "cancelled"
     held.release()
-    assert not all(erased())
+    hashed = select(schema.receipts.c.seq).where(schema.receipts.c.sha256.is_not(None))
+    # No route shows those that are still owed.
+    assert all(erased()) and set(read(server, hashed)) & set(replies)
     jobs.steps_left = None
     server.restart()
     wait_until(lambda: not read(server, select(schema.owed_taints)))
-    assert all(erased()) and server.faults() == []
+    assert set(read(server, hashed)).isdisjoint(replies) and server.faults() == []
 
     replies = [chat.turn("Go on.")["seq"] for _ in range(8)]
     jobs.before["_settle_some"] = lambda: replies.append(chat.turn("Said since.")["seq"])
