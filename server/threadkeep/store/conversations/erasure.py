@@ -1,14 +1,12 @@
 """Erasing a conversation or parts of one, with all that was made from them."""
 
-import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import BindParameter, ColumnElement, Connection, and_, bindparam, select, true
+from sqlalchemy import ColumnElement, Connection, and_, bindparam, select
 
 from threadkeep.bodies import MAX_SEQ
-from threadkeep.context.history import calls_as_text
 from threadkeep.context.pictures import ids_in
 from threadkeep.context.ranges import runs
 from threadkeep.errors import NotFoundError
@@ -33,25 +31,23 @@ from threadkeep.store.conversations.records import (
 )
 from threadkeep.store.conversations.sealed_keys import sealed
 from threadkeep.store.conversations.taints import Taint, follow
+from threadkeep.store.db.dialects import literals
 from threadkeep.store.db.schema import (
     documents,
     images,
     intervals,
     messages,
     reports,
-    retirements,
     sayings,
-    statements,
-    summaries,
 )
 from threadkeep.store.db.scrubbing import owe_scrub
 from threadkeep.store.profiles.withdrawing import Withdrawn, take_out, withdraw
 from threadkeep.store.reports.records import erase_reports
 from threadkeep.store.search import indexing
-from threadkeep.store.summaries.corrections import delete_unused_statements, erase_corrections, texts_of
-from threadkeep.store.summaries.earlier import summary_from
+from threadkeep.store.summaries.corrections import delete_unused_statements, texts_of
+from threadkeep.store.summaries.erasing import erase_versions, remove_versions
 from threadkeep.store.summaries.folds import revoke_fold
-from threadkeep.store.summaries.versions import add_version, statement_ids_by_version
+from threadkeep.store.summaries.versions import statement_ids_by_version
 from threadkeep.store.turns import marks
 from threadkeep.store.turns.answers import drop_answers
 from threadkeep.store.turns.groups import with_their_beginnings, with_their_groups
@@ -135,7 +131,7 @@ def erase_parts(
 
     was_folding = conversation.is_folding
     revoke_fold(connection, conversation)
-    tainted, lost_summary = _erase_versions(connection, conversation, said, set(parts.statement_ids), count)
+    tainted, lost_summary = erase_versions(connection, conversation, said, set(parts.statement_ids), count)
     is_in_any = revisions or parts.statement_ids or parts.document_ids
     own_from = 0 if is_in_any else min(seqs | turns, default=MAX_SEQ)
     taint = Taint(id, seqs, tainted, turns, revisions, set(parts.document_ids), own_from=own_from)
@@ -254,7 +250,7 @@ def _erase_from_profile(connection: Connection, withdrawn: Withdrawn | None) -> 
     said = texts_of(connection, profile_id, seqs)
     for table in (messages, sayings):
         connection.execute(
-            table.delete().where(table.c.conversation_id == profile_id, table.c.seq.in_(_literals(seqs)))
+            table.delete().where(table.c.conversation_id == profile_id, table.c.seq.in_(literals(seqs)))
         )
     tainted = {
         row.version
@@ -265,7 +261,7 @@ def _erase_from_profile(connection: Connection, withdrawn: Withdrawn | None) -> 
         # One that a single fold both wrote and dropped is in no version.
         its_own = {"conversation_id": profile_id, "statement_id": bindparam("gone")}
         connection.execute(intervals.delete().filter_by(**its_own), gone)
-        _remove_versions(connection, profile_id, tainted)
+        remove_versions(connection, profile_id, tainted)
     delete_unused_statements(connection, profile_id, "\n".join(said.values()))
     ended = follow(connection, withdrawn.profile, Taint(profile_id, seqs, tainted))
     drop_answers(connection, profile_id)
@@ -338,104 +334,3 @@ def _remove_document(connection: Connection, conversation: ConversationRecord, d
     indexing.forget_document(connection, conversation, document_id)
     this_one = documents.delete().filter_by(conversation_id=conversation.id, id=document_id)
     return connection.execute(this_one).rowcount > 0
-
-
-def _erase_versions(
-    connection: Connection,
-    conversation: ConversationRecord,
-    said: Sequence[Message],
-    statement_ids: set[str],
-    count: TokenCounter,
-) -> tuple[set[int], bool]:
-    """Returns the versions that it removed, and whether the latest was among them."""
-    if not (said or statement_ids):
-        return set(), False
-    seqs = {message.seq for message in said}
-    tainted = tainted_versions(connection, conversation.id, seqs, statement_ids)
-    lost_summary = conversation.summary_version in tainted
-    erase_corrections(connection, conversation.id, seqs, statement_ids)
-    if lost_summary:
-        is_clean = summaries.c.version.not_in(_literals(tainted))
-        add_version(
-            connection, conversation, summary_from(connection, conversation, "erase", is_clean), count
-        )
-    if tainted:
-        _remove_versions(connection, conversation.id, tainted)
-    text = "\n".join(calls_as_text(message.content, message.tool_calls) for message in said)
-    delete_unused_statements(connection, conversation.id, text)
-    indexing.forget_statements(connection, conversation)
-    return tainted, lost_summary
-
-
-def tainted_versions(
-    connection: Connection, conversation_id: str, seqs: set[int], statement_ids: set[str]
-) -> set[int]:
-    """Those that read a message while it was live, or hold one of the statements or one that cites it."""
-    own = {"conversation_id": conversation_id}
-    rewinds = connection.execute(select(retirements).filter_by(**own)).all()
-    read_to = select(summaries.c.version, summaries.c.read_seq).filter_by(**own).order_by(summaries.c.version)
-    versions = connection.execute(read_to).all()
-    tainted = set()
-    for seq in seqs:
-        while_retired = [
-            (row.after_version, row.undone_after) for row in rewinds if row.first_seq <= seq <= row.last_seq
-        ]
-        tainted |= {
-            version
-            for version, read_seq in versions
-            if read_seq >= seq
-            and not any(
-                after < version <= (version if until is None else until) for after, until in while_retired
-            )
-        }
-
-    # Only a person can cite a message that the summary has not read yet.
-    held = select(statements.c.id, statements.c.sources, intervals.c.added_in, intervals.c.removed_in).where(
-        statements.c.conversation_id == conversation_id,
-        true() if statement_ids else statements.c.locked,
-        intervals.c.conversation_id == conversation_id,
-        intervals.c.statement_id == statements.c.id,
-    )
-    numbers = [version for version, _ in versions]
-    for id, sources, added_in, removed_in in connection.execute(held).all():
-        if id in statement_ids or not seqs.isdisjoint(sources or ()):
-            # A version lists even what it both wrote and dropped.
-            end = bisect.bisect_left(numbers, max(removed_in, added_in + 1)) if removed_in else None
-            tainted.update(numbers[bisect.bisect_left(numbers, added_in) : end])
-    return tainted
-
-
-def _remove_versions(connection: Connection, conversation_id: str, versions: set[int]) -> None:
-    """Intervals that began or ended in one of them move to surviving versions."""
-    in_conversation = summaries.c.conversation_id == conversation_id
-    connection.execute(
-        summaries.delete().where(in_conversation, summaries.c.version.in_(_literals(versions)))
-    )
-    left = connection.scalars(
-        select(summaries.c.version).where(in_conversation).order_by(summaries.c.version)
-    ).all()
-
-    def next_left(version: int) -> int:
-        return int(left[bisect.bisect_left(left, version)])
-
-    touched = (
-        intervals.c.conversation_id == conversation_id,
-        intervals.c.added_in.in_(_literals(versions)) | intervals.c.removed_in.in_(_literals(versions)),
-    )
-    moved = [
-        {
-            **row,
-            "added_in": next_left(row["added_in"]),
-            "removed_in": row["removed_in"] and next_left(row["removed_in"]),
-        }
-        for row in connection.execute(intervals.delete().where(*touched).returning(intervals))
-        .mappings()
-        .all()
-    ]
-    if surviving := [row for row in moved if row["added_in"] != row["removed_in"]]:
-        connection.execute(intervals.insert(), surviving)
-
-
-def _literals(versions: set[int]) -> BindParameter[list[int]]:
-    """Written into the statement, since there can be more than a database takes as parameters."""
-    return bindparam(None, sorted(versions), expanding=True, literal_execute=True)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import ColumnElement, Connection, bindparam, exists, func, literal, select
+from sqlalchemy import ColumnElement, Connection, exists, func, literal, select
 
 from threadkeep.context.pictures import ImageFile, ids_in
 from threadkeep.errors import NotFoundError, RateLimitedError
@@ -12,7 +12,7 @@ from threadkeep.store.audit.digests import message_digest
 from threadkeep.store.audit.events import Actor, record_event
 from threadkeep.store.conversations.messages import IS_THE_MESSAGE, check_open
 from threadkeep.store.conversations.records import get_conversation, lock_conversation, lock_row
-from threadkeep.store.db.dialects import insert_unless_present
+from threadkeep.store.db.dialects import insert_unless_present, literals
 from threadkeep.store.db.schema import image_files, images, messages
 
 MAX_UNUSED = 64
@@ -111,7 +111,7 @@ def ids_in_use(connection: Connection, conversation_id: str) -> set[str]:
 def copy_images(connection: Connection, parent_id: str, child_id: str, ids: Collection[str]) -> None:
     if ids:
         columns = {**images.c, "conversation_id": literal(child_id)}
-        wanted = images.c.id.in_(bindparam(None, sorted(ids), expanding=True, literal_execute=True))
+        wanted = images.c.id.in_(literals(ids))
         rows = select(*columns.values()).where(images.c.conversation_id == parent_id, wanted)
         connection.execute(images.insert().from_select(list(columns), rows))
 

@@ -10,7 +10,6 @@ from sqlalchemy import (
     Connection,
     Select,
     Text,
-    bindparam,
     case,
     cast,
     exists,
@@ -21,6 +20,7 @@ from sqlalchemy import (
 
 from threadkeep.objects import Conversation, Page
 from threadkeep.store.conversations.records import VISIBLE, to_record
+from threadkeep.store.db.dialects import literals
 from threadkeep.store.db.paging import page_of, read_time_cursor, time_cursor
 from threadkeep.store.db.schema import conversations
 from threadkeep.store.search import indexing
@@ -64,7 +64,7 @@ def listed(connection: Connection, query: Query, wanted: Listing, after: str | N
         query = query.where(conversations.c.updated_at < wanted.until)
     if wanted.owner is not None and wanted.query is not None:
         named = named_conversations(connection, Scope(wanted.owner, wanted.user), wanted.query)
-        is_named = conversations.c.number.in_(bindparam(None, named, expanding=True, literal_execute=True))
+        is_named = conversations.c.number.in_(literals(named))
         matches = indexing.matching_conversations(connection, wanted.owner, wanted.user, wanted.query)
         query = query.where(or_(is_named, matches))
     if after is not None:

@@ -11,6 +11,7 @@ from threadkeep.store.conversations.taints import Taint, tainted_receipts
 from threadkeep.store.db.schema import messages
 from threadkeep.store.profiles.withdrawing import would_be_erased
 from threadkeep.store.reports.records import reports_that_read
+from threadkeep.store.summaries.erasing import tainted_versions
 from threadkeep.store.summaries.versions import current_statements
 
 
@@ -20,7 +21,7 @@ def preview_erasure(connection: Connection, id: str, owner: str, seq: int) -> Er
         return ErasurePreview()
     listed = [message.seq for message in erasure.messages_to_erase(connection, id, [seq])]
     seqs = set(listed)
-    versions = erasure.tainted_versions(connection, id, seqs, set())
+    versions = tainted_versions(connection, id, seqs, set())
     turns = set(connection.scalars(select(messages.c.seq).where(erasure.turns_with_extras(id, listed))))
     receipts = tainted_receipts(connection, Taint(id, seqs, versions, turns, own_from=listed[0]))
     held = current_statements(connection, conversation)

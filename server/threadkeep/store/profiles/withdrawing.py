@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, func, select
+from sqlalchemy import Connection, Row, func, select
 
 from threadkeep.objects import Reason, SeqRange, Statement
 from threadkeep.store.conversations.records import (
@@ -13,6 +13,7 @@ from threadkeep.store.conversations.records import (
     find_profile,
     lock_conversation,
 )
+from threadkeep.store.db.dialects import literals
 from threadkeep.store.db.schema import messages, sayings, statements
 from threadkeep.store.profiles.feeding import mark_unread
 from threadkeep.store.summaries.corrections import erase_corrections
@@ -81,7 +82,7 @@ def take_out(
 ) -> Withdrawn:
     """Some of a locked profile's own messages with the statements that drew on them, and these statements."""
     # Written into the statement, since there can be more than a database takes as parameters.
-    is_theirs = messages.c.seq.in_(bindparam(None, seqs, expanding=True, literal_execute=True))
+    is_theirs = messages.c.seq.in_(literals(seqs))
     own = messages.c.conversation_id == profile.id
     connection.execute(messages.update().where(own, is_theirs).values(retired=True))
     mark_unread(connection, profile.id, seqs, False)

@@ -10,7 +10,7 @@ from threadkeep.context.history import calls_as_text
 from threadkeep.context.pictures import marked
 from threadkeep.objects import Statement, ToolCall
 from threadkeep.store.conversations.records import ConversationRecord
-from threadkeep.store.db.dialects import insert_unless_present
+from threadkeep.store.db.dialects import insert_unless_present, literals
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import corrections, intervals, messages, statements
 from threadkeep.store.summaries.statement_rows import statement_row, to_statement
@@ -222,8 +222,7 @@ def texts_of(connection: Connection, conversation_id: str, seqs: Collection[int]
 
 
 def _among(seqs: Collection[int]) -> ColumnElement[bool]:
-    """Written into the statement, since there can be more than a database takes as parameters."""
-    return messages.c.seq.in_(bindparam(None, sorted(seqs), expanding=True, literal_execute=True))
+    return messages.c.seq.in_(literals(seqs))
 
 
 def _to_correction(row: Row[Any]) -> Correction:
