@@ -1,64 +1,50 @@
-"""How the cost of a turn and of recall grows with a conversation's length, and with other owners' data."""
+"""How the CPU of a turn grows with a conversation's length, and with the number of a user's conversations."""
 
 import asyncio
-import statistics
-import time
 from contextlib import closing
-from itertools import cycle, islice
+from typing import NamedTuple
 
 from benchmarks import harness
+from benchmarks.histories import Histories
 from benchmarks.provider import PlayingProvider
-from threadkeep.memory.recall.finding import RecallQuery
-from threadkeep.memory.recall.question import read_question
-from threadkeep.memory.recall.search import find_quotations
+from tests.support.fake_vendor import embedding_of
 from threadkeep.store.conversations.records import get_conversation
 from threadkeep.store.db.database import Database
-from threadkeep.store.search.backlog import index_if_little
-from threadkeep.store.summaries.versions import Coverage, NewVersion, add_version, current_coverage
+from threadkeep.store.summaries.versions import NewVersion, add_version, current_coverage
 from threadkeep.text.tokens import load_counter
 
-LONG = 100_000
-ROUNDS, TURNS = 3, 100
+SHORT, EACH_OF_MANY = 200, 50
+TURNS = 100
+DIMENSIONS = 384
 
 
-def stored_chat(server, database, texts, length, **body):
-    """Folding this much would take minutes, so all but its end is marked as summarised."""
-    chat = server.new_chat(**body)
-    chat.append(list(islice(cycle(texts), length)))
-
-    def cover(connection):
-        version = NewVersion("fold", [], Coverage(length - 40, length - 40))
-        add_version(connection, get_conversation(connection, chat.id), version, load_counter())
-        index_if_little(connection, chat.id)
-
-    database.write_and_wait(cover)
-    return chat
+class Case(NamedTuple):
+    recall: str
+    messages: int
+    embeddings: bool = False
 
 
-def empty_summary(database, chat):
+CASES = {
+    "off": Case("off", 100_000),
+    "long": Case("conversation", 100_000),
+    "million": Case("conversation", 1_000_000),
+    "user": Case("user", 100_000),
+    "long-embeddings": Case("conversation", 100_000, embeddings=True),
+    "million-embeddings": Case("conversation", 1_000_000, embeddings=True),
+    "user-embeddings": Case("user", 100_000, embeddings=True),
+}
+
+
+class EmbeddingProvider(PlayingProvider):
+    def embed(self, model, texts):
+        return [embedding_of(text, DIMENSIONS) for text in texts]
+
+
+def empty_summary(connection, conversation_id):
     """Not by an edit: every later fold would check those removals, in the long chat alone."""
-
-    def empty(connection):
-        conversation = get_conversation(connection, chat.id)
-        version = NewVersion("fold", [], current_coverage(connection, conversation))
-        add_version(connection, conversation, version, load_counter())
-
-    database.write_and_wait(empty)
-
-
-def recall_ms(database, chat, questions):
-    times = []
-    for text in questions:
-        started = time.perf_counter()
-        with database.transaction(write=False) as connection:
-            conversation = get_conversation(connection, chat.id)
-            query = RecallQuery(
-                conversation, "conversation", text, conversation.last_seq, 2000, load_counter()
-            )
-            if question := read_question(text):
-                find_quotations(connection, query, question, None, insist=True)
-        times.append(1000 * (time.perf_counter() - started))
-    return statistics.median(times)
+    conversation = get_conversation(connection, conversation_id)
+    version = NewVersion("fold", [], current_coverage(connection, conversation))
+    add_version(connection, conversation, version, load_counter())
 
 
 async def turn_ms(server, provider, chat, texts):
@@ -69,46 +55,45 @@ async def turn_ms(server, provider, chat, texts):
     return 2000 * (harness.cpu_seconds(server.process) - before) / len(texts)
 
 
-def main():
-    options = harness.arguments(__doc__, data=True, postgres=True).parse_args()
-    name, texts = harness.chat_texts(options.data)
-    questions = [f"What about {' '.join(text.split()[:6])}?" for text in texts[:300:3]]
-    if options.data:
-        questions = [
-            each["question"] for each in harness.data_sets(options.data, "locomo-1")["locomo-1"]["questions"]
-        ]
-    print(f"Text: {name}, repeated to length.")
-    sizes = {"context_window": 4500, "output_reserve": 500, "summary_model": "openai:summarizer"}
+def measure(case, texts, options):
+    """Yields, for each round, the CPU of a turn with a short history and with the long one."""
+    settings = {"context_window": 4500, "output_reserve": 500, "summary_model": "openai:summarizer"}
+    settings |= {"recall": case.recall} | ({"embeddings": "openai:embedder"} if case.embeddings else {})
     with (
         harness.empty_database(options.postgres) as url,
-        PlayingProvider(4000) as provider,
-        harness.server_process(provider, url, **sizes) as server,
+        EmbeddingProvider(4000) as provider,
+        harness.server_process(provider, url, **settings) as server,
         closing(Database(url)) as database,
     ):
-        ours, theirs = server.new_key("ours"), server.new_key("theirs")
-        thousand = stored_chat(server, database, texts, 1000, bearer=ours)
-        alone = recall_ms(database, thousand, questions * 3)
-        long = stored_chat(server, database, texts, LONG, bearer=theirs)
-        beside, within = (recall_ms(database, chat, questions * 3) for chat in (thousand, long))
-        print(f"Recall, median: {alone:.1f} ms at 1,000 messages; {within:.1f} ms at {LONG:,}.")
-        print(f"At 1,000, beside another owner's {LONG:,}: {beside:.1f} ms.")
+        histories, by_user = Histories(server, database, provider, texts), case.recall == "user"
+        if by_user:
+            histories.many(case.messages // EACH_OF_MANY, EACH_OF_MANY, user="busy")
+        else:
+            long = histories.chat(case.messages)
+        for round_ in range(options.rounds + 1):
+            short = histories.chat(SHORT, user=f"new-{round_}" if by_user else None)
+            if by_user:
+                long = histories.chat(SHORT, user="busy")
+            elif long.settled() and long.summary()["statements"]:
+                # Both start each round with an empty summary, so that their folds cost alike.
+                database.write_and_wait(empty_summary, long.id)
+            said = texts[SHORT + 2 * TURNS * round_ :][: 2 * TURNS]
+            yield [asyncio.run(turn_ms(server, provider, chat, said)) for chat in (short, long)]
 
-        for recall in ("off", "conversation"):
-            costs = {200: [], LONG: []}
-            for round_ in range(ROUNDS + 1):
-                short = stored_chat(server, database, texts, 200, bearer=ours)
-                for length, chat in ((200, short), (LONG, long)):
-                    # Both start each round with an empty summary, so that their folds cost alike.
-                    summary = chat.settled() and chat.summary()
-                    if summary["statements"]:
-                        empty_summary(database, chat)
-                    chat.patch(settings={"recall": recall})
-                    said = texts[200 + 2 * TURNS * round_ :][: 2 * TURNS]
-                    costs[length].append(asyncio.run(turn_ms(server, provider, chat, said)))
-            short_ms, long_ms = costs[200][1:], costs[LONG][1:]
-            ratios = harness.spread([high / low for low, high in zip(short_ms, long_ms, strict=True)], 2)
-            print(f"CPU ms a turn, recall {recall}: {harness.spread(short_ms)} at 200;", end=" ")
-            print(f"{harness.spread(long_ms)} at {LONG:,}; ratio {ratios}.", flush=True)
+
+def main():
+    parser = harness.arguments(__doc__, data=True, postgres=True)
+    parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--rounds", type=int, choices=range(1, 11), default=3)
+    options = parser.parse_args()
+    name, texts = harness.chat_texts(options.data)
+    print(f"Text: {name}, repeated to length. CPU ms a turn:")
+    for name in options.only:
+        first, *rounds = measure(CASES[name], texts, options)
+        short, long = (harness.spread(column) for column in zip(*rounds, strict=True))
+        ratios = harness.spread([high / low for low, high in rounds], 2)
+        print(f"{name}: {short} short, {long} long; ratio {ratios};", end=" ")
+        print(f"{first[1] / first[0]:.2f} in the first {TURNS} turns.", flush=True)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
@@ -49,13 +49,11 @@ class Embeddings:
         self._paused_until = 0.0
         self._closed = False
 
-    def note(self, conversation: Searched, user: str | None = None) -> None:
-        """See to it that the conversation's text gets embedded, and with `user`, that of their others."""
-        if self._closed:
-            return
-        self._enqueue(conversation.id, conversation)
-        if user:
-            self._spawn(self._note_others(conversation, user))
+    def note(self, conversation: Searched, others: Iterable[str] = ()) -> None:
+        """See to it that the conversation's text gets embedded, and at its cost that of the `others`."""
+        if not self._closed:
+            for conversation_id in (conversation.id, *others):
+                self._enqueue(conversation_id, conversation)
 
     async def meaning_of(self, conversation: Searched, text: str) -> Meaning | None:
         """None while the model fails or is slow."""
@@ -80,14 +78,6 @@ class Embeddings:
         self._waiting.setdefault(conversation_id, payer)
         if self._worker is None or self._worker.done():
             self._worker = self._spawn(self._work())
-
-    async def _note_others(self, conversation: Searched, user: str) -> None:
-        try:
-            waiting = vectors.waiting_conversations
-            for other in await self._database.read(waiting, conversation.owner, user, self._model):
-                self._enqueue(other, conversation)
-        except Exception as error:
-            _log(error)
 
     async def _work(self) -> None:
         """One batch of each conversation in turn, so that a long backlog holds no other up."""

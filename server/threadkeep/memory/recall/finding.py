@@ -11,7 +11,8 @@ from threadkeep.memory.recall.embeddings import Embed, Embeddings, RecordCalls
 from threadkeep.memory.recall.query import RecallQuery, Searched
 from threadkeep.memory.recall.question import Question, read_question, without_speakers
 from threadkeep.memory.recall.rebuilding import Rebuilder
-from threadkeep.memory.recall.search import IndexBehind, find_quotations
+from threadkeep.memory.recall.search import find_quotations
+from threadkeep.memory.recall.stocking import IndexBehind
 from threadkeep.store.db.database import Database
 from threadkeep.store.search import indexing
 from threadkeep.store.search.backlog import index_backlog, index_if_little
@@ -65,13 +66,15 @@ class Recall:
         if self._embeddings and query.may_embed and question.text:
             text = without_speakers(question.text, query.recent)
             meaning = await self._embeddings.meaning_of(conversation, text)
-            # This is what embeds text from before a restart or a change of model.
-            self._embeddings.note(conversation, query.wanted_user)
         try:
-            return await self._database.read(find_quotations, query, question, meaning, insist=True)
+            found = await self._database.read(find_quotations, query, question, meaning, insist=True)
         except IndexBehind as behind:
             await _index(self._database, behind.conversation_ids)
-        return await self._database.read(find_quotations, query, question, meaning, insist=False)
+            found = await self._database.read(find_quotations, query, question, meaning, insist=False)
+        if self._embeddings and meaning and meaning.unembedded:
+            # This is what embeds text from before a restart or a change of model.
+            self._embeddings.note(conversation, meaning.unembedded)
+        return found
 
     async def take_in(self, conversation: Searched) -> None:
         """Index a fork or a document now, so that the next turn need not."""

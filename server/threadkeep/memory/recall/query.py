@@ -78,3 +78,5 @@ class Meaning:
 
     model: str
     embedding: Sequence[float]
+    unembedded: set[str] = field(default_factory=set)
+    """A search adds the ids of the conversations that it could not wholly compare with it."""

@@ -83,7 +83,11 @@ class Quoter:
 
     def _read_changes(self, conversation_id: str) -> Changes:
         own = self._query.conversation
-        state = (own.summary_version, own.epoch) if conversation_id == own.id else None
+        state = (
+            (own.summary_version, own.epoch)
+            if conversation_id == own.id
+            else self._shelf.states[conversation_id]
+        )
         self._changes[conversation_id] = changes_in(self._connection, conversation_id, state)
         return self._changes[conversation_id]
 

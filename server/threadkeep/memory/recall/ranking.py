@@ -3,32 +3,28 @@
 The weights were set with `benchmarks/recall.py`. None is sharp: halving or doubling one costs little.
 """
 
-from array import array
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from datetime import date, datetime, time, timedelta, tzinfo
+from collections.abc import Iterable, Sequence
+from datetime import tzinfo
 from functools import cache
 from itertools import islice
-from operator import itemgetter
 
+from threadkeep.memory.recall.dating import Dated
 from threadkeep.memory.recall.question import Question
-from threadkeep.memory.recall.shelf import Postings, Shelf, occurrences
+from threadkeep.memory.recall.shelf import Shelf
 from threadkeep.store.search.packing import (
     ASKS,
     BY_ASSISTANT,
     IS_LATER_PART,
     IS_PART,
-    QUARTERS_A_DAY,
     SIZE_BYTES,
     WISH,
-    date_of,
-    day_number,
     days_in,
-    flags_in,
     quarters_in,
     speakers_in,
 )
-from threadkeep.text.days import Days
+from threadkeep.store.search.postings import Postings
 
 Scores = dict[int, float]
 """By slot on the shelf."""
@@ -45,7 +41,6 @@ _ASKING = 0.8
 _WISH_FOR_ADVICE = 2.3
 _SPEAKER_NAMED = 2.3
 _LENGTH = 0.7
-_ON_THE_DAY, _NEAR_THE_DAY, _IN_THE_PERIOD = 5.5, 2.0, 5.0
 _SAID_THEN = 0.1
 _LENDERS = 40
 _KEPT_PER_LENDER = 3
@@ -61,10 +56,9 @@ class Ranking:
     def __init__(self, shelf: Shelf, question: Question, zone: tzinfo | None) -> None:
         self._shelf = shelf
         self._dates = question.dates
-        self._zone = zone
-        self._flags = flags_in(shelf.traits)
+        self._flags = shelf.flags
         self._priors = _priors(question.of_the_assistant, question.for_advice)
-        self._dated = self._day_factors() if question.dates else {}
+        self._dated = Dated(shelf, question.dates, zone) if question.dates else None
 
     def match(self, weighted: Iterable[tuple[Postings, float]]) -> Scores:
         """For the best matches, the summed weights of the terms that each holds.
@@ -75,16 +69,17 @@ class Ranking:
         sums: Scores = {}
         allowance = _SCANNED_POSTINGS
         common = []
-        counted = [(occurrences(postings), postings, weight) for postings, weight in weighted if postings]
-        for count, postings, weight in sorted(counted, key=itemgetter(0)):
-            if sums and count > allowance:
+        for postings, weight in sorted(weighted, key=lambda term: term[0].occurrences):
+            if not postings.occurrences:
+                continue
+            if sums and postings.occurrences > allowance:
                 common.append((postings, weight))
                 continue
-            holders = dict.fromkeys(islice(self._shelf.slots(postings), allowance), weight)
+            holders = dict.fromkeys(self._shelf.slots(postings, allowance), weight)
             for slot in holders.keys() & sums.keys():
                 holders[slot] += sums[slot]
             sums |= holders
-            allowance -= count
+            allowance -= postings.occurrences
         leading = best(self.with_priors(sums), _MATCHES * (2 if common else 1))
         matches = {slot: sums[slot] for slot in leading}
         if common:
@@ -95,9 +90,7 @@ class Ranking:
         """Without the slots that may not be returned."""
         priors, flags, sizes, dated = self._priors, self._flags, self._shelf.sizes, self._dated
         worth = {slot: score * priors[flags[slot]] for slot, score in scores.items() if sizes[slot]}
-        for slot in worth.keys() & dated.keys() if dated else ():
-            worth[slot] *= dated[slot]
-        return worth
+        return {slot: each * dated.factor(slot) for slot, each in worth.items()} if dated else worth
 
     def by_density(self, matches: Scores) -> Scores:
         """From 0 to 1. A long text holds more terms by chance, so it scores less for the same ones."""
@@ -114,7 +107,11 @@ class Ranking:
         # The fewer that are wanted, the fewer need ranking.
         spread = self._spread(scores, min(_LENDERS, wanted))
         dated = self._dated
-        for slot in best(self.with_priors(dict.fromkeys(dated, 1)), _DATED) if dated else ():
+        for slot in (
+            best(self.with_priors(dict.fromkeys(dated.nearest(_SCANNED_POSTINGS), 1)), _DATED)
+            if dated
+            else ()
+        ):
             spread[slot] += _SAID_THEN
         priors, flags, sizes = self._priors, self._flags, self._shelf.sizes
         worth = {
@@ -125,7 +122,8 @@ class Ranking:
         if speaker or dated:
             speakers = speakers_in(self._shelf.traits)
             for slot in worth:
-                worth[slot] *= (_SPEAKER_NAMED if speakers[slot] == speaker else 1) * dated.get(slot, 1)
+                named = _SPEAKER_NAMED if speakers[slot] == speaker else 1
+                worth[slot] *= named * dated.factor(slot) if dated else named
         return best(worth)
 
     def with_the_newest(self, ranked: Sequence[int], matches: Scores) -> list[int]:
@@ -180,35 +178,16 @@ class Ranking:
 
     def _add_to_matches(self, matches: Scores, weighted: Iterable[tuple[Postings, float]]) -> None:
         start_of = self._shelf.start_of
-        wanted = defaultdict(set)
+        wanted = defaultdict(list)
         for slot in matches:
             block_id = self._shelf.block_at(slot).id
-            wanted[block_id].add(slot - start_of[block_id])
+            wanted[block_id].append(slot - start_of[block_id])
         for postings, weight in weighted:
-            for block_id, packed in postings:
-                if block_id in wanted:
-                    for offset in wanted[block_id].intersection(array("H", packed)):
+            for block_id in wanted.keys() & postings.by_block.keys():
+                held = memoryview(postings.by_block[block_id]).cast("H")
+                for offset in wanted[block_id]:
+                    if held[bisect_right(held, offset) - 1] == offset:
                         matches[start_of[block_id] + offset] += weight
-
-    def _day_factors(self) -> Scores:
-        """For what was said near the days that the question names."""
-        days, quarters = days_in(self._shelf.traits), quarters_in(self._shelf.traits)
-        known = set(days) - {0}
-        if not known:
-            return {}
-        factors = _day_factors(self._dates, date_of(min(known)), date_of(max(known)))
-        # In some zone, a day of UTC holds hours of the day before or after.
-        shifts = {
-            day: _quarters_ahead(day, self._zone)
-            for day in known
-            if day in factors or day - 1 in factors or day + 1 in factors
-        }
-        return {
-            slot: factor
-            for slot, day in enumerate(days if shifts else ())
-            if day in shifts
-            and (factor := factors.get(day + (quarters[slot] + shifts[day]) // QUARTERS_A_DAY))
-        }
 
 
 _A_LONG_REPLY = BY_ASSISTANT | IS_PART
@@ -224,27 +203,6 @@ def _priors(of_the_assistant: bool, for_advice: bool) -> list[float]:
         * (_WISH_FOR_ADVICE if for_advice and flags & WISH else 1)
         for flags in range(2 * WISH)
     ]
-
-
-def _day_factors(dates: Collection[Days], oldest: date, newest: date) -> dict[int, float]:
-    """By day number, for the days from about `oldest` to `newest`."""
-    factors: dict[int, float] = defaultdict(float)
-    low, high = day_number(oldest) - 1, day_number(newest) + 1
-    for named in dates:
-        for span in (
-            map(named.in_year, range(oldest.year - 1, newest.year + 2)) if named.any_year else [named]
-        ):
-            first, last = day_number(span.first), day_number(span.last)
-            within, near = (_ON_THE_DAY, _NEAR_THE_DAY) if last - first < 7 else (_IN_THE_PERIOD,) * 2
-            # People tell of a thing for some days after it, and plan it for a few before.
-            for day in range(max(first - 3 * span.is_one_day, low), min(last + 7, high) + 1):
-                factors[day] = max(factors[day], within if first <= day <= last else near)
-    return factors
-
-
-def _quarters_ahead(day: int, zone: tzinfo | None) -> int:
-    offset = datetime.combine(date_of(day), time(12), zone).utcoffset()
-    return offset // timedelta(minutes=15) if offset else 0
 
 
 def best(scores: Scores, most: int | None = None) -> list[int]:

@@ -3,7 +3,7 @@
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from threadkeep.context.history import Quotation
@@ -12,12 +12,12 @@ from threadkeep.memory.recall.query import Meaning, RecallQuery
 from threadkeep.memory.recall.question import Question
 from threadkeep.memory.recall.quoting import Quoter
 from threadkeep.memory.recall.ranking import Ranking, Scores, add, best, scaled
-from threadkeep.memory.recall.shelf import Postings, Shelf, occurrences
-from threadkeep.store.search import indexing, reads, vectors
+from threadkeep.memory.recall.shelf import Shelf
+from threadkeep.memory.recall.stocking import shelf_for
+from threadkeep.store.search import reads
 from threadkeep.store.search.packing import WISH_TERM, news_term, speaker_key, term_key
-from threadkeep.store.search.reads import Block
+from threadkeep.store.search.postings import Postings, postings_in
 from threadkeep.store.search.statements import Key, keys_at
-from threadkeep.store.search.tables import MESSAGES, STATEMENTS
 from threadkeep.text.questions import is_small_talk
 from threadkeep.text.terms import plain, spare_terms, telling_terms
 
@@ -44,45 +44,14 @@ _SOURCES_OF_A_KEY = 3
 _KEY_SHARE = 0.6
 
 
-class IndexBehind(Exception):
-    """The search needs text that these conversations have not indexed yet."""
-
-    def __init__(self, conversation_ids: Sequence[str]) -> None:
-        self.conversation_ids = conversation_ids
-
-
 def find_quotations(
     connection: "Connection", query: RecallQuery, question: Question, meaning: Meaning | None, *, insist: bool
 ) -> list[Quotation]:
     """Best first. With `insist`, raises `IndexBehind` rather than search only what is indexed."""
-    shelf = Shelf(_blocks(connection, query, insist), query.conversation.id, query.before_seq)
+    shelf = shelf_for(connection, query, insist=insist)
     if not shelf.texts:
         return []
     return _Search(connection, query, question, shelf).run(meaning)
-
-
-def _blocks(connection: "Connection", query: RecallQuery, insist: bool) -> list[Block]:
-    conversation = query.conversation
-    searched = {MESSAGES, STATEMENTS, *query.documents}
-    own = [block for block in reads.own_blocks(connection, conversation.id) if block.document_id in searched]
-    behind = []
-    if query.wants_own_messages:
-        indexed_through = {block.document_id: block.last for block in own}
-        needed = {MESSAGES: query.before_seq - 1, STATEMENTS: conversation.summary_version}
-        if any(indexed_through.get(run, 0) < last for run, last in needed.items()):
-            behind.append(conversation.id)
-    else:
-        own = [block for block in own if block.document_id not in (MESSAGES, STATEMENTS)]
-    if query.documents and indexing.unindexed_document(connection, conversation.id):
-        behind.append(conversation.id)
-    others = []
-    if user := query.wanted_user:
-        whose = conversation.owner, user, conversation.family
-        behind += indexing.behind_conversations(connection, *whose, with_statements=True)
-        others = reads.blocks_of_user(connection, *whose)
-    if behind and insist:
-        raise IndexBehind(behind)
-    return others + own
 
 
 class _Search:
@@ -132,10 +101,10 @@ class _Search:
             kinds[WISH_TERM] = _ANY_WISH
         postings = self._postings([*shares, *kinds])
 
-        weights = {term: share * shelf.rarity(postings[term]) for term, share in shares.items()}
+        weights = {term: share * shelf.rarity(postings[term].occurrences) for term, share in shares.items()}
         matches = ranking.match((postings[term], weight) for term, weight in weights.items())
         keys = self._take_keys(matches)
-        needed = min(_MIN_SHARE * sum(map(weights.__getitem__, terms)), _MIN_RARITY * shelf.rarity(()))
+        needed = min(_MIN_SHARE * sum(map(weights.__getitem__, terms)), _MIN_RARITY * shelf.rarity(0))
         close = self._close_in_meaning(meaning) if meaning else {}
         stands_out = 1 in close.values()
         if not (stands_out or question.dates or max([-1, *matches.values(), *keys.values()]) >= needed):
@@ -155,11 +124,10 @@ class _Search:
             ranked = ranking.with_wishes(ranked)
         return ranked
 
-    def _postings(self, terms: Iterable[str], blocks: Iterable[Block] = ()) -> dict[str, Postings]:
+    def _postings(self, terms: Iterable[str]) -> dict[str, Postings]:
         keys = {term: term_key(term) for term in terms}
-        block_ids = [block.id for block in blocks or self._shelf.blocks]
-        found = reads.term_offsets(self._connection, block_ids, keys.values())
-        return {term: found.get(key, ()) for term, key in keys.items()}
+        found = postings_in(self._connection, self._shelf.edition, keys.values())
+        return {term: found[key] for term, key in keys.items()}
 
     def _take_keys(self, matches: Scores) -> Scores:
         """Takes the statements out of `matches`, and gives the best ones' weights to their sources."""
@@ -187,27 +155,27 @@ class _Search:
         block = self._shelf.block_at(slots[0])
         first = self._shelf.start_of[block.id]
         sums: Scores = defaultdict(float, {slots[0]: 0})
-        for postings in self._postings(telling_terms(plain(text))[:_MAX_TERMS], [block]).values():
-            for _, packed in postings:
-                held = array("H", packed)
-                for slot in held[
-                    bisect_left(held, slots.start - first) : bisect_left(held, slots.stop - first)
-                ]:
-                    sums[first + slot] += self._shelf.rarity(postings)
+        keys = list(map(term_key, telling_terms(plain(text))[:_MAX_TERMS]))
+        for [(_, packed)] in reads.term_offsets(self._connection, [block.id], keys).values():
+            held = array("H", packed)
+            for slot in held[bisect_left(held, slots.start - first) : bisect_left(held, slots.stop - first)]:
+                sums[first + slot] += self._shelf.rarity(len(held))
         return best(sums)[0]
 
     def _close_in_meaning(self, meaning: Meaning) -> Scores:
         """From 0 to 1, which the closest text reaches only if it stands out."""
+        from threadkeep.store.search.nearest import nearest  # It needs numpy, which is an extra.
+
         shelf = self._shelf
-        found = vectors.nearest(self._connection, shelf.blocks, meaning.model, meaning.embedding, _NEAREST)
+        found, lacking = nearest(self._connection, shelf.edition, meaning.model, meaning.embedding, _NEAREST)
+        meaning.unembedded.update(lacking)
         if not found:
             return {}
         # Models differ in how alike they call unrelated texts, so measure from the last of those found.
         floor = found[-1].similarity * len(found) / (len(found) + 1)
-        blocks = {block.id: block for block in shelf.blocks}
         above: Scores = {}
         for block_id, offset, start, similarity in found:
-            if similarity > floor and (slot := shelf.slot_at(blocks[block_id], offset, start)):
+            if similarity > floor and (slot := shelf.slot_at(block_id, offset, start)):
                 above.setdefault(slot, similarity - floor)
         top = max([_MIN_CLOSENESS * (1 - floor), *above.values()])
         return {slot: (closeness / top) ** 1.5 for slot, closeness in above.items()}
@@ -220,10 +188,10 @@ class _Search:
                 votes[term] += scores[slot]
         terms = sorted((term for term in votes if term not in known), key=votes.__getitem__, reverse=True)
         weighted = [
-            (postings, votes[term] * self._shelf.rarity(postings) ** (2 / 3))
+            (postings, votes[term] * self._shelf.rarity(postings.occurrences) ** (2 / 3))
             for term, postings in self._postings(terms[:_EXAMPLE_TERMS]).items()
             # A term that occurs once finds only the text that it came from.
-            if occurrences(postings) > 1
+            if postings.occurrences > 1
         ]
         matches = self._ranking.match(sorted(weighted, key=lambda term: -term[1])[:_BORROWED_TERMS])
         self._take_statements(matches)

@@ -131,7 +131,7 @@ def lock(connection: Connection, conversation_id: str) -> None:
     )
 
 
-def belongs_to(owner: str, user: str | None) -> ColumnElement[bool]:
+def belongs_to(owner: str | ColumnElement[str], user: str | ColumnElement[str] | None) -> ColumnElement[bool]:
     condition = and_(
         conversations.c.owner == owner, conversations.c.importing_until.is_(None), ~conversations.c.is_profile
     )

@@ -132,8 +132,8 @@ def days_in(traits: bytes) -> memoryview:
     return memoryview(traits).cast("H")[5::8]
 
 
-def quarters_in(traits: bytes) -> bytes:
-    return traits[12 :: TRAITS.size]
+def quarters_in(traits: bytes) -> memoryview:
+    return memoryview(traits)[12 :: TRAITS.size]
 
 
 def sizes_in(traits: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""What recall reads: the index's blocks and terms, then the text that won."""
+"""What recall reads: the index's terms, then the text that won."""
 
 import json
 from collections import defaultdict
@@ -21,20 +21,8 @@ from sqlalchemy import (
 
 from threadkeep.context.pictures import marked
 from threadkeep.store.db.prepared import Prepared
-from threadkeep.store.db.schema import conversations, documents, messages, passages
-from threadkeep.store.search.indexing import belongs_to
-from threadkeep.store.search.tables import MESSAGES, STATEMENTS
-from threadkeep.store.search.tables import search_blocks as blocks
+from threadkeep.store.db.schema import documents, messages, passages
 from threadkeep.store.search.tables import search_terms as terms
-
-
-class Block(NamedTuple):
-    id: int
-    conversation_id: str
-    document_id: str
-    first: int
-    last: int
-    traits: bytes
 
 
 class Place(NamedTuple):
@@ -62,21 +50,6 @@ class FoundPassage(NamedTuple):
     text: str
 
 
-def own_blocks(connection: Connection, conversation_id: str) -> list[Block]:
-    return [Block(*row) for row in _OWN_BLOCKS.rows(connection, id=conversation_id)]
-
-
-def blocks_of_user(connection: Connection, owner: str, user: str, except_family: str) -> list[Block]:
-    query = (
-        select(*blocks.c[Block._fields])
-        .join(conversations, conversations.c.id == blocks.c.conversation_id)
-        .where(belongs_to(owner, user), conversations.c.family != except_family, ~conversations.c.isolated)
-        .where(blocks.c.document_id.in_((MESSAGES, STATEMENTS)), ~blocks.c.draft)
-        .order_by(conversations.c.number, blocks.c.document_id, blocks.c.first)
-    )
-    return [Block(*row) for row in connection.execute(query).all()]
-
-
 def term_offsets(
     connection: Connection, block_ids: Collection[int], keys: Collection[int]
 ) -> dict[int, list[tuple[int, bytes]]]:
@@ -101,11 +74,6 @@ def passages_at(
     return [FoundPassage._make(row) for row in connection.execute(query, {"id": conversation_id})]
 
 
-_OWN_BLOCKS = Prepared(
-    select(*blocks.c[Block._fields])
-    .where(blocks.c.conversation_id == bindparam("id"), ~blocks.c.draft)
-    .order_by(blocks.c.document_id, blocks.c.first)
-)
 _PASSAGES = (
     select(*passages.c["document_id", "position", "page"], documents.c.name, passages.c.text)
     .where(passages.c.conversation_id == bindparam("id"), documents.c.conversation_id == bindparam("id"))

@@ -11,7 +11,6 @@ from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import (
     IS_REPLACEMENT,
     POSITIONS_PER_VERSION,
-    conversations,
     intervals,
     statements,
     summaries,
@@ -44,9 +43,9 @@ def keys_at(
     return {divmod(at, POSITIONS_PER_VERSION): Key(text, sources or ()) for at, text, sources in rows}
 
 
-def changes_in(connection: Connection, conversation_id: str, state: tuple[int, int] | None = None) -> Changes:
-    """`state` is the conversation's summary version and epoch, where the caller knows them."""
-    version, epoch = state or _STATE.first(connection, id=conversation_id)
+def changes_in(connection: Connection, conversation_id: str, state: tuple[int, int]) -> Changes:
+    """`state` is the conversation's summary version and epoch."""
+    version, epoch = state
     if not version:
         return Changes()
     cache, key = cache_of(connection), ("changes", conversation_id, version, epoch)
@@ -133,4 +132,3 @@ _REPLACING = Prepared(
     .where(_OWN, IS_REPLACEMENT, _STANDS)
     .order_by(statements.c.position)
 )
-_STATE = Prepared(select(*conversations.c["summary_version", "epoch"]).filter_by(id=bindparam("id")))
