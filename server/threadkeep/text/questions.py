@@ -41,6 +41,12 @@ _REFERS_BACK = re.compile(r"\b(?:that|it|those|them|there|then|he|she|they|else|
 _GREETING = re.compile(r"\bhow(?:.s| is| are| have| has)\b")
 _RANGE = re.compile(r"\bbetween\b|\bfrom .{3,30} (?:to|until|through)\b|[月日号][至到]")
 _OF_THE_TALK = re.compile(r"\b(?:say|said|tell|told|talk|discuss|mention|ask)|[说聊谈讲提问]")
+_LOOKS_BACK = re.compile(
+    r"\b(?:remember|recall|remind|summari[sz]e|earlier|before|again|ago|last|so far"
+    r"|(?:did|was|have|had) (?:i|we|my))\b"
+    r"|记得|之前|以前|上次|总结"
+)
+_SENTENCE_END = re.compile(r"(?<=[!?。\n])|(?<=\.)(?<!\b\w\.)\s")
 _OF_THE_ASSISTANT = re.compile(
     r"\b(?:did|had|have|were) you\b|\byour (?!help|opinion|advice|thoughts)"
     r"|你.{0,6}(?:说|提|建议|推荐|给|写)[过的了]"
@@ -73,6 +79,14 @@ def is_small_talk(subject: str) -> bool:
 
 def asks(text: str) -> bool:
     return "?" in text or bool(_REQUEST.search(text))
+
+
+def asks_in_passing(text: str) -> bool:
+    """Whether it mostly tells, and what it asks is neither about earlier talk nor for advice."""
+    asked = " ".join(filter(asks, _SENTENCE_END.split(text)))
+    return 2 * len(asked) < len(text) and not any(
+        cue.search(asked) for cue in (_OF_THE_TALK, _LOOKS_BACK, _FOR_ADVICE)
+    )
 
 
 def refers_back(text: str) -> bool:

@@ -23,6 +23,7 @@ __all__ = ["Recall", "RecallQuery", "catch_up"]
 # A message that asks nothing gets only its best matches, which saves the provider's tokens on most turns.
 _TOKENS_FOR_A_REMARK = 500
 _QUOTATIONS_FOR_A_REMARK = 6
+_TOKENS_IN_PASSING = 800
 
 
 class Recall:
@@ -51,6 +52,8 @@ class Recall:
         if not question.asks:
             max_tokens = min(query.max_tokens, _TOKENS_FOR_A_REMARK)
             query = replace(query, max_tokens=max_tokens, max_quotations=_QUOTATIONS_FOR_A_REMARK)
+        elif question.in_passing and not query.documents:
+            query = replace(query, max_tokens=min(query.max_tokens, _TOKENS_IN_PASSING))
         return await self._search(query, question)
 
     async def look_up(self, query: RecallQuery) -> list[Quotation]:

@@ -31,6 +31,8 @@ class Question:
     """False for a mere statement or greeting."""
     of_the_assistant: bool
     for_advice: bool
+    in_passing: bool = False
+    """Whether its question is only tacked on to other talk."""
 
 
 def read_question(
@@ -53,7 +55,8 @@ def read_question(
         return None
     of_the_assistant = asks and questions.asks_of_the_assistant(words)
     for_advice = asks and not of_the_assistant and questions.asks_for_advice(words)
-    return Question(shortened, subject, background, dates, asks, of_the_assistant, for_advice)
+    in_passing = asks and questions.asks_in_passing(words)
+    return Question(shortened, subject, background, dates, asks, of_the_assistant, for_advice, in_passing)
 
 
 def without_speakers(text: str, recent: Sequence[HistoryMessage]) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Literal
 
 from threadkeep.bodies import TurnOptions
 from threadkeep.context import layout
@@ -51,7 +52,7 @@ class Prompter:
     may_embed: bool = True
 
     async def build(self, budget: Budget) -> Prompt:
-        past, tools = await self._recollect(budget), self.options.tools
+        past, tools = await self._recollect(budget, "steady"), self.options.tools
         if scope := stepping.to_offer(self.resources.settings, past, self.options, self.model):
             kept = self.model.tool_tokens([*tools, *TOOLS[scope]]) + stepping.room_to_keep(budget)
             # A message that leaves no room for the steps is answered without them, and is not cut for them.
@@ -78,9 +79,9 @@ class Prompter:
 
         async def fold(selection: Selection) -> ContextInput | None:
             nonlocal past
-            if not await self.gaps.fold(past, selection, budget):
+            if not (past.has_newer_summary or await self.gaps.fold(past, selection, budget)):
                 return None
-            past = await self._recollect(budget)
+            past = await self._recollect(budget, "to show")
             return self._input(past, idle_seconds, profile, loop, tool_tokens)
 
         context = await prepare_context(
@@ -107,9 +108,11 @@ class Prompter:
             load_loop, past, past.messages[start].seq, self.options, self.at
         )
 
-    async def _recollect(self, budget: Budget) -> Recollection:
+    async def _recollect(self, budget: Budget, summary: Literal["to show", "steady"]) -> Recollection:
         read = self.resources.database.read
-        return await read(recollect, self.conversation_id, self.reply_seq, budget.count, budget.tokens)
+        return await read(
+            recollect, self.conversation_id, self.reply_seq, budget.count, budget.tokens, summary=summary
+        )
 
     def _input(
         self,

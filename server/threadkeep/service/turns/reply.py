@@ -147,6 +147,11 @@ class RunningReply:
             fold_lease_seconds=resources.settings.lease_seconds if is_due else None,
             vendor_state=self._vendor_state,
             is_in_a_loop=bool(prompt and prompt.context.source.loop),
+            due_through_seq=(
+                prompt.past.conversation.summary_through_seq
+                if prompt and not prompt.context.parts.has_omitted
+                else None
+            ),
         )
         finish = await self._persistently(
             resources.database.write, finish_turn, self.lease, conversation.owner, ending

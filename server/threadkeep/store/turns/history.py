@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import Connection, bindparam, select
 
@@ -19,6 +19,7 @@ from threadkeep.store.db.schema import IS_IN_FORCE, IS_OPEN, IS_PINNED, messages
 from threadkeep.store.summaries.versions import current_statements
 from threadkeep.store.turns.attachments import attachments_in, document_rows, openings, to_attachment
 from threadkeep.store.turns.pictures import pictures_of
+from threadkeep.store.turns.steadiness import as_last_shown, note_shown
 from threadkeep.text.tokens import MESSAGE_OVERHEAD, TokenCounter
 
 _PAGE_ROWS = 128
@@ -63,6 +64,7 @@ class Recollection:
     has_older: bool
     retired: list[SeqRange]
     documents: Sequence[Attachment]
+    has_newer_summary: bool = False
 
     def room(self, budget: Budget) -> int:
         return budget.room(self.conversation.system, self.pinned, self.documents)
@@ -113,10 +115,23 @@ def oldest_open_seq(connection: Connection, conversation_id: str) -> int | None:
 
 
 def recollect(
-    connection: Connection, conversation_id: str, open_seq: int | None, count: TokenCounter, max_tokens: int
+    connection: Connection,
+    conversation_id: str,
+    open_seq: int | None,
+    count: TokenCounter,
+    max_tokens: int,
+    *,
+    summary: Literal["current", "to show", "steady"] = "current",
 ) -> Recollection:
-    """The conversation as it stood before its oldest open reply, or with no `open_seq`, as it stands now."""
+    """The conversation as it stood before its oldest open reply, or with no `open_seq`, as it stands now.
+
+    A summary `to show` is the current one, for a prompt. A `steady` one may still be the last prompt's.
+    """
     conversation = get_conversation(connection, conversation_id)
+    shown = as_last_shown(connection, conversation) if summary == "steady" else None
+    conversation, statements = shown or (conversation, current_statements(connection, conversation))
+    if open_seq and summary != "current":
+        note_shown(connection, conversation, statements)
     before_seq = open_seq or conversation.last_seq + 1
     span = _span(conversation, before_seq)
     if conversation.shown_after is not None:
@@ -142,12 +157,13 @@ def recollect(
         conversation=conversation,
         before_seq=before_seq,
         pinned=[message for message in pinned_in(connection, conversation) if message.seq < before_seq],
-        statements=current_statements(connection, conversation),
+        statements=statements,
         messages=newest[::-1],
         has_older=has_older and newest[-1].seq > conversation.summary_through_seq + 1,
         # A rewind raises the epoch, so at 0 nothing is retired.
         retired=list(connection.execute(_RETIRED, span)) if conversation.epoch else [],
         documents=attachments_in(connection, conversation, count, max_tokens),
+        has_newer_summary=bool(shown),
     )
 
 

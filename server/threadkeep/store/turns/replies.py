@@ -126,6 +126,8 @@ class Ending:
     vendor_state: State | None = None
     is_in_a_loop: bool = False
     """Whether it went on from earlier calls."""
+    due_through_seq: int | None = None
+    """Where the prompt's summary ended. If a fold has gone further since, another is not due after all."""
 
 
 @dataclass(frozen=True)
@@ -260,7 +262,8 @@ def finish_turn(connection: Connection, lease: Lease, owner: str, ending: Ending
     if seconds or not ending.token_factors.items() <= (known_factors or {}).items():
         conversation = get_conversation(connection, conversation_id)
         remember_factors(connection, conversation, ending.token_factors)
-        fold = take_fold_lease(connection, conversation, seconds) if seconds else None
+        if seconds and ending.due_through_seq in (None, conversation.summary_through_seq):
+            fold = take_fold_lease(connection, conversation, seconds)
     return Finish(fold, has_more=last_seq > lease.seq)
 
 
