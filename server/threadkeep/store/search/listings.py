@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, bindparam, func, literal_column, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from threadkeep.store.db.cache import bulk_cache_of
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import conversations
 from threadkeep.store.search.indexing import belongs_to
 from threadkeep.store.search.packing import INDEX_VERSION
+from threadkeep.store.search.reads import joined
 from threadkeep.store.search.tables import MESSAGES, STATEMENTS
 from threadkeep.store.search.tables import search_blocks as blocks
 
@@ -78,10 +79,6 @@ def _block(row: Any, epoch: int) -> Block:
     return Block._make((*row[:6], hash((*row[:4], epoch))))
 
 
-def _joined(dialect: str, column: ColumnElement[str]) -> ColumnElement[str]:
-    return (func.string_agg if dialect == "postgresql" else func.group_concat)(column, literal_column("','"))
-
-
 _COLUMNS = blocks.c["id", "conversation_id", "document_id", "first", "last", "traits"]
 _ARE_OWN = (blocks.c.conversation_id == bindparam("id"), ~blocks.c.draft)
 _OWN_BLOCKS = Prepared(select(*_COLUMNS).where(*_ARE_OWN).order_by(blocks.c.document_id, blocks.c.first))
@@ -90,7 +87,7 @@ _OWN_STAMP = Prepared(
         select(conversations.c.epoch).filter_by(id=bindparam("id")).scalar_subquery().label("epoch"),
         func.sum(blocks.c.id),
         func.sum(blocks.c.last),
-        _joined(dialect, blocks.c.document_id),
+        joined(dialect, blocks.c.document_id),
     ).where(*_ARE_OWN)
 )
 
@@ -109,7 +106,7 @@ _THEIR_BLOCKS = Prepared(
 )
 _THEIR_STAMP = Prepared(
     lambda dialect: select(
-        _joined(dialect, conversations.c.id),
+        joined(dialect, conversations.c.id),
         # None of these ever falls.
         func.sum(conversations.c.last_seq + conversations.c.summary_version + conversations.c.epoch),
     ).where(*_ARE_THEIRS)

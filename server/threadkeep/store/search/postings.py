@@ -1,7 +1,7 @@
 """Where terms occur. A term that was looked up before is read again only in the blocks that have changed."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from threadkeep.store.db.cache import bulk_cache_of
 from threadkeep.store.search.listings import Block
 from threadkeep.store.search.reads import term_offsets
+from threadkeep.store.search.sieves import sifted_offsets
 
 _ENTRY_BYTES, _ROW_BYTES = 600, 110
 
@@ -32,13 +33,12 @@ class Edition:
         self.scope, self.blocks = scope, blocks
         self.marks = {block.id: block.lineage + block.last for block in blocks if block.traits}
         self.name = hash(tuple(self.marks.values()))
-        self._changes: dict[int, tuple[list[int], set[int]]] = {}
+        self._changes: dict[int, set[int]] = {}
 
-    def changes_since(self, name: int, marks: Mapping[int, int]) -> tuple[list[int], set[int]]:
-        """The ids of the blocks to read, and of those whose earlier rows no longer hold."""
+    def changes_since(self, name: int, marks: Mapping[int, int]) -> set[int]:
+        """The ids of the blocks that have come, gone or grown since another edition."""
         if name not in self._changes:
-            differing = {block_id for block_id, _ in self.marks.items() ^ marks.items()}
-            self._changes[name] = sorted(differing & self.marks.keys()), differing & marks.keys()
+            self._changes[name] = {block_id for block_id, _ in self.marks.items() ^ marks.items()}
         return self._changes[name]
 
 
@@ -51,38 +51,37 @@ def postings_in(connection: Connection, edition: Edition, keys: Iterable[int]) -
             found[key] = postings
         else:
             outdated[name][key] = postings
-    if outdated:
-        cache.put(("marks", edition.name), edition.marks, _ROW_BYTES * (1 + len(edition.marks)))
-    for ids, dropped, earlier in _by_changes(connection, edition, outdated):
-        read = term_offsets(connection, ids, earlier) if ids else {}
-        for key, before in earlier.items():
-            by_block = dict(before.by_block)
-            for block_id in dropped & by_block.keys():
-                del by_block[block_id]
-            by_block.update(read.get(key, ()))
-            found[key] = postings = Postings.of(by_block)
-            size = _ENTRY_BYTES + _ROW_BYTES * len(by_block) + 2 * postings.occurrences
-            cache.put(("postings", edition.scope, key), (edition.name, postings), size)
+    if not outdated:
+        return found
+    cache.put(("marks", edition.name), edition.marks, _ROW_BYTES * (1 + len(edition.marks)))
+    for key, by_block in _read(connection, edition, outdated):
+        found[key] = postings = Postings.of(by_block)
+        size = _ENTRY_BYTES + _ROW_BYTES * len(by_block) + 2 * postings.occurrences
+        cache.put(("postings", edition.scope, key), (edition.name, postings), size)
     return found
 
 
-def _by_changes(
+def _read(
     connection: Connection, edition: Edition, outdated: Mapping[int, dict[int, Postings]]
-) -> Iterable[tuple[Collection[int], set[int], dict[int, Postings]]]:
-    """Two reads at most: all blocks for the terms that are new, and the changed ones for the rest."""
-    cache = bulk_cache_of(connection)
-    new: dict[int, Postings] = {}
+) -> Iterator[tuple[int, dict[int, bytes]]]:
+    """`outdated` has what is remembered of each term, by the name of the edition that it is true of."""
+    new: list[int] = []
     known: dict[int, Postings] = {}
-    changed, dropped = set[int](), set[int]()
+    changed = set[int]()
     for name, earlier in outdated.items():
-        if marks := cache.get(("marks", name)):
-            to_read, to_drop = edition.changes_since(name, marks)
-            changed.update(to_read)
-            dropped.update(to_drop)
+        if marks := bulk_cache_of(connection).get(("marks", name)):
+            changed |= edition.changes_since(name, marks)
             known |= earlier
         else:
-            new |= dict.fromkeys(earlier, Postings())
+            new += earlier
     if new:
-        yield edition.marks, set(), new
+        read = sifted_offsets(connection, edition.scope, edition.marks, new)
+        yield from ((key, dict(read.get(key, ()))) for key in new)
     if known:
-        yield changed, dropped, known
+        read = term_offsets(connection, changed & edition.marks.keys(), known)
+        for key, before in known.items():
+            by_block = dict(before.by_block)
+            for block_id in changed:
+                by_block.pop(block_id, None)
+            by_block.update(read.get(key, ()))
+            yield key, by_block

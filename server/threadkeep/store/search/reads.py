@@ -16,6 +16,7 @@ from sqlalchemy import (
     any_,
     bindparam,
     func,
+    literal_column,
     select,
 )
 
@@ -109,6 +110,11 @@ def among(dialect: str, column: ColumnElement[Any], name: str) -> ColumnElement[
             bindparam(name, type_=ARRAY(column.type if isinstance(column.type, Text) else BigInteger))
         )
     return column.in_(select(func.json_each(bindparam(name)).table_valued("value")))
+
+
+def joined(dialect: str, column: ColumnElement[str]) -> ColumnElement[str]:
+    """All its values, with commas between. SQLAlchemy's own form of this cannot be prepared."""
+    return (func.string_agg if dialect == "postgresql" else func.group_concat)(column, literal_column("','"))
 
 
 def listed(dialect: str, values: Collection[int] | Collection[str]) -> Sequence[int | str] | str:
