@@ -10,6 +10,7 @@ from tests.support.talk import english, requests_to
 @pytest.fixture
 def half_folded(serve, fake):
     """A chat whose first fold is stored, and the summariser's answer that holds up the second."""
+    fake.window = 12_000
     server = serve(summary_model="openai:summarizer", context_window=12_000, summary_context_window=2500)
     chat, held = server.new_chat(), Reply("NONE", hold_after=0)
     chat.append([english(n) for n in range(100)])

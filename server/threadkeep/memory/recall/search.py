@@ -36,6 +36,8 @@ _NEAREST = 200
 _LIKE_THE_BEST = 0.3
 _EXAMPLES = 3
 _EXAMPLE_TERMS = 40
+_EXAMPLE_PROBES = 4000
+"""Terms times blocks. Few of those terms have been looked up before, so in many blocks they are dear."""
 _BORROWED_TERMS = 10
 _NEWS = 0.05
 _ANY_WISH = 0.15
@@ -187,9 +189,10 @@ class _Search:
             for term in telling_terms(plain(text[:400])):
                 votes[term] += scores[slot]
         terms = sorted((term for term in votes if term not in known), key=votes.__getitem__, reverse=True)
+        most = min(_EXAMPLE_TERMS, _EXAMPLE_PROBES // len(self._shelf.blocks))
         weighted = [
             (postings, votes[term] * self._shelf.rarity(postings.occurrences) ** (2 / 3))
-            for term, postings in self._postings(terms[:_EXAMPLE_TERMS]).items()
+            for term, postings in self._postings(terms[:most]).items()
             # A term that occurs once finds only the text that it came from.
             if postings.occurrences > 1
         ]
