@@ -12,6 +12,11 @@ from threadkeep.store.search import nearest, postings, sieves
 QUESTION = "Where does the tortoise hibernate?"
 
 
+@pytest.fixture(autouse=True)
+def as_if_large(monkeypatch):
+    monkeypatch.setattr(postings, "QUICKLY_READ", 0)
+
+
 def test_a_term_is_read_only_in_the_blocks_that_changed_or_may_hold_it(serve, monkeypatch):
     reads, read = [], postings.term_offsets
     for module in (postings, sieves):

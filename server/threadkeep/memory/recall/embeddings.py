@@ -122,7 +122,8 @@ class Embeddings:
                 raise NotFoundError
 
         try:
-            return Meaning(self._model, *await self._embed_fitting(conversation, [text], guard))
+            [embedding] = await self._embed_fitting(conversation, [text], guard)
+            return Meaning(self._model, embedding)
         except NotFoundError:
             return None
         except Exception as error:

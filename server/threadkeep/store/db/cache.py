@@ -10,7 +10,7 @@ from cachetools import LRUCache
 from sqlalchemy import Connection
 
 _ENTRIES = 512
-_BULK_BYTES = 256 * 2**20
+_BULK_BYTES = 200_000_000
 
 
 class Cache:

@@ -1,7 +1,7 @@
 """Where terms occur. A term that was looked up before is read again only in the blocks that have changed."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -11,6 +11,8 @@ from threadkeep.store.search.listings import Block
 from threadkeep.store.search.reads import term_offsets
 from threadkeep.store.search.sieves import sifted_offsets
 
+QUICKLY_READ = 4
+"""In so few blocks, reading a term costs no more than remembering it."""
 _ENTRY_BYTES, _ROW_BYTES = 600, 110
 
 
@@ -42,7 +44,10 @@ class Edition:
         return self._changes[name]
 
 
-def postings_in(connection: Connection, edition: Edition, keys: Iterable[int]) -> dict[int, Postings]:
+def postings_in(connection: Connection, edition: Edition, keys: Collection[int]) -> dict[int, Postings]:
+    if len(edition.marks) <= QUICKLY_READ:
+        read = term_offsets(connection, edition.marks, keys)
+        return {key: Postings.of(dict(read.get(key, ()))) for key in keys}
     cache, found = bulk_cache_of(connection), {}
     outdated: defaultdict[int, dict[int, Postings]] = defaultdict(dict)
     for key in keys:
