@@ -14,7 +14,7 @@ from typing import IO, Any
 from threadkeep.errors import InvalidRequestError, TooLargeError
 from threadkeep.memory.documents.files import ENCODING_ADVICE, MEGABYTE
 
-CHUNK_CHARS = MEGABYTE
+CHUNK_CHARS = MEGABYTE // 4
 MAX_VALUE_CHARS = 64 * MEGABYTE
 
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)

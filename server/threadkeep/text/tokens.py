@@ -69,7 +69,7 @@ _loading = threading.Lock()
 def load_counter(name: str = "o200k_base") -> TokenCounter:
     """`o200k_base`, `cl100k_base`, `estimate` or `hf:NAME_OR_PATH`. Loading can take a second."""
     if name not in _loaded:
-        # A vocabulary takes over 100 MB, so threads that ask at once must not each load it.
+        # A vocabulary takes some 80 MB to load, so threads that ask at once must not each load it.
         with _loading:
             if name not in _loaded:
                 _loaded[name] = TokenCounter(name, memoized(_REMEMBERED_SLICES)(_slice_counter(name)))
@@ -117,15 +117,18 @@ def _tiktoken(name: str) -> Callable[[str], int]:
     from tiktoken_ext import openai_public
 
     def shipped_ranks(*_: object, **__: object) -> dict[bytes, int]:
-        packed = files(__package__).joinpath("vocabularies", f"{name}.tiktoken.gz").read_bytes()
-        pairs = (line.split() for line in gzip.decompress(packed).splitlines())
-        return {base64.b64decode(token): int(rank) for token, rank in pairs}
+        vocabulary = files(__package__).joinpath("vocabularies", f"{name}.tiktoken.gz")
+        with vocabulary.open("rb") as packed, gzip.open(packed, "rt") as lines:
+            return {base64.b64decode(token): int(rank) for token, rank in map(str.split, lines)}
 
     # tiktoken's definition holds the split pattern but downloads the ranks, so run a copy that reads ours.
     definition = FunctionType(
         getattr(openai_public, name).__code__, vars(openai_public) | {"load_tiktoken_bpe": shipped_ranks}
     )
-    encoding = tiktoken.Encoding(**definition())
+    parts = definition()
+    encoding = tiktoken.Encoding(**parts)
+    # The encoder has made its own copy, and keeps this one only to be pickled.
+    parts["mergeable_ranks"].clear()
     return lambda text: len(encoding.encode_ordinary(text))
 
 
