@@ -53,7 +53,8 @@ def test_gemini_prompts_are_one_chat_when_minutes_apart_or_linked(prefix):
         ["Earlier", "A", "Later", "B"],
         ["List", "a_b & **c**\nd\n\n- e\n\n```\nx < 1\n```", "No answer: why?"],
     ]
-    assert +reader.skipped == {"records of activity that are not prompts": 1}
+    guessed = {"words that open every prompt (taken for Google's own)": 2} if "Zadano" in prefix else {}
+    assert +reader.skipped == {"records of activity that are not prompts": 1, **guessed}
 
 
 @pytest.mark.parametrize(
@@ -75,3 +76,24 @@ def test_a_sillytavern_group_keeps_its_names():
         ("Piet", "user"),
         ("Wasp", "assistant"),
     ]
+
+
+def test_an_unknown_grok_sender_takes_the_next_turn_and_is_reported():
+    senders = ["person", "Grok-4", "Grok-4", "person", None]
+    responses = [{"response": {"sender": sender, "message": "x"}} for sender in senders]
+    [chat], reader = read_all({"conversation": {}, "responses": responses})
+    assert [line.role for line in chat.lines] == ["user", "assistant", "assistant", "user", "assistant"]
+    assert [count for what, count in reader.skipped.items() if "unknown sender" in what] == [3]
+
+
+def test_a_message_with_no_role_is_not_called_a_tools():
+    _, reader = read_all({"messages": [{"from": "Bo", "text": "Hi"}, {"role": "tool", "content": "1"}]})
+    assert +reader.skipped == {
+        "messages with no role such as `user` or `assistant`": 1,
+        "tool, reasoning and hidden messages": 1,
+    }
+
+
+def test_a_chatgpt_link_keeps_its_words():
+    answer = "See \ue200url\ue202Bees\ue202https://example.org\ue201【message idx†source】."
+    assert said(read_one([chatgpt_chat("a", ["Where?", answer])]))[1][1] == "See [Bees](https://example.org)."

@@ -11,6 +11,9 @@ from threadkeep.formats.reading import FileReader
 
 CHAT = "User: Hi\nAssistant: Hello"
 SAMPLES = [*TEXTS, *EXPORTS, ("docx", docx(*TEXTS[4][1].split("\n\n"))), ("zip", zipped({"_chat.txt": CHAT}))]
+SAMPLES += [
+    ("line-desktop", "2025.03.21 Friday\n21:05 Zoë Hi all\n21:06 Piet Ek Yes\n21:07 Piet Ek No\nway\n")
+]
 PIECES = [
     *'\n\t:,;"[]<>{}-/ \u200e\x00',
     "-->",
@@ -40,6 +43,8 @@ VALUES = [None, True, -1, 1e308, 10**30, "", "x", "9" * 12, [], [[]], [{}], {}, 
         ('```json\n[{"role": "user"}]\n```', "code fence"),
         ("Talk 3: bees;;\ntime;speaker\n0:01;Ana\n0:02;Ben\n", "which columns"),
         ("WEBVTT\n", "no cue"),
+        ("[Script Info]\nTitle: Bees\nDialogue: 0,Ana,Hi\nDialogue: 0,Ben,Yo\n", "ASS or SBV"),
+        ("0:00:01.000,0:00:02.000\nAna: Hi\n\n0:00:03.000,0:00:04.000\nBen: Yo\n", "ASS or SBV"),
         (zipped({"xl/workbook.xml": ""}), "Excel"),
         (zipped({"inner.zip": zipped({"a.txt": CHAT})}), "another zip"),
         (zipped({"inner.docx": zipped({"a.txt": CHAT})}), "another zip"),

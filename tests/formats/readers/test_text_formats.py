@@ -309,3 +309,81 @@ def test_a_line_that_looks_like_another_format_does_not_change_a_transcript(titl
 )
 def test_names_are_told_from_what_resembles_them(text, expected):
     assert said(read_one(text, "Ana")) == expected
+
+
+PAIR = [("Ana", "Hi"), ("Ben", "42")]
+SUBTITLES = cues("Ana: Hi", "Ben: 42")
+VARIANTS = {
+    "names with odd brackets": (
+        "WEBVTT\n\n" + cues("Ana: Hi", "1) Li: a", "Al (x (y)): b", "Jo (Ops: EU): c", mark="."),
+        [("Ana", "Hi"), ("1) Li", "a"), ("Al (x (y))", "b"), ("Jo (Ops: EU)", "c")],
+    ),
+    "arrows and angles in speech": (
+        "WEBVTT\n\n" + cues("Ana: a <b and c> d", "Ben: x --> y", mark="."),
+        [("Ana", "a <b and c> d"), ("Ben", "x --> y")],
+    ),
+    "no blank lines": ("WEBVTT\n" + SUBTITLES.replace(",", ".").replace("\n\n", "\n"), PAIR),
+    "doubled line ends": (SUBTITLES.replace("\n", "\r\r\n"), PAIR),
+    "no cue numbers": (SUBTITLES[2:].replace("\n2\n", "\n"), PAIR),
+    "a word before a colon": (
+        cues("Ana: Hi", "Ben: Two things.", "Budget: we are over.", "Ana: Oh"),
+        [("Ana", "Hi"), ("Ben", "Two things. Budget: we are over."), ("Ana", "Oh")],
+    ),
+    "two timed turns, single-spaced": ("Ana 0:02\nHi\n\nBen 0:10\n42\n", PAIR),
+    "timed names in brackets": ("[Ana] 14:02:11\nHi\n\n[Ben] 14:02:15\n42\n", PAIR),
+    "one Teams turn": (
+        docx("Bees", "4m 5s", "Ana   0:04\nHi\nThen we stopped transcription", "Ana stopped transcription"),
+        [("Ana", "Hi\nThen we stopped transcription")],
+    ),
+    "a first column with colons": (
+        "message,speaker\nNote: a,Ana\nRe: b,Ben\n",
+        [("Ana", "Note: a"), ("Ben", "Re: b")],
+    ),
+    "a group with a colon, and an edit": (
+        "[3.4.25, 21:05:01] Rom: 2025: \u200eAna hat die Gruppe erstellt\n"
+        "[3.4.25, 21:05:02] Ana: Hi \u200e<Diese Nachricht wurde bearbeitet.>\n[3.4.25, 21:05:03] Ben: 42\n",
+        PAIR,
+    ),
+    "a timetable in a LINE message": (
+        '[LINE] Ben\n\n2025/03/21(Fri)\n21:05\tAna\t"Plan\n10:00\tMeet\nBye"\n21:06\tBen\t42\n',
+        [("Ana", "Plan\n10:00\tMeet\nBye"), ("Ben", "42")],
+    ),
+    "a transcript with times": (
+        "Start 10:30\nAna: Hi\nBen: 42\nLunch 12:30",
+        [PAIR[0], ("Ben", "42\nLunch 12:30")],
+    ),
+    "a transcript under a day": ("2025.03.21 Friday\n21:05 Ana: Hi\n21:06 Ben: 42", PAIR),
+    "a speaker quoted in a log": (
+        "[2025-03-21 21:05] Ana: You wrote\nBen: no\n[2025-03-21 21:06] Ben: 42\n"
+        "[2025-03-21 21:07] Ana: Oh\n",
+        [("Ana", "You wrote\nBen: no"), ("Ben", "42"), ("Ana", "Oh")],
+    ),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_variant_keeps_its_speakers_and_their_words(variant):
+    file, expected = VARIANTS[variant]
+    assert said(read_one(file, "Ana")) == expected
+
+
+def test_a_tables_day_holds_until_the_next():
+    chat = read_one("Date;Time;Name;Text\n21.03.25;10:00;Ana;Hi\n;10:05;Ben;Yo\n", "Ana")
+    assert times(chat) == ["2025-03-21 10:00:00", "2025-03-21 10:05:00"]
+
+
+def test_lines_desktop_export_finds_where_each_name_ends():
+    text = (
+        "2025.03.21 Friday\n21:05 Ana Roe Ready?\n21:06 Ben Ito ok: yes\nand you\n"
+        "21:07 Ben Ito unsent a message.\n"
+        "2025.03.22 星期六\n09:00 Ben Ito ok: go\n09:01 芷晴 早 安\n09:02 芷晴已收回訊息\n"
+    )
+    [chat], reader = read_all(text, "Ana Roe")
+    assert said(chat) == [
+        ("Ana Roe", "Ready?"),
+        ("Ben Ito", "ok: yes\nand you"),
+        ("Ben Ito", "ok: go"),
+        ("芷晴", "早 安"),
+    ]
+    assert times(chat)[1:3] == ["2025-03-21 21:06:00", "2025-03-22 09:00:00"]
+    assert sorted((+reader.skipped).values()) == [1, 2]

@@ -23,8 +23,10 @@ _SIGNS = ("†", "\ue203", "oaicite")
 _WIDGET = re.compile("\ue200[^\ue200\ue201]*\ue201")
 # The page shows an entity as its name, which is a part of the sentence.
 _ENTITY = re.compile('\ue200entity\ue202\\["[^"]*", ?("(?:[^"\\\\]|\\\\.)*")')
+_LINK = re.compile("\ue200url\ue202([^\ue201\ue202]+)(?:\ue202(https?://[^\ue201\ue202]+))?")
 _CITATION = re.compile(
-    "【[\\d:]{1,12}†[^【】\n]{0,300}】|[\ue203\ue204\ue206]|:contentReference\\[oaicite:\\d+\\]\\{index=\\d+\\}"
+    "【(?:[\\d:]{1,12}|message[ _]idx)†[^【】\n]{0,300}】|[\ue203\ue204\ue206]"
+    "|:contentReference\\[oaicite:\\d+\\]\\{index=\\d+\\}"
 )
 
 
@@ -74,6 +76,8 @@ def _unmark(line: Line) -> None:
 
 
 def _shown(widget: re.Match[str]) -> str:
+    if link := _LINK.match(widget[0]):
+        return f"[{link[1]}]({link[2]})" if link[2] else link[1]
     with suppress(ValueError):
         return str(json.loads(entity[1])) if (entity := _ENTITY.match(widget[0])) else ""
     return ""

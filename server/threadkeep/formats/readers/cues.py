@@ -25,16 +25,35 @@ TIMING = re.compile(
     r"^[ \t]{0,8}\d[\d:]{2,12}[.,]\d{1,9} {0,4}--> {0,4}\d[\d:]{2,12}[.,]\d{1,9}.*$", re.MULTILINE
 )
 
+_ANY_TIMING = re.compile(r"\d{1,4}:\S{1,20} {0,4}-->")
+_DOUBLE_SPACED = re.compile(r"\s*+(WEBVTT\s++)?\d+\n\n\S{1,24} {0,4}-->")
 _VOICE = re.compile(r"<v(?:\.[^\s<>]{1,80})?\s([^<>]{0,200})>", re.IGNORECASE)
 _TAG = re.compile(
-    r"</?(?:[vbiuc]|font|lang|ruby|rt)(?:[ .][^<>]{0,200})?>|<[\d:.]{5,14}>|\{\\an\d\}|\x1b\[[\d;]{0,20}m",
+    r"</?(?:[biuc]|ruby|rt)(?:\.[^\s<>]{0,200})?>|</?(?:v|font|lang)(?:[ .][^<>]{0,200})?>"
+    r"|<[\d:.]{5,14}>|\{\\an\d\}|\x1b\[[\d;]{0,20}m",
     re.IGNORECASE,
 )
 _LABEL = re.compile(
     r"(?:- ?|>> ?)?(?:\[(?P<bracketed>[^\[\]]{1,80})\] ?[:：]|\[(?P<numbered>speaker[ _]?\w{1,3})\]"
-    r"|(?P<bare>(?:[^:：()]|\([^()]{0,40}\)){1,80}?) ?(?::(?=\s|$)|：))\s*",
+    r"|(?P<bare>(?:\([^():：]{0,40}[:：][^()]{0,40}\)|[^:：]){1,80}?) ?(?::(?=\s|$)|：))\s*",
     re.IGNORECASE,
 )
+
+
+def tidied(text: str) -> str:
+    """With a number and a blank line before each timing, and no other arrow. The parsers drop such cues."""
+    if _DOUBLE_SPACED.match(text):
+        text = text.replace("\n\n", "\n")
+    lines: list[str] = []
+    for line in map(str.strip, text.split("\n")):
+        if _ANY_TIMING.match(line):
+            # A number right under a timing is speech.
+            is_numbered = bool(lines) and lines[-1].isdigit() and "-->" not in "".join(lines[-2:])
+            has_id = len(lines) > 1 and bool(lines[-1]) and not lines[-2]
+            lines[len(lines) - (is_numbered or has_id) :] = "", "0", line
+        else:
+            lines.append(line.replace("-->", "--&gt;"))
+    return "\n".join(lines)
 
 
 def said_in(captions: Sequence[Caption], text: str, reading: Reading, *, free_names: bool) -> list[Said]:
@@ -94,16 +113,24 @@ def _speakers(labels: list[re.Match[str]], is_on_each_cue: bool, reading: Readin
     if is_on_each_cue:
         return set(keys)
     counts, named = Counter(keys), named_assistants(reading)
+    # Where turns open with a capital, "Budget: we are over" is the middle of one.
+    is_lower = [label.string[label.end() :][:1].islower() for label in labels]
+    has_capitals = sum(is_lower) * 3 <= len(labels)
     return {
         key
         for number, (key, label) in enumerate(zip(keys, labels, strict=True))
         if key in named
         or usual_role(key)
         or (counts[key] > 1 and not is_heading(key))
-        or (looks_like_a_name(_name(label)) and (_name(label).lower() != _name(label) or len(key) <= 4))
+        or (
+            looks_like_a_name(_name(label))
+            and (_name(label).lower() != _name(label) or len(key) <= 4)
+            and not (number > 1 and has_capitals and is_lower[number])
+        )
         # Where a label marks a change of speaker, one that is given again shows a change in between.
         or (
             len(key.split()) == 1
+            and not (number > 1 and has_capitals and is_lower[number])
             and (number < 2 or keys[number - 1] in keys[number + 1 : number + 2])
             and looks_like_a_name(key.title())
         )

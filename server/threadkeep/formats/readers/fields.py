@@ -19,6 +19,7 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("assistant", "gpt", "chatgpt", "bing", "bard", "model", "ai", "bot"), "assistant"),
     **dict.fromkeys(("system", "developer"), "system"),
 }
+_MACHINES = re.compile(r"tool|function|observation|ipython|reason|think", re.IGNORECASE)
 _NEVER = datetime.min.replace(tzinfo=UTC)
 
 
@@ -92,6 +93,12 @@ def linked_branch(
 
 def role_of(value: Any) -> Role | None:
     return _ROLES.get(as_text(value).strip().lower())
+
+
+def why_left_out(role: Any) -> str:
+    """For a message whose role is none of `role_of`."""
+    is_machinery = _MACHINES.search(as_text(role))
+    return MACHINERY if is_machinery else "messages with no role such as `user` or `assistant`"
 
 
 def as_text(value: Any) -> str:

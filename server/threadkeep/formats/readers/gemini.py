@@ -25,6 +25,7 @@ NAME, TITLE = "gemini", "Gemini (Google Takeout)"
 PRODUCT = re.compile(r"gemini|\bbard\b", re.IGNORECASE)
 
 _MAX_PAUSE = timedelta(minutes=30)
+_ENOUGH_PROMPTS = 20
 _KNOWN_PREFIX = re.compile(
     r"(?:Prompted|Asked|Eingegebener Prompt|Gav instruktionen|送信したメッセージ)(?:[:：]\s?|\s)",
     re.IGNORECASE,
@@ -56,7 +57,7 @@ def read(records: Iterable[Record], reading: Reading) -> Iterator[Chat]:
     """Prompts are one conversation if they link to the same one, or else if they are minutes apart."""
     with TemporaryFile() as file:
         spool = Spool(file, iter(records))
-        prefix = _prefix(spool)
+        prefix = _prefix(spool, reading)
         awaited = Counter(map(_chat_id, spool))
         chats: dict[str, list[list[Line]]] = {}
         for record in spool:
@@ -70,7 +71,7 @@ def read(records: Iterable[Record], reading: Reading) -> Iterator[Chat]:
                 yield _chat(chats.pop(chat_id), chat_id)
 
 
-def _prefix(records: Iterable[Record]) -> re.Pattern[str]:
+def _prefix(records: Iterable[Record], reading: Reading) -> re.Pattern[str]:
     """What stands before a prompt in the account's language: how the records with an answer begin."""
     titles = [
         as_text(each["title"])[:80]
@@ -83,7 +84,10 @@ def _prefix(records: Iterable[Record]) -> re.Pattern[str]:
         if count * 2 > len(titles):
             return re.compile(re.escape(prefix))
     places = zip(*(title.split(" ")[:-1] for title in titles), strict=False) if len(set(titles)) > 1 else ()
-    shared = takewhile(lambda words: len(set(words)) == 1, places)
+    shared = list(takewhile(lambda words: len(set(words)) == 1, places))
+    # A few prompts may well begin alike.
+    if shared and len(titles) < _ENOUGH_PROMPTS:
+        reading.skipped["words that open every prompt (taken for Google's own)"] += len(shared)
     return re.compile("".join(re.escape(f"{words[0]} ") for words in shared))
 
 

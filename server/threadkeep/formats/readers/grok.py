@@ -18,6 +18,7 @@ from threadkeep.formats.readers.fields import (
     without_spans,
 )
 from threadkeep.formats.readers.times import moment
+from threadkeep.objects import Role
 
 NAME, TITLE = "grok", "Grok"
 
@@ -40,11 +41,10 @@ def _chat(record: Record, reading: Reading) -> Chat:
     about = record["conversation"]
     responses = [as_object(each.get("response")) or each for each in as_objects(record["responses"])]
     fields = ("_id", "parent_response_id", "create_time")
-    lines = []
+    lines: list[Line] = []
     for response in linked_branch(responses, fields, reading, about.get("leaf_response_id")):
         text = as_text(response.get("message"))
-        # The sender of an answer may be the model's name.
-        role = role_of(response.get("sender")) or "assistant"
+        role = _role(response, lines[-1].role if lines else None, reading)
         if role == "assistant":
             for tag, opening in _MARKUP.items():
                 text = without_spans(text, opening, f"</{tag}>")[0]
@@ -60,3 +60,13 @@ def _chat(record: Record, reading: Reading) -> Chat:
         title=as_text(about.get("title")),
         created_at=moment(about.get("create_time"), reading),
     )
+
+
+def _role(response: Record, above: Role | None, reading: Reading) -> Role:
+    sender = as_text(response.get("sender")).strip().lower()
+    if role := role_of(sender):
+        return role
+    if sender.startswith("grok") or (sender and sender == as_text(response.get("model")).lower()):
+        return "assistant"
+    reading.skipped["messages from an unknown sender (kept, as the other side of the one above)"] += 1
+    return "assistant" if above == "user" else "user"

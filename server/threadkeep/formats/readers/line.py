@@ -17,6 +17,8 @@ NAME, TITLE = "line", "LINE"
 
 _HEADER = re.compile(r"\s*\[LINE\] ?", re.IGNORECASE)
 _TURN = re.compile(rf"^([^\d\t\n:]{{0,8}}{CLOCK}[^\d\t\n]{{0,8}})\t", re.MULTILINE)
+_WHOLE_TURN = re.compile(rf"{_TURN.pattern}[^\t\n]*\t", re.MULTILINE)
+_QUOTED = re.compile(r'[^\t\n]+\t"((?:[^"]|""){1,10000}+)"$', re.MULTILINE)
 # The date, with at most a weekday and an era beside it.
 _DAY = re.compile(r'[^\d\t":]{0,20}\d[^\t":]{4,24}\d[^\d\t":]{0,16}')
 _MARKS = re.compile("[\u2066-\u2069]")
@@ -31,7 +33,7 @@ def owns(text: str) -> bool:
 
 
 def read(text: str, reading: Reading) -> Iterator[Chat]:
-    header, *parts = _TURN.split(text)
+    header, *parts = _split(text)
     header, day = _without_day(header, "", is_header=True)
     stamps, spoken = [], []
     for clock, body in zip(parts[::2], parts[1::2], strict=True):
@@ -47,6 +49,21 @@ def read(text: str, reading: Reading) -> Iterator[Chat]:
         spoken.append((_MARKS.sub("", name).strip(), speech))
     said = [Said(*each, at) for each, at in zip(spoken, times_of(stamps, reading), strict=True)]
     yield cast(NAME, said, reading, title_of(_HEADER.sub("", header, 1).split("\n"), reading))
+
+
+def _split(text: str) -> list[str]:
+    """The header, then each time and what follows it. A quoted message may hold a timetable."""
+    parts: list[str] = []
+    start = quoted_to = 0
+    for turn in _TURN.finditer(text):
+        if turn.start() < quoted_to:
+            continue
+        parts += text[start : turn.start()], turn[1]
+        start = turn.end()
+        # With a whole turn inside, the quotes are the speakers' own.
+        if (quoted := _QUOTED.match(text, start)) and not _WHOLE_TURN.search(quoted[1]):
+            quoted_to = quoted.end()
+    return [*parts, text[start:]]
 
 
 def _without_day(body: str, day: str, *, is_header: bool = False) -> tuple[str, str]:

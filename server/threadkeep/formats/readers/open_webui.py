@@ -6,7 +6,6 @@ from typing import Any
 
 from threadkeep.formats.chats import Chat, Line, Reading, Record
 from threadkeep.formats.readers.fields import (
-    MACHINERY,
     REASONING,
     as_object,
     as_objects,
@@ -14,6 +13,7 @@ from threadkeep.formats.readers.fields import (
     content_of,
     live_branch,
     role_of,
+    why_left_out,
     with_files,
     without_spans,
 )
@@ -48,7 +48,7 @@ def _chat(record: Record, reading: Reading) -> Chat:
     lines = []
     for message in branch:
         if not (role := role_of(message.get("role"))):
-            reading.skipped[MACHINERY] += 1
+            reading.skipped[why_left_out(message.get("role"))] += 1
             continue
         answers = [
             item.get("content") for item in as_objects(message.get("output")) if item.get("type") == "message"

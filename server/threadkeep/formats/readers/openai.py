@@ -6,11 +6,11 @@ from typing import Any
 from threadkeep.formats.chats import Chat, Line, Reading, Record
 from threadkeep.formats.json_stream import ARRAY
 from threadkeep.formats.readers.fields import (
-    MACHINERY,
     as_object,
     as_text,
     content_of,
     role_of,
+    why_left_out,
 )
 from threadkeep.formats.readers.times import moment
 
@@ -50,10 +50,10 @@ def listed(format: str, record: Record, turns: Iterable[Any], reading: Reading) 
     system = [as_text(record.get("system"))]
     lines: list[Line] = []
     for turn in map(as_object, turns):
-        role = role_of(turn.get("role", turn.get("from")))
+        role = role_of(written := turn.get("role", turn.get("from")))
         text = content_of(turn.get("content", turn.get("value")), reading.skipped)
         if role is None:
-            reading.skipped[MACHINERY] += 1
+            reading.skipped[why_left_out(written)] += 1
         elif role == "system" and not lines:
             system.append(text)
         else:

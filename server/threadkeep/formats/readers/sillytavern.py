@@ -55,7 +55,8 @@ def _chat(lines: list[Line]) -> Iterator[Chat]:
 
 
 def _time(value: Any, reading: Reading) -> datetime | None:
-    return (
-        moment(value, reading)
-        or times_of([parse_stamp(_OLD_CLOCK.sub(r" \1:\2:\3", as_text(value)))], reading)[0]
-    )
+    if at := moment(value, reading):
+        return at
+    stamp = parse_stamp(_OLD_CLOCK.sub(r" \1:\2:\3", as_text(value)))
+    reading.skipped["dates that could not be read"] += bool(value and not stamp)
+    return times_of([stamp], reading)[0]

@@ -33,6 +33,7 @@ _LEAD_INS = re.compile(
     r"|first|second|third|next|then|finally|lastly|also|plus|and|but|so|well|yes|no|ok|okay|remember|look"
     r"|listen|honestly|basically|actually|important|one|two|three|situation|task|action|goal|e-?mail|phone"
     r"|(mon|tues|wednes|thurs|fri|satur|sun)day|today|tomorrow|.*(是|說|说|如下|は)"
+    r"|理由|原因|結論|结论|重點|重点|問題|问题|答案|結果|结果|補充|补充|質問|이유|결론|질문|важно|вопрос|ответ|итог"
 )
 _PARTICLES = {"de", "del", "da", "di", "du", "la", "le", "van", "von", "der", "den", "bin", "al"}
 # In a call or a messenger, these are people.

@@ -30,14 +30,16 @@ NAME, TITLE = "csv", "Table (CSV)"
 # Within each kind, the likelier heading first.
 _HEADINGS = {
     "speaker": "speakername speaker sendername sender authorname author from name username participant who "
-    "person user sprecher sprecherin absender locuteur intervenant orateur nom hablante orador interlocutor "
+    "speakerid speakerlabel person user osoba sprecher sprecherin absender "
+    "locuteur intervenant orateur nom hablante orador interlocutor "
     "nombre falante nome parlante oratore spreker naam talare taler puhuja mówca mluvčí konuşmacı спикер "
     "говорящий имя 說話者 说话者 說話人 说话人 發言者 发言者 發言人 发言人 "
-    "講者 讲者 姓名 話者 話者名 "
+    "講者 讲者 講話者 讲话者 姓名 話者 話者名 "
     "発言者 名前 화자 발화자 이름",
     "role": "role rolle rôle rol ruolo 角色 役割 역할",
     "text": "text message messagetext content contents utterance transcript transcription speech dialogue "
-    "body said nachricht inhalt aussage beitrag texte contenu propos texto mensaje mensagem testo messaggio "
+    "body said transcripttext äußerung réplique wypowiedź 逐字稿 "
+    "nachricht inhalt aussage beitrag texte contenu propos texto mensaje mensagem testo messaggio "
     "tekst bericht teksti treść metin текст сообщение реплика 內容 内容 文字 文本 訊息 消息 "
     "發言 发言 発言 発言内容 テキスト メッセージ 내용 텍스트 메시지",
     "chat": "conversationid chatid sessionid threadid",
@@ -127,7 +129,12 @@ def _layout(text: str) -> _Layout | None:
     }
     for separator, rows in tables.items():
         for number, row in enumerate(rows[:_MAX_TITLE_ROWS]):
-            if (columns := _headed(row)) and not _is_talk(rows, number):
+            if not (columns := _headed(row)):
+                continue
+            # A first column of text may open with "Note:", as a transcript's lines do.
+            is_plain = number == columns["text"] == 0 and {len(each) for each in rows[:-1]} == {len(row)}
+            is_plain = is_plain and count_labelled(each[0] for each in rows) * 2 < len(rows)
+            if is_plain or not _is_talk(rows, number):
                 return _Layout(separator, number + 1, len(row), columns)
     return next(filter(None, starmap(_inferred, tables.items())), None)
 
@@ -226,11 +233,13 @@ def _times(rows: Rows, columns: list[int], reading: Reading) -> list[datetime | 
         epochs = column_of(_EPOCH.fullmatch)
         return [None if epochs is None else moment(row[epochs].strip(), reading) for row in rows]
     clocks = column_of(lambda cell: _TIME_OF_DAY.fullmatch(cell) and not parse_stamp(cell))
-    stamps = []
+    stamps, day = [], ""
     for row in rows:
-        stamp = parse_stamp(row[days])
+        # Beside a column of times, the day may be given only where it changes.
+        day = row[days].strip() or ("" if clocks is None else day)
+        stamp = parse_stamp(day)
         if stamp and stamp.clock is None and clocks is not None:
-            stamp = parse_stamp(f"{row[days]} {row[clocks]}") or stamp
+            stamp = parse_stamp(f"{day} {row[clocks]}") or stamp
         reading.skipped["dates that could not be read"] += bool(row[days].strip() and not stamp)
         stamps.append(stamp)
     return times_of(stamps, reading)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from webvtt.srt import parse_captions
 
 from threadkeep.formats.chats import Chat, Reading
-from threadkeep.formats.readers.cues import TIMING, said_in
+from threadkeep.formats.readers.cues import TIMING, said_in, tidied
 from threadkeep.formats.readers.speakers import (
     cast,
     title_of,
@@ -21,7 +21,6 @@ def owns(text: str) -> bool:
 
 def read(text: str, reading: Reading) -> Iterator[Chat]:
     header = [line for line in TIMING.split(text, 1)[0].split("\n") if not line.strip().isdigit()]
-    said = said_in(
-        parse_captions([line.strip() for line in text.split("\n")]), text, reading, free_names=False
-    )
+    text = tidied(text)
+    said = said_in(parse_captions(text.split("\n")), text, reading, free_names=False)
     yield cast(NAME, said, reading, title_of(header, reading))

@@ -49,13 +49,20 @@ def owns(text: str) -> bool:
 def read(text: str, reading: Reading) -> Iterator[Chat]:
     rows = [(None, Row(line)) if is_code else _row(line) for line, is_code in lines_of(text)]
     speakers = {row.key for stamp, row in rows if stamp and row.key}
+    # Where nearly every turn has a stamp, a line without one quotes the speaker that it names.
+    is_stamped = [bool(stamp) for stamp, row in rows if row.key in speakers]
+    quoted = speakers if is_stamped.count(False) * 2 < is_stamped.count(True) else set()
     header: list[str] = []
     spoken: list[tuple[Stamp | None, str, list[str]]] = []
     texts = header
     for stamp, row in rows:
         role = usual_role(row.key) if row.key else None
         # With no stamp, a label above the first turn is the header's, and a strange one below it is text.
-        if row.key and (stamp or role == "system" or (texts is not header and (role or row.key in speakers))):
+        is_known = texts is not header and (role or row.key in speakers)
+        if not stamp and is_known and row.key in quoted:
+            texts.append(row.text)
+            reading.skipped["speakers' lines with no stamp (they stay in the message above)"] += 1
+        elif row.key and (stamp or role == "system" or is_known):
             spoken.append((stamp, row.name, texts := [row.speech]))
         elif stamp and _NOTICE.search(row.text):
             reading.skipped[NOTICES] += 1

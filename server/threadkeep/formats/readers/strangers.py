@@ -22,6 +22,9 @@ _SIGNATURES = {
 }
 _MARKUP = re.compile(r"\s*<(!doctype|html|head|body|\?xml)\b", re.IGNORECASE)
 _WRAPPED_JSON = re.compile(r'\s*(```|//|/\*|#).{0,200}\n[\s\[]{0,80}\{\s*"')
+_OTHER_SUBTITLES = re.compile(
+    r"\s*(\[Script Info\]|\d+:\d\d:\d\d\.\d{3},\d+:\d\d:\d\d\.\d{3}\n)", re.IGNORECASE
+)
 _HEADING = re.compile(r'"?\w[\w ()#/-]{0,30}"?')
 
 
@@ -42,6 +45,8 @@ def refuse_other_text(text: str) -> None:
             "The file is a web page or XML, and not Gemini's `MyActivity.html`. "
             "Import the export's JSON, or save the conversation as text."
         )
+    if _OTHER_SUBTITLES.match(text):
+        raise UnknownFormatError("The file holds subtitles as ASS or SBV. Convert them to WebVTT or SRT.")
     if _WRAPPED_JSON.match(text):
         raise UnknownFormatError("The file is JSON under a comment or in a code fence. Take those lines out.")
     # A spreadsheet pads its title rows with empty cells.

@@ -9,6 +9,7 @@ from threadkeep.formats.readers.cues import TIMING, joined
 from threadkeep.formats.readers.speakers import (
     NOTICES,
     cast,
+    looks_like_a_name,
     title_of,
 )
 from threadkeep.formats.readers.timed import has_turns, turns_of
@@ -28,7 +29,7 @@ _MAX_NOTICE_CHARS = 120
 
 
 def owns(text: str) -> bool:
-    return _is_older(text) or (bool(_SIGNS.search(text, 0, SAMPLE_CHARS)) and has_turns(text))
+    return _is_older(text) or (bool(_SIGNS.search(text, 0, SAMPLE_CHARS)) and has_turns(text, 1))
 
 
 def read(text: str, reading: Reading) -> Iterator[Chat]:
@@ -69,7 +70,7 @@ def _is_notice(line: str, names: set[str], *, is_apart: bool) -> bool:
     if len(line) > _MAX_NOTICE_CHARS:
         return False
     if english := _NOTICE.fullmatch(line):
-        return is_apart or english[1] in names or len(english[1]) > 2
+        return is_apart or english[1] in names or looks_like_a_name(english[1])
     # In other languages: a paragraph of its own, which opens with a name and speaks of the transcription.
     opens_with_name = any(line[:end] in names for end in range(1, len(line)))
     return is_apart and opens_with_name and bool(_TRANSCRIPTION.search(line))

@@ -11,7 +11,7 @@ from threadkeep.formats.readers.speakers import (
     title_of,
 )
 from threadkeep.formats.readers.times import parse_stamp, times_of
-from threadkeep.formats.readers.transcript import SAMPLE_CHARS, count_labelled, opens_with
+from threadkeep.formats.readers.transcript import SAMPLE_CHARS, count_labelled, opens_with, row_of
 
 _ELAPSED = r"\(?(?P<elapsed>\d{1,3}:\d\d(?::\d\d)?)\)?[ \t\xa0]{0,8}$"
 _NAME = r"^[ \t]{0,8}(?P<name>[^\s:：•][^\n\t:：•]{0,79}?)"
@@ -20,15 +20,18 @@ _CLOSE = re.compile(rf"{_NAME}[ \t\xa0]{{1,8}}{_ELAPSED}", re.MULTILINE)
 _NAMELESS = re.compile(rf"^(?P<name>){_ELAPSED}", re.MULTILINE)
 
 
-def has_turns(text: str) -> bool:
+def has_turns(text: str, at_least: int = 2) -> bool:
     sample = text[:SAMPLE_CHARS]
     shape = _SPACED if _SPACED.search(sample) else _CLOSE
     names = [found["name"] for found in shape.finditer(sample)]
-    # A copy may have lost the double spaces. Then any line that ends in a time looks like a turn.
-    if shape is _CLOSE and len(names) <= max(len(set(names)), 2):
+    speech = shape.sub("", sample).split("\n")
+    # A copy may have lost the double spaces. Then any line that ends in a time looks like a turn,
+    # so names must recur, unless nothing else could be one.
+    is_doubtful = shape is _CLOSE and len(names) <= max(len(set(names)), 2)
+    if is_doubtful and (any(row_of(line).key for line in speech) or not all(map(looks_like_a_name, names))):
         return False
     # A title can look like one too.
-    return len(names) > max(count_labelled(shape.sub("", sample).split("\n")), 1) and opens_with(shape, text)
+    return len(names) >= max(count_labelled(speech) + 1, at_least) and opens_with(shape, text)
 
 
 def turns_of(lines: list[str], reading: Reading) -> tuple[str | None, list[Said]]:
@@ -50,7 +53,8 @@ def turns_of(lines: list[str], reading: Reading) -> tuple[str | None, list[Said]
             )
         if head and is_turn:
             parts = reversed(head["elapsed"].split(":"))
-            turns.append((head["name"].strip(), sum(int(part) * 60**n for n, part in enumerate(parts)), []))
+            name = re.sub(r"^\[([^\[\]]+)\]$", r"\1", head["name"].strip())
+            turns.append((name, sum(int(part) * 60**n for n, part in enumerate(parts)), []))
         else:
             (turns[-1][2] if turns else header).append(line.rstrip())
     # The title may hold a date too, but the line under it has the time.

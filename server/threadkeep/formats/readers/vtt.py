@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import webvtt
 
 from threadkeep.formats.chats import Chat, Reading
-from threadkeep.formats.readers.cues import said_in
+from threadkeep.formats.readers.cues import said_in, tidied
 from threadkeep.formats.readers.speakers import (
     cast,
     title_of,
@@ -25,7 +25,7 @@ def owns(text: str) -> bool:
 
 def read(text: str, reading: Reading) -> Iterator[Chat]:
     header, body = _HEADER.split(text, 1)
-    body = "\n".join(line.strip() for line in f"WEBVTT{body}".split("\n"))
+    body = tidied(f"WEBVTT{body}")
     # By the standard a blank line ends a cue, but one right under the timing is an editor's.
     body = re.sub(r"(-->.{0,200}\n)\n+(?!.{0,200}\n?.{0,200}-->)", r"\1", body)
     reading.skipped["passages outside any cue"] += sum(

@@ -39,7 +39,9 @@ _ATTACHMENT = re.compile(r"^<|omitted$|https?://|\n", re.IGNORECASE)
 _ENCRYPTED = re.compile(
     r"Messages (and calls|to this \w+( and calls)?) are .{0,20}end-to-end encrypt", re.IGNORECASE
 )
-_EDITED = re.compile(r" ?<This message was edited>$", re.IGNORECASE)
+# In any language on iOS, where an attachment differs by its colon.
+_EDITED = re.compile(r" ?\u200e?<This message was edited>$|(?<=\S) \u200e<[^<>:：\n]{1,60}>$", re.IGNORECASE)
+_GROUP = re.compile(r"[^\n\u200e]{1,100}: (?=\u200e[^<])")
 
 
 def owns(text: str) -> bool:
@@ -66,10 +68,14 @@ def read(text: str, reading: Reading) -> Iterator[Chat]:
     # Only one shape, since a message may quote lines in another.
     header, *parts = (first.re if first else _ANDROID).split(text)
     times = times_of([parse_stamp(stamp) for stamp in parts[1::3]], reading)
+    # The first notice on iOS is under the group's name, which may hold a colon.
+    group = _GROUP.match(parts[2]) if parts and not parts[0] else None
     said = []
     for mark, body, at in zip(parts[::3], parts[2::3], times, strict=True):
         label = _LABEL.match(body)
-        speech = body[label.end() :].strip() if label else ""
+        speech = _EDITED.sub("", body[label.end() :].strip()) if label else ""
+        if group and body.startswith(group[0] + _MARK):
+            speech = _EDITED.sub("", body[group.end() :].strip())
         # iOS puts a name before its notices too. Its media lines differ by a mark at their start.
         is_marked = first and first.re is not _ANDROID and speech.startswith(_MARK)
         is_marked = is_marked and (not mark or bool(_ACTION.search(speech)))
@@ -83,7 +89,7 @@ def read(text: str, reading: Reading) -> Iterator[Chat]:
             reading.skipped[NOTICES] += 1
         else:
             name = " ".join(_MARKS.sub("", label[1]).replace("\u200f", "").split())
-            said.append(Said(name, _EDITED.sub("", speech), at))
+            said.append(Said(name, speech, at))
     yield cast(NAME, said, reading, title_of(header.split("\n"), reading))
 
 
