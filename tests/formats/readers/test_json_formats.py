@@ -89,7 +89,7 @@ def test_an_unknown_grok_sender_takes_the_next_turn_and_is_reported():
 def test_a_message_with_no_role_is_not_called_a_tools():
     _, reader = read_all({"messages": [{"from": "Bo", "text": "Hi"}, {"role": "tool", "content": "1"}]})
     assert +reader.skipped == {
-        "messages with no role such as `user` or `assistant`": 1,
+        "messages with no role such as user or assistant": 1,
         "tool, reasoning and hidden messages": 1,
     }
 

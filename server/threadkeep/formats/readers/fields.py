@@ -95,10 +95,12 @@ def role_of(value: Any) -> Role | None:
     return _ROLES.get(as_text(value).strip().lower())
 
 
-def why_left_out(role: Any) -> str:
-    """For a message whose role is none of `role_of`."""
-    is_machinery = _MACHINES.search(as_text(role))
-    return MACHINERY if is_machinery else "messages with no role such as `user` or `assistant`"
+def leave_out(role: Any, skipped: Skipped) -> None:
+    """Counts a message whose role is none of `role_of`."""
+    if _MACHINES.search(as_text(role)):
+        skipped[MACHINERY] += 1
+    else:
+        skipped["messages with no role such as user or assistant"] += 1
 
 
 def as_text(value: Any) -> str:

@@ -11,9 +11,9 @@ from threadkeep.formats.readers.fields import (
     as_objects,
     as_text,
     content_of,
+    leave_out,
     live_branch,
     role_of,
-    why_left_out,
     with_files,
     without_spans,
 )
@@ -48,7 +48,7 @@ def _chat(record: Record, reading: Reading) -> Chat:
     lines = []
     for message in branch:
         if not (role := role_of(message.get("role"))):
-            reading.skipped[why_left_out(message.get("role"))] += 1
+            leave_out(message.get("role"), reading.skipped)
             continue
         answers = [
             item.get("content") for item in as_objects(message.get("output")) if item.get("type") == "message"

@@ -9,8 +9,8 @@ from threadkeep.formats.readers.fields import (
     as_object,
     as_text,
     content_of,
+    leave_out,
     role_of,
-    why_left_out,
 )
 from threadkeep.formats.readers.times import moment
 
@@ -53,7 +53,7 @@ def listed(format: str, record: Record, turns: Iterable[Any], reading: Reading) 
         role = role_of(written := turn.get("role", turn.get("from")))
         text = content_of(turn.get("content", turn.get("value")), reading.skipped)
         if role is None:
-            reading.skipped[why_left_out(written)] += 1
+            leave_out(written, reading.skipped)
         elif role == "system" and not lines:
             system.append(text)
         else:
