@@ -304,7 +304,11 @@ def outside_sources_stand(connection: Connection, conversation_id: str, plan: Pl
             return False
     if wanted:
         found = select(messages.c.seq).where(
-            tuple_(messages.c.conversation_id, messages.c.seq).in_(wanted), messages.c.status != "erased"
+            tuple_(messages.c.conversation_id, messages.c.seq).in_(wanted),
+            messages.c.status != "erased",
+            # SQLite uses no index for a list of pairs, and would read every message.
+            messages.c.conversation_id.in_({id for id, _ in wanted}),
+            messages.c.seq.in_({seq for _, seq in wanted}),
         )
         if count(found) < len(wanted):
             return False
