@@ -308,7 +308,11 @@ class ServerProcess(Server):
     def start(self):
         self.log_path.touch()
         self.process = self._launch()
-        wait_until(self._is_up, "the server to start")
+        try:
+            wait_until(self._is_up, "the server to start")
+        except BaseException:
+            self.kill()
+            raise
 
     def _launch(self):
         arguments, log = ["serve", "--port", str(self.port)], self.log_path
