@@ -142,6 +142,16 @@ def test_an_operator_opens_downloads_and_deletes_one_person(server, page):
     assert (chat.request("GET").status_code, other.texts()) == (404, [HOME])
 
 
+def test_forget_quotes_the_profile_as_its_own_page_does(server, page):
+    chat_of(server, "me", ALLERGY)
+    assert known(server, "me") == [ALLERGY]
+    page.goto(f"{server.url}/#/people?user=me")
+    press(page, "Forget something")
+    page.get_by_label("Words to forget").fill("sesame")
+    page.keyboard.press("Enter")
+    expect(page.locator(".found li", has_text="Across chats").locator(".excerpt")).to_have_text(ALLERGY)
+
+
 def test_forget_shows_every_place_first_and_erases_only_what_it_showed(server, page):
     named, theirs = chat_of(server, "me", HOME, "My code is zebra-4471."), chat_of(server, "bo", "zebra-4471")
     unnamed = server.new_chat(title="About zebra-4471")

@@ -4,7 +4,9 @@ import { api } from "../lib/api.js";
 import { signal } from "../vendor/view.js";
 
 /** The extractive summariser names who said each sentence. In a profile, that is always its person. */
-const withoutSpeaker = (statement) => (statement.locked ? statement : { ...statement, text: statement.text.replace(/^user: /, "") });
+export const withoutSpeaker = (text) => text.replace(/^user: /, "");
+
+const asShown = (statement) => (statement.locked ? statement : { ...statement, text: withoutSpeaker(statement.text) });
 
 export class Profile {
   /** The latest version, or null until it is loaded. */
@@ -26,7 +28,7 @@ export class Profile {
     const { error = null, ...profile } = await api.get("profile", { user: this.user }).catch((error) => ({ error }));
     if (request !== this.#newestRequest) return;
     this.error.value = error;
-    if (!error) this.latest.value = { ...profile, statements: profile.statements.map(withoutSpeaker) };
+    if (!error) this.latest.value = { ...profile, statements: profile.statements.map(asShown) };
   };
 
   /** Saves a new version with `add`, `replace`, `remove` or `put_back`. */

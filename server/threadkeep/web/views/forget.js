@@ -7,6 +7,7 @@ import { t } from "../lib/language.js";
 import { forget, ownScopes, trace } from "../state/erasing.js";
 import { ME } from "../state/me.js";
 import { dialog, notify } from "../state/notices.js";
+import { withoutSpeaker } from "../state/profile.js";
 import { html, useRef, useState } from "../vendor/view.js";
 import { Field, Problem } from "./controls.js";
 import { Dialog, useClose } from "./dialog.js";
@@ -25,7 +26,7 @@ function Preview({ found: { text, messages, places, total }, user }) {
       ${place.retired && html`<span class="tag">${t("source.retired")}</span>`}
       ${[place.seq && `#${place.seq}`, what].filter(Boolean).join(" · ")}
     </p>
-    <${Excerpt} text=${place.excerpt} words=${[text]} />
+    <${Excerpt} text=${place.kind === "profile" ? withoutSpeaker(place.excerpt) : place.excerpt} words=${[text]} />
   </li>`;
   const unlisted = total - messages.length - places.length;
   return html`
