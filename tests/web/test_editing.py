@@ -65,11 +65,12 @@ def test_undo_survives_a_reload_and_walks_back(chat, page, fake):
     message(page, 6).get_by_role("button", name="Regenerate").dblclick()
     shows(page, chat, ["New", "Again."])
     expect(page.locator(".unsent")).to_have_count(0)
-    for texts in (EDITED, OLD):
+    for texts, offers in ((EDITED, 1), (OLD, 0)):
         page.reload()
         press(page, "Undo")
         shows(page, chat, texts)
-    expect(page.locator(".undo")).to_have_count(0)
+        # The socket may show an undo before the page has had its answer, and noted the next step.
+        expect(page.locator(".undo")).to_have_count(offers)
 
 
 def test_undo_asks_before_it_retires_later_messages_even_unseen_ones(chat, page):

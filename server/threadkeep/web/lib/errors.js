@@ -4,7 +4,7 @@ import { named, t } from "./language.js";
 
 /**
  * Only a provider's error has a `detail.reason`. The other codes are broad, so their causes are known by the server's
- * words, and a test checks that it still says each of these. Either names the string `cause.NAME`.
+ * words, and tests/web/test_errors.py checks that it still says each. Either names the string `cause.NAME`.
  */
 const CAUSES = {
   no_tools: ["takes no tools"],
