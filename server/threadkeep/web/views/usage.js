@@ -26,7 +26,7 @@ const PERIODS = {
 
 const spent = (group) => group.input_tokens + group.output_tokens;
 const costliestFirst = (a, b) => spent(b) - spent(a);
-const personLink = (user) => html`<a href=${addressOfPerson(user)} dir="auto">${user === ME ? t("role.user") : user}</a>`;
+const personLink = (user) => html`<a class="link" href=${addressOfPerson(user)} dir="auto">${user === ME ? t("role.user") : user}</a>`;
 
 const GROUPINGS = {
   user: { order: costliestFirst, name: ({ user }) => (user === null ? t("usage.nobody") : personLink(user)) },
