@@ -9,6 +9,7 @@ from tests.support.server import wait_until
 def visit(page, chat):
     page.goto(f"{chat.server.url}/#/c/{chat.id}")
     expect(page.locator(".budget")).to_be_attached()
+    expect(page.locator(".column > .working")).to_have_count(0)
 
 
 def say(page, text):

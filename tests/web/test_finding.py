@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.page import act, choose, message, press, say, serious_faults, visit
+from tests.support.page import act, choose, message, press, say, serious_faults, until, visit
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -52,6 +52,32 @@ def test_reading_on_from_an_old_message_joins_the_newest_and_a_send_returns_ther
     expect(message(page, 20)).to_be_focused()
     say(page, "Hello")
     expect(message(page, 163)).to_be_in_viewport()
+
+
+def test_a_chat_opens_with_what_is_on_screen_and_stays_at_its_end_as_the_rest_is_drawn(server, page):
+    page.add_init_script(
+        """new MutationObserver(() => (window.firstDrawn ||= document.querySelectorAll("article").length))
+            .observe(document, { subtree: true, childList: true })"""
+    )
+    visit(page, long_chat(server, 100))
+    expect(page.locator("article")).to_have_count(50)
+    expect(message(page, 100)).to_be_in_viewport()
+    first_drawn = page.evaluate("firstDrawn")
+    assert first_drawn < 20
+    expect(message(page, 100 - first_drawn)).not_to_be_in_viewport()
+
+
+def test_the_memory_panel_does_not_wait_for_the_socket_and_catches_up_with_it(chat, page):
+    held = []
+    page.route_web_socket("**/ws*", lambda socket: held.append(socket))
+    page.goto(f"{chat.server.url}/#/c/{chat.id}")
+    tokens = page.locator(".budget strong")
+    before = tokens.inner_text()
+    chat.append(["Said before the socket listened.", "And answered too."])
+    until(page, lambda: held)
+    held[0].connect_to_server()
+    expect(message(page, 1)).to_be_visible()
+    expect(tokens).not_to_have_text(before)
 
 
 def test_a_link_to_a_message_that_has_left_says_so(server, page):
@@ -148,6 +174,7 @@ def test_a_phone_has_a_drawer_and_room_for_fingers_and_long_links(server, browse
         )
 
     visit(page, chat)
+    assert message(page, 2).locator(".speaker").evaluate("name => name.scrollWidth <= name.clientWidth")
     press(message(page, 1), "Edit")
     for box in page.get_by_role("textbox").all():
         box.fill("https://example.org/" + "a" * 300)

@@ -46,7 +46,8 @@ export function loadMore() {
 
 /** Brings one row up to date. Only a row that is missing or has moved costs a request. */
 export function updateRow(conversation) {
-  const { data = [], ...rest } = listing.peek();
+  const { data, ...rest } = listing.peek();
+  if (!data) return; // The first load is on its way.
   const old = data.find(({ id }) => id === conversation.id);
   if (old?.updated_at !== conversation.updated_at) return reloadList();
   listing.value = { ...rest, data: data.map((row) => (row === old ? conversation : row)) };

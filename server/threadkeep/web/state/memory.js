@@ -44,6 +44,13 @@ export class Memory {
     return (this.#loading ??= this.#loadWhileStale());
   };
 
+  /** The first load does not wait for the socket, so the conversation may have moved on before that listened. */
+  async refreshUnlessAt({ last_seq: lastSeq, epoch }) {
+    await this.#loading;
+    const held = this.conversation.peek();
+    if (held?.last_seq !== lastSeq || held.epoch !== epoch) this.refresh();
+  }
+
   /** Whether there are messages, yet too few for a fold to have any work. */
   get isShort() {
     const { recent = [], omitted = [] } = this.nextPrompt.value;

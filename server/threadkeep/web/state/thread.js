@@ -29,7 +29,7 @@ export const isTooLong = (error) => ["context_overflow", "too_large", "message_t
 export class Thread {
   /** `connecting`, `live`, `offline` or `gone`. */
   link = signal("connecting");
-  /** Rises each time that the socket has caught up. */
+  /** Rises each time that the socket has caught up again, after a drop or a reset. */
   catchUps = signal(0);
   replying = signal(false);
   /** The last reply to end while the page was watching. */
@@ -58,6 +58,7 @@ export class Thread {
       onDrop: () => this.#lose("offline"),
       onGone: () => this.#lose("gone"),
     });
+    this.memory.refresh();
   }
 
   close() {
@@ -150,7 +151,7 @@ export class Thread {
         this.finished.value = null; // It may be what was erased.
         return noteRewrite();
       case "ready":
-        return this.#catchUp(frame.epoch);
+        return this.#catchUp(frame);
       case "error":
         return frame.key ? this.outbox.fail(frame.key, frame) : report(frame);
     }
@@ -175,14 +176,16 @@ export class Thread {
     this.#putReplyBack();
   }
 
-  #catchUp(epoch) {
-    this.#epoch = epoch;
+  #catchUp(position) {
+    const isOpening = this.link.peek() === "connecting";
+    this.#epoch = position.epoch;
     this.#ready = true;
     this.link.value = "live";
-    this.catchUps.value++;
+    if (!isOpening) this.catchUps.value++;
     this.#publish();
     this.outbox.connect(this.#socket);
-    this.memory.refresh();
+    if (isOpening) this.memory.refreshUnlessAt(position);
+    else this.memory.refresh();
     this.#putReplyBack();
   }
 

@@ -1,8 +1,20 @@
 // Keeps a transcript at its end while it grows, and keeps the reader's place when older messages arrive.
 
-import { useLayoutEffect, useRef, useState } from "../vendor/view.js";
+import { useEffect, useLayoutEffect, useRef, useState } from "../vendor/view.js";
 
 const NEAR_END_PX = 60;
+const SHORTEST_MESSAGE_PX = 70;
+const FIRST_SCREEN_MS = 150;
+
+/** The slots to draw: at first only those that can be on screen, unless `isAllNeeded`, and all a moment later. */
+export function useFirstScreen(slots, isAllNeeded) {
+  const [isPast, setPast] = useState(false);
+  useEffect(() => {
+    const timer = slots && setTimeout(setPast, FIRST_SCREEN_MS, true);
+    return () => clearTimeout(timer);
+  }, [Boolean(slots)]);
+  return isPast || isAllNeeded ? slots : slots?.slice(-Math.ceil(innerHeight / SHORTEST_MESSAGE_PX));
+}
 
 /** While the signal `hasNewer` holds, the end of the transcript is not the end of the chat, and is not followed. */
 export function useFollowing(firstSeq, hasNewer) {
@@ -12,7 +24,8 @@ export function useFollowing(firstSeq, hasNewer) {
   const [away, setAway] = useState(false);
 
   // Read before this render reaches the page, while the old messages still stand where they were.
-  const anchor = scroller.current?.querySelector("article");
+  // It forces a layout, which the end of the transcript has no need of.
+  const anchor = following.current ? null : scroller.current?.querySelector("article");
   const anchorTop = anchor?.offsetTop;
   useLayoutEffect(() => {
     if (anchor?.isConnected && !following.current) scroller.current.scrollTop += anchor.offsetTop - anchorTop;

@@ -25,6 +25,8 @@ import { RememberSwitch, knownAbout } from "./sharing.js";
 const SEARCH_PAUSE_MS = 200;
 const LONGEST_QUERY = 256;
 const HITS_AT_ONCE = 30;
+// The server has put the page's version in this address, so the browser keeps the file.
+const ICON = document.querySelector("link[rel=icon]").href;
 
 const search = new Draft("search", keptInTab);
 
@@ -34,7 +36,7 @@ effect(() => {
 });
 
 export function Wordmark() {
-  return html`<p class="wordmark"><img src="assets/icon.svg" alt="" width="26" height="26" />threadkeep</p>`;
+  return html`<p class="wordmark"><img src=${ICON} alt="" width="26" height="26" />threadkeep</p>`;
 }
 
 function askToSignOut() {

@@ -9,7 +9,7 @@ import { html, useEffect, useLayoutEffect, useRef } from "../vendor/view.js";
 import { IconButton, Problem, Working } from "./controls.js";
 import { Message, UndoOffer } from "./message.js";
 import { ResumeCard } from "./resume-card.js";
-import { useFollowing } from "./scrolling.js";
+import { useFirstScreen, useFollowing } from "./scrolling.js";
 import { TemplateOffer } from "./templates.js";
 import { StrayEdits, Unsent } from "./unsent.js";
 
@@ -37,13 +37,13 @@ function standingOf(seq, throughSeq, { recent, omitted }) {
   return omitted?.some(([first, last]) => first <= seq && seq <= last) ? "omitted" : "recent";
 }
 
-function rowsOf(thread) {
+function rowsOf(thread, slots) {
   const { summary, nextPrompt } = thread.memory;
-  const { slots, epoch, hasNewer } = thread.scrollback;
+  const { epoch, hasNewer } = thread.scrollback;
   const step = thread.undo.latest(epoch.value);
   const rows = [];
   let previous = null;
-  for (const slot of slots.value) {
+  for (const slot of slots) {
     const { seq } = slot.peek();
     const standing = standingOf(seq, summary.value?.through_seq ?? 0, nextPrompt.value ?? {});
     if (previous && previous !== standing) rows.push(seam(previous));
@@ -66,7 +66,8 @@ export function Transcript({ thread }) {
   const slots = scrollback.slots.value;
   const hasNewer = scrollback.hasNewer.value;
   const unsent = thread.outbox.sends;
-  const { scroller, onScroll, away, follow } = useFollowing(slots?.[0]?.peek().seq, scrollback.hasNewer);
+  const drawn = useFirstScreen(slots, scrollback.spotlight.value);
+  const { scroller, onScroll, away, follow } = useFollowing(drawn?.[0]?.peek().seq, scrollback.hasNewer);
 
   useLayoutEffect(() => void (unsent.length && follow(true)), [unsent.at(-1)?.key]);
   useEffect(() => {
@@ -93,14 +94,14 @@ export function Transcript({ thread }) {
   return html`<div class="transcript">
     <section class="scroller" ref=${scroller} onScroll=${onScroll} tabindex="0" aria-label=${t("chat.messages")}>
       <div class="column">
-        ${scrollback.hasOlder.value && html`<${More} label=${t("chat.older")} onLoad=${() => scrollback.loadOlder()} scroller=${scroller} />`}
-        ${slots ? rowsOf(thread) : html`<${Working} />`}
+        ${scrollback.hasOlder.value && drawn === slots && html`<${More} label=${t("chat.older")} onLoad=${() => scrollback.loadOlder()} scroller=${scroller} />`}
+        ${slots ? rowsOf(thread, drawn) : html`<${Working} />`}
         ${hasNewer && html`<${More} label=${t("chat.newer")} onLoad=${() => scrollback.loadNewer()} scroller=${scroller} />`}
         ${slots?.length === 0 && !unsent.length && html`<p class="lede empty">${t("chat.empty")}</p>`}
         ${slots && html`<${StrayEdits} thread=${thread} />`}
         ${unsent.map((send) => html`<${Unsent} key=${send.key} send=${send} thread=${thread} />`)}
-        ${!hasNewer && !unsent.length && html`<${TemplateOffer} thread=${thread} />`}
-        ${!hasNewer && html`<${ResumeCard} memory=${thread.memory} />`}
+        ${slots && !hasNewer && !unsent.length && html`<${TemplateOffer} thread=${thread} />`}
+        ${slots && !hasNewer && html`<${ResumeCard} memory=${thread.memory} />`}
       </div>
     </section>
     ${(away || hasNewer) && html`<div class="jumps">
