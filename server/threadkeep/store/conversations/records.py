@@ -15,6 +15,7 @@ from threadkeep.store.db.database import without_snapshot
 from threadkeep.store.db.dialects import insert_unless_present
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import (
+    IS_OPEN,
     IS_PINNED,
     IS_PROFILE,
     conversations,
@@ -63,6 +64,7 @@ class ConversationRecord:
     settings: dict[str, Any] | None
     has_documents: bool
     has_pins: bool
+    has_open_replies: bool
     shown_after: int | None
     default_zone: str = "UTC"
 
@@ -96,6 +98,7 @@ _COLUMNS: dict[str, ColumnElement[Any]] = {
     "settings": revisions.c.settings,
     "has_documents": exists().where(documents.c.conversation_id == conversations.c.id),
     "has_pins": exists().where(messages.c.conversation_id == conversations.c.id, IS_PINNED),
+    "has_open_replies": exists().where(messages.c.conversation_id == conversations.c.id, IS_OPEN),
     "shown_after": select(summaries.c.shown_after)
     .where(
         summaries.c.conversation_id == conversations.c.id,

@@ -44,7 +44,9 @@ def queue_turn(
 
     A reply that has none ahead of it is claimed at once.
     """
-    [[ahead]] = _OPEN_COUNT.rows(connection, conversation=conversation.id)
+    ahead = 0
+    if conversation.has_open_replies:
+        [[ahead]] = _OPEN_COUNT.rows(connection, conversation=conversation.id)
     # The oldest open reply is running, or is about to, so it does not count as waiting.
     if ahead > MAX_QUEUED_TURNS:
         raise RateLimitedError(
@@ -84,6 +86,7 @@ def queue_turn(
     INSERT.run(connection, *rows)
     title = title_columns(conversation, [message] if message else [])
     change_conversation(connection, conversation, last_seq=reply.seq, updated_at=now, **title)
+    conversation.has_open_replies = True
     return Turn(message=message, reply=reply), claim
 
 
