@@ -142,7 +142,11 @@ def weekday_near(today: date, weekday: int, direction: int) -> Days:
 
 
 def _phrases(text: str, language: Language, today: date) -> Iterator[Expression]:
-    pattern, fixed, counted, numbers = _vocabulary(language)
+    fixed, counted = _known_phrases(language)
+    # A stray word can suggest any language, and its pattern is costly to make.
+    if not (any(phrase in text for phrase in fixed) or any(tail in text for _, tail in counted if tail)):
+        return
+    pattern, numbers = _pattern_and_counts(language)
     for match in pattern.finditer(text):
         if match["fixed"]:
             unit, steps = fixed[match["fixed"]]
@@ -158,10 +162,8 @@ def _phrases(text: str, language: Language, today: date) -> Iterator[Expression]
 
 
 @cache
-def _vocabulary(
-    language: Language,
-) -> tuple[re.Pattern[str], dict[str, Step], dict[tuple[str, str], Step], dict[str, int]]:
-    """A pattern, the fixed phrases, the words before and after a count, and the words for counts."""
+def _known_phrases(language: Language) -> tuple[dict[str, Step], dict[tuple[str, str], Step]]:
+    """The fixed ones, and the words before and after a count."""
     data = cldr.date_words(language)
     meanings: dict[str, set[Step]] = {}
     for key, phrases in (data.get("relative-type", {}) | data.get("relative-type-regex", {})).items():
@@ -176,26 +178,33 @@ def _vocabulary(
         for phrase, steps in meanings.items()
         if len(steps) == 1 and not _UNSURE.search(phrase) and not re.search(r"^[a-z]{1,2}$|#[a-z]", phrase)
     } | _MORE_PHRASES.get(language.code, {})
-    numbers = {word: n for word, n in cldr.number_words(language).items() if 0 < n < 100}
     if language is ENGLISH:
-        numbers |= {"a": 1, "an": 1, **{word.replace("-", " "): n for word, n in numbers.items()}}
         known |= {f"{phrase[3:]} from now": step for phrase, step in known.items() if phrase[:4] == "in #"}
     elif language is CHINESE:
-        numbers["两"] = 2
         for phrase, step in [item for item in known.items() if "#" in item[0]]:
             for unit in ("周", "星期", "个星期", "个礼拜"):
                 known |= {
                     phrase.replace("周", unit)[:-1] + gap + phrase[-1]: step for gap in ("", "以", "之")
                 }
     fixed = {phrase: step for phrase, step in known.items() if "#" not in phrase}
-    counted = {tuple(phrase.split("#")): step for phrase, step in known.items() if phrase.count("#") == 1}
+    counted = {phrase.partition("#")[::2]: step for phrase, step in known.items() if phrase.count("#") == 1}
+    return fixed, counted
+
+
+@cache
+def _pattern_and_counts(language: Language) -> tuple[re.Pattern[str], dict[str, int]]:
+    fixed, counted = _known_phrases(language)
+    numbers = {word: n for word, n in cldr.number_words(language).items() if 0 < n < 100}
+    if language is ENGLISH:
+        numbers |= {"a": 1, "an": 1, **{word.replace("-", " "): n for word, n in numbers.items()}}
+    elif language is CHINESE:
+        numbers["两"] = 2
     leads, tails = ({form[side] for form in counted} - {""} for side in (0, 1))
     pattern = (
         rf"(?P<lead>{either(leads)})?(?P<count>\d{{1,3}}|{either(numbers)})(?P<tail>{either(tails)})"
         rf"|(?P<fixed>{either(fixed)})"
     )
-    pairs = {(form[0], form[1]): step for form, step in counted.items()}
-    return re.compile(whole_words(pattern, language)), fixed, pairs, numbers
+    return re.compile(whole_words(pattern, language)), numbers
 
 
 @cache
