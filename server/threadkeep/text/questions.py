@@ -43,9 +43,11 @@ _RANGE = re.compile(r"\bbetween\b|\bfrom .{3,30} (?:to|until|through)\b|[月日�
 _OF_THE_TALK = re.compile(r"\b(?:say|said|tell|told|talk|discuss|mention|ask)|[说聊谈讲提问]")
 _LOOKS_BACK = re.compile(
     r"\b(?:remember|recall|remind|summari[sz]e|earlier|before|again|ago|last|so far"
-    r"|(?:did|was|have|had) (?:i|we|my))\b"
+    r"|did you)\b"
     r"|记得|之前|以前|上次|总结"
 )
+# Only earlier talk can answer a question about the one who asks it.
+_OF_ONESELF = re.compile(r"\b(?:i|my|we|our)\b|我")
 _SENTENCE_END = re.compile(r"(?<=[!?。\n])|(?<=\.)(?<!\b\w\.)\s")
 _OF_THE_ASSISTANT = re.compile(
     r"\b(?:did|had|have|were) you\b|\byour (?!help|opinion|advice|thoughts)"
@@ -81,11 +83,15 @@ def asks(text: str) -> bool:
     return "?" in text or bool(_REQUEST.search(text))
 
 
+def asking_part(text: str) -> str:
+    return " ".join(filter(asks, _SENTENCE_END.split(text)))
+
+
 def asks_in_passing(text: str) -> bool:
-    """Whether it mostly tells, and what it asks is neither about earlier talk nor for advice."""
-    asked = " ".join(filter(asks, _SENTENCE_END.split(text)))
+    """Whether it mostly tells, and asks neither about earlier talk or the speaker, nor for advice."""
+    asked = asking_part(text)
     return 2 * len(asked) < len(text) and not any(
-        cue.search(asked) for cue in (_OF_THE_TALK, _LOOKS_BACK, _FOR_ADVICE)
+        cue.search(asked) for cue in (_OF_THE_TALK, _LOOKS_BACK, _OF_ONESELF, _FOR_ADVICE)
     )
 
 

@@ -67,6 +67,21 @@ def test_what_another_process_changes_is_seen_at_once(serve, monkeypatch):
     assert recalled(asking, "Where does the hamster sleep?")
 
 
+def test_a_conversation_restored_under_its_id_is_not_taken_for_the_deleted_one(serve, monkeypatch):
+    monkeypatch.setattr(Database, "forget_text", lambda _: None)
+    server = serve(recall="user")
+    other, asking = with_old_fact(server, user="u"), server.new_chat(user="u")
+    other.append(["A quokka."])
+    assert recalled(asking, QUESTION)
+    export = other.request("GET", "/export").text
+    other.delete()
+    # On SQLite this takes the id of the deleted block.
+    with_old_fact(server, "My hamster sleeps in a shoe.", user="v")
+    assert recalled(server.new_chat(user="v"), "Where does the hamster sleep?")
+    assert [each.id for each in server.imported(export)] == [other.id]
+    assert {"conversation_id": other.id, "seq": 63} in recalled(asking, "Which quokka?")
+
+
 def test_only_a_shortlist_of_embeddings_is_compared(serve, database, fake, monkeypatch):
     def embed(model, texts, usual=fake.embed):
         return usual(model, [FACT if "reptile" in each else each for each in texts])
@@ -93,6 +108,19 @@ def test_only_a_shortlist_of_embeddings_is_compared(serve, database, fake, monke
 
 
 @pytest.mark.sqlite_only
+def test_embeddings_are_sketched_a_few_at_a_time(serve, database, monkeypatch):
+    server = serve(embeddings="openai:embedder", recall="user")
+    for n in range(3):
+        with_old_fact(server, english(100 + n), user="u")
+    wait_until(lambda: embedded(database) == 186)
+    held, unpack = [], nearest._unpacked
+    monkeypatch.setattr(nearest, "_unpacked", lambda *all: held.append(len(all[1])) or unpack(*all))
+    monkeypatch.setattr(nearest, "_VALUES_A_READ", 1)
+    recalled(server.new_chat(user="u"), QUESTION)
+    assert held == [62, 62, 62, 186]
+
+
+@pytest.mark.sqlite_only
 def test_a_search_has_the_users_older_conversations_embedded(serve, database):
     server = serve(recall="user")
     with_old_fact(server, user="u")
@@ -107,8 +135,12 @@ def test_a_search_has_the_users_older_conversations_embedded(serve, database):
         ("We drove to the coast and the kids swam all afternoon. How is the studio?", True),
         ("We drove to the coast and the kids swam all afternoon. Where did I park?", False),
         ("We drove to the coast and the kids swam all afternoon. Any tips?", False),
+        ("The insurance form is due tonight and nearly done. What is my policy number?", False),
+        ("The train leaves in an hour and the bags are packed. Which hotel did you pick?", False),
+        ("The accountant rang twice about the missing receipts. What happened on 3 May?", False),
         ("Would Tim enjoy reading books by C. S. Lewis?", False),
         ("我们周末开车去了海边，孩子们游了一下午的泳。工作室怎么样？", True),
+        ("保险的表格今天晚上就要交，已经快填完了。我的保单号是多少？", False),
         ("我们周末开车去了海边，孩子们游了一下午的泳。上次住在哪？", False),
     ],
 )

@@ -5,6 +5,8 @@ import pytest
 from tests.support.accounting import check_replies
 from tests.support.fake_provider import Reply
 from tests.support.talk import english, requests_to
+from tests.support.tooling import TOOLS, answer, calling
+from threadkeep.store.db.database import Database
 
 
 @pytest.fixture
@@ -48,6 +50,43 @@ def test_the_newer_summary_is_used_rather_than_omit_messages(half_folded):
     chat, _ = half_folded
     chat.append([english(n) for n in range(100, 500)])
     assert version_shown(chat) == 1
+
+
+@pytest.mark.sqlite_only
+def test_a_loop_with_a_gap_takes_the_newer_summary(serve, fake):
+    fake.window = 12_000
+    server = serve(summary_model="openai:summarizer", context_window=12_000, summary_context_window=2500)
+    chat, first, second = server.new_chat(), Reply("NONE", hold_after=0), Reply("NONE", hold_after=0)
+    fake.respond_with(lambda _: "NONE", "summarizer")
+    fake.script(first, second, model="summarizer")
+    chat.append([english(n) for n in range(500)])
+    fake.script(calling("Oslo"), model="chat")
+    call = chat.turn("How is the weather?", tools=TOOLS)
+    assert chat.receipt(call["seq"])["omitted"]
+    first.release()
+    assert second.reached.wait(60)
+    assert chat.receipt(answer(chat, call, "Rain.")["seq"])["summary_version"] == 1
+    second.release()
+
+
+@pytest.mark.sqlite_only
+def test_a_deleted_summary_is_not_shown_to_a_conversation_with_its_id(serve, fake, monkeypatch):
+    monkeypatch.setattr(Database, "forget_text", lambda _: None)
+    fake.window = 12_000
+    server = serve(summary_model="openai:summarizer", context_window=12_000, summary_context_window=2500)
+    chat, held = server.new_chat(), Reply("NONE", hold_after=0)
+    chat.append([english(n) for n in range(100)])
+    export = chat.request("GET", "/export").text
+    chat.call("/summaries", base_version=0, add=[{"text": "Amara lives in Oslo."}])
+    chat.turn("Hello.")
+    chat.delete()
+    assert [each.id for each in server.imported(export)] == [chat.id]
+    fake.respond_with(lambda _: "NONE", "summarizer")
+    fake.script(Reply("NONE"), Reply("NONE"), held, model="summarizer")
+    chat.post("/compact", wait_seconds=0)
+    assert held.reached.wait(60)
+    assert "lives in Oslo" not in chat.prompt_for("Go on.")
+    held.release()
 
 
 @pytest.mark.sqlite_only

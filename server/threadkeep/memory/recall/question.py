@@ -42,7 +42,8 @@ def read_question(
     shortened = _ends(text)
     words = plain(shortened)
     asks, subject, background = questions.asks(words), questions.subject_of(words), ""
-    dates = days_named(shortened, today or datetime.now(UTC).date()) if asks else []
+    today = today or datetime.now(UTC).date()
+    dates = days_named(shortened, today) if asks else []
     if len(dates) == 2 and dates[0].last < dates[1].first and dates[0].any_year == dates[1].any_year:
         dates += [dates[0]._replace(last=dates[1].last)] if questions.names_a_range(words) else []
     if "?" in words and len(words) < _FOLLOW_UP_CHARS and questions.refers_back(words):
@@ -56,6 +57,8 @@ def read_question(
     of_the_assistant = asks and questions.asks_of_the_assistant(words)
     for_advice = asks and not of_the_assistant and questions.asks_for_advice(words)
     in_passing = asks and questions.asks_in_passing(words)
+    if in_passing and dates:
+        in_passing = not days_named(questions.asking_part(words), today)
     return Question(shortened, subject, background, dates, asks, of_the_assistant, for_advice, in_passing)
 
 

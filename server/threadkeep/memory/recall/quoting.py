@@ -14,7 +14,7 @@ from threadkeep.store.profiles.reads import struck_sayings
 from threadkeep.store.search import reads
 from threadkeep.store.search.packing import SIZE_BYTES
 from threadkeep.store.search.reads import FoundMessage, FoundPassage, Place
-from threadkeep.store.search.statements import Changes, Key, changes_in
+from threadkeep.store.search.statements import Changes, Key, State, changes_in
 from threadkeep.store.search.tables import MESSAGES
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ class Quoter:
     def _read_changes(self, conversation_id: str) -> Changes:
         own = self._query.conversation
         state = (
-            (own.summary_version, own.epoch)
+            State(own.number, own.summary_version, own.epoch)
             if conversation_id == own.id
             else self._shelf.states[conversation_id]
         )

@@ -25,6 +25,7 @@ from threadkeep.store.search.packing import (
 )
 from threadkeep.store.search.postings import Edition, Postings
 from threadkeep.store.search.reads import Place
+from threadkeep.store.search.statements import State
 from threadkeep.store.search.tables import MESSAGES, STATEMENTS
 from threadkeep.text.terms import possible_speaker_words
 
@@ -34,13 +35,11 @@ _SAMPLE = 512
 
 
 class Shelf:
-    def __init__(
-        self, edition: Edition, own_id: str, before_seq: int, states: Mapping[str, tuple[int, int]]
-    ) -> None:
+    def __init__(self, edition: Edition, own_id: str, before_seq: int, states: Mapping[str, State]) -> None:
         self.edition = edition
         self.blocks = blocks = edition.blocks
         self.states = states
-        """The summary version and epoch of each other conversation."""
+        """Of each other conversation."""
         self._by_id = {block.id: block for block in blocks}
         self._messages: dict[str, list[Block]] = {}
         self._starts: list[int] = []

@@ -11,6 +11,7 @@ from threadkeep.store.db.schema import conversations
 from threadkeep.store.search.indexing import belongs_to
 from threadkeep.store.search.packing import INDEX_VERSION
 from threadkeep.store.search.reads import joined
+from threadkeep.store.search.statements import State
 from threadkeep.store.search.tables import MESSAGES, STATEMENTS
 from threadkeep.store.search.tables import search_blocks as blocks
 
@@ -33,8 +34,8 @@ class Listing(NamedTuple):
     stamp: int | None = None
     """Equal stamps mean equal blocks. None while blocks may change unnoticed."""
     blocks: Sequence[Block] = ()
-    states: Mapping[str, tuple[int, int]] = {}
-    """The summary version and epoch of each of a user's conversations."""
+    states: Mapping[str, State] = {}
+    """Of each of a user's conversations."""
 
     @property
     def size(self) -> int:
@@ -47,7 +48,7 @@ def own_blocks(connection: Connection, conversation_id: str) -> Listing:
     listing: Listing | None = cache.get(key)
     if not listing or listing.stamp != stamp:
         rows = _OWN_BLOCKS.rows(connection, id=conversation_id)
-        listing = Listing(stamp, [_block(each, row.epoch) for each in rows])
+        listing = Listing(stamp, [_block(each, row.number, row.epoch) for each in rows])
         cache.put(key, listing, listing.size + BLOCK_BYTES)
     return listing
 
@@ -61,22 +62,24 @@ def blocks_of_user(connection: Connection, owner: str, user: str, except_family:
     if listing and listing.stamp == stamp:
         return listing
     theirs, rows = _THEIRS.rows(connection, **whose), _THEIR_BLOCKS.rows(connection, **whose)
-    states = {each.id: (each.summary_version, each.epoch) for each in theirs}
+    states = {each.id: State(each.number, each.summary_version, each.epoch) for each in theirs}
     ends = {(row.conversation_id, row.document_id): row.last for row in rows}
     is_settled = all(row.version == INDEX_VERSION for row in rows) and all(
         ends.get((id, MESSAGES), 0) >= last_seq and ends.get((id, STATEMENTS), 0) >= version
-        for id, last_seq, version, _ in theirs
+        for id, last_seq, version, *_ in theirs
     )
-    found = [_block(row, states[row.conversation_id][1]) for row in rows if row.traits]
+    lives = {each.id: (each.number, each.epoch) for each in theirs}
+    found = [_block(row, *lives[row.conversation_id]) for row in rows if row.traits]
     listing = Listing(stamp if is_settled else None, found, states)
     if is_settled:
         cache.put(key, listing, listing.size + BLOCK_BYTES * (1 + len(states)))
     return listing
 
 
-def _block(row: Any, epoch: int) -> Block:
+def _block(row: Any, number: int, epoch: int) -> Block:
     # Only an erasure or a rewind takes anything out of a block, and each raises the epoch.
-    return Block._make((*row[:6], hash((*row[:4], epoch))))
+    # An import can bring back a deleted conversation's id, but not its number.
+    return Block._make((*row[:6], hash((*row[:4], number, epoch))))
 
 
 _COLUMNS = blocks.c["id", "conversation_id", "document_id", "first", "last", "traits"]
@@ -84,7 +87,10 @@ _ARE_OWN = (blocks.c.conversation_id == bindparam("id"), ~blocks.c.draft)
 _OWN_BLOCKS = Prepared(select(*_COLUMNS).where(*_ARE_OWN).order_by(blocks.c.document_id, blocks.c.first))
 _OWN_STAMP = Prepared(
     lambda dialect: select(
-        select(conversations.c.epoch).filter_by(id=bindparam("id")).scalar_subquery().label("epoch"),
+        *(
+            select(column).filter_by(id=bindparam("id")).scalar_subquery().label(column.name)
+            for column in conversations.c["number", "epoch"]
+        ),
         func.sum(blocks.c.id),
         func.sum(blocks.c.last),
         joined(dialect, blocks.c.document_id),
@@ -96,7 +102,9 @@ _ARE_THEIRS = (
     conversations.c.family != bindparam("family"),
     ~conversations.c.isolated,
 )
-_THEIRS = Prepared(select(*conversations.c["id", "last_seq", "summary_version", "epoch"]).where(*_ARE_THEIRS))
+_THEIRS = Prepared(
+    select(*conversations.c["id", "last_seq", "summary_version", "epoch", "number"]).where(*_ARE_THEIRS)
+)
 _THEIR_BLOCKS = Prepared(
     select(*_COLUMNS, blocks.c.version)
     .join(conversations, conversations.c.id == blocks.c.conversation_id)
@@ -108,6 +116,7 @@ _THEIR_STAMP = Prepared(
     lambda dialect: select(
         joined(dialect, conversations.c.id),
         # None of these ever falls.
+        func.sum(conversations.c.number),
         func.sum(conversations.c.last_seq + conversations.c.summary_version + conversations.c.epoch),
     ).where(*_ARE_THEIRS)
 )

@@ -24,6 +24,8 @@ SHORTLIST = 400
 SKETCHED_AT_ONCE = 20_000
 """One search sketches about this many more passages, the newest first."""
 _SKETCH_BITS = 512
+_VALUES_A_READ = 2_000_000
+"""Or one block's, if that is more. From PostgreSQL a value takes 20 bytes until it is sketched."""
 # A few texts say little of what is usual, so their mean is shrunk as if there were this many more, all zero.
 _DOUBT = 20
 _ENOUGH_FOR_A_MEAN = 256
@@ -114,20 +116,21 @@ def _brought_up_to_date(
     embedded = [block for block in edition.blocks if block.document_id != STATEMENTS]
     sketches, dimensions = _only_of(sketches, embedded), len(sketches.usual)
     lacking = _lacking(sketches, embedded)
-    places, matrix, read = _read_more(connection, sketches, lacking, model, dimensions)
+    places, heads, total, read = _read_more(connection, sketches, lacking, model, dimensions)
     if len(places) and sketches.behind_usual < _ENOUGH_FOR_A_MEAN:
         if len(sketches.places):
             return _brought_up_to_date(connection, _Sketches.none(dimensions), edition, model)
-        sketches = replace(
-            sketches, usual=matrix.sum(axis=0) / (len(matrix) + _DOUBT), behind_usual=len(matrix)
-        )
+        total /= len(places) + _DOUBT
+        sketches = replace(sketches, usual=total, behind_usual=len(places))
     if len(places):
         lineages = {block.id: block.lineage for block in read}
         in_order = places[np.argsort(places[:, 1]), :2].tolist()
         sketches = replace(
             sketches,
             places=np.concatenate([sketches.places, places]),
-            bits=np.concatenate([sketches.bits, _sketch(matrix - sketches.usual)], axis=1),
+            bits=np.hstack(
+                [sketches.bits, *(_sketch(each - sketches.usual[:_SKETCH_BITS]) for each in heads)]
+            ),
             through=sketches.through | {id: (lineages[id], last) for id, last in dict(in_order).items()},
         )
     unembedded = {block.conversation_id for block in _lacking(sketches, read)}
@@ -164,19 +167,25 @@ def _through(sketches: _Sketches, block: Block) -> int:
 
 def _read_more(
     connection: Connection, sketches: _Sketches, lacking: Sequence[Block], model: str, dimensions: int
-) -> tuple[Integers, Floats, list[Block]]:
-    """Documents first, then the newest messages. Also returns the blocks that were read."""
+) -> tuple[Integers, list[Floats], Floats, list[Block]]:
+    """Documents first, then the newest messages.
+
+    Returns their places, the dimensions that are sketched, their sum, and the blocks that were read.
+    """
     waiting = sorted(lacking, key=lambda block: block.document_id != MESSAGES)
     read: list[Block] = []
-    rows: list[Any] = []
-    while waiting and len(rows) < SKETCHED_AT_ONCE:
+    places, heads, total = np.zeros((0, 3), np.int64), [], np.zeros(dimensions, np.float32)
+    while waiting and len(places) < SKETCHED_AT_ONCE:
         wanted, slots = [], 0
-        while waiting and slots < SKETCHED_AT_ONCE - len(rows):
+        while waiting and slots < min(SKETCHED_AT_ONCE - len(places), _VALUES_A_READ / dimensions):
             read.append(block := waiting.pop())
             wanted.append((block.id, _through(sketches, block), 0))
             slots += len(block.traits) // TRAITS.size
-        rows += _rows(connection, _LATER, wanted, model, dimensions)
-    return *_unpacked(connection, rows, dimensions), read
+        more, matrix = _unpacked(connection, _rows(connection, _LATER, wanted, model, dimensions), dimensions)
+        places = np.concatenate([places, more])
+        heads.append(np.ascontiguousarray(matrix[:, :_SKETCH_BITS]))
+        total += matrix.sum(axis=0)
+    return places, heads, total, read
 
 
 def _compared(

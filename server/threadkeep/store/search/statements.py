@@ -27,6 +27,14 @@ class Key(NamedTuple):
     sources: Sequence[int]
 
 
+class State(NamedTuple):
+    """Of a conversation. Its statements are the same for as long as this is."""
+
+    number: int
+    summary_version: int
+    epoch: int
+
+
 class Changes(NamedTuple):
     successors: Mapping[int, Sequence[Key]] = {}
     """By the `seq` of a superseded message: the latest form of what it said, with only the new sources."""
@@ -43,12 +51,10 @@ def keys_at(
     return {divmod(at, POSITIONS_PER_VERSION): Key(text, sources or ()) for at, text, sources in rows}
 
 
-def changes_in(connection: Connection, conversation_id: str, state: tuple[int, int]) -> Changes:
-    """`state` is the conversation's summary version and epoch."""
-    version, epoch = state
-    if not version:
+def changes_in(connection: Connection, conversation_id: str, state: State) -> Changes:
+    if not state.summary_version:
         return Changes()
-    cache, key = cache_of(connection), ("changes", conversation_id, version, epoch)
+    cache, key = cache_of(connection), ("changes", state)
     changes: Changes | None = cache.get(key)
     if changes is None:
         cache.put(key, changes := _read_changes(connection, conversation_id))

@@ -11,11 +11,10 @@ from threadkeep.context.layout import LAYOUT_VERSION, PromptParts
 from threadkeep.context.layout.instructions import instructions_of
 from threadkeep.store.audit.rebuilding import parts_of, turn_of
 from threadkeep.store.audit.receipts import Plan
-from threadkeep.store.db.schema import messages, receipts, summaries
+from threadkeep.store.db.schema import messages, receipts
 from threadkeep.store.turns.history import Recollection, history_by_seq
+from threadkeep.store.turns.steadiness import has_only_folded
 from threadkeep.store.turns.vendor_states import State, states_after
-
-_FOLDS = ("fold", "compress", "fallback")
 
 
 @dataclass(frozen=True)
@@ -65,16 +64,9 @@ def _earlier_prompt(
         and list(shown) == [each.id for each in past.documents]
         and all(each.pinned in (None, shown[each.id] == "whole") for each in past.documents)
         # A gap is not kept once there is a summary to close it.
-        and (plan.version == conversation.summary_version or not plan.omitted)
-        and _has_only_folded(connection, conversation.id, plan.version)
-        and (not plan.profile or _has_only_folded(connection, plan.profile.id, plan.profile.version))
+        and not (plan.omitted and (past.has_newer_summary or plan.version != conversation.summary_version))
+        and has_only_folded(connection, conversation.id, plan.version)
+        and (not plan.profile or has_only_folded(connection, plan.profile.id, plan.profile.version))
     )
     parts = parts_of(connection, conversation.id, plan, options, now) if is_unchanged else None
     return EarlierPrompt(plan, parts) if parts else None
-
-
-def _has_only_folded(connection: Connection, conversation_id: str, version: int) -> bool:
-    """A person's correction must not wait for the loop to end."""
-    later = select(summaries.c.version).filter_by(conversation_id=conversation_id)
-    later = later.where(summaries.c.version > version, summaries.c.reason.not_in(_FOLDS))
-    return connection.scalar(later.limit(1)) is None

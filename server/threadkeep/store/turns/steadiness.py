@@ -31,7 +31,7 @@ def as_last_shown(connection: Connection, conversation: ConversationRecord) -> S
     if not shown or shown[0].summary_version >= conversation.summary_version:
         return None
     then, held = shown
-    if _NOT_BY_A_FOLD.first(connection, id=conversation.id, after=then.summary_version):
+    if not has_only_folded(connection, conversation.id, then.summary_version):
         return None
     return replace(
         conversation,
@@ -41,5 +41,10 @@ def as_last_shown(connection: Connection, conversation: ConversationRecord) -> S
     ), held
 
 
-def _key(conversation: ConversationRecord) -> tuple[str, str, int]:
-    return "shown", conversation.id, conversation.epoch
+def has_only_folded(connection: Connection, conversation_id: str, since_version: int) -> bool:
+    """A person's correction must not wait for a run of folds, or a loop of calls, to end."""
+    return not _NOT_BY_A_FOLD.first(connection, id=conversation_id, after=since_version)
+
+
+def _key(conversation: ConversationRecord) -> tuple[str, int, int]:
+    return "shown", conversation.number, conversation.epoch
