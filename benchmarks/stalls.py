@@ -203,7 +203,8 @@ def measure(server, names):
     """Yields each job's name, seconds and waits. The first has no name, and is the idle server."""
     server.http.timeout = PATIENCE_SECONDS
     turns = waits(server)
-    yield None, 0, list(islice(turns, 10, 10 + IDLE_TURNS))
+    # The middle of three runs, since one slow write to the disk would make every job look good.
+    yield None, 0, sorted((list(islice(turns, IDLE_TURNS)) for _ in range(3)), key=max)[1]
     for name in names:
         with JOBS[name](server) as work, ThreadPoolExecutor(1) as pool:
             started, working = time.perf_counter(), pool.submit(work)

@@ -48,7 +48,7 @@ async def _serve(settings: Settings, host: str, port: int) -> None:
 
 def _tune_process() -> None:
     # A store thread needs the interpreter back after every row, and by default waits 5 ms for a busy thread.
-    sys.setswitchinterval(0.001)
+    sys.setswitchinterval(0.0002)
     gc.set_threshold(10_000)
     # Each socket is a file, and the usual soft limit is about a thousand.
     with suppress(ImportError, ValueError):

@@ -125,7 +125,7 @@ def _settle_some(connection: Connection, id: int) -> bool:
 def _step(connection: Connection, taint: Taint) -> tuple[list[Key], bool]:
     """Moves the taint on. Returns the replies that it ended, and whether nothing is left."""
     # Reading and rewriting a receipt costs several times what storing a row does.
-    most, is_done = steps.STEP_ROWS // 4, True
+    most, is_done = max(steps.STEP_ROWS // 8, 1), True
     found: list[StoredReceipt] = []
     if taint.own_from < taint.own_before:
         intact = select(receipts.c.seq).where(*_own(taint), receipts.c.sha256.is_not(None))

@@ -227,7 +227,7 @@ def unswept_conversations(connection: Connection) -> list[str]:
 
 def sweep_some(connection: Connection, conversation_id: str) -> bool:
     """In a locked conversation, removes blanked slots from a step's worth of terms. True if more are left."""
-    # Each row is read and sifted too, and an erasure's own transaction sweeps twice.
+    # Each row is read and sifted too.
     left = steps.STEP_TERMS // 3
     for block in _unswept(connection, conversation_id):
         # Reads the whole block rather than split the text again, which a newer stemmer might do differently.

@@ -72,7 +72,6 @@ def forget_messages(connection: Connection, conversation: Identified, ranges: Se
     for block in connection.execute(select(blocks).filter_by(**own).where(touched)).all():
         blank_places(connection, block, ranges)
     scrap(connection, conversation.id, IS_BEING_FILLED)
-    sweep_some(connection, conversation.id)
 
 
 def forget_statements(connection: Connection, conversation: Identified) -> None:
@@ -91,7 +90,6 @@ def reopen_from(connection: Connection, conversation: Identified, seq: int) -> N
 def forget_document(connection: Connection, conversation: Identified, document_id: str) -> None:
     connection.execute(delete(vectors).filter_by(conversation_id=conversation.id, document_id=document_id))
     scrap(connection, conversation.id, of_document(document_id))
-    sweep_some(connection, conversation.id)
 
 
 def matching_conversations(
