@@ -159,6 +159,20 @@ def test_what_happens_between_steps_is_respected(jobs, server, monkeypatch):
     assert hidden(server) == read(server, select(search_blocks.c.id).filter_by(draft=True)) == []
 
 
+def test_a_search_finds_nothing_that_an_edit_retired_however_many_steps_its_terms_take(jobs, server):
+    def listed(word):
+        return [each["id"] for each in succeeded(server.http.get(f"/api/conversations?q={word}"))["data"]]
+
+    chat, words = server.new_chat(), numbers(0, 900).split()[::100]
+    chat.call("/messages", messages=BATCH)
+    assert [listed(word) for word in words] == [[chat.id]] * len(words)
+
+    chat.call("/turns", content="Something else.", replaces=1)
+
+    assert [listed(word) for word in words] == [[]] * len(words)
+    assert listed("something") == [chat.id]
+
+
 def test_receipts_and_passages_beyond_a_step_are_owed_until_they_are_erased(jobs, serve, fake):
     server = serve(recall="user")
     source, chat = server.new_chat(user="ana"), server.new_chat(user="ana")

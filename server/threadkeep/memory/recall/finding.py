@@ -15,7 +15,7 @@ from threadkeep.memory.recall.search import find_quotations
 from threadkeep.memory.recall.stocking import IndexBehind
 from threadkeep.store.db.database import Database
 from threadkeep.store.search import indexing
-from threadkeep.store.search.backlog import index_backlog, index_if_little
+from threadkeep.store.search.backlog import index_backlog, index_if_little, sweep_conversation
 from threadkeep.text.terms import plain
 
 __all__ = ["Recall", "RecallQuery", "catch_up"]
@@ -111,7 +111,9 @@ class Recall:
 
 
 async def catch_up(database: Database, owner: str, user: str | None) -> None:
-    """Index the newest messages of an owner's or a user's conversations, so that `q=` sees them."""
+    """So that `q=` sees the newest messages of an owner or a user, and none that an edit has retired."""
+    for conversation_id in await database.read(indexing.unswept_conversations, owner, user):
+        await database.run_job(sweep_conversation, conversation_id)
     await _index(database, await database.read(indexing.behind_conversations, owner, user))
 
 

@@ -7,17 +7,15 @@ from sqlalchemy import Connection, bindparam, select
 from threadkeep.store.db.database import Database
 from threadkeep.store.db.prepared import Prepared
 from threadkeep.store.db.schema import conversations, documents
-from threadkeep.store.search.blocks import (
-    Addition,
-    End,
-    Postings,
-    Run,
-    end_of,
-    sweep_some,
+from threadkeep.store.search.blocks import Addition, End, Postings, Run, end_of, sweep_some
+from threadkeep.store.search.entries import NO_END, Page, next_page
+from threadkeep.store.search.indexing import (
+    index_if_few,
+    index_statements,
+    lock,
+    unindexed_document,
     unswept_conversations,
 )
-from threadkeep.store.search.entries import NO_END, Page, next_page
-from threadkeep.store.search.indexing import index_if_few, index_statements, lock, unindexed_document
 from threadkeep.store.search.tables import MESSAGES, STATEMENTS
 
 
@@ -71,8 +69,12 @@ def file_page(database: Database, run: Run, first: int = 0, through: int = NO_EN
 def sweep_terms(database: Database) -> None:
     """Removes the terms that erasures and rewinds have left, in any conversation. Blocking."""
     for conversation_id in database.read_and_wait(unswept_conversations):
-        while database.write_and_wait(_sweep_some, conversation_id):
-            pass
+        sweep_conversation(database, conversation_id)
+
+
+def sweep_conversation(database: Database, conversation_id: str) -> None:
+    while database.write_and_wait(_sweep_some, conversation_id):
+        pass
 
 
 def _sweep_some(connection: Connection, conversation_id: str) -> bool:

@@ -221,10 +221,6 @@ def of_document(document_id: str) -> ColumnElement[bool]:
     return blocks.c.document_id.in_((document_id, _FILLING + document_id))
 
 
-def unswept_conversations(connection: Connection) -> list[str]:
-    return list(connection.scalars(select(blocks.c.conversation_id).where(IS_UNSWEPT).distinct()))
-
-
 def sweep_some(connection: Connection, conversation_id: str) -> bool:
     """In a locked conversation, removes blanked slots from a step's worth of terms. True if more are left."""
     # Each row is read and sifted too.

@@ -20,11 +20,10 @@ from threadkeep.store.search.blocks import (
     end_of,
     of_document,
     scrap,
-    sweep_some,
 )
 from threadkeep.store.search.entries import few_messages, next_page
 from threadkeep.store.search.packing import term_key
-from threadkeep.store.search.tables import MESSAGES, STATEMENTS, vectors
+from threadkeep.store.search.tables import IS_UNSWEPT, MESSAGES, STATEMENTS, vectors
 from threadkeep.store.search.tables import search_blocks as blocks
 from threadkeep.store.search.tables import search_terms as terms
 from threadkeep.text.terms import exact_terms, plain
@@ -84,7 +83,6 @@ def reopen_from(connection: Connection, conversation: Identified, seq: int) -> N
     own = {"conversation_id": conversation.id, "document_id": MESSAGES}
     connection.execute(delete(vectors).filter_by(**own).where(vectors.c.position >= seq))
     scrap(connection, conversation.id, of_document(MESSAGES), (blocks.c.last >= seq) | blocks.c.draft)
-    sweep_some(connection, conversation.id)
 
 
 def forget_document(connection: Connection, conversation: Identified, document_id: str) -> None:
@@ -95,7 +93,7 @@ def forget_document(connection: Connection, conversation: Identified, document_i
 def matching_conversations(
     connection: Connection, owner: str, user: str | None, query: str
 ) -> ColumnElement[bool]:
-    """True of a conversation whose indexed messages hold every word of `query`."""
+    """True of a conversation whose indexed messages hold every word of `query`, once it is swept."""
     wanted = list(dict.fromkeys(exact_terms(plain(query))))[:_MAX_QUERY_TERMS]
     if not wanted:
         return false()
@@ -121,6 +119,17 @@ def behind_conversations(
     return list(
         connection.scalars(query.where(_IS_BEHIND | _LACKS_STATEMENTS if with_statements else _IS_BEHIND))
     )
+
+
+def unswept_conversations(
+    connection: Connection, owner: str | None = None, user: str | None = None
+) -> list[str]:
+    """The ids of those whose index still has terms of retired or erased text. With no owner, anyone's."""
+    query = select(blocks.c.conversation_id).where(IS_UNSWEPT).distinct()
+    if owner:
+        is_theirs = exists().where(conversations.c.id == blocks.c.conversation_id, belongs_to(owner, user))
+        query = query.where(is_theirs)
+    return list(connection.scalars(query))
 
 
 def lock(connection: Connection, conversation_id: str) -> None:
