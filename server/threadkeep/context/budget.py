@@ -15,6 +15,7 @@ from threadkeep.text.tokens import MESSAGE_OVERHEAD, TokenCounter, load_counter
 MAX_SUMMARY_TOKENS = 4000
 FOLD_DUE_SHARE = 0.8
 RECENT_SHARE = 0.2
+LEFT_OVER_SHARE = 0.1
 PROFILE_SHARE = 1 / 8
 
 _MAX_FACTOR = 8.0
@@ -107,6 +108,10 @@ class Budget:
         )
         newest = spoken if is_exchange else spoken[-1:]
         return list(messages[this_group(messages, min([start, *newest])) :])
+
+    def can_wait(self, room: int, messages: Sequence[HistoryMessage]) -> bool:
+        """Whether what a fold left over is too little for a call of its own, and can go with the next."""
+        return not self.max_messages and self.size_of(messages) <= room * LEFT_OVER_SHARE
 
     def size_of(self, messages: Sequence[HistoryMessage]) -> int:
         return sum(message_tokens(message, self.count) for message in messages)

@@ -40,6 +40,26 @@ def test_a_long_chat_folds_and_resumes_with_its_summary(summarised, fake):
 
 
 @sqlite_only
+def test_a_few_messages_left_over_cost_no_call_until_somebody_compacts(summarised, fake):
+    server = summarised()
+    longer = server.new_chat()
+    longer.append([english(n) for n in range(60)])
+    longer.call("/compact")
+    first_batch = longer.read("/summaries/1")["through_seq"]
+    recent = 60 - longer.summary()["through_seq"]
+
+    chat = server.new_chat()
+    chat.append([english(n) for n in range(first_batch + recent + 2)])
+    chat.turn("Hello.")
+    summary = chat.settled()["summary"]
+    assert (summary["version"], summary["through_seq"]) == (1, first_batch)
+    assert not chat.receipt(chat.turn("Go on.")["seq"])["omitted"]
+    assert chat.settled()["summary"]["version"] == 1
+
+    assert chat.call("/compact")["through_seq"] > first_batch
+
+
+@sqlite_only
 @pytest.mark.parametrize("retries", [0, 2])
 def test_a_summariser_that_says_too_much_is_asked_a_bounded_number_of_times(summarised, fake, retries):
     chat = summarised(max_summary_retries=retries).new_chat()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from threadkeep import metrics
-from threadkeep.context.budget import Budget
+from threadkeep.context.budget import LEFT_OVER_SHARE, Budget
 from threadkeep.context.history import HistoryMessage
 from threadkeep.errors import ThreadkeepError, public_error
 from threadkeep.frames import SummaryFrame
@@ -106,7 +106,7 @@ class FoldRun:
         writer = SummaryModel(model.guarded(self._check_held), conversation.token_factors) if model else None
         summarizer = writer.summarizer if writer else None
         most = batch_tokens([], summarizer=summarizer, limit_tokens=budget.summary_limit(budget.tokens))
-        backlog = await self._load(budget, most)
+        backlog = await self._load(budget, most + int(budget.tokens * LEFT_OVER_SHARE))
         if backlog.conversation.fold_fence != self.lease.fence:
             raise FoldRevokedError
         if (
@@ -130,7 +130,7 @@ class FoldRun:
         is_last = (
             version is None
             or self._folds_left == 0
-            or (not backlog.has_more and version.coverage.through_seq == backlog.messages[-1].seq)
+            or (not backlog.has_more and self._is_far_enough(version.coverage, backlog, budget))
         )
         version, sayings_read = self._covering(version, backlog) if version else (None, ())
         result = FoldResult(
@@ -161,6 +161,15 @@ class FoldRun:
             stored.id, SummaryFrame(version=stored.summary_version, through_seq=stored.summary_through_seq)
         )
         return True
+
+    def _is_far_enough(self, coverage: Coverage, backlog: Backlog, budget: Budget) -> bool:
+        if coverage.through_seq == backlog.messages[-1].seq:
+            return True
+        is_asked_for = self._folds_left is None
+        if is_asked_for or self.lease.is_profile or backlog.groups:
+            return False
+        rest = [message for message in backlog.messages if message.seq > coverage.through_seq]
+        return coverage.read_seq == coverage.through_seq and budget.can_wait(backlog.room, rest)
 
     async def _load(self, budget: Budget, max_tokens: int) -> Backlog:
         conversation_id = self.lease.conversation_id
