@@ -27,6 +27,9 @@ def in_digits(text: str, language: Language) -> str:
         pieces = _PIECE.findall(text) if len(text) > 400 else [text]
         return "".join([alpha2digit(piece, language.code, 2) for piece in pieces])
     values = cldr.number_words(language)
+    # A stray word can suggest any language, and its patterns can take half a second to make.
+    if not any(map(text.lower().__contains__, values)):
+        return text
     word, run = _patterns(language)
     return run.sub(
         lambda found: _summed([values.get(each.lower(), 0) for each in word.findall(found[0])]), text

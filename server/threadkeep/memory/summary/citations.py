@@ -13,6 +13,7 @@ from threadkeep.context.pictures import unmarked
 from threadkeep.objects import Statement
 from threadkeep.text.negation import contradicts
 from threadkeep.text.numerals import date_keys
+from threadkeep.text.sayings import wording_of
 from threadkeep.text.sentences import sentence_spans
 from threadkeep.text.wording import Keys, Wording, read_wording
 
@@ -59,8 +60,8 @@ class Source:
 
     @classmethod
     def of_statement(cls, number: int, statement: Statement) -> "Source":
-        wording = read_wording(statement.text)
-        return cls(number, wording.keys, [(0, len(statement.text), wording)])
+        wording = wording_of(statement.text)
+        return cls(number, set(wording.keys), [(0, len(statement.text), wording)])
 
 
 class SourceIndex:

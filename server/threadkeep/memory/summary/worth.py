@@ -39,7 +39,7 @@ def worth(text: str, wording: Wording, kind: Kind, *, by_assistant: bool, speake
     """About 0 for small talk, 2 for a plain remark about oneself, and 5 or more for a hard fact."""
     names = {name for name in wording.names if name.isdisjoint(speakers)}
     words = sum(wording.substance.values())
-    signs = _signs(text)
+    signs = _signs(text, by_assistant=by_assistant)
     score = (
         0.25 * min(words, 5)
         + (0, 1.2, 1.6)[min(len(names), 2)]
@@ -94,11 +94,11 @@ class Repetition:
 def tells_of_asker(question: str) -> bool:
     """As in "I'm diabetic, so what can I eat?"."""
     told = re.split("[,，;](?=[^,，;]*$)", question)
-    return len(told) > 1 and not _signs(told[0]).isdisjoint(("health", "preference", "identity", "taste"))
+    return len(told) > 1 and not _signs(told[0], by_assistant=False).isdisjoint(_OF_THE_ASKER)
 
 
 def tells_of_health(text: str) -> bool:
-    return "health" in _signs(text)
+    return "health" in _signs(text, by_assistant=False)
 
 
 def is_quotation(statement: Statement) -> bool:
@@ -172,14 +172,17 @@ _SIGNS = {
     "promise": cues.PROMISE,
     "person": cues.THE_USER,
 }
+_ASSISTANT_SIGNS = ("identifier", "promise")
+_OF_THE_ASKER = ("health", "preference", "identity", "taste")
 
 
 @memoized(4096)
-def _signs(text: str) -> frozenset[str]:
+def _signs(text: str, *, by_assistant: bool) -> frozenset[str]:
     words = cues.DISH.sub("", unify(text))
-    found = [name for name, cue in _SIGNS.items() if cue.search(words)]
-    found += ["state"] * bool(cues.OWN_STATE.match(words))
-    found += ["dated"] * bool(relative_dates(text, _ANY_DAY))
+    found = [name for name in (_ASSISTANT_SIGNS if by_assistant else _SIGNS) if _SIGNS[name].search(words)]
+    if not by_assistant:
+        found += ["state"] * bool(cues.OWN_STATE.match(words))
+        found += ["dated"] * bool(relative_dates(text, _ANY_DAY))
     return frozenset([*found, "code", "identifier"] if code_in(text) else found)
 
 
