@@ -21,7 +21,7 @@ def replay(name, texts):
                 request = next(each for each in reversed(fake.requests) if each.model == "chat")
                 assert (receipt["messages"], turn["reply"]["status"]) == (request.messages, "complete")
                 check_receipt(receipt, [*said, turn["message"]])
-                said += turn.values()
+                said += turn["message"], turn["reply"]
                 largest, gaps = max(largest, request.tokens), gaps + bool(receipt["omitted"])
             versions = chat.settled()["summary"]["version"]
             assert (fake.rejected, server.faults()) == ([], [])
