@@ -8,7 +8,7 @@ from sqlalchemy import text
 
 from tests.support.exports import pdf_of
 from tests.support.postgres import Postgres
-from tests.support.server import ServerThread, error_code, settings_for, wait_until
+from tests.support.server import ServerThread, error_code, settings_for, succeeded, wait_until
 from tests.support.talk import chinese, english
 
 sqlite_only = pytest.mark.sqlite_only
@@ -34,6 +34,23 @@ def test_an_old_message_comes_back_word_for_word_but_not_for_small_talk(server):
     assert [recalled(chat, talk) for talk in ("Thanks!", "ok, how are you?", "好的，謝謝")] == [[]] * 3
     chat.patch(settings={"recall": "off"})
     assert recalled(chat, "Where is the cellar?") == []
+
+
+@pytest.mark.parametrize("asked_in", ["the edit", "another chat"])
+def test_words_that_an_edit_retired_do_not_count_as_common(serve, asked_in):
+    server, question = serve(recall="user"), "Where does the tortoise sleep?"
+    chat, other = with_old_fact(server, user="ana"), server.new_chat(user="ana")
+    chat.call("/compact")
+    chat.append([f"The tortoise ate leaf {n}." for n in range(200)])
+    succeeded(server.http.get("/api/conversations?q=tortoise"))
+
+    if asked_in == "the edit":
+        found = chat.receipt(chat.turn(question, replaces=63)["seq"])["recalled"]
+    else:
+        chat.turn("Thanks!", replaces=63)
+        found = recalled(other, question)
+
+    assert {"conversation_id": chat.id, "seq": 1} in found
 
 
 @sqlite_only

@@ -72,6 +72,7 @@ class Recall:
         try:
             found = await self._database.read(find_quotations, query, question, meaning, insist=True)
         except IndexBehind as behind:
+            await _sweep(self._database, behind.unswept)
             await _index(self._database, behind.conversation_ids)
             found = await self._database.read(find_quotations, query, question, meaning, insist=False)
         if self._embeddings and meaning and meaning.unembedded:
@@ -112,9 +113,13 @@ class Recall:
 
 async def catch_up(database: Database, owner: str, user: str | None) -> None:
     """So that `q=` sees the newest messages of an owner or a user, and none that an edit has retired."""
-    for conversation_id in await database.read(indexing.unswept_conversations, owner, user):
-        await database.run_job(sweep_conversation, conversation_id)
+    await _sweep(database, await database.read(indexing.unswept_conversations, owner, user))
     await _index(database, await database.read(indexing.behind_conversations, owner, user))
+
+
+async def _sweep(database: Database, conversation_ids: Iterable[str]) -> None:
+    for conversation_id in conversation_ids:
+        await database.run_job(sweep_conversation, conversation_id)
 
 
 async def _index(database: Database, conversation_ids: Iterable[str]) -> None:

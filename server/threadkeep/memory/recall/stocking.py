@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 
 
 class IndexBehind(Exception):
-    """The search needs text that these conversations have not indexed yet."""
+    """The search needs text that these conversations have not indexed yet, or needs `unswept` swept."""
 
-    def __init__(self, conversation_ids: Sequence[str]) -> None:
-        self.conversation_ids = conversation_ids
+    def __init__(self, conversation_ids: Sequence[str], unswept: Sequence[str]) -> None:
+        self.conversation_ids, self.unswept = conversation_ids, unswept
 
 
 class _Kept(NamedTuple):
@@ -32,8 +32,10 @@ def shelf_for(connection: "Connection", query: RecallQuery, *, insist: bool) -> 
     conversation, user = query.conversation, query.wanted_user
     own = own_blocks(connection, conversation.id)
     others = blocks_of_user(connection, conversation.owner, user, conversation.family) if user else Listing(0)
-    if insist and (behind := _behind(connection, query, own, others)):
-        raise IndexBehind(behind)
+    # The terms of retired text would make its words look common, and so not worth recalling.
+    unswept = [*own.unswept, *others.unswept]
+    if insist and ((behind := _behind(connection, query, own, others)) or unswept):
+        raise IndexBehind(behind, unswept)
 
     searched = {*query.documents, *((MESSAGES, STATEMENTS) if query.wants_own_messages else ())}
     cache, key = bulk_cache_of(connection), ("shelf", conversation.id)

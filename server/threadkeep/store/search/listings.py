@@ -1,6 +1,6 @@
 """Which blocks a search reads. They are remembered, and read again only when one small row says so."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, func, select
@@ -36,6 +36,8 @@ class Listing(NamedTuple):
     blocks: Sequence[Block] = ()
     states: Mapping[str, State] = {}
     """Of each of a user's conversations."""
+    unswept: Collection[str] = ()
+    """The conversations whose blocks still have terms of retired or erased text."""
 
     @property
     def size(self) -> int:
@@ -48,13 +50,14 @@ def own_blocks(connection: Connection, conversation_id: str) -> Listing:
     listing: Listing | None = cache.get(key)
     if not listing or listing.stamp != stamp:
         rows = _OWN_BLOCKS.rows(connection, id=conversation_id)
-        listing = Listing(stamp, [_block(each, row.number, row.epoch) for each in rows])
+        found = [_block(each, row.number, row.epoch) for each in rows]
+        listing = Listing(stamp, found, unswept=_unswept(rows))
         cache.put(key, listing, listing.size + BLOCK_BYTES)
     return listing
 
 
 def blocks_of_user(connection: Connection, owner: str, user: str, except_family: str) -> Listing:
-    """It has no stamp unless all of these conversations are wholly indexed."""
+    """It has no stamp unless all of these conversations are wholly indexed and swept."""
     whose = {"owner": owner, "user": user, "family": except_family}
     cache, key = bulk_cache_of(connection), ("blocks", owner, user, except_family)
     stamp = hash(_THEIR_STAMP.first(connection, **whose))
@@ -64,16 +67,22 @@ def blocks_of_user(connection: Connection, owner: str, user: str, except_family:
     theirs, rows = _THEIRS.rows(connection, **whose), _THEIR_BLOCKS.rows(connection, **whose)
     states = {each.id: State(each.number, each.summary_version, each.epoch) for each in theirs}
     ends = {(row.conversation_id, row.document_id): row.last for row in rows}
-    is_settled = all(row.version == INDEX_VERSION for row in rows) and all(
+    is_indexed = all(row.version == INDEX_VERSION for row in rows) and all(
         ends.get((id, MESSAGES), 0) >= last_seq and ends.get((id, STATEMENTS), 0) >= version
         for id, last_seq, version, *_ in theirs
     )
+    unswept = _unswept(rows)
+    is_settled = is_indexed and not unswept
     lives = {each.id: (each.number, each.epoch) for each in theirs}
     found = [_block(row, *lives[row.conversation_id]) for row in rows if row.traits]
-    listing = Listing(stamp if is_settled else None, found, states)
+    listing = Listing(stamp if is_settled else None, found, states, unswept)
     if is_settled:
         cache.put(key, listing, listing.size + BLOCK_BYTES * (1 + len(states)))
     return listing
+
+
+def _unswept(rows: Sequence[Any]) -> set[str]:
+    return {row.conversation_id for row in rows if row.sweep_from is not None}
 
 
 def _block(row: Any, number: int, epoch: int) -> Block:
@@ -82,7 +91,7 @@ def _block(row: Any, number: int, epoch: int) -> Block:
     return Block._make((*row[:6], hash((*row[:4], number, epoch))))
 
 
-_COLUMNS = blocks.c["id", "conversation_id", "document_id", "first", "last", "traits"]
+_COLUMNS = blocks.c["id", "conversation_id", "document_id", "first", "last", "traits", "sweep_from"]
 _ARE_OWN = (blocks.c.conversation_id == bindparam("id"), ~blocks.c.draft)
 _OWN_BLOCKS = Prepared(select(*_COLUMNS).where(*_ARE_OWN).order_by(blocks.c.document_id, blocks.c.first))
 _OWN_STAMP = Prepared(
@@ -93,6 +102,7 @@ _OWN_STAMP = Prepared(
         ),
         func.sum(blocks.c.id),
         func.sum(blocks.c.last),
+        func.count(blocks.c.sweep_from),
         joined(dialect, blocks.c.document_id),
     ).where(*_ARE_OWN)
 )
