@@ -92,6 +92,15 @@ def test_two_strangers_need_the_assistant_named():
     assert [role for role, _, _ in read(text, assistants=["ben"])] == ["user", "assistant"] * 2
 
 
+def test_one_who_asks_only_the_first_question_is_a_speaker_and_a_title_is_not():
+    rest = "Cy Park: I like mornings.\nBen Ito: Since when?\nCy Park: 2019."
+    with pytest.raises(InvalidRequestError, match="Ana Roe, Cy Park, Ben Ito"):
+        read(f"Ana Roe: Why baking?\n{rest}")
+    assert read(f"Ana Roe: Why baking?\n{rest}", assistants=["Ben Ito"])[0][1:] == ("Ana Roe", "Why baking?")
+    for title in ("Acme Bakery: Round two.", "Topic: Why baking?"):
+        assert len(read(f"{title}\n{rest}", assistants=["Ben Ito"])) == 3
+
+
 speech = st.from_regex(r"[a-z好的0-9][a-z好的0-9 ,.?]{0,30}[.。]", fullmatch=True)
 
 

@@ -59,7 +59,7 @@ def owns(text: str) -> bool:
 def read(text: str, reading: Reading) -> Iterator[Chat]:
     rows = list(rows_of(text))
     speakers = _speakers(rows, named_assistants(reading))
-    yield _chat(rows, speakers | _panel(rows, speakers), reading)
+    yield _chat(rows, speakers | _panel(rows, speakers) | _opener(rows, speakers), reading)
 
 
 def as_first_read(text: str, assistants: Sequence[str]) -> Chat | None:
@@ -183,3 +183,13 @@ def _panel(rows: list[Row], speakers: set[str]) -> set[str]:
         and looks_like_a_name(row.name)
         and (not has_roles or counts[row.key] > 1 or " " in row.key)
     }
+
+
+def _opener(rows: list[Row], speakers: set[str]) -> set[str]:
+    """Among people known by their names, one who asks the first question and no other. It is no title."""
+    first = next((n for n, row in enumerate(rows) if row.key in speakers), 0)
+    if not first or any(map(usual_role, speakers)):
+        return set()
+    row = rows[first - 1]
+    is_question = row.speech.endswith(("?", "？")) and row.bracketed == rows[first].bracketed
+    return {row.key} if is_question and looks_like_a_name(row.name) else set()
