@@ -26,13 +26,13 @@ def in_digits(text: str, language: Language) -> str:
     if language.code in _PARSED:
         pieces = _PIECE.findall(text) if len(text) > 400 else [text]
         return "".join([alpha2digit(piece, language.code, 2) for piece in pieces])
-    values = cldr.number_words(language)
+    values = _values(language)
     # A stray word can suggest any language, and its patterns can take half a second to make.
-    if not any(map(text.lower().__contains__, values)):
+    if not any(map(_lower(text).__contains__, values)):
         return text
     word, run = _patterns(language)
     return run.sub(
-        lambda found: _summed([values.get(each.lower(), 0) for each in word.findall(found[0])]), text
+        lambda found: _summed([values.get(_lower(each), 0) for each in word.findall(found[0])]), text
     )
 
 
@@ -47,6 +47,16 @@ def places_before(rewritten: str, text: str) -> Sequence[int]:
         start, length = starts[old_first], sum(map(len, new[first:last]))
         places += range(start, start + length) if kind == "equal" else [start] * length
     return [*places, len(text)]
+
+
+def _lower(text: str) -> str:
+    """As the patterns ignore case, which takes Turkish İ and ı for i."""
+    return text.replace("İ", "i").lower().replace("ı", "i")
+
+
+@cache
+def _values(language: Language) -> dict[str, int]:
+    return {_lower(word): value for word, value in cldr.number_words(language).items()}
 
 
 @cache
