@@ -142,7 +142,7 @@ def _described(preview: ImportPreview, zone: ZoneInfo) -> Iterator[str]:
 
 
 def _remarks(outcome: Imported) -> Iterator[str]:
-    yield from (f"  It held the profile of {user}." for user in outcome.profiles)
+    yield from (f"  It held a profile, which went to {user}." for user in outcome.profiles)
     yield from (f"  Skipped or altered {what}: {count:,}" for what, count in outcome.skipped.items())
     yield from (f"  {note}" for note in outcome.notes)
 
