@@ -117,10 +117,11 @@ class Shelf:
         return bisect_right(self._passage_starts, start, slots.start, slots.stop) - 1 if start else slots[0]
 
     def slots(self, postings: Postings, most: int) -> list[int]:
-        """The newest."""
+        """The newest, in no order."""
         found: list[int] = []
         start_of, by_block = self.start_of, postings.by_block
-        for block_id in sorted(by_block, key=start_of.__getitem__, reverse=True):
+        takes_all = postings.occurrences <= most
+        for block_id in by_block if takes_all else sorted(by_block, key=start_of.__getitem__, reverse=True):
             start = start_of[block_id]
             for offset in memoryview(by_block[block_id]).cast("H")[len(found) - most :]:
                 found.append(start + offset)

@@ -89,7 +89,7 @@ class _Compiled:
                 for index, (kind, reported) in enumerate(zip(self._types, cursor.description, strict=True))
                 if (decode := kind.result_processor(self._dialect, reported[1]))
             ]
-        rows = list(map(list, cursor.fetchall()))
+        rows = list(map(list, cursor.fetchall())) if self._decoders else cursor.fetchall()
         for index, decode in self._decoders:
             for row in rows:
                 row[index] = decode(row[index])

@@ -12,7 +12,7 @@ from threadkeep.store.search.indexing import belongs_to
 from threadkeep.store.search.packing import INDEX_VERSION
 from threadkeep.store.search.reads import joined
 from threadkeep.store.search.statements import State
-from threadkeep.store.search.tables import MESSAGES, STATEMENTS
+from threadkeep.store.search.tables import IS_UNSWEPT, MESSAGES, STATEMENTS
 from threadkeep.store.search.tables import search_blocks as blocks
 
 BLOCK_BYTES = 500
@@ -94,6 +94,14 @@ def _block(row: Any, number: int, epoch: int) -> Block:
 _COLUMNS = blocks.c["id", "conversation_id", "document_id", "first", "last", "traits", "sweep_from"]
 _ARE_OWN = (blocks.c.conversation_id == bindparam("id"), ~blocks.c.draft)
 _OWN_BLOCKS = Prepared(select(*_COLUMNS).where(*_ARE_OWN).order_by(blocks.c.document_id, blocks.c.first))
+# By its own index: in a row, SQLite reaches that column only by reading all the traits.
+_UNSWEPT_COUNT = (
+    select(func.count())
+    .select_from(blocks)
+    .where(blocks.c.conversation_id == bindparam("id"), IS_UNSWEPT)
+    .correlate(None)
+    .scalar_subquery()
+)
 _OWN_STAMP = Prepared(
     lambda dialect: select(
         *(
@@ -102,7 +110,7 @@ _OWN_STAMP = Prepared(
         ),
         func.sum(blocks.c.id),
         func.sum(blocks.c.last),
-        func.count(blocks.c.sweep_from),
+        _UNSWEPT_COUNT,
         joined(dialect, blocks.c.document_id),
     ).where(*_ARE_OWN)
 )
