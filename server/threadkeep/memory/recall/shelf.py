@@ -117,11 +117,10 @@ class Shelf:
         return bisect_right(self._passage_starts, start, slots.start, slots.stop) - 1 if start else slots[0]
 
     def slots(self, postings: Postings, most: int) -> list[int]:
-        """The newest, in no order."""
+        """The newest."""
         found: list[int] = []
         start_of, by_block = self.start_of, postings.by_block
-        takes_all = postings.occurrences <= most
-        for block_id in by_block if takes_all else sorted(by_block, key=start_of.__getitem__, reverse=True):
+        for block_id in sorted(by_block, key=start_of.__getitem__, reverse=True):
             start = start_of[block_id]
             for offset in memoryview(by_block[block_id]).cast("H")[len(found) - most :]:
                 found.append(start + offset)

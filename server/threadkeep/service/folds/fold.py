@@ -106,6 +106,7 @@ class FoldRun:
         writer = SummaryModel(model.guarded(self._check_held), conversation.token_factors) if model else None
         summarizer = writer.summarizer if writer else None
         most = batch_tokens([], summarizer=summarizer, limit_tokens=budget.summary_limit(budget.tokens))
+        # Past one batch, so that what this fold leaves over can be measured.
         backlog = await self._load(budget, most + int(budget.tokens * LEFT_OVER_SHARE))
         if backlog.conversation.fold_fence != self.lease.fence:
             raise FoldRevokedError
